@@ -1,0 +1,150 @@
+# `make demo` and `make test` are the two to know. Everything built goes under target/.
+PREFIX ?= /usr/local
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+RELEASE := $(TARGET)/release
+STAGE := $(abspath $(TARGET)/stage)
+VENV := $(TARGET)/venv
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+WARNINGS := -Wall -Wextra -Werror
+LINK := -I"$(STAGE)/include" -L"$(STAGE)/lib" -llaggard -Wl,-rpath,"$(STAGE)/lib"
+MPI_HEADERS = $(filter -I%,$(shell mpicc.mpich -show))
+KERNEL_HEADERS := -isystem /usr/include/trilinos -Itests/programs/raja
+# Empty where hwloc 2 is missing: the topology then comes from sysfs alone.
+HWLOC = $(shell pkg-config --atleast-version=2 hwloc 2>/dev/null && echo laggard-hwloc)
+PYTHON_SOURCES := bindings/python/laggard $(wildcard examples/*.py benches/*.py)
+FORTRAN := $(shell command -v gfortran)
+MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
+PYTEST := $(VENV)/bin/pytest tests -ra --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)"
+
+.PHONY: build install stage demo test test-full soak lint bench bench-causes bench-languages bench-memory bench-mpi bench-steps header docs clean
+.NOTPARALLEL:
+
+build:
+	@.ci/packages --check build
+	cargo build --release --locked -p laggard-cli -p laggard-c -p laggard-mpi -p laggard-heap
+	$(if $(HWLOC),cargo build --release --locked -p $(HWLOC))
+	@$(MAKE) --no-print-directory $(RELEASE)/static/liblaggard.a $(MODULE)
+
+$(RELEASE)/static/liblaggard.a: $(RELEASE)/liblaggard.a $(wildcard bindings/c/static/*)
+	@CC="$(CC)" LD="$(LD)" AR="$(AR)" bindings/c/static/build $(RELEASE) $(@D)
+
+# Only the compiler that wrote a module can read it, so its source is installed too.
+$(RELEASE)/laggard.mod: bindings/fortran/laggard.f90
+	$(FORTRAN) -fsyntax-only -J$(@D) $< && touch $@
+
+install: build
+	@set -e; to="$(DESTDIR)$(PREFIX)"; case "$$to" in "~/"*) to="$$HOME/$${to#??}";; esac; \
+	install -D -t "$$to/bin" $(RELEASE)/laggard; \
+	$(if $(HWLOC),install -D -t "$$to/libexec" $(RELEASE)/$(HWLOC);) \
+	install -D -t "$$to/lib" $(RELEASE)/liblaggard.so $(RELEASE)/liblaggard_mpi.so $(RELEASE)/liblaggard_heap.so; \
+	install -m 644 -t "$$to/lib" $(RELEASE)/static/liblaggard.a; \
+	install -D -m 644 -t "$$to/include" bindings/c/include/laggard.h bindings/fortran/laggard.f90 $(MODULE); \
+	install -D -m 644 -t "$$to/lib/python/laggard" bindings/python/laggard/*.py bindings/python/laggard/py.typed; \
+	install -D -m 644 -t "$$to/include/laggard" bindings/c/include/laggard/raja.hpp; \
+	install -d "$$to/lib/pkgconfig" "$$to/lib/cmake/laggard"; \
+	fill() { sed 's/@VERSION@/$(VERSION)/' "bindings/c/package/$$1" > "$$to/lib/$$2/$$1"; }; \
+	fill laggard.pc pkgconfig; \
+	fill laggard-config.cmake cmake/laggard; \
+	fill laggard-config-version.cmake cmake/laggard; \
+	echo "installed in $$to"
+
+stage:
+	@$(MAKE) --no-print-directory install PREFIX="$(STAGE)" DESTDIR=
+
+demo:
+	@.ci/packages build demo
+	@$(MAKE) --no-print-directory stage
+	@rm -rf $(TARGET)/demo && mkdir -p $(TARGET)/demo
+	$(CC) -O2 -g -fopenmp $(WARNINGS) examples/heat.c -o $(TARGET)/demo/heat $(LINK) -lm
+	OMP_NUM_THREADS=2 "$(STAGE)/bin/laggard" run -o $(TARGET)/demo/run -- $(TARGET)/demo/heat
+
+$(VENV)/ready: tests/requirements.txt
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet -r $<
+	@touch $@
+
+test:
+	@.ci/packages build demo test
+	@.ci/unpack-libomp $(TARGET)/libomp 14 19
+	@$(MAKE) --no-print-directory stage $(VENV)/ready
+	cargo test --workspace --locked
+	$(PYTEST) -m "not full"
+
+test-full:
+	@.ci/packages build demo test full
+	@.ci/unpack-kernel $(TARGET)/guest
+	@$(MAKE) --no-print-directory stage $(VENV)/ready
+	$(PYTEST) -m full
+
+soak:
+	@$(MAKE) --no-print-directory stage $(VENV)/ready
+	$(VENV)/bin/python tests/soak.py "$(STAGE)"
+
+lint:
+
+	@.ci/packages build demo test bench lint
+	@$(MAKE) --no-print-directory $(VENV)/ready
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo test --workspace --locked --test header
+	$(VENV)/bin/ruff check --no-cache $(PYTHON_SOURCES) tests
+	$(VENV)/bin/ruff format --no-cache --check $(PYTHON_SOURCES) tests
+	$(VENV)/bin/mypy --strict --cache-dir $(TARGET)/mypy $(PYTHON_SOURCES)
+	$(CC) -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include $(MPI_HEADERS) examples/*.c benches/c/*.c tests/programs/*.c
+	$(CXX) -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include $(MPI_HEADERS) $(KERNEL_HEADERS) \
+	    examples/*.cpp benches/languages/*.cpp tests/programs/*.cpp
+	gfortran -fsyntax-only -fopenmp -std=f2018 $(WARNINGS) -J$(TARGET) bindings/fortran/*.f90 examples/*.f90 benches/languages/*.f90 tests/programs/names.f90
+	shellcheck .ci/* bindings/c/static/build tests/fixtures/record
+
+bench: bench-causes bench-languages bench-memory bench-steps bench-mpi
+	@.ci/packages build demo bench
+	@$(MAKE) --no-print-directory stage
+	@mkdir -p $(TARGET)/bench
+	$(CC) -O2 -shared -fPIC $(WARNINGS) benches/c/floor.c -o $(TARGET)/bench/libfloor.so
+	$(CC) -O2 -pthread $(WARNINGS) benches/c/pairs.c -o $(TARGET)/bench/pairs $(LINK) \
+	    -L$(TARGET)/bench -lfloor -Wl,-rpath,'$$ORIGIN' $$(pkg-config --libs otf2)
+	cargo run --release --locked -p laggard-benches -- $(TARGET)/bench/pairs
+	cargo bench --locked -p laggard-benches
+
+bench-causes: demo
+	cargo run --release --locked -p laggard-benches --bin causes -- "$(STAGE)/bin/laggard" $(TARGET)/demo/heat
+
+bench-languages: TO := $(TARGET)/bench
+bench-languages:
+	@.ci/packages build demo test
+	@$(MAKE) --no-print-directory stage
+	@mkdir -p $(TO)
+	$(CC) -O2 -shared -fPIC $(WARNINGS) benches/c/floor.c -o $(TO)/libfloor.so
+	gfortran -O2 $(WARNINGS) benches/languages/pairs.f90 benches/languages/pairs.cpp -o $(TO)/languages $(LINK) \
+	    -lstdc++ -L$(TO) -lfloor -Wl,-rpath,'$$ORIGIN'
+	$(CXX) -O2 $(WARNINGS) -DKOKKOS $(KERNEL_HEADERS) benches/languages/launches.cpp -o $(TO)/kokkos -ltrilinos_kokkoscore
+	$(CXX) -O2 $(WARNINGS) $(KERNEL_HEADERS) benches/languages/launches.cpp tests/programs/raja/host.cpp -o $(TO)/raja
+	cargo build --release --locked -p laggard-benches --bin scopes
+	python3 benches/languages.py "$(STAGE)" $(TO) $(RELEASE)/scopes
+
+bench-memory:
+	@.ci/packages build demo test full
+	@$(MAKE) --no-print-directory stage
+	@mkdir -p $(TARGET)/bench
+	$(CC) -O2 -g -fopenmp $(WARNINGS) benches/c/triad.c -o $(TARGET)/bench/triad
+	cargo run --release --locked -p laggard-benches --bin memory -- "$(STAGE)/bin/laggard" $(TARGET)/bench/triad
+
+bench-mpi:
+	@.ci/packages build demo test bench eztrace
+	@$(MAKE) --no-print-directory stage
+	@mkdir -p $(TARGET)/bench
+	mpicc.openmpi -O2 $(WARNINGS) benches/c/pingpong.c -o $(TARGET)/bench/pingpong -ldl
+	cargo run --release --locked -p laggard-benches --bin mpi -- "$(STAGE)/lib/liblaggard_mpi.so" $(TARGET)/bench/pingpong
+
+bench-steps:
+	@.ci/packages build bench
+	@$(MAKE) --no-print-directory stage
+	@mkdir -p $(TARGET)/bench
+	$(CC) -O2 $(WARNINGS) tests/programs/simulate.c -o $(TARGET)/bench/simulate $$(pkg-config --cflags --libs otf2)
+	cargo run --release --locked -p laggard-benches --bin steps -- "$(STAGE)/bin/laggard" $(TARGET)/bench/simulate
+
+header docs:
+	UPDATE_GENERATED=1 cargo test --workspace --locked --test $@
+
+clean:
+	cargo clean
