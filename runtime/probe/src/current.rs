@@ -1,0 +1,174 @@
+//! Whether recording is on, and the calling thread's recorder.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU64, compiler_fence};
+
+use crate::thread::ThreadRecorder;
+use crate::{Undisturbed, clock, contain, cpu, registry, slot};
+
+/// Nonzero while recording. The C header's macros test it inline.
+#[unsafe(export_name = "laggard_enabled")]
+pub static ENABLED: AtomicI32 = AtomicI32::new(0);
+
+static SETUP: OnceLock<Setup> = OnceLock::new();
+/// In a forked child, the recorder that the forking thread had in the parent, and when it forked.
+static INHERITED: AtomicPtr<ThreadRecorder> = AtomicPtr::new(null_mut());
+static FORKED: AtomicU64 = AtomicU64::new(0);
+
+// A thread's slot holds its recorder, or one of these.
+const UNSEEN: usize = 0;
+/// The recorder is in use further up this thread's stack, or there will never be one.
+const UNAVAILABLE: usize = 1;
+
+/// How to record.
+#[derive(Clone, Copy)]
+pub struct Options {
+    /// Use the cycle counter. See [`counter_is_usable`](crate::counter_is_usable).
+    pub counter: bool,
+    /// Wait for room in a full ring, instead of dropping.
+    pub wait_when_full: bool,
+    /// Called on each thread before its first record, to make sure that a collector runs.
+    pub on_new_thread: fn(),
+}
+
+struct Setup {
+    options: Options,
+    rseq_offset: Option<isize>,
+    /// Its destructor tells us that a thread is ending, after C++'s `thread_local` destructors.
+    exit_key: Option<libc::pthread_key_t>,
+}
+
+/// Turns recording on. The options of the first call hold for the life of the process.
+pub fn enable(options: Options) {
+    SETUP.get_or_init(|| {
+        clock::use_counter(options.counter);
+        let mut key = 0;
+        // SAFETY: `key` is valid for writing, and the library is never unloaded.
+        let created = unsafe { libc::pthread_key_create(&mut key, Some(on_thread_exit)) } == 0;
+        Setup { options, rseq_offset: cpu::rseq_offset(), exit_key: created.then_some(key) }
+    });
+    ENABLED.store(1, Relaxed);
+}
+
+/// Turns recording off.
+pub fn disable() {
+    ENABLED.store(0, Relaxed);
+}
+
+/// Whether recording is on.
+#[inline(always)]
+pub fn is_enabled() -> bool {
+    ENABLED.load(Relaxed) != 0
+}
+
+/// Runs `record` with the calling thread's recorder, unless recording is off.
+///
+/// A call that has no recorder, as in a signal handler that interrupted another, is counted as
+/// dropped. A panic turns recording off and goes no further.
+#[inline(always)]
+pub fn with_thread(record: impl FnOnce(&mut ThreadRecorder)) {
+    with_recorder::<1>(record);
+}
+
+/// The same for a call that only opens a span, whose loss is counted when it ends.
+#[inline(always)]
+pub fn with_thread_to_open(record: impl FnOnce(&mut ThreadRecorder)) {
+    with_recorder::<0>(record);
+}
+
+#[inline(always)]
+fn with_recorder<const RECORDS: u64>(record: impl FnOnce(&mut ThreadRecorder)) {
+    let mut held = slot::get();
+    if held <= UNAVAILABLE {
+        held = register(RECORDS);
+        if held <= UNAVAILABLE {
+            return;
+        }
+    }
+    slot::set(UNAVAILABLE);
+    compiler_fence(SeqCst);
+    // SAFETY: the slot held this thread's live recorder, and while it is empty nothing else can
+    // reach that.
+    let recorder = unsafe { &mut *(held as *mut ThreadRecorder) };
+    if contain(|| record(recorder)).is_some() {
+        compiler_fence(SeqCst);
+        slot::set(held);
+    }
+}
+
+/// Returns the thread's recorder, or else counts `records` as lost.
+#[cold]
+fn register(records: u64) -> usize {
+    let Some(setup) = SETUP.get().filter(|_| is_enabled()) else { return UNSEEN };
+    if slot::get() != UNAVAILABLE {
+        let _undisturbed = Undisturbed::default();
+        // A signal handler may have got there first.
+        if slot::get() == UNSEEN {
+            slot::set(UNAVAILABLE);
+            slot::set(contain(|| create(setup)).flatten().unwrap_or(UNAVAILABLE));
+        }
+    }
+    if slot::get() == UNAVAILABLE {
+        registry::UNPLACED.fetch_add(records, Relaxed);
+    }
+    slot::get()
+}
+
+fn create(setup: &Setup) -> Option<usize> {
+    let mut recorder = ThreadRecorder::register(&setup.options, setup.rseq_offset)?;
+    if recorder.is_main() {
+        // SAFETY: in the child nothing else refers to the parent's recorder, which is never freed.
+        if let Some(parent) = unsafe { INHERITED.swap(null_mut(), Relaxed).as_ref() } {
+            recorder.inherit_regions(parent, FORKED.load(Relaxed));
+        }
+    }
+    let recorder = Box::into_raw(recorder);
+    if let Some(key) = setup.exit_key {
+        // SAFETY: the key is valid. The value only has to be non-null.
+        unsafe { libc::pthread_setspecific(key, recorder.cast()) };
+    }
+    Some(recorder as usize)
+}
+
+unsafe extern "C" fn on_thread_exit(_: *mut c_void) {
+    let _undisturbed = Undisturbed::default();
+    let held = slot::get();
+    if held > UNAVAILABLE {
+        slot::set(UNAVAILABLE);
+        // SAFETY: the slot owned this box, and no longer refers to it.
+        contain(|| unsafe { Box::from_raw(held as *mut ThreadRecorder) }.retire());
+        // A later destructor that records gets a new recorder, and brings us back here.
+        slot::set(UNSEEN);
+    }
+}
+
+/// Until dropped, whatever this thread records is counted as lost. For running other people's code,
+/// such as fork handlers, while holding Laggard's locks.
+pub struct Aside(usize);
+
+impl Default for Aside {
+    fn default() -> Self {
+        let held = slot::get();
+        slot::set(UNAVAILABLE);
+        Self(held)
+    }
+}
+
+impl Drop for Aside {
+    fn drop(&mut self) {
+        slot::set(self.0);
+    }
+}
+
+/// In a forked child, makes the one thread start afresh at its next record.
+pub fn reset_in_child() {
+    let held = slot::get();
+    if held > UNAVAILABLE {
+        INHERITED.store(held as *mut ThreadRecorder, Relaxed);
+        slot::set(UNSEEN);
+    }
+    FORKED.store(clock::ticks(), Relaxed);
+}

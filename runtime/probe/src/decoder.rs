@@ -1,0 +1,198 @@
+//! From what lies in the ring to records.
+
+use laggard_record::{
+    Access, Arrival, Attribute, Communication, Gap, GapKind, Leaf, Object, Operation, Record, Span,
+    TaskId, TeamId, TimelineId,
+};
+
+use crate::clock::Clock;
+use crate::cpu::NO_CPU;
+use crate::joins::{Joins, Unjoined};
+use crate::names::NameId;
+use crate::reader::Sink;
+use crate::registry::name_text;
+use crate::ring::Slot;
+use crate::wire::{Tag, TeamShape, Wide};
+
+pub(crate) struct Decoder<'a> {
+    pub timeline: TimelineId,
+    pub clock: &'a Clock,
+}
+
+impl Decoder<'_> {
+    #[inline(always)]
+    pub fn leaf(&self, slot: Slot) -> Leaf {
+        let Span { context, cpu, start_ns, duration_ns, .. } = self.span(&Wide::from_narrow(slot));
+        Leaf { context, cpu, start_ns, duration_ns }
+    }
+
+    #[inline(always)]
+    pub fn span(&self, wide: &Wide) -> Span {
+        let start_ns = self.clock.ns(wide.start);
+        let duration_ns = self.clock.ns(wide.end).saturating_sub(start_ns);
+        let nested_ns = match wide.first {
+            0 => 0,
+            ticks => self.clock.duration_ns(ticks.min(u64::MAX >> 8)).min(duration_ns),
+        };
+        Span {
+            timeline: self.timeline,
+            thread: wide.thread,
+            context: wide.context,
+            cpu: (wide.cpu != NO_CPU).then_some(wide.cpu as u16),
+            start_ns,
+            duration_ns,
+            nested_ns,
+            team: TeamId::new(wide.team),
+            task: TaskId::new(wide.second),
+            iterations: None,
+        }
+    }
+
+    /// Delivers a [`Tag::WholeCall`], with the thread number, team and task of `like`.
+    #[inline(always)]
+    pub fn whole_call(&self, wide: &Wide, like: &Span, sink: &mut impl Sink) -> Leaf {
+        let Span { timeline, thread, context, cpu, start_ns, duration_ns, .. } =
+            self.span(&Wide { first: 0, ..*wide });
+        let (around, transfer) = wide.transfer();
+        let row = Communication {
+            timeline,
+            thread,
+            context,
+            start_ns,
+            duration_ns,
+            around: Some(around),
+            ..transfer.row()
+        };
+        let leaf = Leaf { context, cpu, start_ns, duration_ns };
+        sink.call(row, &leaf.span(like));
+        leaf
+    }
+
+    #[inline(always)]
+    fn transfer(&self, wide: &Wide) -> Communication {
+        let (around, transfer) = wide.transfer();
+        let row = match transfer.operation() {
+            operation @ Operation::Poll => Communication {
+                operation,
+                polls: Some(wide.team),
+                inside_ns: Some(self.clock.duration_ns(wide.second)),
+                ..Communication::default()
+            },
+            _ => transfer.row(),
+        };
+        Communication { around: Some(around), ..row }
+    }
+
+    pub fn deliver(&self, wide: &Wide, joins: &mut Joins, sink: &mut impl Sink) {
+        self.deliver_as(self.span(wide), wide, joins, sink);
+    }
+
+    /// `span` is `self.span(wide)`.
+    #[inline(always)]
+    pub fn deliver_as(&self, span: Span, wide: &Wide, joins: &mut Joins, sink: &mut impl Sink) {
+        let Wide { first, second, .. } = *wide;
+        let bare = Span { task: None, ..span };
+        let Span { timeline, thread, context, cpu, start_ns, duration_ns, team, .. } = span;
+        let name = |id: u64| name_text(NameId(id as u32 & 0xffff));
+        let attribute = |int_value, double_value, string_value| {
+            let (time_ns, key) = (start_ns, name(first));
+            Record::Attribute(Attribute {
+                timeline,
+                thread,
+                time_ns,
+                key,
+                int_value,
+                double_value,
+                string_value,
+            })
+        };
+        let object = |name, element_size, count| {
+            let time_ns = self.clock.ns(wide.end);
+            Record::Object(Object { timeline, time_ns, name, address: second, element_size, count })
+        };
+        let call = |row| {
+            Record::Call(
+                Communication { timeline, thread, context, start_ns, duration_ns, ..row },
+                cpu,
+            )
+        };
+        let record = match wide.tag {
+            Tag::Transfer | Tag::WholeCall => call(self.transfer(wide)),
+            Tag::Part => {
+                call(Communication { operation: Operation::Part, ..Communication::default() })
+            }
+            Tag::Lost => call(Communication {
+                lost: Some(wide.team),
+                request: None,
+                bytes: None,
+                ..wide.transfer().1.row()
+            }),
+            Tag::Span => return sink.span(&span),
+            Tag::Loop => {
+                return sink.span(&Span { iterations: (second > 0).then_some(second), ..bare });
+            }
+            Tag::UntilJoin => {
+                // Tasks run in the barrier lie after `end`, so the span's length is no bound yet.
+                let span = Span { nested_ns: self.clock.duration_ns(first), ..bare };
+                return joins.worker(Unjoined { span, is_parallel: second != 0 }, sink);
+            }
+            Tag::Join => {
+                joins.join(&bare, second);
+                return sink.span(&bare);
+            }
+            Tag::Open => Record::Open(bare),
+            Tag::Arrival => {
+                let Some(team) = team else { return };
+                let TeamShape { size: team_size, level, outer_thread } = TeamShape::decode(second);
+                let ordinal = first;
+                Record::Arrival(Arrival {
+                    timeline,
+                    thread,
+                    context,
+                    cpu,
+                    start_ns,
+                    duration_ns,
+                    team,
+                    ordinal,
+                    team_size,
+                    level,
+                    outer_thread,
+                    worked_ns: 0,
+                    preempted_ns: 0,
+                    blocked_ns: 0,
+                    faults_ns: 0,
+                })
+            }
+            Tag::Gap => {
+                let kind = GapKind::ALL[second as usize % GapKind::ALL.len()];
+                Record::Gap(Gap {
+                    timeline,
+                    thread,
+                    team,
+                    kind,
+                    start_ns,
+                    duration_ns,
+                    lost: first,
+                })
+            }
+            Tag::Int => attribute(Some(second as i64), None, None),
+            Tag::Double => attribute(None, Some(f64::from_bits(second)), None),
+            Tag::Text => attribute(None, None, Some(name(second))),
+            Tag::Track => object(Some(name(first)), Some(first >> 16), Some(wide.start)),
+            Tag::Untrack => object(None, None, None),
+            Tag::Access => {
+                let (time_ns, address, is_write) = (start_ns, second, first != 0);
+                Record::Access(Access {
+                    timeline,
+                    thread,
+                    context,
+                    cpu,
+                    time_ns,
+                    address,
+                    is_write,
+                })
+            }
+        };
+        sink.record(record);
+    }
+}

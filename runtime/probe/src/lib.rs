@@ -1,0 +1,67 @@
+//! The part of Laggard that runs on the application's threads.
+//!
+//! Each thread keeps a stack of its open regions and, when one ends, puts the whole span into its
+//! own ring. A record therefore stands alone: losing one never changes the meaning of another.
+//! Recording locks or allocates only on first sight of a thread, name or context.
+//!
+//! Adapters call [`with_thread`]. The collector takes each thread's [`Reader`] from [`registry`].
+//!
+//! ```
+//! use laggard_probe::{Clock, Joins, Options, registry, with_thread};
+//! use laggard_record::Record;
+//!
+//! laggard_probe::enable(Options { counter: false, wait_when_full: false, on_new_thread: || {} });
+//! with_thread(|thread| {
+//!     thread.begin(b"solve");
+//!     thread.end(b"solve");
+//! });
+//!
+//! let mut records: Vec<Record> = Vec::new();
+//! let mut reader = registry::take_readers().remove(0);
+//! reader.drain(&Clock::start(), &mut Joins::default(), &mut records);
+//! assert!(matches!(records[..], [Record::Span(_)]));
+//! ```
+
+mod callers;
+mod clock;
+mod contexts;
+mod cpu;
+mod current;
+mod decoder;
+mod failure;
+mod frames;
+mod guards;
+mod heap;
+mod joins;
+mod lock;
+mod modules;
+mod name_cache;
+mod names;
+mod reader;
+pub mod registry;
+mod ring;
+mod slot;
+mod thread;
+mod wire;
+
+pub use callers::Callback;
+pub use clock::{Clock, counter_is_usable, monotonic_ns};
+pub use cpu::current_cpu;
+pub use current::{
+    Aside, ENABLED, Options, disable, enable, is_enabled, reset_in_child, with_thread,
+    with_thread_to_open,
+};
+pub use failure::{contain, failure, note_panic};
+pub use guards::{KeepErrno, NoCancellation, Undisturbed};
+pub use heap::PrivateHeap;
+pub use joins::Joins;
+pub use lock::{Lock, Locked};
+pub use modules::code_range;
+pub use reader::{Reader, Sink};
+pub use thread::{Fork, Move, Observer, Switch, Task, ThreadRecorder, Value, observe_threads};
+pub use thread::{LaunchSite, Launcher};
+
+/// An array that is never on the stack: an application's thread may have very little.
+fn boxed_array<T: Clone, const N: usize>(value: T) -> Box<[T; N]> {
+    vec![value; N].try_into().unwrap_or_else(|_| unreachable!("the length is N"))
+}

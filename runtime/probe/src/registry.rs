@@ -1,0 +1,283 @@
+//! What all threads share. One lock guards it, and recording takes that only on first sight of
+//! something.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError, RwLock, RwLockWriteGuard};
+
+use laggard_record::{Context, ContextId, Launch, Module, TimelineId};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::contexts::{ContextKey, MAX_CONTEXTS};
+use crate::lock::{Lock, Locked};
+use crate::modules::{Loaded, loaded};
+use crate::names::{MAX_NAMES, NameId, Names};
+use crate::reader::Reader;
+
+const MAX_WARNINGS: usize = 16;
+
+/// A context, more compactly than [`Context`].
+struct Entry {
+    key: ContextKey,
+    module: Option<u32>,
+}
+
+struct Registry {
+    names: Names,
+    /// Every context but the root, so an entry's id is its index plus one.
+    contexts: Vec<Entry>,
+    context_ids: FxHashMap<ContextKey, ContextId>,
+    modules: Vec<Module>,
+    /// Each site once, with its id, which is its index plus one.
+    launches: Vec<Arc<Launch>>,
+    launch_ids: FxHashMap<Arc<Launch>, u32>,
+    new_readers: Vec<Reader>,
+    other_threads: u32,
+    warnings: Vec<(String, String)>,
+    collector: Option<std::thread::Thread>,
+}
+
+static REGISTRY: Lock<Registry> = Lock::new(Registry {
+    names: Names::new(),
+    contexts: Vec::new(),
+    context_ids: FxHashMap::with_hasher(FxBuildHasher),
+    modules: Vec::new(),
+    launches: Vec::new(),
+    launch_ids: FxHashMap::with_hasher(FxBuildHasher),
+    new_readers: Vec::new(),
+    other_threads: 0,
+    warnings: Vec::new(),
+    collector: None,
+});
+
+/// Held for reading while walking the loader's lists: a fork in the middle would leave the
+/// loader's lock taken in the child.
+static LOADER: RwLock<()> = RwLock::new(());
+
+/// Records that had no ring to count them in.
+pub(crate) static UNPLACED: AtomicU64 = AtomicU64::new(0);
+
+/// The threads that a runtime keeps for its teams, and never ends by itself.
+pub static POOLED_THREADS: AtomicU32 = AtomicU32::new(0);
+
+/// The collector's `pthread_t`, which the heap must know without a lock.
+static COLLECTOR: AtomicUsize = AtomicUsize::new(0);
+
+fn lock() -> Locked<'static, Registry> {
+    REGISTRY.lock()
+}
+
+fn walk_loader(address: Option<u64>) -> Vec<Loaded> {
+    let _undisturbed = crate::Undisturbed::default();
+    let _no_fork = LOADER.read();
+    loaded(address)
+}
+
+impl Registry {
+    fn module(&mut self, found: Module) -> u32 {
+        let same = |known: &Module| *known == Module { module: known.module, ..found.clone() };
+        let known = self.modules.iter().position(|known| known.bias == found.bias && same(known));
+        known.unwrap_or_else(|| {
+            self.modules.push(Module { module: self.modules.len() as u32, ..found });
+            self.modules.len() - 1
+        }) as u32
+    }
+
+    fn warn(&mut self, topic: &str, text: impl FnOnce() -> String) {
+        if self.warnings.len() < MAX_WARNINGS && self.warnings.iter().all(|(old, _)| old != topic) {
+            self.warnings.push((topic.to_owned(), text()));
+        }
+    }
+}
+
+pub(crate) fn intern(name: &[u8]) -> NameId {
+    let mut registry = lock();
+    let id = registry.names.intern(name);
+    if id == NameId::OVERFLOW {
+        registry.warn("names", || {
+            format!("the program used more than {MAX_NAMES} distinct names, or 2 MiB of them; the rest are counted as \"(too many names)\"")
+        });
+    }
+    id
+}
+
+pub(crate) fn name_text(id: NameId) -> Arc<str> {
+    lock().names.text(id)
+}
+
+pub(crate) fn context(mut key: ContextKey) -> ContextId {
+    if let Some(&known) = lock().context_ids.get(&key) {
+        return known;
+    }
+    // The module is found now, since it may be unloaded before the collector looks.
+    let mut found = key.address().and_then(|address| walk_loader(Some(address)).pop());
+    let mut registry = lock();
+    if registry.contexts.len() >= MAX_CONTEXTS {
+        registry.warn("contexts", || {
+            format!("the program has more than {MAX_CONTEXTS} distinct paths of regions and constructs; the rest are counted without a name")
+        });
+        (key, found) = (key.overflow(), None);
+    }
+    if let Some(&known) = registry.context_ids.get(&key) {
+        return known;
+    }
+    let module = found.map(|found| registry.module(found.module));
+    registry.contexts.push(Entry { key, module });
+    let id = ContextId(registry.contexts.len() as u32);
+    registry.context_ids.insert(key, id);
+    id
+}
+
+/// The context with this id, if there is one yet.
+pub fn describe(context: ContextId) -> Option<Context> {
+    let Some(index) = context.index().checked_sub(1) else { return Some(Context::ROOT) };
+    let registry = lock();
+    let &Entry { key, module } = registry.contexts.get(index)?;
+    let kind = key.kind();
+    let name = key.name().map(|name| registry.names.text(name));
+    let address = module
+        .zip(key.address())
+        .map(|(at, address)| address.wrapping_sub(registry.modules[at as usize].bias));
+    let address =
+        address.or((name.is_none() && key.subject == Context::NOWHERE).then_some(key.subject));
+    let address = address.or(key.launch().map(|_| Context::NOWHERE));
+    Some(Context { context, parent: Some(key.parent()), kind, name, module, address })
+}
+
+/// The id of a launch site, or 0 if there are too many for any context to be left.
+pub(crate) fn launch(site: Launch) -> u32 {
+    let Registry { launches, launch_ids, .. } = &mut *lock();
+    launch_ids.get(&site).copied().unwrap_or_else(|| {
+        if launches.len() == MAX_CONTEXTS {
+            return 0;
+        }
+        let site = Arc::new(site);
+        launches.push(site.clone());
+        *launch_ids.entry(site).or_insert(launches.len() as u32)
+    })
+}
+
+/// The same for a chain of return addresses.
+pub(crate) fn launch_from(chain: &[u64]) -> u32 {
+    let located = chain.iter().map_while(|&address| locate(address));
+    let (modules, addresses) = located.map(|(module, at)| (u64::from(module), at)).unzip();
+    launch(Launch { modules, addresses, ..Launch::default() })
+}
+
+/// Where a context was launched from, if it is a kernel.
+pub fn describe_launch(context: ContextId) -> Option<Launch> {
+    let registry = lock();
+    let site = registry.contexts.get(context.index().checked_sub(1)?)?.key.launch()?;
+    Some(Launch { context, ..Launch::clone(registry.launches.get(site)?) })
+}
+
+/// The module that holds some code now, and the code's address in that module's file.
+pub fn locate(address: u64) -> Option<(u32, u64)> {
+    let Loaded { module, .. } = walk_loader(Some(address)).pop()?;
+    let in_file = address.wrapping_sub(module.bias);
+    Some((lock().module(module), in_file))
+}
+
+/// Adds the modules loaded now to those that [`modules`] returns.
+pub fn scan_modules() {
+    let found = walk_loader(None);
+    let mut registry = lock();
+    for Loaded { module, .. } in found {
+        registry.module(module);
+    }
+}
+
+/// The modules loaded now, as [`modules`] will list them, each with its addresses.
+pub fn loaded_modules() -> Vec<(Module, std::ops::Range<u64>)> {
+    let found = walk_loader(None).into_iter();
+    let mut registry = lock();
+    found
+        .map(|it| (Module { module: registry.module(it.module.clone()), ..it.module }, it.range))
+        .collect()
+}
+
+/// The modules seen so far. The executable's path is empty.
+pub fn modules() -> Vec<Module> {
+    lock().modules.clone()
+}
+
+/// Notes a problem for the collector to report, once for each topic.
+pub fn warn(topic: &str, text: impl FnOnce() -> String) {
+    lock().warn(topic, text);
+}
+
+/// The problems noted so far, oldest first.
+pub fn warnings() -> Vec<String> {
+    lock().warnings.iter().map(|(_, text)| text.clone()).collect()
+}
+
+/// The main thread is 0, and the others count up in order of first sight.
+pub(crate) fn new_timeline(is_main: bool) -> TimelineId {
+    let mut registry = lock();
+    registry.other_threads += u32::from(!is_main);
+    TimelineId(if is_main { 0 } else { registry.other_threads })
+}
+
+pub(crate) fn add_reader(reader: Reader) {
+    lock().new_readers.push(reader);
+}
+
+/// The readers of the threads that have appeared since the last call.
+pub fn take_readers() -> Vec<Reader> {
+    std::mem::take(&mut lock().new_readers)
+}
+
+/// Makes the calling thread the one to unpark when a ring needs draining.
+pub fn become_collector() {
+    let thread = std::thread::current();
+    lock().collector = Some(thread);
+    COLLECTOR.store(this_thread(), Relaxed);
+}
+
+pub(crate) fn is_collector() -> bool {
+    COLLECTOR.load(Relaxed) == this_thread()
+}
+
+fn this_thread() -> usize {
+    // SAFETY: no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
+/// That thread, once it has started.
+pub fn collector() -> Option<std::thread::Thread> {
+    lock().collector.clone()
+}
+
+/// The number of records lost for want of a ring, or because a signal handler interrupted one.
+pub fn unplaced() -> u64 {
+    UNPLACED.load(Relaxed)
+}
+
+/// Holds the registry and the heap still across a `fork`. Allocate nothing meanwhile.
+pub struct ForkGuard {
+    _heap: Locked<'static, crate::heap::Heap>,
+    _registry: Locked<'static, Registry>,
+    _loader: RwLockWriteGuard<'static, ()>,
+}
+
+impl ForkGuard {
+    /// Waits until no thread is using either. Call it [`Undisturbed`](crate::Undisturbed).
+    pub fn acquire() -> Self {
+        let _loader = LOADER.write().unwrap_or_else(PoisonError::into_inner);
+        let _registry = lock();
+        Self { _heap: crate::heap::hold(), _registry, _loader }
+    }
+
+    /// Forgets the parent's threads. Names and contexts stay, since the program has cached ids.
+    pub fn release_in_child(self) {
+        drop(self);
+        let mut registry = lock();
+        registry.new_readers.clear();
+        registry.other_threads = 0;
+        registry.warnings.clear();
+        registry.collector = None;
+        COLLECTOR.store(0, Relaxed);
+        UNPLACED.store(0, Relaxed);
+        POOLED_THREADS.store(0, Relaxed);
+        crate::thread::forget_rings();
+    }
+}

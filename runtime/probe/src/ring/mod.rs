@@ -1,0 +1,7 @@
+//! The bounded queue between one thread and the collector.
+
+mod memory;
+mod queue;
+
+pub(crate) use memory::Slots;
+pub(crate) use queue::{Consumer, Producer, Slot, ring};

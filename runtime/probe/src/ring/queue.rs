@@ -1,0 +1,131 @@
+//! A wait-free queue for one producer and one consumer.
+//!
+//! - Slots come out in the order they went in, each once.
+//! - The slots of one push become visible together.
+//! - Pushing reads nothing that the consumer writes. The producer spends a *credit* of slots
+//!   known to be free, and looks at the consumer's cursor only to renew it.
+//!
+//! Cursors count slots from the start. At 64 bits they never wrap.
+
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use crossbeam_utils::CachePadded;
+
+use super::memory::{Arc, AtomicUsize, Slots};
+
+/// The unit of the queue.
+pub type Slot = [u64; 2];
+
+/// The slots were last in another core's cache, and take long to arrive.
+const PREFETCH_SLOTS: usize = 64;
+
+struct Shared {
+    /// Slots below this are written. Only the producer stores it.
+    head: CachePadded<AtomicUsize>,
+    /// Slots below this are read, and may be written again. Only the consumer stores it.
+    tail: CachePadded<AtomicUsize>,
+    slots: Slots,
+}
+
+/// Makes a queue of `slots`, whose length must be a power of two.
+pub fn ring(slots: Slots) -> (Producer, Consumer) {
+    assert!(slots.len().is_power_of_two());
+    let cursor = || CachePadded::new(AtomicUsize::new(0));
+    let shared = Arc::new(Shared { head: cursor(), tail: cursor(), slots });
+    (Producer { shared: shared.clone(), head: 0, limit: 0 }, Consumer { shared, tail: 0 })
+}
+
+pub struct Producer {
+    shared: Arc<Shared>,
+    head: usize,
+    /// The end of the credit. Always in `head..=tail + capacity`.
+    limit: usize,
+}
+
+impl Producer {
+    pub fn capacity(&self) -> usize {
+        self.shared.slots.len()
+    }
+
+    /// The number of slots free now.
+    pub fn free(&self) -> usize {
+        self.capacity() - (self.head - self.shared.tail.load(Acquire))
+    }
+
+    /// Sets the credit to `slots`, or to what is free if that is less.
+    pub fn set_credit(&mut self, slots: usize) {
+        self.limit = self.head + slots.min(self.free());
+    }
+
+    /// Asks for the memory that a few records from now will go in.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        const AHEAD: usize = 32;
+        self.shared.slots.prefetch_to_write(self.head + AHEAD);
+    }
+
+    /// Pushes all of `record` if the credit covers it.
+    #[inline(always)]
+    pub fn try_push<const N: usize>(&mut self, record: [Slot; N]) -> bool {
+        let head = self.head;
+        if head + N > self.limit {
+            return false;
+        }
+        let shared = &*self.shared;
+        let mask = shared.slots.len() - 1;
+        for (offset, slot) in record.into_iter().enumerate() {
+            // SAFETY: the index is masked. The slot is below `limit`, so the consumer had released
+            // it when `free` acquired `tail`, and does not read it before the store below.
+            unsafe { shared.slots.write((head + offset) & mask, slot) };
+        }
+        self.head = head + N;
+        shared.head.store(head + N, Release);
+        true
+    }
+}
+
+pub struct Consumer {
+    shared: Arc<Shared>,
+    tail: usize,
+}
+
+impl Consumer {
+    /// The slots published so far. The room of those taken is given back on drop.
+    #[inline]
+    pub fn drain(&mut self) -> Drain<'_> {
+        let head = self.shared.head.load(Acquire);
+        Drain { shared: &self.shared, next: self.tail, head, tail: &mut self.tail }
+    }
+}
+
+pub struct Drain<'a> {
+    shared: &'a Shared,
+    next: usize,
+    head: usize,
+    tail: &'a mut usize,
+}
+
+impl Iterator for Drain<'_> {
+    type Item = Slot;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Slot> {
+        if self.next == self.head {
+            return None;
+        }
+        // SAFETY: the index is masked. The slot is below the acquired `head`, so it is written,
+        // and the producer leaves it alone until this is dropped.
+        let slot = unsafe { self.shared.slots.read(self.next & (self.shared.slots.len() - 1)) };
+        self.shared.slots.prefetch(self.next + PREFETCH_SLOTS);
+        self.next += 1;
+        Some(slot)
+    }
+}
+
+impl Drop for Drain<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        *self.tail = self.next;
+        self.shared.tail.store(self.next, Release);
+    }
+}

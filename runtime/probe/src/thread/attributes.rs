@@ -1,0 +1,85 @@
+//! What the program says about itself: attributes, arrays and accesses.
+
+use super::ThreadRecorder;
+use super::outbox::Priority;
+use crate::clock::ticks;
+use crate::registry;
+use crate::wire::{Tag, Wide};
+
+const MAX_KEYS: usize = 64;
+
+/// An attribute's value.
+#[derive(Clone, Copy, Debug)]
+pub enum Value<'a> {
+    /// An integer.
+    Int(i64),
+    /// A floating-point number.
+    Double(f64),
+    /// Text. Each distinct value counts as a name.
+    Text(&'a [u8]),
+}
+
+/// A key's latest record, kept so that a drop cannot leave later spans under an old value.
+pub(super) struct Current {
+    record: Wide,
+    sent: bool,
+}
+
+impl ThreadRecorder {
+    /// Sets an attribute for what follows on this thread, and in the teams that it forks.
+    pub fn set(&mut self, key: &[u8], value: Value) {
+        let first = u64::from(self.names.id(key).0);
+        let (tag, second) = match value {
+            Value::Int(value) => (Tag::Int, value as u64),
+            Value::Double(value) => (Tag::Double, value.to_bits()),
+            Value::Text(value) => (Tag::Text, self.names.id(value).0.into()),
+        };
+        let record = Wide { first, second, ..self.record(tag, ticks()) };
+        let current = Current { record, sent: true };
+        let known = self.attributes.iter().position(|known| known.record.first == first);
+        let at = known.unwrap_or(self.attributes.len());
+        if known.is_some() {
+            self.attributes[at] = current;
+        } else if at < MAX_KEYS {
+            let _errno = crate::KeepErrno::default();
+            self.attributes.push(current);
+        } else {
+            registry::warn("attributes", || {
+                format!(
+                    "a thread set more than {MAX_KEYS} different attributes; the rest are counted as dropped"
+                )
+            });
+            return self.stack.count_drop();
+        }
+        self.attributes[at].sent = self.send(&record, Priority::Detail);
+    }
+
+    pub(super) fn resend_attributes(&mut self) {
+        for current in self.attributes.iter_mut().filter(|current| !current.sent) {
+            current.sent = self.outbox.try_push(current.record.encode());
+        }
+    }
+
+    /// Names an array.
+    pub fn track(&mut self, name: &[u8], address: u64, element_size: u64, count: u64) {
+        let first = element_size << 16 | u64::from(self.names.id(name).0);
+        let record =
+            Wide { start: count, first, second: address, ..self.record(Tag::Track, ticks()) };
+        self.send(&record, Priority::Detail);
+    }
+
+    /// Forgets an array.
+    pub fn untrack(&mut self, address: u64) {
+        self.send(
+            &Wide { second: address, ..self.record(Tag::Untrack, ticks()) },
+            Priority::Detail,
+        );
+    }
+
+    /// Records one memory access.
+    pub fn access(&mut self, address: u64, is_write: bool) {
+        let record =
+            Wide { first: is_write.into(), second: address, ..self.record(Tag::Access, ticks()) };
+        self.send(&record, Priority::Detail);
+    }
+}

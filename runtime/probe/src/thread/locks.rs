@@ -1,0 +1,74 @@
+//! Locks and critical sections. Locks need not nest, so they stay off the stack.
+
+use laggard_record::{ContextId, Kind};
+
+use super::ThreadRecorder;
+use super::outbox::Priority;
+use crate::clock::ticks;
+use crate::wire::{Tag, Wide};
+
+/// The locks that one thread can be timed holding at once.
+const MAX_HELD: usize = 64;
+
+#[derive(Clone, Copy)]
+struct Held {
+    lock: u64,
+    context: ContextId,
+    since: u64,
+}
+
+pub(super) struct Locks {
+    /// The last request. One that was only a test is never granted, and is overwritten.
+    requested: Option<(u64, u64)>,
+    held: Vec<Held>,
+}
+
+impl Default for Locks {
+    fn default() -> Self {
+        Self { requested: None, held: Vec::with_capacity(MAX_HELD) }
+    }
+}
+
+impl ThreadRecorder {
+    /// Starts to wait for a lock.
+    #[inline]
+    pub fn request_lock(&mut self, site: u64) {
+        self.locks.requested = Some((ticks(), site));
+    }
+
+    /// Gets the lock last requested. `wait` is the kind of wait that this ends.
+    #[inline]
+    pub fn acquire_lock(&mut self, wait: Kind, lock: u64) {
+        let now = ticks();
+        let Some((asked, site)) = self.locks.requested.take() else { return };
+        let kind = if wait == Kind::LockWait { Kind::Lock } else { Kind::Critical };
+        let (start, context) = (asked.min(now), self.child(wait, site));
+        self.stack.top().add_nested(now - start);
+        let span = Wide { context, start, second: self.task, ..self.record(Tag::Span, now) };
+        self.send(&span, if wait.is_idle() { Priority::Structure } else { Priority::Detail });
+
+        if self.locks.held.len() == MAX_HELD {
+            self.locks.held.remove(0);
+            self.stack.count_drop();
+        }
+        let context = self.child(kind, site);
+        self.locks.held.push(Held { lock, context, since: now });
+    }
+
+    /// Releases a lock. Its span overlaps the thread's others, so it has no exclusive time.
+    #[inline]
+    pub fn release_lock(&mut self, lock: u64) {
+        let now = ticks();
+        let Some(at) = self.locks.held.iter().rposition(|held| held.lock == lock) else { return };
+        let Held { context, since, .. } = self.locks.held.remove(at);
+        let start = since.min(now);
+        let span = Wide {
+            context,
+            start,
+            first: u64::MAX,
+            second: self.task,
+            ..self.record(Tag::Span, now)
+        };
+        self.send(&span, Priority::Detail);
+    }
+}

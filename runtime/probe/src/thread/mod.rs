@@ -1,0 +1,304 @@
+//! One thread's recorder. Each submodule adds the calls for one sort of thing.
+
+mod attributes;
+mod calls;
+mod launches;
+mod locks;
+mod observer;
+mod outbox;
+mod regions;
+mod rings;
+mod tasks;
+mod teams;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use laggard_record::{ContextId, Kind, Thread};
+
+pub use attributes::Value;
+pub use launches::{LaunchSite, Launcher};
+pub use observer::{Move, Observer, observe_threads};
+pub(crate) use regions::warn_not_ended;
+pub(crate) use rings::{Lease, forget_rings};
+pub use tasks::{Switch, Task};
+pub use teams::Fork;
+
+use crate::clock::{monotonic_ns, ticks};
+use crate::contexts::{ContextCache, ContextKey};
+use crate::cpu::CpuSource;
+use crate::frames::{DEEPEST, Label, Stack};
+use crate::name_cache::NameCache;
+use crate::reader::Reader;
+use crate::wire::{Tag, WIDE_SLOTS, Wide};
+use crate::{Options, registry};
+use outbox::{Outbox, Priority};
+
+/// What one thread is doing, and its end of its ring. Reached through
+/// [`with_thread`](crate::with_thread).
+///
+/// A `site` is the return address of the program's call into its runtime, or 0 if unknown.
+pub struct ThreadRecorder {
+    stack: Arc<Stack>,
+    outbox: Outbox,
+    cpu: CpuSource,
+    /// Durations below this may go in a narrow record. 0 while the reader's idea of the three
+    /// fields below is out of date.
+    narrow_limit: u64,
+    thread: u32,
+    team: u64,
+    task: u64,
+    contexts: ContextCache,
+    names: NameCache,
+    teams: Vec<teams::Team>,
+    locks: locks::Locks,
+    calls: calls::Calls,
+    launches: launches::Launches,
+    attributes: Vec<attributes::Current>,
+    ids: std::ops::Range<u64>,
+    observer: Option<Observer>,
+    /// What `narrow_limit` is when it is not 0. With an observer it always is.
+    narrow_cap: u64,
+}
+
+impl ThreadRecorder {
+    /// Registers the calling thread. Fails if it can have no ring.
+    pub(crate) fn register(options: &Options, rseq_offset: Option<isize>) -> Option<Box<Self>> {
+        // SAFETY: neither call has preconditions. Old glibc has no wrapper for `gettid`.
+        let (pid, tid) = unsafe { (libc::getpid(), libc::syscall(libc::SYS_gettid)) };
+        let (lease, slots) = rings::lease()?;
+        let timeline = registry::new_timeline(i64::from(pid) == tid);
+        let stack = Stack::new();
+        let (mut outbox, consumer) = Outbox::new(slots, stack.clone(), options.wait_when_full);
+        let identity = Thread { timeline, tid: tid as u32, start_ns: monotonic_ns() };
+        registry::add_reader(Reader::new(identity, consumer, stack.clone(), lease));
+        (options.on_new_thread)();
+
+        outbox.wake();
+        let observer = observer::observer_for(identity);
+        Some(Box::new(Self {
+            stack,
+            outbox,
+            cpu: CpuSource::for_this_thread(rseq_offset),
+            narrow_limit: 0,
+            thread: timeline.0,
+            team: 0,
+            task: 0,
+            contexts: ContextCache::new(observer.is_none()),
+            names: NameCache::default(),
+            teams: Vec::new(),
+            locks: locks::Locks::default(),
+            calls: calls::Calls::default(),
+            launches: launches::Launches::default(),
+            attributes: Vec::new(),
+            ids: 0..0,
+            narrow_cap: if observer.is_none() { 1 << 32 } else { 0 },
+            observer,
+        }))
+    }
+
+    /// Whether this is the main thread. Only meaningful outside a team.
+    pub(crate) fn is_main(&self) -> bool {
+        self.thread == 0
+    }
+
+    /// Tells the collector that the thread has ended. It closes whatever is still open.
+    pub(crate) fn retire(&mut self) {
+        rings::note_ended_thread();
+        self.observer = None;
+        self.end_polls();
+        self.stack.retired.store(true, Ordering::Release);
+        self.outbox.wake();
+    }
+
+    /// Opens a construct that has nothing special about it.
+    #[inline]
+    pub fn open(&mut self, kind: Kind, site: u64) {
+        let context = self.child(kind, site);
+        self.push_frame(Label::new(kind, 0), context, 0, ticks());
+    }
+
+    /// Closes the innermost construct of this kind in the current task, if there is one.
+    #[inline]
+    pub fn close(&mut self, kind: Kind) {
+        let now = ticks();
+        if self.unwind_to(|open| open == kind, now) {
+            self.pop_frame(now);
+        }
+    }
+
+    #[inline(always)]
+    fn child(&mut self, kind: Kind, subject: u64) -> ContextId {
+        self.contexts.id(ContextKey::new(self.stack.top().context(), kind, subject))
+    }
+
+    /// Returns whether there was room. Levels that do not fit are only counted.
+    #[inline]
+    fn push_frame(&mut self, label: Label, context: ContextId, value: u64, now: u64) -> bool {
+        let depth = self.stack.depth();
+        if depth >= DEEPEST {
+            self.overflow();
+            return false;
+        }
+        let frame = self.stack.frame(depth + 1);
+        frame.open(label, context);
+        frame.set_value(value);
+        frame.set_start(now);
+        self.stack.set_depth(depth + 1);
+        self.moved(depth + 1);
+        true
+    }
+
+    #[cold]
+    fn overflow(&mut self) {
+        if self.stack.depth() == DEEPEST {
+            registry::warn("depth", || {
+                format!(
+                    "regions were nested more than {DEEPEST} deep; the deeper ones are counted as dropped (is an end missing?)"
+                )
+            });
+            let counter = self.stack.frame(DEEPEST + 1);
+            counter.open(Label::OVERFLOW, self.stack.top().context());
+            counter.set_value(0);
+            self.stack.set_depth(DEEPEST + 1);
+        }
+        self.stack.top().set_value(self.stack.top().value() + 1);
+        self.stack.count_drop();
+    }
+
+    /// If the innermost level did not fit on the stack, ends it and returns true.
+    #[inline]
+    fn end_overflow(&mut self) -> bool {
+        let top = self.stack.top();
+        let overflowed = top.label() == Label::OVERFLOW;
+        if overflowed {
+            top.set_value(top.value() - 1);
+            self.stack.set_depth(DEEPEST + usize::from(top.value() > 0));
+        }
+        overflowed
+    }
+
+    /// Brings the innermost wanted construct to the top by closing what was left open in it. The
+    /// search stays inside the current team.
+    #[inline]
+    fn unwind_to(&mut self, wanted: impl Fn(Kind) -> bool, now: u64) -> bool {
+        if wanted(self.stack.top().label().kind()) {
+            return true;
+        }
+        if self.end_overflow() {
+            return false;
+        }
+        let kind_at = |depth: usize| self.stack.frame(depth).label().kind();
+        let stop = (1..=self.stack.depth())
+            .rfind(|&at| wanted(kind_at(at)) || kind_at(at) == Kind::Parallel);
+        let Some(depth) = stop.filter(|&at| wanted(kind_at(at))) else { return false };
+        self.abandon_above(depth, now);
+        true
+    }
+
+    /// Closes the frames above `depth`, whose own ends never came.
+    #[cold]
+    fn abandon_above(&mut self, depth: usize, now: u64) {
+        while self.stack.depth() > depth {
+            let label = self.stack.top().label();
+            if label.kind() == Kind::Region {
+                regions::warn_not_ended(label);
+            }
+            self.pop_frame(now);
+        }
+    }
+
+    /// Records the top frame as a span.
+    #[inline]
+    fn pop_frame(&mut self, now: u64) {
+        let (mut record, kind, value) = self.take_frame(now);
+        let priority = match kind {
+            Kind::Barrier | Kind::Task | Kind::Taskwait => Priority::Structure,
+            _ => Priority::Detail,
+        };
+        if kind == Kind::Loop {
+            (record.tag, record.second) = (Tag::Loop, value);
+        }
+        self.send(&record, priority);
+        if kind == Kind::Task {
+            self.resume_enclosing_task();
+        }
+    }
+
+    /// Pops the top frame. Returns it as a span to send, with its kind and value.
+    #[inline(always)]
+    fn take_frame(&mut self, now: u64) -> (Wide, Kind, u64) {
+        let depth = self.stack.depth();
+        let frame = self.stack.frame(depth);
+        // Counters on two CPUs may differ by a few ticks.
+        let (start, end) = (frame.start(), now.max(frame.start()));
+        self.stack.frame(depth - 1).add_nested(end - start);
+        self.stack.set_depth(depth - 1);
+        let (context, first, second) = (frame.context(), frame.nested(), self.task);
+        let record = Wide { context, start, first, second, ..self.record(Tag::Span, end) };
+        let taken = (record, frame.label().kind(), frame.value());
+        self.moved(depth);
+        taken
+    }
+
+    /// A record of an instant, here.
+    #[inline(always)]
+    fn record(&self, tag: Tag, now: u64) -> Wide {
+        Wide {
+            tag,
+            thread: self.thread,
+            context: self.stack.top().context(),
+            cpu: self.cpu.get(),
+            start: now,
+            end: now,
+            first: 0,
+            second: 0,
+            team: self.team,
+        }
+    }
+
+    /// Returns whether the record got into the ring.
+    #[inline(always)]
+    fn send(&mut self, record: &Wide, priority: Priority) -> bool {
+        if !self.outbox.try_push::<WIDE_SLOTS>(record.encode()) {
+            return self.send_slowly(record, priority);
+        }
+        self.note_sent(record);
+        true
+    }
+
+    #[cold]
+    fn send_slowly(&mut self, record: &Wide, priority: Priority) -> bool {
+        let _errno = crate::KeepErrno::default();
+        let sent = self.outbox.make_room(record, priority) && self.outbox.try_push(record.encode());
+        if sent {
+            self.note_sent(record);
+            self.resend_attributes();
+        }
+        sent
+    }
+
+    #[inline(always)]
+    fn note_sent(&mut self, record: &Wide) {
+        if record.tag == Tag::Span {
+            self.narrow_limit = self.narrow_cap;
+        }
+    }
+
+    #[inline]
+    fn set_place(&mut self, thread: u32, team: u64, task: u64) {
+        (self.thread, self.team, self.task, self.narrow_limit) = (thread, team, task, 0);
+    }
+
+    /// An id for a team or task. Threads take them in blocks, so as not to contend.
+    #[inline]
+    fn new_id(&mut self) -> u64 {
+        const BLOCK: u64 = 4096;
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        self.ids.next().unwrap_or_else(|| {
+            let first = NEXT.fetch_add(BLOCK, Ordering::Relaxed);
+            self.ids = first + 1..first + BLOCK;
+            first
+        })
+    }
+}

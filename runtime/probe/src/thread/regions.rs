@@ -1,0 +1,150 @@
+//! Annotated regions: the hot path.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use laggard_record::Kind;
+
+use super::ThreadRecorder;
+use crate::clock::ticks;
+use crate::contexts::ContextKey;
+use crate::frames::{DEEPEST, Label};
+use crate::names::NameId;
+use crate::{registry, wire};
+
+impl ThreadRecorder {
+    /// Begins a region.
+    #[inline]
+    pub fn begin(&mut self, name: &[u8]) {
+        let id = self.names.id(name);
+        if !self.try_begin(id.0) {
+            self.begin_slowly(id);
+        }
+    }
+
+    /// Ends the innermost region of this name.
+    #[inline]
+    pub fn end(&mut self, name: &[u8]) {
+        let now = ticks();
+        let id = self.names.id(name);
+        if !self.try_end(id.0, now) {
+            self.end_slowly(id, now);
+        }
+    }
+
+    /// Begins a region whose name never changes. `id` starts as 0 and caches the name.
+    #[inline(always)]
+    pub fn begin_cached<'a>(&mut self, id: &AtomicU32, name: impl FnOnce() -> &'a [u8]) {
+        if !self.try_begin(id.load(Relaxed)) {
+            self.slowly(id, name, |this, id| this.begin_slowly(id));
+        }
+    }
+
+    /// Ends a region whose name never changes. `id` is as for [`begin_cached`](Self::begin_cached).
+    #[inline(always)]
+    pub fn end_cached<'a>(&mut self, id: &AtomicU32, name: impl FnOnce() -> &'a [u8]) {
+        let now = ticks();
+        if !self.try_end(id.load(Relaxed), now) {
+            self.slowly(id, name, move |this, id| this.end_slowly(id, now));
+        }
+    }
+
+    #[inline(never)]
+    fn slowly<'a>(
+        &mut self,
+        id: &AtomicU32,
+        name: impl FnOnce() -> &'a [u8],
+        then: impl FnOnce(&mut Self, NameId),
+    ) {
+        if id.load(Relaxed) == 0 {
+            id.store(self.names.id(name()).0, Relaxed);
+        }
+        then(self, NameId(id.load(Relaxed)));
+    }
+
+    /// Id 0 is never in the cache or on the stack, so neither fast path needs to test for it.
+    #[inline(always)]
+    fn try_begin(&mut self, id: u32) -> bool {
+        let stack = &*self.stack;
+        let depth = stack.depth();
+        let key = ContextKey::new(stack.frame(depth).context(), Kind::Region, id.into());
+        let (Some(context), true) = (self.contexts.recent(key), depth < DEEPEST) else {
+            return false;
+        };
+        let frame = stack.frame(depth + 1);
+        frame.open(Label::region(NameId(id)), context);
+        frame.set_start(ticks());
+        stack.set_depth(depth + 1);
+        true
+    }
+
+    #[inline(always)]
+    pub(super) fn try_end(&mut self, id: u32, now: u64) -> bool {
+        let stack = &*self.stack;
+        let depth = stack.depth();
+        let frame = stack.frame(depth);
+        let duration = now.wrapping_sub(frame.start());
+        let is_leaf = frame.label() == Label::region(NameId(id)) && frame.nested() == 0;
+        if !is_leaf || duration >= self.narrow_limit {
+            return false;
+        }
+        let record = wire::narrow(now, duration as u32, self.cpu.get(), frame.context());
+        if !self.outbox.try_push([record]) {
+            return false;
+        }
+        stack.frame(depth.wrapping_sub(1)).add_nested(duration);
+        stack.set_depth(depth - 1);
+        true
+    }
+
+    #[inline(never)]
+    fn begin_slowly(&mut self, id: NameId) {
+        let context = self.child(Kind::Region, id.0.into());
+        self.push_frame(Label::region(id), context, 0, ticks());
+    }
+
+    #[inline(never)]
+    pub(super) fn end_slowly(&mut self, id: NameId, now: u64) {
+        let label = Label::region(id);
+        if self.stack.top().label() == label || self.unwind_to_region(label, now) {
+            self.pop_frame(now);
+        }
+    }
+
+    /// An end may close regions left open inside it, and a `single` whose end GCC does not report,
+    /// but never another construct.
+    #[cold]
+    pub(super) fn unwind_to_region(&mut self, label: Label, now: u64) -> bool {
+        if self.end_overflow() {
+            return false;
+        }
+        let label_at = |depth: usize| self.stack.frame(depth).label();
+        let found = (1..=self.stack.depth())
+            .rev()
+            .take_while(|&depth| matches!(label_at(depth).kind(), Kind::Region | Kind::Single))
+            .find(|&depth| label_at(depth) == label);
+        match found {
+            Some(depth) => self.abandon_above(depth, now),
+            None => warn_misuse(label, "was ended where it was not open; that end was ignored"),
+        }
+        found.is_some()
+    }
+
+    /// In a forked child, reopens the regions that the forking thread was in.
+    pub(crate) fn inherit_regions(&mut self, parent: &Self, forked: u64) {
+        for frame in (1..=parent.stack.depth()).map(|depth| parent.stack.frame(depth)) {
+            if frame.label().kind() == Kind::Region {
+                self.push_frame(frame.label(), frame.context(), 0, forked);
+            }
+        }
+    }
+}
+
+pub(crate) fn warn_not_ended(label: Label) {
+    warn_misuse(label, "was not ended; it was closed with whatever enclosed it");
+}
+
+fn warn_misuse(label: Label, what: &str) {
+    let _undisturbed = crate::Undisturbed::default();
+    let name = registry::name_text(NameId(label.detail()));
+    registry::warn(&format!("region {name}"), || format!("region {name:?} {what}"));
+}

@@ -1,0 +1,26 @@
+//! The records and summaries that Laggard's stages exchange.
+//!
+//! Threads produce [`Record`]s. Each refers to a [`Context`], a node in the tree of regions and
+//! constructs. Operators turn records into summaries: [`Profile`], [`SliceMember`], [`Barrier`]
+//! and [`Origin`]. Every time is in nanoseconds on the host's `CLOCK_MONOTONIC_RAW`.
+#![forbid(unsafe_code)]
+
+mod causes;
+mod communication;
+mod context;
+mod event;
+mod frontier;
+mod ids;
+mod launch;
+mod machine;
+mod summary;
+
+pub use causes::Causes;
+pub use communication::{Communication, Operation, Transfer, WORLD};
+pub use context::{Context, Kind};
+pub use event::{Access, Activity, Arrival, Attribute, Gap, GapKind, Leaf, Object, Record, Span};
+pub use frontier::Frontier;
+pub use ids::{ContextId, RankId, TaskId, TeamId, TimelineId};
+pub use launch::Launch;
+pub use machine::{Cpu, Module, Thread};
+pub use summary::{Barrier, Origin, Profile, SliceMember};
