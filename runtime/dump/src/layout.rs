@@ -1,0 +1,59 @@
+//! Names and versions that writers and readers agree on.
+
+use std::path::{Path, PathBuf};
+
+/// Raised when a reader of the previous version would misread a run. New tables and new nullable
+/// columns do not raise it.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// The file that marks a directory as a run. It holds the identity of the job that owns it.
+pub const JOB_FILE: &str = "laggard.job";
+
+pub(crate) const VERSION_KEY: &str = "laggard.format";
+pub(crate) const JOB_KEY: &str = "laggard.job";
+pub(crate) const MAGIC: &[u8; 6] = b"ARROW1";
+
+/// Where a process keeps its part of a table.
+pub fn table_path(run: &Path, table: &str, process: &str) -> PathBuf {
+    run.join(table).join(format!("{process}.arrow"))
+}
+
+#[cfg(feature = "read")]
+pub(crate) use reading::*;
+
+#[cfg(feature = "read")]
+mod reading {
+    use std::path::{Path, PathBuf};
+
+    pub const CONTINUATION: [u8; 4] = [0xff; 4];
+    pub const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
+    /// Stands for a process in the name of the file that holds all of a table's.
+    pub const PACKED: &str = "packed";
+    /// In that file's footer: where each process's rows are.
+    pub const INDEX_KEY: &str = "laggard.index";
+    /// Stands for a process in the table of cuts.
+    pub const REPAIRER: &str = "repair";
+
+    /// Where a table is for a moment, while a file system that cannot exchange two directories
+    /// has it packed.
+    pub fn set_aside(run: &Path, table: &str) -> PathBuf {
+        run.join(format!(".{table}.unpacked"))
+    }
+
+    /// The name of a hidden file, if it ends in `separator` and a number.
+    fn numbered(path: &Path, separator: char) -> Option<&str> {
+        let name = path.file_name()?.to_str()?.strip_prefix('.')?;
+        let (_, number) = name.rsplit_once(separator)?;
+        (!number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit())).then_some(name)
+    }
+
+    /// The process that reserved its name, `HOST-PID`, by this file in `processes`.
+    pub fn reserved(path: &Path) -> Option<String> {
+        numbered(path, '-').map(str::to_owned)
+    }
+
+    /// The process of which this is an unfinished replacement, `.PROCESS.PID`.
+    pub fn drafted(path: &Path) -> Option<&str> {
+        Some(numbered(path, '.')?.rsplit_once('.')?.0)
+    }
+}

@@ -1,0 +1,22 @@
+//! The run directory: `RUN/TABLE/PROCESS.arrow`, in Arrow's IPC file format.
+//!
+//! [`tables`] defines every table and column. A process writes through a [`ProcessWriter`]: it
+//! *replaces* small tables whole, so they are always valid, and *appends* to those that grow.
+//! With the `read` feature, `Run` reads them back, up to the last whole batch of a killed process.
+#![forbid(unsafe_code)]
+
+mod cell;
+mod layout;
+#[cfg(feature = "read")]
+mod read;
+mod row;
+pub mod tables;
+#[cfg(feature = "read")]
+pub mod upkeep;
+mod write;
+
+pub use layout::{FORMAT_VERSION, JOB_FILE, table_path};
+#[cfg(feature = "read")]
+pub use read::{Place, ReadError, Replay, Rows, Run};
+pub use row::{Column, Row, Sequenced, Table};
+pub use write::{Appender, Flushed, Mirror, ProcessWriter, Snapshot, Trace};

@@ -1,0 +1,18 @@
+//! Reading a run.
+
+mod cells;
+mod error;
+pub(crate) mod file;
+pub(crate) mod folder;
+pub(crate) mod packed;
+mod replay;
+mod rows;
+mod run;
+pub(crate) mod source;
+mod tail;
+
+pub use error::ReadError;
+pub use replay::Replay;
+pub use rows::Rows;
+pub use run::Run;
+pub use source::Place;

@@ -1,0 +1,270 @@
+//! A run directory and the processes in it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::cells::Cells;
+use super::folder::{Folder, list};
+use super::source::Source;
+use super::{Place, ReadError, Rows, rows};
+use crate::cell::Value;
+use crate::layout::{self, JOB_KEY, REPAIRER};
+use crate::tables::{self, CUTS, PROCESSES, Process};
+use crate::{Column, JOB_FILE, ProcessWriter, Row, Table, table_path};
+
+/// A run, open for reading. It holds no file open.
+pub struct Run {
+    path: PathBuf,
+    folders: Mutex<BTreeMap<String, Arc<Folder>>>,
+    processes: Vec<String>,
+    /// Those that say that they closed their files, with their rows and ranks.
+    finished: BTreeMap<String, (Process, u32)>,
+    /// Those that began, but left no row in `processes`.
+    lost: BTreeSet<String>,
+    /// For each table, the processes whose files had no footer before a repair.
+    pub(crate) repaired: BTreeMap<String, BTreeSet<String>>,
+    /// The tables and processes that [`read`](Self::read) has found cut short.
+    found_cut: Mutex<BTreeSet<(&'static str, String)>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}
+
+impl Run {
+    /// Lists a run's processes. A run in which nothing was recorded has none.
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        let not_a_run = |why: String| ReadError::NotARun { path: path.to_owned(), why };
+        match fs::metadata(path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                return Err(not_a_run("it does not exist".into()));
+            }
+            Err(cause) => return Err(ReadError::Io { path: path.to_owned(), cause }),
+            Ok(found) if !found.is_dir() => {
+                return Err(not_a_run(format!("it is not a directory{}", suggest(path))));
+            }
+            Ok(_) => {}
+        }
+        let (folders, processes, finished, lost, repaired, found_cut) = Default::default();
+        let mut run =
+            Self { path: path.to_owned(), folders, processes, finished, lost, repaired, found_cut };
+        let folder = run.folder(PROCESSES.name);
+        // A process reserves its name before it writes its row.
+        run.lost = list(&folder.path)?.iter().filter_map(|it| layout::reserved(it)).collect();
+        let names = folder.processes()?;
+        if names.is_empty() && !path.join(JOB_FILE).is_file() {
+            return Err(not_a_run(format!(
+                "it has no {JOB_FILE} and no processes table{}",
+                suggest(path)
+            )));
+        }
+        for cut in run.rows(&CUTS, REPAIRER)?.take(1 << 24) {
+            let cut = cut?;
+            run.repaired.entry(cut.table).or_default().insert(cut.file);
+        }
+        run.lost.extend(run.repaired.get(PROCESSES.name).into_iter().flatten().cloned());
+        for name in names {
+            let source = folder.source(&name)?;
+            let is_cut = source.lacks_footer() || run.was_repaired(PROCESSES.name, &name);
+            match identify(&source)? {
+                Some(found) => {
+                    run.lost.remove(&name);
+                    if found.0.complete && !is_cut {
+                        run.finished.insert(name.clone(), found);
+                    }
+                    run.processes.push(name);
+                }
+                None if is_cut => _ = run.lost.insert(name),
+                None => return Err(ReadError::damaged(source.path(), "it has no row")),
+            }
+        }
+        Ok(run)
+    }
+
+    /// The run's directory.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The names of its processes' files, sorted.
+    pub fn processes(&self) -> &[String] {
+        &self.processes
+    }
+
+    /// Whether it has been packed.
+    pub fn is_packed(&self) -> bool {
+        table_path(&self.path, PROCESSES.name, crate::layout::PACKED).exists()
+    }
+
+    /// Whether a process had closed its files when the run was opened.
+    pub fn has_finished(&self, process: &str) -> bool {
+        self.finished.contains_key(process)
+    }
+
+    /// The processes of which only a name is left. They are not among the others.
+    pub fn lost(&self) -> &BTreeSet<String> {
+        &self.lost
+    }
+
+    pub(crate) fn folder(&self, table: &str) -> Arc<Folder> {
+        let mut folders = lock(&self.folders);
+        if let Some(folder) = folders.get(table) {
+            return folder.clone();
+        }
+        let (usual, aside) = (self.path.join(table), layout::set_aside(&self.path, table));
+        let path = if !usual.exists() && aside.exists() { aside } else { usual };
+        folders.entry(table.into()).or_insert(Arc::new(Folder::new(path))).clone()
+    }
+
+    fn was_repaired(&self, table: &str, process: &str) -> bool {
+        self.repaired.get(table).is_some_and(|processes| processes.contains(process))
+    }
+
+    /// Whether a process has written a table.
+    pub fn has<R>(&self, table: &Table<R>, process: &str) -> bool {
+        self.folder(table.name).has(process) || self.was_repaired(table.name, process)
+    }
+
+    /// The file that holds a process's rows of a table, or would.
+    pub fn file<R>(&self, table: &Table<R>, process: &str) -> PathBuf {
+        let folder = self.folder(table.name);
+        match folder.packed() {
+            Ok(Some(packed)) if packed.index.contains_key(process) => packed.path.clone(),
+            _ => folder.file(process),
+        }
+    }
+
+    /// The error for rows that cannot be true.
+    pub fn damaged<R>(&self, table: &Table<R>, process: &str, why: impl ToString) -> ReadError {
+        ReadError::damaged(&self.file(table, process), why)
+    }
+
+    /// Streams a process's rows of a table, up to the last whole batch. A missing file has none.
+    pub fn rows<R: Row>(&self, table: &Table<R>, process: &str) -> Result<Rows<R>, ReadError> {
+        self.folder(table.name).source(process).map(Rows::new)
+    }
+
+    /// About `most` more of a process's rows. A table that is still growing may have more later.
+    pub fn more<R: Row>(
+        &self,
+        table: &Table<R>,
+        process: &str,
+        place: &mut Place,
+        most: usize,
+    ) -> Result<Vec<R>, ReadError> {
+        let (source, mut next) = (self.folder(table.name).source(process)?, *place);
+        let Some((batch, _)) = source.next(&mut next, most)? else { return Ok(Vec::new()) };
+        rows::convert(&source, &batch).inspect(|_| *place = next)
+    }
+
+    /// All rows of a table that is replaced whole. A kill cannot cut one short, but its host's
+    /// crash can; [`cut_files`](Self::cut_files) then names it.
+    pub fn read<R: Row>(&self, table: &Table<R>, process: &str) -> Result<Vec<R>, ReadError> {
+        let source = self.folder(table.name).source(process)?;
+        if source.lacks_footer() && self.has_finished(process) {
+            let why = "it is cut short; `laggard repair` keeps what is left";
+            return Err(ReadError::damaged(source.path(), why));
+        }
+        if source.lacks_footer() || self.was_repaired(table.name, process) {
+            lock(&self.found_cut).insert((table.name, process.to_owned()));
+        }
+        rows::all(&source)
+    }
+
+    /// Whether a process's file lacks its footer, or did before a repair.
+    pub fn is_cut<R>(&self, table: &Table<R>, process: &str) -> Result<bool, ReadError> {
+        Ok(self.was_repaired(table.name, process)
+            || self.folder(table.name).lacks_footer(process)?)
+    }
+
+    /// The files whose loss no kill explains, as they were named before any packing: all those of
+    /// finished processes that are cut short, and the others that have been found so far.
+    pub fn cut_files(&self) -> Result<Vec<PathBuf>, ReadError> {
+        let mut cuts = lock(&self.found_cut).clone();
+        for (table, ..) in tables::all() {
+            let folder = self.folder(table);
+            let repaired = self.repaired.get(table).into_iter().flatten().cloned();
+            for process in folder.own()?.into_iter().chain(repaired) {
+                if (self.has_finished(&process) || table == PROCESSES.name)
+                    && (self.was_repaired(table, &process) || folder.lacks_footer(&process)?)
+                {
+                    cuts.insert((table, process));
+                }
+            }
+        }
+        Ok(cuts.iter().map(|(table, process)| table_path(&self.path, table, process)).collect())
+    }
+
+    /// A process's row and its rank, as of now.
+    pub fn process(&self, process: &str) -> Result<(Process, u32), ReadError> {
+        if let Some(known) = self.finished.get(process) {
+            return Ok(known.clone());
+        }
+        let found = identify(&self.folder(PROCESSES.name).source(process)?)?;
+        found.ok_or_else(|| self.damaged(&PROCESSES, process, "it has no row"))
+    }
+
+    /// The rank of a process.
+    pub fn rank(&self, process: &str) -> Result<u32, ReadError> {
+        Ok(self.process(process)?.1)
+    }
+
+    /// The identity of the job, as its first process has it.
+    pub(crate) fn job(&self) -> Result<String, ReadError> {
+        let Some(first) = self.processes.first() else { return Ok(String::new()) };
+        let source = self.folder(PROCESSES.name).source(first)?;
+        let job = source.schema().and_then(|schema| schema.metadata().get(JOB_KEY));
+        Ok(job.cloned().unwrap_or_default())
+    }
+
+    /// Replaces a process's rows of a table. Rows that have been packed stay as they are.
+    pub fn store<R: Row>(
+        &self,
+        table: &Table<R>,
+        process: &str,
+        rows: impl IntoIterator<Item = R>,
+    ) -> io::Result<()> {
+        let folder = self.folder(table.name);
+        let is_packed = matches!(folder.source(process), Ok(Source::Packed(..)));
+        if is_packed || folder.path != self.path.join(table.name) {
+            return Err(io::Error::other(format!("its table {} is packed", table.name)));
+        }
+        let job = self.job().map_err(io::Error::other)?;
+        let rank = self.rank(process).map_err(io::Error::other)?;
+        if folder.is_missing {
+            lock(&self.folders).remove(table.name);
+        }
+        ProcessWriter::new(self.path.clone(), job, process.to_owned(), rank).replace(table, rows)
+    }
+}
+
+/// A process's row and rank, unless the file has none.
+fn identify(source: &Source) -> Result<Option<(Process, u32)>, ReadError> {
+    let mut place = Place::default();
+    let Some((batch, _)) = source.next(&mut place, 2)? else { return Ok(None) };
+    if batch.num_rows() > 1 || source.next(&mut place, 1)?.is_some() {
+        return Err(ReadError::damaged(source.path(), "a process has more than one row"));
+    }
+    let [_, rank] = &Column::COMMON;
+    match Cells::of(rank, &batch).get(0) {
+        Some(Value::Bits(rank)) if rank <= i32::MAX as u64 => {
+            Ok(rows::convert(source, &batch)?.pop().map(|row| (row, rank as u32)))
+        }
+        _ => Err(ReadError::damaged(source.path(), "its column rank holds an impossible value")),
+    }
+}
+
+/// Points to a run just above or below a path that is not one.
+fn suggest(path: &Path) -> String {
+    let above = path.ancestors().skip(1).take(2).map(Path::to_owned);
+    let below =
+        fs::read_dir(path).into_iter().flatten().flatten().take(1000).map(|entry| entry.path());
+    match above.chain(below).find(|near| near.join(JOB_FILE).is_file()) {
+        Some(run) if run.as_os_str().is_empty() => "; the current directory is one".into(),
+        Some(run) => format!("; did you mean {}?", run.display()),
+        None => String::new(),
+    }
+}

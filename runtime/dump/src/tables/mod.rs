@@ -1,0 +1,37 @@
+//! Every table of a run. `docs/tables.md` is generated from these definitions.
+
+mod communications;
+mod counters;
+mod events;
+mod machine;
+mod memory;
+mod metadata;
+mod summaries;
+
+pub use communications::*;
+pub use counters::*;
+pub use events::*;
+pub use machine::*;
+pub use memory::*;
+pub use metadata::*;
+pub use summaries::*;
+
+use crate::{Column, Row, Table};
+
+/// Each table's name, description and own columns.
+pub fn all() -> Vec<(&'static str, &'static str, Vec<Column>)> {
+    fn describe<R: Row>(table: Table<R>) -> (&'static str, &'static str, Vec<Column>) {
+        (table.name, table.description, R::columns())
+    }
+    macro_rules! describe {
+        ($($table:ident)*) => { vec![$(describe($table)),*] };
+    }
+    describe!(
+        SPANS NAMES LAUNCHES SITES SLICES PROFILE BARRIERS ORIGINS COMMUNICATIONS PENDING
+        ATTRIBUTES OBJECTS ACCESSES GAPS ARRIVALS OPEN COLLECTOR
+        SAMPLING ADDRESS_SAMPLES DATA_OBJECTS LOCALITY SLICE_LOCALITY
+        FIRST_TOUCHES OBJECT_PARTS INSTRUCTIONS
+        PROCESSES SETTINGS WARNINGS THREADS CPUS MODULES CUTS
+        TOPOLOGY BINDINGS METRICS COUNTERS BURST_COUNTERS STACKS FRAMES
+    )
+}

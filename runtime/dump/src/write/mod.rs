@@ -1,0 +1,19 @@
+//! Writing Arrow files.
+//!
+//! `arrow-ipc` describes the messages, but the bodies are built here: its zstd searches for
+//! matches, which costs several times more than recording the events did. See `frames`.
+
+mod appender;
+mod body;
+mod frames;
+mod messages;
+mod mirror;
+mod process;
+mod room;
+mod trace;
+
+pub use appender::{Appender, Flushed};
+pub use body::Body;
+pub use mirror::{Mirror, Snapshot};
+pub use process::ProcessWriter;
+pub use trace::Trace;

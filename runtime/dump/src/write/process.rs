@@ -1,0 +1,138 @@
+//! One process's files in a run.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use arrow_schema::Schema;
+
+use super::Body;
+use super::messages::{self, Extent};
+use super::room::Room;
+use crate::cell::Shape;
+use crate::layout::{FORMAT_VERSION, JOB_KEY, VERSION_KEY, table_path};
+use crate::{Column, Row, Table};
+
+/// Rows in a batch of a replaced table, which may have long rows.
+const SNAPSHOT_ROWS: usize = 512;
+
+/// Writes one process's part of each table.
+pub struct ProcessWriter {
+    run: PathBuf,
+    job: String,
+    name: String,
+    rank: u32,
+    body: Body,
+    room: Room,
+}
+
+impl ProcessWriter {
+    /// A writer for the process whose files are called `name`. It touches nothing yet.
+    pub fn new(run: PathBuf, job: String, name: String, rank: u32) -> Self {
+        Self { run, job, name, rank, body: Body::default(), room: Room::default() }
+    }
+
+    /// The name of its files.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Sets the directory of a writer that has written nothing yet.
+    pub fn move_to(&mut self, run: PathBuf) {
+        self.run = run;
+    }
+
+    /// Sets the rank of the rows that are written from now on.
+    pub fn set_rank(&mut self, rank: u32) {
+        self.rank = rank;
+    }
+
+    /// Replaces a table. A reader sees the old rows or the new ones, whatever happens.
+    pub fn replace<R: Row>(
+        &mut self,
+        table: &Table<R>,
+        rows: impl IntoIterator<Item = R>,
+    ) -> io::Result<()> {
+        replace_file(&self.path(table.name), |draft| self.write_whole(draft, rows.into_iter()))
+    }
+
+    /// Fails if `bytes` more of a growing table would all but fill the disk.
+    pub(super) fn take_room(&mut self, bytes: usize) -> io::Result<()> {
+        self.room.take(bytes as u64, &self.run)
+    }
+
+    fn write_whole<R: Row>(
+        &mut self,
+        file: File,
+        mut rows: impl Iterator<Item = R>,
+    ) -> io::Result<()> {
+        let schema = self.schema::<R>();
+        let mut file = BufWriter::with_capacity(64 << 10, file);
+        let (mut bytes, mut batches) = (Vec::new(), Vec::new());
+        messages::header(&mut bytes, &schema);
+        let header_len = bytes.len() as u64;
+        loop {
+            file.write_all(&bytes)?;
+            bytes.clear();
+            let batch: Vec<R> = rows.by_ref().take(SNAPSHOT_ROWS).collect();
+            if batch.is_empty() {
+                messages::footer(&mut file, &schema, header_len, &batches)?;
+                return file.flush();
+            }
+            batches.push(self.encode(&mut bytes, &batch));
+        }
+    }
+
+    pub(super) fn path(&self, table: &str) -> PathBuf {
+        table_path(&self.run, table, &self.name)
+    }
+
+    pub(super) fn schema<R: Row>(&self) -> Schema {
+        let fields: Vec<_> =
+            Column::COMMON.iter().chain(&R::columns()).map(Column::field).collect();
+        let notes = [(VERSION_KEY, FORMAT_VERSION.to_string()), (JOB_KEY, self.job.clone())];
+        let notes: HashMap<String, String> =
+            notes.map(|(key, value)| (key.to_owned(), value)).into();
+        Schema::new_with_metadata(fields, notes)
+    }
+
+    pub(super) fn encode<R: Row>(&mut self, out: &mut Vec<u8>, rows: &[R]) -> Extent {
+        self.body.clear();
+        self.body.constant(Shape::Int64, Some(process_id(&self.name)), rows.len());
+        self.body.constant(Shape::Int32, Some(self.rank.into()), rows.len());
+        R::write(rows.iter(), &mut self.body);
+        messages::batch(out, &self.body, rows.len())
+    }
+}
+
+/// The `process` column: FNV-1a of the files' name, cut to the 53 bits that a double holds.
+fn process_id(name: &str) -> u64 {
+    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    name.bytes().fold(0xcbf2_9ce4_8422_2325, step) & ((1 << 53) - 1)
+}
+
+/// Has `write` fill a draft, which then takes the file's place.
+pub(super) fn replace_file(
+    path: &Path,
+    write: impl FnOnce(File) -> io::Result<()>,
+) -> io::Result<()> {
+    // Arrow readers skip names that begin with a dot.
+    let name = path.file_stem().unwrap_or_default().to_string_lossy();
+    let draft = path.with_file_name(format!(".{name}.{}", std::process::id()));
+    let written = create(&draft).and_then(write);
+    written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+/// Creates a table's file, and its directory if this is the first.
+pub(super) fn create(path: &Path) -> io::Result<File> {
+    match (File::create(path), path.parent()) {
+        (Err(error), Some(directory)) if error.kind() == ErrorKind::NotFound => {
+            match fs::create_dir(directory) {
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+                _ => File::create(path),
+            }
+        }
+        (result, _) => result,
+    }
+}

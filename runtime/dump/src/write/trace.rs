@@ -1,0 +1,67 @@
+//! The stream of records, split into a table for each kind.
+
+use laggard_record::{Access, Activity, Arrival, Attribute, Gap, Object, Record, Span};
+
+use super::{Appender, Flushed, ProcessWriter};
+use crate::Sequenced;
+use crate::tables::{ACCESSES, ARRIVALS, ATTRIBUTES, COLLECTOR, GAPS, OBJECTS, OPEN, SPANS};
+
+macro_rules! trace {
+    ($($field:ident: $variant:ident($row:ty) in $table:ident,)*) => {
+        /// Writes records so that they can be replayed in the same order.
+        pub struct Trace {
+            sequence: u64,
+            spans: Appender<Span>,
+            $($field: Appender<Sequenced<$row>>,)*
+        }
+
+        impl Default for Trace {
+            fn default() -> Self {
+                Self { sequence: 0, spans: Appender::new(SPANS), $($field: Appender::new($table),)* }
+            }
+        }
+
+        impl Trace {
+            /// Adds the next record.
+            pub fn record(&mut self, record: Record, writer: &mut ProcessWriter) {
+                let sequence = self.sequence;
+                self.sequence += u64::from(!matches!(record, Record::Call(..)));
+                match record {
+                    // Calls have a table of their own, in every mode.
+                    Record::Call(..) => {}
+                    Record::Span(span) => self.spans.push(span, writer),
+                    $(Record::$variant(row) => self.$field.push(Sequenced { sequence, row }, writer),)*
+                }
+            }
+
+            /// Flushes every table, as [`Appender::flush`] does.
+            pub fn flush(&mut self, writer: &mut ProcessWriter, close: bool) -> Flushed {
+                self.spans.flush(writer, close)$(.and(self.$field.flush(writer, close)))*
+            }
+
+            /// The bytes encoded so far.
+            pub fn bytes(&self) -> u64 {
+                self.spans.len() $(+ self.$field.len())*
+            }
+        }
+    };
+}
+
+trace! {
+    open: Open(Span) in OPEN,
+    arrivals: Arrival(Arrival) in ARRIVALS,
+    gaps: Gap(Gap) in GAPS,
+    attributes: Attribute(Attribute) in ATTRIBUTES,
+    collector: Activity(Activity) in COLLECTOR,
+    objects: Object(Object) in OBJECTS,
+    accesses: Access(Access) in ACCESSES,
+}
+
+impl Trace {
+    /// The same as [`record`](Self::record), for the commonest case.
+    #[inline(always)]
+    pub fn span(&mut self, span: &Span, writer: &mut ProcessWriter) {
+        self.sequence += 1;
+        self.spans.push(*span, writer);
+    }
+}
