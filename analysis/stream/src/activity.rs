@@ -1,0 +1,49 @@
+//! How much of a stretch the collector took by running on the same CPU.
+
+use std::collections::VecDeque;
+
+use laggard_record::{Activity, Frontier};
+
+use crate::blame::scale;
+
+/// The passes remembered. A stretch that outlasts them is corrected for these alone.
+const HISTORY: usize = 1024;
+
+#[derive(Default)]
+pub(crate) struct Activities {
+    /// Delivered, but ahead of the slices being solved.
+    future: VecDeque<Activity>,
+    /// What this holds when a slice is solved depends on that slice's time, never on batching.
+    past: VecDeque<Activity>,
+}
+
+impl Activities {
+    pub fn push(&mut self, activity: Activity) {
+        self.future.push_back(activity);
+    }
+
+    pub fn advance(&mut self, frontier: Frontier) {
+        while let Some(&next) = self.future.front()
+            && frontier.has_passed(next.start_ns)
+        {
+            self.future.pop_front();
+            if self.past.len() == HISTORY {
+                self.past.pop_front();
+            }
+            self.past.push_back(next);
+        }
+    }
+
+    /// The collector's CPU time on `cpu` between two times.
+    pub fn busy_ns(&self, cpu: Option<u16>, from_ns: u64, to_ns: u64) -> u64 {
+        let end_ns = |pass: &Activity| pass.start_ns + pass.duration_ns;
+        (self.past.iter().rev())
+            .take_while(|pass| end_ns(pass) > from_ns)
+            .filter(|pass| cpu.is_some() && pass.cpu == cpu)
+            .map(|pass| {
+                let overlap_ns = end_ns(pass).min(to_ns).saturating_sub(pass.start_ns.max(from_ns));
+                scale(pass.busy_ns.min(pass.duration_ns), overlap_ns, pass.duration_ns)
+            })
+            .sum()
+    }
+}

@@ -1,0 +1,108 @@
+//! Count, time and distribution for each context.
+
+use laggard_record::{ContextId, Profile, Span};
+
+use crate::histogram::{Histogram, Pages};
+
+#[derive(Clone)]
+struct Entry {
+    count: u64,
+    total_ns: u64,
+    exclusive_ns: u64,
+    min_ns: u64,
+    max_ns: u64,
+    iterations: Option<u64>,
+    histogram: Histogram,
+}
+
+#[derive(Default)]
+pub(crate) struct Profiler {
+    entries: Vec<Entry>,
+    pages: Pages,
+}
+
+impl Profiler {
+    pub fn grow(&mut self) {
+        self.entries.push(Entry {
+            count: 0,
+            total_ns: 0,
+            exclusive_ns: 0,
+            min_ns: u64::MAX,
+            max_ns: 0,
+            iterations: None,
+            histogram: Histogram::default(),
+        });
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, span: &Span) {
+        let Some(entry) = self.entries.get_mut(span.context.index()) else { return };
+        let duration = span.duration_ns;
+        if !entry.histogram.try_add(duration, 1, &mut self.pages) {
+            entry.add_to_new_page(duration, &mut self.pages);
+        }
+        entry.count += 1;
+        entry.total_ns = entry.total_ns.saturating_add(duration);
+        entry.exclusive_ns = entry.exclusive_ns.saturating_add(span.exclusive_ns());
+        entry.min_ns = entry.min_ns.min(duration);
+        entry.max_ns = entry.max_ns.max(duration);
+        // Every thread of a team reports the whole loop's count.
+        if let (Some(iterations), 0) = (span.iterations, span.thread) {
+            entry.iterations = Some(entry.iterations.unwrap_or(0).saturating_add(iterations));
+        }
+    }
+
+    /// Adds a span that stands for `count` calls, as that many of the mean length.
+    pub fn add_run(&mut self, span: &Span, count: u64) {
+        let Some(entry) = self.entries.get_mut(span.context.index()) else { return };
+        let mean_ns = span.duration_ns / count;
+        if entry.count == 1 {
+            entry.histogram.add(entry.min_ns, 1, &mut self.pages);
+        }
+        if entry.count + count > 1 {
+            entry.histogram.add(mean_ns, count, &mut self.pages);
+        }
+        entry.count += count;
+        entry.total_ns = entry.total_ns.saturating_add(span.duration_ns);
+        entry.exclusive_ns = entry.exclusive_ns.saturating_add(span.duration_ns);
+        (entry.min_ns, entry.max_ns) = (entry.min_ns.min(mean_ns), entry.max_ns.max(mean_ns));
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = Profile> {
+        let used = self.entries.iter().zip(0..).filter(|(entry, _)| entry.count > 0);
+        used.map(|(entry, id)| {
+            let (mut bucket_ns, mut bucket_counts): (Vec<u64>, Vec<u64>) = match entry.count {
+                1 => (vec![entry.min_ns], vec![1]),
+                _ => entry.histogram.buckets(&self.pages).unzip(),
+            };
+            if bucket_counts.iter().sum::<u64>() != entry.count {
+                bucket_ns.clear();
+                bucket_counts.clear();
+            }
+            Profile {
+                context: ContextId(id),
+                count: entry.count,
+                total_ns: entry.total_ns,
+                exclusive_ns: entry.exclusive_ns,
+                min_ns: entry.min_ns,
+                max_ns: entry.max_ns,
+                iterations: entry.iterations,
+                bucket_ns,
+                bucket_counts,
+            }
+        })
+    }
+}
+
+impl Entry {
+    /// A context that runs once needs no histogram, so its first value is added with the second.
+    #[cold]
+    fn add_to_new_page(&mut self, duration_ns: u64, pages: &mut Pages) {
+        if self.count == 1 {
+            self.histogram.add(self.min_ns, 1, pages);
+        }
+        if self.count > 0 {
+            self.histogram.add(duration_ns, 1, pages);
+        }
+    }
+}

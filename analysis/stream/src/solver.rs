@@ -1,0 +1,242 @@
+//! Solves closed slices in time order: their step, their lateness, and whom to charge.
+
+use std::collections::BTreeMap;
+
+use laggard_record::{Attribute, ContextId, Frontier, Kind, SliceMember, TimelineId};
+use rustc_hash::FxHashMap;
+
+use crate::activity::Activities;
+use crate::assembly::{Member, Slice};
+use crate::blame::{Blame, Late, Peer};
+use crate::causes;
+use crate::debt::{Debt, OriginKey, Source};
+use crate::lamport::Lamport;
+use crate::ledger::{Charged, Ledger, count_delay};
+use crate::tree::Tree;
+
+/// The delay of the nested teams that a thread has forked since it last met its own team.
+struct Carried {
+    level: u32,
+    since_ns: u64,
+    debt: Debt,
+}
+
+#[derive(Default)]
+pub(crate) struct Solver {
+    pub activities: Activities,
+    pub ledger: Ledger,
+    /// The delay of the last slice's latest member, by where it came from.
+    pub last_debt: Debt,
+    lamport: Lamport,
+    carried: FxHashMap<TimelineId, Vec<Carried>>,
+    retired: Vec<(u64, TimelineId)>,
+    // The rest is scratch space for one slice.
+    blame: Blame,
+    peers: Vec<Peer>,
+    inherited: Vec<Debt>,
+    rows: Vec<SliceMember>,
+}
+
+impl Solver {
+    /// Returns the slice's members, or `None` if records are missing and nobody can be judged.
+    pub fn solve(&mut self, slice: &Slice, tree: &Tree) -> Option<&[SliceMember]> {
+        let members = &slice.members;
+        let primary = members.first().filter(|member| member.arrival.thread == 0)?.arrival;
+        if !slice.is_whole() {
+            // It takes no step: when a broken slice closes depends on batching.
+            self.ledger.barrier(primary.context).unknown += 1;
+            return None;
+        }
+        let step = self.lamport.step(members.iter().map(|member| &member.arrival));
+        self.measure(members, step);
+        self.activities.advance(Frontier::at_ns(slice.released_ns?));
+        self.inherited.clear();
+        for member in members {
+            let debt = self.take_carried(member);
+            self.inherited.push(debt);
+        }
+        self.blame.judge(&self.peers);
+
+        let mut charged = Charged::default();
+        let mut largest = (0, Debt::default());
+        for at in 0..self.blame.late.len() {
+            let late = self.blame.late[at];
+            let (own_ns, debt) = self.explain(late, members, step, tree);
+            let cost_ns = late.wait_ns / members.len() as u64;
+            self.ledger.charge(&debt, late.wait_ns, cost_ns, &mut charged);
+            largest = (largest.0.max(own_ns), debt);
+        }
+        if primary.level > 1 {
+            self.carry(primary.timeline, primary.level, primary.start_ns, &largest.1);
+        }
+
+        self.last_debt = largest.1;
+
+        let wait_ns: u64 = self.rows.iter().map(|row| row.wait_ns).sum();
+        let barrier = self.ledger.barrier(primary.context);
+        barrier.slices += 1;
+        barrier.team_size = barrier.team_size.max(primary.team_size);
+        barrier.usual_ns += members[self.blame.baseline].work_ns;
+        barrier.wait_ns += wait_ns;
+        barrier.tool_ns += charged.tool_ns;
+        barrier.structural_ns += wait_ns.saturating_sub(charged.origins_ns + charged.tool_ns);
+        count_delay(&mut barrier.delay_counts, largest.0, 1);
+        Some(&self.rows)
+    }
+
+    /// Fills `rows` and `peers`.
+    fn measure(&mut self, members: &[Member], step: u64) {
+        let first_start_ns = members.iter().map(|m| m.arrival.start_ns).min().unwrap_or(0);
+        let first_ns = members.iter().map(|member| member.finish_ns).min().unwrap_or(0);
+        let last_ns = members.iter().map(|member| member.finish_ns).max().unwrap_or(0);
+        self.peers.clear();
+        self.rows.clear();
+        for Member { arrival, finish_ns, work_ns, .. } in members {
+            let lateness_ns = finish_ns - first_ns;
+            self.peers.push(Peer { start_ns: arrival.start_ns, work_ns: *work_ns });
+            self.rows.push(SliceMember {
+                step,
+                team: arrival.team,
+                context: members[0].arrival.context,
+                timeline: arrival.timeline,
+                thread: arrival.thread,
+                start_ns: arrival.start_ns,
+                work_ns: *work_ns,
+                wait_ns: last_ns.saturating_sub(arrival.start_ns + work_ns),
+                lateness_ns,
+                differential_ns: lateness_ns.saturating_sub(arrival.start_ns - first_start_ns),
+            });
+        }
+    }
+
+    /// Splits a delay into Laggard's part, what nested teams passed on, and the thread's own, each
+    /// beyond what the baseline had. Books the own part, and returns it with the whole debt.
+    fn explain(&mut self, late: Late, members: &[Member], step: u64, tree: &Tree) -> (u64, Debt) {
+        let (member, baseline) = (&members[late.peer], &members[self.blame.baseline]);
+        let tool = |member: &Member| {
+            let Member { arrival, finish_ns, usage, .. } = member;
+            self.activities.busy_ns(arrival.cpu, arrival.start_ns, *finish_ns).max(usage.stall_ns)
+        };
+        let tool_ns = tool(member).saturating_sub(tool(baseline)).min(late.delay_ns);
+        let inherited = &self.inherited[late.peer];
+        let inherited_ns = (inherited.total_ns())
+            .saturating_sub(self.inherited[self.blame.baseline].total_ns())
+            .min(late.delay_ns - tool_ns);
+        let own_ns = late.delay_ns - tool_ns - inherited_ns;
+
+        let mut debt = Debt::default();
+        debt.add(Source::Tool, tool_ns);
+        debt.inherit(inherited, inherited_ns);
+        if own_ns == 0 {
+            return (0, debt);
+        }
+        let primary = &members[0];
+        let (region, workshare) = locate_loss(member, baseline, tree);
+        let key = OriginKey {
+            context: primary.arrival.context,
+            outer_thread: primary.arrival.outer_thread,
+            thread: member.arrival.thread,
+            region,
+            workshare,
+        };
+        debt.add(Source::Origin(key), own_ns);
+        if let Some(origin) = self.ledger.origin(key) {
+            origin.delay_ns += own_ns;
+            *origin.tool_ns.get_or_insert(0) += tool_ns;
+            let (lock_ns, causes) = causes::split(member, baseline, own_ns, tool_ns);
+            origin.lock_ns += lock_ns;
+            origin.add_causes(causes);
+            if lock_ns > own_ns / 2 && (own_ns > origin.worst_ns || origin.holder.is_none()) {
+                origin.holder = causes::holder(member, members).or(origin.holder);
+            }
+            count_delay(&mut origin.delay_counts, own_ns, 1);
+            count_delay(&mut origin.delay_sums_ns, own_ns, own_ns);
+            if own_ns > origin.worst_ns {
+                origin.worst_ns = own_ns;
+                origin.worst_start_ns = member.arrival.start_ns;
+                origin.worst_step = step;
+                origin.worst_attributes = describe_attributes(primary, member);
+            }
+        }
+        (own_ns, debt)
+    }
+
+    fn carry(&mut self, timeline: TimelineId, level: u32, since_ns: u64, debt: &Debt) {
+        let carried = self.carried.entry(timeline).or_default();
+        match carried.iter_mut().find(|known| known.level == level) {
+            Some(known) => known.debt.inherit(debt, debt.total_ns()),
+            None => carried.push(Carried { level, since_ns, debt: debt.clone() }),
+        }
+    }
+
+    /// The debt of the teams that were nested in a member's stretch.
+    fn take_carried(&mut self, member: &Member) -> Debt {
+        let mut debt = Debt::default();
+        let Some(carried) = self.carried.get_mut(&member.arrival.timeline) else { return debt };
+        for inner in carried.extract_if(.., |inner| inner.level > member.arrival.level) {
+            if inner.since_ns >= member.arrival.start_ns {
+                debt.inherit(&inner.debt, inner.debt.total_ns());
+            }
+        }
+        debt
+    }
+
+    pub fn retire(&mut self, timeline: TimelineId, time_ns: u64) {
+        self.retired.push((time_ns, timeline));
+    }
+
+    /// Lets go of what no later slice can need.
+    pub fn forget(&mut self, frontier: Frontier) {
+        for (_, timeline) in self.retired.extract_if(.., |(at_ns, _)| frontier.has_passed(*at_ns)) {
+            self.lamport.forget(timeline);
+            self.carried.remove(&timeline);
+        }
+        self.activities.advance(frontier);
+    }
+}
+
+/// The region in which `late` lost most time against `baseline`, and the worksharing construct in
+/// which it lost at least half.
+fn locate_loss(
+    late: &Member,
+    baseline: &Member,
+    tree: &Tree,
+) -> (Option<ContextId>, Option<ContextId>) {
+    if late.usage.partial || baseline.usage.partial {
+        return (None, None);
+    }
+    let worst = |wanted: fn(Kind) -> bool| {
+        (late.usage.parts())
+            .filter(|(context, _)| wanted(tree.node(*context).kind))
+            .map(|(context, time_ns)| {
+                (time_ns.saturating_sub(baseline.usage.time_in(context)), context)
+            })
+            .max()
+    };
+    let outside_regions = |member: &Member| {
+        let regions = member.usage.parts().filter(|(id, _)| tree.node(*id).kind == Kind::Region);
+        member.work_ns.saturating_sub(regions.map(|(_, time_ns)| time_ns).sum())
+    };
+    let lost_outside_ns = outside_regions(late).saturating_sub(outside_regions(baseline));
+    let region = match worst(|kind| kind == Kind::Region) {
+        Some((lost_ns, region)) if lost_ns > lost_outside_ns => Some(region),
+        _ => tree.node(late.arrival.context).team_region,
+    };
+    let lost_ns = late.work_ns.saturating_sub(baseline.work_ns);
+    let workshare = worst(Kind::is_workshare).filter(|(part_ns, _)| part_ns * 2 >= lost_ns);
+    (region, workshare.map(|(_, context)| context))
+}
+
+/// A thread's attributes, on top of those of the thread that forked it.
+fn describe_attributes(primary: &Member, member: &Member) -> Option<String> {
+    let all = [primary, member].into_iter().filter_map(|member| member.attributes.as_deref());
+    let latest: BTreeMap<&str, &Attribute> = all.flatten().map(|set| (&*set.key, set)).collect();
+    let pairs: Vec<String> = (latest.iter())
+        .map(|(key, set)| match (set.int_value, set.double_value, &set.string_value) {
+            (Some(value), ..) => format!("{key}={value}"),
+            (_, Some(value), _) => format!("{key}={value:?}"),
+            (.., value) => format!("{key}={}", value.as_deref().unwrap_or_default()),
+        })
+        .collect();
+    (!pairs.is_empty()).then(|| pairs.join(", "))
+}

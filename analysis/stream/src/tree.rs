@@ -1,0 +1,53 @@
+//! What the operators need to know about each context.
+
+use laggard_record::{Context, ContextId, Kind};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Node {
+    pub kind: Kind,
+    /// The innermost annotated region, which may be this context.
+    pub region: Option<ContextId>,
+    /// The innermost annotated region around the innermost parallel construct.
+    pub team_region: Option<ContextId>,
+    /// The number of annotated regions between the team and here, this one included.
+    pub depth: u16,
+    /// The same, from the root.
+    pub path_depth: u16,
+}
+
+const OUTSIDE: Node =
+    Node { kind: Kind::Root, region: None, team_region: None, depth: 0, path_depth: 0 };
+
+#[derive(Default)]
+pub(crate) struct Tree {
+    nodes: Vec<Node>,
+}
+
+impl Tree {
+    /// Returns whether `context` was the next one.
+    pub fn define(&mut self, context: &Context) -> bool {
+        if context.context.index() != self.nodes.len() {
+            return false;
+        }
+        let parent = context.parent.map_or(OUTSIDE, |parent| self.node(parent));
+        let mut node = Node { kind: context.kind, ..parent };
+        match context.kind {
+            Kind::Region => {
+                node.region = Some(context.context);
+                node.depth = parent.depth.saturating_add(1);
+                node.path_depth = parent.path_depth.saturating_add(1);
+            }
+            Kind::Parallel => {
+                node.team_region = parent.region;
+                node.depth = 0;
+            }
+            _ => {}
+        }
+        self.nodes.push(node);
+        true
+    }
+
+    pub fn node(&self, context: ContextId) -> Node {
+        self.nodes.get(context.index()).copied().unwrap_or(OUTSIDE)
+    }
+}
