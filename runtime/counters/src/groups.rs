@@ -1,0 +1,131 @@
+//! A thread's counters, in groups that the kernel schedules and reads as one.
+
+use std::io;
+
+use laggard_perf::Refusal;
+use perf_event::{Counter, ReadFormat};
+
+use crate::Event;
+use crate::descriptor::Descriptor;
+
+/// A reading begins with the number of events, the time enabled and the time running.
+const HEAD: usize = 3;
+
+/// What one event did over some stretches of threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Count {
+    /// As counted, without scaling.
+    pub value: u64,
+    /// How long the threads were on a CPU.
+    pub enabled_ns: u64,
+    /// How much of that the event had a counter for.
+    pub running_ns: u64,
+    /// Whether some of it could not be read, so that the rest means nothing.
+    pub is_lost: bool,
+}
+
+impl Count {
+    /// A count that could not be taken.
+    pub const LOST: Self = Self { value: 0, enabled_ns: 0, running_ns: 0, is_lost: true };
+
+    /// Adds another stretch.
+    pub fn add(&mut self, other: &Self) {
+        self.value = self.value.saturating_add(other.value);
+        self.enabled_ns = self.enabled_ns.saturating_add(other.enabled_ns);
+        self.running_ns = self.running_ns.saturating_add(other.running_ns);
+        self.is_lost |= other.is_lost;
+    }
+
+    /// The value, unless it was lost or the event never had a counter.
+    pub fn known(&self) -> Option<u64> {
+        (!self.is_lost && (self.running_ns > 0 || self.enabled_ns == 0)).then_some(self.value)
+    }
+
+    /// The share of the time in which it was counted: under 1 if it was multiplexed.
+    pub fn coverage(&self) -> Option<f64> {
+        let share = self.running_ns as f64 / self.enabled_ns as f64;
+        (!self.is_lost).then_some(if self.running_ns >= self.enabled_ns { 1.0 } else { share })
+    }
+
+    /// The value, scaled up to the whole time.
+    pub fn estimate(&self) -> Option<u64> {
+        let value = u128::from(self.known()?);
+        let scaled = (value * u128::from(self.enabled_ns)).checked_div(self.running_ns.into());
+        scaled.unwrap_or(value).try_into().ok()
+    }
+}
+
+struct Group {
+    /// Each event's place in the list that was asked for. The leader is first.
+    members: Vec<(usize, Descriptor)>,
+    last: Vec<u64>,
+    next: Vec<u64>,
+}
+
+/// The counters of the thread that opened them. Any thread may read them.
+pub struct Groups(Vec<Group>);
+
+type Members = Vec<(usize, Descriptor)>;
+
+/// Adds an event to the last group or, if the CPU has too few counters for that, to a new one.
+fn join(groups: &mut Vec<(Counter, Members)>, at: usize, event: &Event) -> io::Result<()> {
+    let mut builder = event.builder();
+    let times = ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING;
+    builder.attrs_mut().read_format = (times | ReadFormat::GROUP).bits();
+    if let Some((leader, members)) = groups.last_mut()
+        && let Ok(member) = builder.enabled(true).build_with_group(leader)
+    {
+        members.push((at, Descriptor::of(&member)?));
+        return Ok(());
+    }
+    let leader = builder.enabled(false).build()?;
+    let members = vec![(at, Descriptor::of(&leader)?)];
+    groups.push((leader, members));
+    Ok(())
+}
+
+fn explain(error: &io::Error, event: &Event) -> String {
+    Refusal::of(error, event.builder().attrs()).to_string()
+}
+
+impl Groups {
+    /// Starts counting on the calling thread. Also returns each refused event's place and reason.
+    pub fn open(events: &[Event]) -> (Self, Vec<(usize, String)>) {
+        // Software events stay apart, so that they are never multiplexed with the others.
+        let (mut by_sort, mut refused) = ([Vec::new(), Vec::new()], Vec::new());
+        for (at, event) in events.iter().enumerate() {
+            if let Err(error) = join(&mut by_sort[usize::from(event.is_software())], at, event) {
+                refused.push((at, explain(&error, event)));
+            }
+        }
+        let start = |(mut leader, members): (Counter, Members)| {
+            if let Err(error) = leader.enable() {
+                refused.extend(members.iter().map(|it| (it.0, explain(&error, &events[it.0]))));
+                return None;
+            }
+            let zeros = vec![0; HEAD + members.len()];
+            Some(Group { members, last: zeros.clone(), next: zeros })
+        };
+        (Self(by_sort.into_iter().flatten().filter_map(start).collect()), refused)
+    }
+
+    /// Sets each event's count since the last reading. Returns false if a group has just been lost,
+    /// because the application closed one of its descriptors.
+    pub fn read(&mut self, counts: &mut [Count]) -> bool {
+        counts.fill(Count::LOST);
+        let before = self.0.len();
+        self.0.retain_mut(|Group { members, last, next }| {
+            if !members[0].1.read(next) {
+                return false;
+            }
+            let since = |word: usize| next[word].saturating_sub(last[word]);
+            let (enabled_ns, running_ns) = (since(1), since(2));
+            for (word, (at, _)) in (HEAD..).zip(&*members) {
+                counts[*at] = Count { value: since(word), enabled_ns, running_ns, is_lost: false };
+            }
+            std::mem::swap(last, next);
+            true
+        });
+        self.0.len() == before
+    }
+}

@@ -1,0 +1,13 @@
+//! Perf events, the rings that the kernel writes their records to, and why it refuses them.
+//!
+//! A [`Ring`]'s mapping keeps its [`Event`] alive, so no descriptor stays open, and any thread may
+//! drain it. A forked child inherits neither.
+
+mod event;
+mod refusal;
+mod ring;
+
+pub use event::{Attributes, Event, attributes};
+pub use perf_event_open_sys::bindings as abi;
+pub use refusal::Refusal;
+pub use ring::{Drained, Record, Ring};

@@ -1,0 +1,34 @@
+//! The small text files of procfs and sysfs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub fn text(path: impl AsRef<Path>) -> Option<String> {
+    // A thread's name, which some of them hold, may be any bytes.
+    Some(String::from_utf8_lossy(&fs::read(path).ok()?).trim().to_owned())
+}
+
+pub fn number(path: impl AsRef<Path>) -> Option<u64> {
+    text(path)?.parse().ok()
+}
+
+/// The word after `key` and any colon, on the first line that has it.
+pub fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| {
+        let mut words = line.split([' ', '\t', ':']).filter(|word| !word.is_empty());
+        words.find(|word| *word == key).and_then(|_| words.next())
+    })
+}
+
+/// A field that is given in KiB, in bytes.
+pub fn kib_field(text: &str, key: &str) -> Option<u64> {
+    field(text, key)?.parse::<u64>().ok()?.checked_mul(1024)
+}
+
+/// What a directory holds, in order of name.
+pub fn entries(directory: impl AsRef<Path>) -> Vec<PathBuf> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
