@@ -1,0 +1,51 @@
+//! Forks. The child has no collector; it gets its own, and its own files, if it records anything.
+
+use std::cell::Cell;
+
+use laggard_probe::registry::ForkGuard;
+use laggard_probe::{Aside, Locked, contain};
+
+use crate::control::Control;
+use crate::session::{Beginning, IDLE, begin};
+use crate::{sigterm, threads};
+
+/// What a forking thread holds across the fork, in the order of release.
+struct Held {
+    registry: ForkGuard,
+    aside: Aside,
+    idle: Locked<'static, Option<Beginning>>,
+}
+
+struct Forking(Cell<Option<Held>>);
+
+// SAFETY: only the thread that has locked `IDLE` uses it, and takes back what it put there.
+unsafe impl Sync for Forking {}
+
+static FORKING: Forking = Forking(Cell::new(None));
+
+pub(crate) fn watch() {
+    // SAFETY: the handlers are sound to call at any time, and the library is never unloaded.
+    unsafe { libc::pthread_atfork(Some(before), Some(after_in_parent), Some(after_in_child)) };
+}
+
+extern "C" fn before() {
+    let idle = IDLE.lock();
+    FORKING.0.set(Some(Held { aside: Aside::default(), registry: ForkGuard::acquire(), idle }));
+}
+
+extern "C" fn after_in_parent() {
+    drop(FORKING.0.take());
+}
+
+extern "C" fn after_in_child() {
+    let Some(Held { registry, aside, mut idle }) = FORKING.0.take() else { return };
+    contain(|| {
+        registry.release_in_child();
+        drop(aside);
+        Control::forget();
+        threads::forget();
+        sigterm::uninstall();
+        *idle = laggard_probe::is_enabled().then(|| begin(false));
+        laggard_probe::reset_in_child();
+    });
+}

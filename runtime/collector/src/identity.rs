@@ -1,0 +1,73 @@
+//! What a run says about the process itself: its command line and its settings.
+
+use std::ffi::OsStr;
+
+use laggard_dump::tables::{Process, Setting};
+
+use crate::session::{Beginning, Config};
+use crate::settings::Mode;
+use crate::{job, system};
+
+/// The only variables that are recorded, besides Laggard's own. Others may hold secrets.
+const RECORDED_VARIABLES: [&str; 8] = [
+    "OMP_NUM_THREADS",
+    "OMP_SCHEDULE",
+    "OMP_PROC_BIND",
+    "OMP_PLACES",
+    "OMP_DYNAMIC",
+    "OMP_WAIT_POLICY",
+    "OMP_MAX_ACTIVE_LEVELS",
+    "KMP_BLOCKTIME",
+];
+
+/// The process's row, as far as it is known at the start.
+pub(crate) fn process(config: &Config, beginning: &Beginning) -> Process {
+    let words: Vec<String> = system::arguments().iter().map(|word| quote(word)).collect();
+    Process {
+        host: laggard_sensors::host_name().unwrap_or_default(),
+        pid: beginning.pid,
+        command: words.join(" "),
+        version: env!("CARGO_PKG_VERSION").into(),
+        clock: if config.counter { "counter" } else { "monotonic" }.into(),
+        start_ns: beginning.start_ns,
+        start_unix_ns: beginning.start_unix_ns,
+        clock_id: laggard_sensors::clock_id(),
+        pid_namespace: laggard_sensors::pid_namespace(),
+        world: job::world(),
+        ..Process::default()
+    }
+}
+
+pub(crate) fn applied_settings(config: &Config) -> impl Iterator<Item = Setting> {
+    let settings = &config.settings;
+    let own = [
+        ("LAGGARD", settings.mode.map_or("off", Mode::name).to_owned()),
+        ("LAGGARD_ON_FULL", if settings.wait_when_full { "wait" } else { "drop" }.to_owned()),
+        ("LAGGARD_CAUSES", format!("{:?}", settings.evidence).to_lowercase()),
+        ("LAGGARD_TRACE_LIMIT", settings.trace_limit.to_string()),
+        ("LAGGARD_COMMUNICATION_LIMIT", settings.communication_limit.to_string()),
+    ];
+    let memory = settings.memory.then(|| {
+        ("LAGGARD_MEMORY", if settings.memory_hardware { "1" } else { "timer" }.to_owned())
+    });
+    let staging =
+        settings.staging.iter().map(|root| ("LAGGARD_STAGING", root.display().to_string()));
+    let others = memory.into_iter().chain(staging).chain(config.variables.iter().cloned());
+    own.into_iter().chain(others).map(|(name, value)| Setting { name: name.into(), value })
+}
+
+/// Those of the recorded variables that are set.
+pub(crate) fn recorded_variables() -> Vec<(&'static str, String)> {
+    RECORDED_VARIABLES
+        .into_iter()
+        .filter_map(|name| Some((name, std::env::var(name).ok()?)))
+        .collect()
+}
+
+/// A word as it would be typed to a shell.
+pub fn quote(word: &OsStr) -> String {
+    let word = word.to_string_lossy();
+    let is_plain =
+        !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./=:,+@%".contains(c));
+    if is_plain { word.into_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}

@@ -1,0 +1,94 @@
+//! The keeper: a thread that starts the collector, speaks for it, and sees the process off.
+//!
+//! The collector has descriptors of its own, and may be stuck on a file system for ever. The keeper
+//! shares the application's, opens none, and always ends its waits. It also does the work of exit,
+//! since the exiting thread may be in a signal handler, with `malloc` locked.
+
+use std::path::Path;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::Duration;
+
+use laggard_probe::{contain, registry};
+
+use crate::control::Control;
+use crate::membership::announce;
+use crate::say::say;
+use crate::session::{Beginning, Config};
+use crate::{helper, job, sigterm, stand_in, threads, worker};
+
+/// How often it looks whether the application has any thread left.
+const WATCH_INTERVAL: Duration = Duration::from_millis(900);
+
+/// The thread's whole life.
+pub(crate) fn run(config: &'static Config, beginning: Beginning, control: &'static Control) {
+    let is_first = beginning.is_first;
+    let is_abandoned = contain(|| {
+        let collect = move || worker::run(config, beginning, control);
+        if let Err(error) = threads::spawn("laggard", collect) {
+            laggard_probe::disable();
+            say(&format!("cannot start the collector thread: {error}. Nothing is recorded"));
+            let _ = control.closed.set(None);
+            control.bell.ring();
+        }
+        let is_abandoned = await_end(control);
+        close(config, is_first, control);
+        is_abandoned
+    });
+    control.set(&control.is_done);
+    sigterm::die_if_due(control);
+    if is_abandoned == Some(true) {
+        // SAFETY: no thread of the application is left, and libc would do the same for the last.
+        unsafe { libc::exit(0) };
+    }
+}
+
+/// Prints the collector's messages until `is_done`, and returns false if `patience` runs out first.
+fn relay(control: &Control, patience: Duration, is_done: impl Fn() -> bool) -> bool {
+    control.bell.wait(patience, || {
+        let is_done = is_done();
+        let messages = std::mem::take(&mut *control.messages.lock());
+        messages.iter().for_each(|message| say(message));
+        is_done
+    })
+}
+
+/// Returns as the process ends, and whether that is because its last thread has left without `exit`.
+fn await_end(control: &Control) -> bool {
+    let is_ending = || control.is_exiting.load(SeqCst) || control.is_terminated.load(SeqCst);
+    while !relay(control, WATCH_INTERVAL, is_ending) {
+        // libgomp's idle workers would have ended with the threads that they served.
+        let idle = if stand_in::is_serving() { registry::POOLED_THREADS.load(Relaxed) } else { 0 };
+        if threads::are_alone(idle) {
+            return true;
+        }
+    }
+    false
+}
+
+fn close(config: &Config, is_first: bool, control: &Control) {
+    laggard_probe::disable();
+    control.inbox.take_last_readings();
+    let patience = control.patience();
+    control.set(&control.must_close);
+    let is_closed = relay(control, patience, || control.closed.get().is_some());
+    if !is_closed && is_first {
+        say(&explain_stall(&config.directory));
+    }
+    let Some(Some(closed)) = control.closed.get() else { return };
+    let has_peers = job::size().is_some_and(|size| size > 1);
+    let has_time = !control.is_terminated.load(SeqCst);
+    if config.rank == 0 && (closed.has_sites || has_peers) && config.settings.resolve && has_time {
+        helper::resolve(&closed.directory, has_peers);
+    }
+    if is_first && !config.settings.quiet {
+        announce(&closed.directory);
+    }
+}
+
+/// What to say on giving up on a run's file system.
+pub fn explain_stall(run: &Path) -> String {
+    format!(
+        "{} may be incomplete, since its file system does not answer; LAGGARD_PATIENCE sets how long to wait",
+        run.display()
+    )
+}

@@ -1,0 +1,46 @@
+//! Laggard's life in a process: settings, start, fork and exit, and the collector thread.
+//!
+//! [`start`] only reads the environment. The thread and the files appear with the first record, so
+//! a process that records nothing, such as a shell around the real program, leaves nothing.
+
+mod absences;
+mod bell;
+mod communications;
+mod control;
+mod environ;
+mod fork;
+pub mod forward;
+mod helper;
+mod home;
+mod identity;
+pub mod job;
+mod keeper;
+pub mod kernels;
+mod launcher;
+mod loader;
+pub mod machine;
+mod membership;
+mod memory;
+mod output;
+mod pipeline;
+mod placement;
+mod say;
+mod session;
+pub mod settings;
+mod sigterm;
+pub mod silence;
+pub mod staged;
+mod staging;
+pub mod stand_in;
+mod system;
+mod threads;
+mod voice;
+pub mod watcher;
+mod worker;
+
+pub use identity::quote;
+pub use keeper::explain_stall;
+pub use pipeline::Pipeline;
+pub use session::{finish, flush, start};
+pub use system::{ignores_sigpipe, pass_sigpipe};
+pub use threads::within;

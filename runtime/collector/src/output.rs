@@ -1,0 +1,268 @@
+//! A process's files: what is written at the start, at each flush, and at exit.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+
+use laggard_dump::tables::*;
+use laggard_dump::{Appender, ProcessWriter};
+use laggard_probe::{monotonic_ns, registry};
+use laggard_record::{Communication, Context, ContextId, Module, Thread};
+
+use crate::control::Closed;
+use crate::home::Home;
+use crate::machine::Machine;
+use crate::pipeline::Pipeline;
+use crate::session::{Beginning, Config};
+use crate::settings::Mode;
+use crate::voice::Voice;
+use crate::watcher::Watcher;
+use crate::{identity, silence, system};
+
+pub(crate) struct Output {
+    pub pipeline: Pipeline<fn(ContextId) -> Option<Context>>,
+    pub machine: Machine,
+    config: &'static Config,
+    home: Home,
+    voice: Voice,
+    process: Process,
+    is_introduced: bool,
+    threads: Appender<Thread>,
+    has_thread: bool,
+    pending: Vec<Communication>,
+    contexts_written: u32,
+    modules_written: usize,
+    warnings: Vec<String>,
+    warnings_written: usize,
+    /// The first, as it was told.
+    write_error: Option<String>,
+}
+
+impl Output {
+    /// Claims the directory and writes what is known already, so that even an early kill leaves a
+    /// run that opens. A full disk is no failure: there may be room later.
+    pub fn create(config: &'static Config, beginning: &Beginning) -> io::Result<Self> {
+        let Config { settings, job, rank, .. } = config;
+        let watcher = Watcher::new(settings.evidence);
+        let process = identity::process(config, beginning);
+        let (home, warning) = Home::claim(config, beginning, &process.host)?;
+        let writer =
+            ProcessWriter::new(home.directory.clone(), job.clone(), home.name.clone(), *rank);
+        let trace_limit = if settings.mode == Some(Mode::Trace) { settings.trace_limit } else { 0 };
+        let mut output = Self {
+            machine: Machine::new(settings),
+            pipeline: Pipeline::new(writer, registry::describe, trace_limit),
+            config,
+            home,
+            voice: Voice::new(config, beginning.is_first),
+            process,
+            is_introduced: false,
+            threads: Appender::new(THREADS),
+            has_thread: false,
+            pending: Vec::new(),
+            contexts_written: 0,
+            modules_written: 0,
+            warnings: settings.warnings.clone(),
+            warnings_written: 0,
+            write_error: None,
+        };
+        output.pipeline.watcher = watcher;
+        output.pipeline.memory = settings.memory.then(|| Box::new(crate::memory::Memory::new()));
+        output.pipeline.communications.limit = settings.communication_limit;
+        let introduced = output.introduce();
+        output.note_error(introduced.err());
+        output.warn(warning);
+        output.home.offer_copy(true);
+        registry::scan_modules();
+        Ok(output)
+    }
+
+    /// Writes the tables that never change, unless that is done.
+    fn introduce(&mut self) -> io::Result<()> {
+        if self.is_introduced {
+            return Ok(());
+        }
+        self.home.settle()?;
+        self.voice.meeting_place = Some(self.home.meeting_place());
+        let writer = &mut self.pipeline.writer;
+        writer.move_to(self.home.directory.clone());
+        writer.replace(&PROCESSES, [self.process.clone()])?;
+        writer.replace(&SETTINGS, identity::applied_settings(self.config))?;
+        writer.replace(&CPUS, laggard_sensors::cpus(Path::new(laggard_sensors::SYSTEM_ROOT)))?;
+        let period = self.config.settings.metrics_period;
+        self.machine.join_host(&self.home.common, &self.process.host, period, writer);
+        self.is_introduced = true;
+        Ok(())
+    }
+
+    pub fn add_thread(&mut self, thread: Thread) {
+        self.pipeline.is_alone = !std::mem::replace(&mut self.has_thread, true);
+        self.machine.add_thread(thread);
+        self.pipeline.watcher.add(thread);
+        self.threads.push(thread, &mut self.pipeline.writer);
+    }
+
+    fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
+        for warning in warnings {
+            if !self.warnings.contains(&warning) {
+                self.voice.remark(&warning);
+                self.warnings.push(warning);
+            }
+        }
+    }
+
+    /// Whether MPI has started since the last flush.
+    pub fn has_new_rank(&self) -> bool {
+        self.process.ranks != self.pipeline.communications.ranks()
+    }
+
+    /// `pending` are the MPI calls that threads are in now.
+    pub fn flush(&mut self, dropped: u64, pending: Vec<Communication>) {
+        self.voice.catch_up();
+        self.pending = pending;
+        self.write(dropped, false);
+        self.home.offer_copy(false);
+    }
+
+    /// Call after a flush that the application asked for.
+    pub fn hurry(&mut self) {
+        self.home.offer_copy(true);
+    }
+
+    /// Call before the threads' open regions are ended, which is then no fault of the program's.
+    pub fn note_signal(&mut self, signal: libc::c_int, pending: Vec<Communication>) {
+        self.warn(registry::warnings());
+        (self.process.signal, self.pending) = (Some(signal as u32), pending);
+    }
+
+    pub fn close(mut self, dropped: u64) -> Option<Closed> {
+        if self.process.signal.is_none() {
+            self.pending.clear();
+        }
+        self.warn(silence::openmp_obstacle().map(String::from));
+        self.warn(laggard_probe::failure());
+        let is_written = self.write(dropped, true);
+        self.home.release_reserve();
+        let is_stored = is_written || self.write(dropped, true);
+        let lost = dropped + self.process.unwritten;
+        match self.write_error.as_ref().filter(|_| !is_stored) {
+            Some(error) => self.voice.complain(&format!(
+                "the run could not be finished, and lacks at least {lost} of a process's records: {error}"
+            )),
+            None if lost > 0 => self
+                .voice
+                .remark(&format!("{lost} records were dropped; the report says what that affects")),
+            None => {}
+        }
+        self.voice.catch_up();
+        let has_sites = self.config.settings.memory
+            || self.config.settings.stacks
+            || contexts().any(|context| context.address.is_some());
+        let directory = self.home.close().map_err(|why| self.voice.complain(&why));
+        self.voice.catch_up();
+        Some(Closed { directory: directory.ok().filter(|_| self.is_introduced)?, has_sites })
+    }
+
+    /// Returns whether all was written that is not counted as lost.
+    fn write(&mut self, dropped: u64, close: bool) -> bool {
+        self.process.duration_ns = monotonic_ns() - self.process.start_ns;
+        let is_cut = self.config.settings.mode == Some(Mode::Trace) && !self.pipeline.is_tracing();
+        if is_cut && self.process.traced_ns.is_none() {
+            self.process.traced_ns = Some(self.process.duration_ns);
+            let limit = self.config.settings.trace_limit;
+            self.warn([format!(
+                "the trace reached its limit of {limit} bytes, so only summaries cover the rest of the run; LAGGARD_TRACE_LIMIT sets it"
+            )]);
+        }
+        // Names come first, so that a kill leaves no row that refers to an unknown one.
+        let names = self.introduce().and_then(|()| self.write_names());
+        let trace = self
+            .pipeline
+            .flush_trace(close)
+            .and(self.threads.flush(&mut self.pipeline.writer, close));
+        let summaries = names.and(self.pipeline.write_summaries()).and(self.write_mpi_status());
+        let machine = self.machine.flush(&mut self.pipeline.writer, close);
+        let is_whole = trace.whole && summaries.is_ok();
+
+        self.process.causes_refused.clone_from(&self.pipeline.watcher.refusal);
+        self.process.records = self.pipeline.records();
+        self.process.dropped = dropped;
+        self.process.unwritten += trace.unwritten;
+        self.process.collector_ns = system::thread_cpu_ns();
+        let has_run_out = self.process.signal.is_none() && laggard_probe::failure().is_none();
+        self.process.complete = close && is_whole && has_run_out;
+        self.note_error(summaries.err().or(trace.error).or(machine.err()));
+        let status = self.write_status();
+        let is_stored = is_whole && status.is_ok();
+        self.note_error(status.err());
+        is_stored
+    }
+
+    fn write_mpi_status(&mut self) -> io::Result<()> {
+        let Pipeline { communications, writer, .. } = &mut self.pipeline;
+        self.process.ranks = communications.ranks();
+        let written = communications.write_pending(&self.pending, writer);
+        if communications.is_cut() && self.process.communicated_ns.is_none() {
+            self.process.communicated_ns = Some(self.process.duration_ns);
+        }
+        written
+    }
+
+    fn note_error(&mut self, error: Option<io::Error>) {
+        if let Some(error) = error.filter(|_| self.write_error.is_none()) {
+            let directory = self.home.shown().display();
+            let told = self.write_error.insert(format!("cannot write to {directory}: {error}"));
+            let warning = format!("{told}; what cannot be written is counted as lost");
+            self.warn([warning]);
+        }
+    }
+
+    fn write_names(&mut self) -> io::Result<()> {
+        let writer = &mut self.pipeline.writer;
+        if registry::describe(ContextId(self.contexts_written)).is_some() {
+            let mut count = 0;
+            writer.replace(&NAMES, contexts().inspect(|_| count += 1))?;
+            let launches = || (0..count).filter_map(|id| registry::describe_launch(ContextId(id)));
+            if launches().next().is_some() {
+                writer.replace(&laggard_dump::tables::LAUNCHES, launches())?;
+            }
+            self.contexts_written = count;
+        }
+        let modules = registry::modules();
+        if modules.len() > self.modules_written {
+            let count = modules.len();
+            writer.replace(&MODULES, modules.into_iter().map(with_full_path))?;
+            self.modules_written = count;
+        }
+        Ok(())
+    }
+
+    /// The process's row is written even if the warnings cannot be, since it counts the losses.
+    fn write_status(&mut self) -> io::Result<()> {
+        if self.process.signal.is_none() {
+            self.warn(registry::warnings());
+        }
+        let mut warned = Ok(());
+        if self.warnings.len() > self.warnings_written {
+            let rows = self.warnings.iter().map(|text| Warning { text: text.clone() });
+            warned = self.pipeline.writer.replace(&WARNINGS, rows);
+            self.warnings_written = if warned.is_ok() { self.warnings.len() } else { 0 };
+        }
+        self.pipeline.writer.replace(&PROCESSES, [self.process.clone()]).and(warned)
+    }
+}
+
+fn contexts() -> impl Iterator<Item = Context> {
+    (0..).map_while(|id| registry::describe(ContextId(id)))
+}
+
+fn with_full_path(module: Module) -> Module {
+    // Once the main thread has left, only a living thread's own entry has the executable.
+    let own = ["/proc/self/exe", "/proc/thread-self/exe"].into_iter();
+    let executable = || own.clone().find(|link| fs::read_link(link).is_ok()).unwrap_or_default();
+    let path = if module.path.is_empty() { executable() } else { &module.path };
+    match fs::canonicalize(path).or_else(|_| fs::read_link(path)) {
+        Ok(path) => Module { path: path.to_string_lossy().into_owned(), ..module },
+        Err(_) => module,
+    }
+}

@@ -1,0 +1,200 @@
+//! Start, fork, flush and exit.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, SystemTime};
+
+use laggard_probe::{Clock, KeepErrno, Lock, Options, Undisturbed};
+
+use crate::control::Control;
+use crate::membership::{Membership, announce};
+use crate::memory::is_parallel_program;
+use crate::say::say;
+use crate::settings::Settings;
+use crate::system::{self, Affinity};
+use crate::{fork, forward, helper, job, keeper, sigterm, silence, threads};
+
+/// What is settled at start-up, and shared with forked children.
+pub(crate) struct Config {
+    pub settings: Settings,
+    pub job: String,
+    pub rank: u32,
+    /// Absolute, since the application may change directory.
+    pub directory: PathBuf,
+    pub temporary: PathBuf,
+    pub counter: bool,
+    /// Read now, since reading the environment on another thread would race with `setenv`.
+    pub variables: Vec<(&'static str, String)>,
+    /// Taken before the OpenMP runtime pins the thread that will start the collector.
+    pub affinity: Option<Affinity>,
+}
+
+/// When this process began to be measured.
+pub(crate) struct Beginning {
+    pub pid: u32,
+    pub clock: Clock,
+    pub start_ns: u64,
+    pub start_unix_ns: u64,
+    /// Whether this process speaks for the job, so that each message appears once.
+    pub is_first: bool,
+}
+
+static CONFIG: OnceLock<Option<Config>> = OnceLock::new();
+/// In an MPI launcher, which records nothing itself; with its PID, since it forks.
+static LAUNCHER: OnceLock<(Membership, Settings, u32)> = OnceLock::new();
+/// Set from the start of measurement until the first record.
+pub(crate) static IDLE: Lock<Option<Beginning>> = Lock::new(None);
+
+pub(crate) fn config() -> Option<&'static Config> {
+    CONFIG.get()?.as_ref()
+}
+
+pub(crate) fn begin(is_first: bool) -> Beginning {
+    let start_unix_ns = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+    let start_ns = laggard_probe::monotonic_ns();
+    Beginning { pid: std::process::id(), clock: Clock::start(), start_ns, start_unix_ns, is_first }
+}
+
+/// Turns recording on if the environment asks for it, and returns whether it is on. Only the first
+/// call does anything.
+pub fn start() -> bool {
+    let _errno = KeepErrno::default();
+    let mut is_first_call = false;
+    let config = CONFIG.get_or_init(|| {
+        is_first_call = true;
+        configure()
+    });
+    if is_first_call
+        && config.as_ref().is_some_and(|it| it.settings.memory)
+        && is_parallel_program()
+    {
+        laggard_probe::with_thread(|_| {});
+    }
+    laggard_probe::is_enabled()
+}
+
+fn configure() -> Option<Config> {
+    if system::is_privileged() {
+        return None;
+    }
+    forward::unpack();
+    std::env::var_os("LAGGARD")?;
+    let _undisturbed = Undisturbed::default();
+    crate::say::has_stderr();
+    let mut settings = Settings::parse(std::env::vars_os());
+    settings.staging = settings.staging.and_then(|root| std::path::absolute(root).ok());
+    let rank = job::rank();
+    if settings.job.is_none() && rank == 0 && !settings.quiet {
+        settings.warnings.iter().for_each(|warning| say(warning));
+    }
+    settings.mode?;
+    if silence::is_sanitized() {
+        if rank == 0 && !settings.quiet {
+            say(&format!("the program {}", silence::SANITIZED));
+        }
+        return None;
+    }
+    let membership = Membership::join(&settings);
+    if membership.is_launcher() {
+        let _ = LAUNCHER.set((membership, settings, std::process::id()));
+        return None;
+    }
+    let Membership { job, directory, is_first, .. } = membership;
+
+    let sources = laggard_sensors::clock_sources();
+    let counter = settings.allow_counter && laggard_probe::counter_is_usable(sources.as_deref());
+    crate::machine::start(&settings);
+    // Held until it is set, since another thread may record as soon as it is enabled.
+    let mut idle = IDLE.lock();
+    laggard_probe::enable(Options {
+        counter,
+        wait_when_full: settings.wait_when_full,
+        on_new_thread,
+    });
+    *idle = Some(begin(is_first));
+    fork::watch();
+    Some(Config {
+        settings,
+        job,
+        rank,
+        directory,
+        temporary: std::env::temp_dir(),
+        counter,
+        variables: crate::identity::recorded_variables(),
+        affinity: Affinity::of_this_thread(),
+    })
+}
+
+fn on_new_thread() {
+    let Some(config) = CONFIG.wait() else { return };
+    crate::machine::watch_exit();
+    start_collector(config);
+    if let Some(control) = Control::get().filter(|_| config.settings.memory) {
+        let sampler = laggard_memory::Sampler::of_this_thread(config.settings.memory_hardware);
+        control.samplers.lock().push(sampler);
+    }
+}
+
+fn start_collector(config: &'static Config) {
+    let mut idle = IDLE.lock();
+    let Some(beginning) = idle.take() else { return };
+    let control = Control::install(config.settings.patience);
+    match threads::spawn("laggard-keeper", move || keeper::run(config, beginning, control)) {
+        Ok(_) if config.settings.sigterm => sigterm::install(),
+        Ok(_) => {}
+        Err(error) => {
+            laggard_probe::disable();
+            Control::forget();
+            say(&format!("cannot start the collector thread: {error}. Nothing is recorded"));
+        }
+    }
+}
+
+/// Returns once everything recorded so far is in the files, or `LAGGARD_PATIENCE` has run out.
+pub fn flush() {
+    let _errno = KeepErrno::default();
+    Control::get().inspect(|control| control.flush());
+}
+
+/// More than the keeper can take, unless it is stuck itself.
+pub(crate) fn longest_exit(control: &Control) -> Duration {
+    control.patience() + Duration::from_millis(u64::from(helper::PATIENCE_MS) + 2000)
+}
+
+/// Stops recording and closes the run. Called as the process exits.
+pub fn finish() {
+    let _errno = KeepErrno::default();
+    if let Some((membership, settings, _)) = LAUNCHER.get().filter(|it| it.2 == std::process::id())
+    {
+        return with_patience(settings, &membership.directory, || membership.see_off(settings));
+    }
+    let Some(config) = config() else { return };
+    laggard_probe::disable();
+    let idle = IDLE.lock().take();
+    if let Some(control) = Control::get() {
+        control.set(&control.is_exiting);
+        control.bell.wait(longest_exit(control), || control.is_done.load(SeqCst));
+        sigterm::die_if_due(control);
+    } else if idle.is_some_and(|it| it.is_first && it.pid == std::process::id())
+        && !config.settings.quiet
+    {
+        // A shell that we were preloaded into records nothing, while its children may have.
+        with_patience(&config.settings, &config.directory, || {
+            match job::claimed(&config.directory, &config.job) {
+                Some(directory) => announce(&directory),
+                None => {
+                    say(&format!("nothing was recorded: {}", silence::explain(&config.directory)))
+                }
+            }
+        });
+    }
+}
+
+/// Runs something that uses the run's file system, and leaves it behind if that stalls.
+fn with_patience(settings: &Settings, run: &Path, work: impl FnOnce() + Send + 'static) {
+    let patience = settings.patience + Duration::from_millis(helper::PATIENCE_MS.into());
+    if threads::within(patience, work).is_none() {
+        say(&keeper::explain_stall(run));
+    }
+}

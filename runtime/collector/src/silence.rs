@@ -1,0 +1,65 @@
+//! Why a program went unrecorded, as far as a process can tell from the inside.
+
+use std::path::Path;
+
+use laggard_probe::registry;
+
+/// Why a program that is built with ThreadSanitizer is left alone.
+pub const SANITIZED: &str = "is built with ThreadSanitizer, which would report false races in \
+                             Laggard, so it runs unrecorded; build it without -fsanitize=thread";
+/// The usual reason for recording nothing, and the remedy.
+pub const IDLE: &str = "ran no OpenMP construct, no MPI call and no annotated region; build it \
+                        with -fopenmp, or add LAGGARD_BEGIN and LAGGARD_END";
+
+/// Whether the user has turned OpenMP's tools interface off.
+pub fn tools_are_disabled() -> bool {
+    std::env::var("OMP_TOOL").is_ok_and(|value| value.trim().eq_ignore_ascii_case("disabled"))
+}
+
+pub(crate) fn is_sanitized() -> bool {
+    crate::loader::symbol(c"__tsan_init").is_some()
+}
+
+/// Why this process has recorded nothing, and what to do.
+pub(crate) fn explain(run: &Path) -> String {
+    let nearest = run.ancestors().find(|path| path.exists()).unwrap_or(run);
+    if !nearest.is_dir() || rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).is_err() {
+        return format!("{} cannot be written", run.display());
+    }
+    let has_mpi = crate::loader::symbol(c"PMPI_Init").is_some();
+    let mut has_wrappers = false;
+    crate::loader::for_each(|module| has_wrappers |= module.path.ends_with("liblaggard_mpi.so"));
+    match openmp_obstacle() {
+        Some(obstacle) => obstacle.into(),
+        None if has_mpi && !has_wrappers => {
+            "the program uses MPI, but liblaggard_mpi.so is not loaded; preload that, or link it before MPI".into()
+        }
+        None => format!("the program {IDLE}"),
+    }
+}
+
+/// If the program has an OpenMP runtime that will not start a tool, the reason and the remedy.
+pub(crate) fn openmp_obstacle() -> Option<&'static str> {
+    registry::scan_modules();
+    let modules = registry::modules();
+    let has = |prefix: &str| {
+        modules.iter().map(|module| Path::new(&module.path)).any(|path| {
+            // A libgomp may be a link to libomp.
+            let is = |path: &Path| {
+                path.file_name()
+                    .is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+            };
+            path.to_string_lossy().contains("omp")
+                && path.canonicalize().is_ok_and(|real| is(&real))
+        })
+    };
+    if has("libomp") || has("libiomp") {
+        tools_are_disabled()
+            .then_some("OpenMP was not recorded, because OMP_TOOL is disabled; unset it")
+    } else {
+        has("libgomp").then_some(
+            "OpenMP was not recorded, because GCC's libgomp has no tools interface; \
+             start the program with `laggard run --`, which substitutes LLVM's libomp",
+        )
+    }
+}

@@ -1,0 +1,176 @@
+//! The collector thread. It sleeps until a ring fills or a flush is due.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use laggard_probe::{Clock, Joins, Reader, Sink, contain, current_cpu, registry};
+use laggard_record::{Activity, Communication, Frontier, Record};
+
+use crate::control::Control;
+use crate::output::Output;
+use crate::placement::Placement;
+use crate::session::{Beginning, Config};
+use crate::voice::Voice;
+use crate::{system, threads};
+
+/// Under a second, so that a late wake-up still flushes within one.
+const FLUSH_INTERVAL: Duration = Duration::from_millis(900);
+
+/// A pass that finds no records is itself recorded from this much CPU time.
+const NOTICEABLE_NS: u64 = 2_000_000;
+
+/// The thread's whole life.
+pub(crate) fn run(config: &'static Config, beginning: Beginning, control: &Control) {
+    let _ = control.collector.set(std::thread::current());
+    registry::become_collector();
+    let placement = Placement::new(config.affinity);
+    threads::take_private_descriptors();
+    let is_first = beginning.is_first;
+    let give_up = |why: &str| {
+        let mut voice = Voice::new(config, is_first);
+        voice.complain(why);
+        voice.catch_up();
+        None
+    };
+    let closed = contain(|| match Output::create(config, &beginning) {
+        Ok(output) => {
+            let (readers, joins, retired_drops, clock) =
+                (vec![], Joins::default(), 0, beginning.clock);
+            let mut worker = Worker { clock, placement, readers, joins, output, retired_drops };
+            // After a panic, what was gathered before it is still written.
+            contain(|| worker.work(control));
+            contain(|| worker.finish(control));
+            let dropped = worker.dropped();
+            worker.output.close(dropped)
+        }
+        Err(error) => give_up(&format!(
+            "cannot write to {}: {error}. Nothing is recorded; set LAGGARD_OUTPUT to a writable directory",
+            config.directory.display()
+        )),
+    });
+    laggard_probe::disable();
+    let _ = control.closed.set(closed.unwrap_or_else(|| give_up(&laggard_probe::failure()?)));
+    control.bell.ring();
+}
+
+struct Worker {
+    clock: Clock,
+    readers: Vec<Reader>,
+    joins: Joins,
+    output: Output,
+    retired_drops: u64,
+    placement: Placement,
+}
+
+impl Worker {
+    fn work(&mut self, control: &Control) {
+        let mut next_flush = Instant::now() + FLUSH_INTERVAL;
+        loop {
+            control.note_pass();
+            let (must_close, asked) = (control.must_close.load(SeqCst), control.asked_flush());
+            self.output.pipeline.add_samplers(|| std::mem::take(&mut control.samplers.lock()));
+            if must_close || laggard_probe::failure().is_some() {
+                return;
+            }
+            let flush = Instant::now() >= next_flush || asked.is_some();
+            if flush {
+                next_flush = Instant::now() + FLUSH_INTERVAL;
+            }
+            self.pass(control, flush);
+            if let Some(ticket) = asked {
+                self.output.hurry();
+                control.answer_flush(ticket);
+            }
+            let due = self.output.machine.due(next_flush);
+            let wake = self.output.pipeline.watcher.deadline().map_or(due, |at| at.min(due));
+            let rest = wake.saturating_duration_since(Instant::now());
+            std::thread::park_timeout(rest.min(self.output.pipeline.longest_rest()));
+        }
+    }
+
+    /// The MPI calls that threads are in now.
+    fn pending(&self) -> Vec<Communication> {
+        self.readers.iter().filter_map(|reader| reader.pending_call(&self.clock)).collect()
+    }
+
+    fn pass(&mut self, control: &Control, flush: bool) {
+        let (busy_before_ns, records_before) =
+            (system::thread_cpu_ns(), self.output.pipeline.records());
+        self.clock.calibrate();
+        // Read before draining: what happened before a barrier exit at this time is in the rings.
+        let start_ns = self.clock.now_ns();
+        self.output.machine.pass(&control.inbox, &mut self.output.pipeline.writer);
+        self.drain(start_ns);
+        let busy_cpus: Vec<u16> = self.readers.iter_mut().filter_map(Reader::take_cpu).collect();
+        self.retire(false);
+        self.output.pipeline.end_sampling(false);
+        if flush || self.output.has_new_rank() {
+            self.output.flush(self.dropped(), self.pending());
+        }
+        let busy_ns = system::thread_cpu_ns() - busy_before_ns;
+        if self.output.pipeline.records() > records_before || busy_ns >= NOTICEABLE_NS {
+            let duration_ns = self.clock.now_ns().saturating_sub(start_ns);
+            let activity = Activity { cpu: current_cpu(), start_ns, duration_ns, busy_ns };
+            self.output.pipeline.record(Record::Activity(activity));
+            self.placement.update(activity.cpu, &busy_cpus, self.dropped());
+        }
+    }
+
+    /// Delivers every record made before `until_ns`.
+    ///
+    /// The rings take turns, and slices are solved between turns. That keeps the unsolved ones few
+    /// enough to stay in the cache, however full the rings are.
+    fn drain(&mut self, until_ns: u64) {
+        for reader in registry::take_readers() {
+            self.output.add_thread(reader.thread());
+            self.readers.push(reader);
+        }
+        let Self { clock, readers, joins, output: Output { pipeline, .. }, .. } = self;
+        pipeline.watcher.update();
+        pipeline.begin_sampling(readers, clock, until_ns);
+        let mut behind: Vec<&mut Reader> = readers.iter_mut().collect();
+        loop {
+            behind.retain_mut(|reader| {
+                reader.drain(clock, joins, pipeline) && reader.last_ns() < until_ns
+            });
+            joins.settle(pipeline);
+            let reached_ns = behind.iter().map(|reader| reader.last_ns()).min();
+            pipeline.advance(Frontier::of_pass(reached_ns.unwrap_or(until_ns)));
+            if behind.is_empty() {
+                return joins.expire(until_ns);
+            }
+        }
+    }
+
+    /// Closes the threads that have ended or, at exit, all of them.
+    fn retire(&mut self, all: bool) {
+        let Self { clock, readers, joins, output: Output { pipeline, .. }, retired_drops, .. } =
+            self;
+        for mut reader in readers.extract_if(.., |reader| all || reader.is_retired()) {
+            while reader.drain(clock, joins, pipeline) {}
+            reader.finish(clock, joins, pipeline);
+            pipeline.retire(reader.thread().timeline, clock.now_ns());
+            pipeline.watcher.remove(reader.thread().timeline);
+            *retired_drops += reader.dropped();
+        }
+    }
+
+    fn dropped(&self) -> u64 {
+        let live: u64 = self.readers.iter().map(Reader::dropped).sum();
+        live + self.retired_drops + self.joins.lost() + registry::unplaced()
+    }
+
+    /// Takes in the last records.
+    fn finish(&mut self, control: &Control) {
+        self.clock.calibrate();
+        self.drain(self.clock.now_ns());
+        if control.is_terminated.load(SeqCst) {
+            self.output.note_signal(libc::SIGTERM, self.pending());
+        }
+        self.retire(true);
+        self.output.machine.pass(&control.inbox, &mut self.output.pipeline.writer);
+        self.joins.finish(self.clock.now_ns(), self.retired_drops == 0, &mut self.output.pipeline);
+        self.output.pipeline.end_sampling(true);
+        self.output.pipeline.advance(Frontier::END);
+    }
+}
