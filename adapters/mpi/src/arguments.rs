@@ -1,0 +1,174 @@
+//! A call's arguments, by the letters of `functions.txt`.
+
+use std::ffi::CStr;
+use std::marker::PhantomData;
+
+use smallvec::SmallVec;
+
+use crate::abi::{Abi, Handle};
+use crate::entries::{Function, Known};
+use crate::frame::{Frame, Slot};
+
+pub struct Signature {
+    /// Each letter's argument, by its low six bits.
+    positions: [Slot; 64],
+    pub len: usize,
+    has_large_counts: bool,
+}
+
+impl Signature {
+    pub const fn new(name: &str, letters: &str) -> Self {
+        let (mut positions, mut at) = ([Slot::ABSENT; 64], 0);
+        while at < letters.len() {
+            if letters.as_bytes()[at] != b'.' {
+                positions[letters.as_bytes()[at] as usize % 64] = Slot::of_argument(at);
+            }
+            at += 1;
+        }
+        Self {
+            positions,
+            len: letters.len(),
+            has_large_counts: matches!(name.as_bytes(), [.., b'_', b'c']),
+        }
+    }
+}
+
+/// What MPI has said about a completed operation.
+#[derive(Clone, Copy)]
+pub struct Status {
+    pub address: usize,
+    pub source: i32,
+    pub tag: i32,
+    pub error: i32,
+}
+
+/// Each method gives `None` if the function has no such argument, or its pointer is null. Those
+/// that read what MPI stores must be called only after it has.
+pub struct Arguments<'a, K> {
+    frame: Frame,
+    function: &'static Function,
+    known: PhantomData<K>,
+    abi: &'static Abi,
+    /// Room for the statuses that the program ignores.
+    statuses: &'a mut SmallVec<[[u64; 3]; 8]>,
+}
+
+impl<'a, K: Known> Arguments<'a, K> {
+    /// # Safety
+    /// `frame` has the arguments of a call to this function, whose pointers are null or as the
+    /// MPI standard requires.
+    #[inline(always)]
+    pub unsafe fn new(
+        frame: Frame,
+        function: &'static Function,
+        abi: &'static Abi,
+        statuses: &'a mut SmallVec<[[u64; 3]; 8]>,
+    ) -> Self {
+        Self { frame, function, known: PhantomData, abi, statuses }
+    }
+
+    #[inline(always)]
+    pub fn function(&self) -> &'static Function {
+        K::function(self.function)
+    }
+
+    #[inline(always)]
+    fn word(&self, letter: u8) -> Option<usize> {
+        self.frame.get(self.function().signature.positions[usize::from(letter) % 64])
+    }
+
+    #[inline(always)]
+    fn pointer(&self, letter: u8) -> Option<usize> {
+        self.word(letter).filter(|&address| address != 0)
+    }
+
+    #[inline(always)]
+    pub fn has(&self, letter: u8) -> bool {
+        !self.function().signature.positions[usize::from(letter) % 64].is_absent()
+    }
+
+    #[inline(always)]
+    pub fn int(&self, letter: u8) -> Option<i32> {
+        self.word(letter).map(|word| word as i32)
+    }
+
+    #[inline(always)]
+    pub fn count(&self) -> Option<i64> {
+        self.word(b'n').map(|word| {
+            if self.function().signature.has_large_counts {
+                word as i64
+            } else {
+                (word as i32).into()
+            }
+        })
+    }
+
+    #[inline(always)]
+    pub fn handle(&self, letter: u8) -> Option<Handle> {
+        self.word(letter)
+            .map(|word| if self.abi.handle_size == 4 { word as u32 as Handle } else { word })
+    }
+
+    /// An element of an array of handles, or with 0 the one that a pointer points to.
+    #[inline(always)]
+    pub fn handle_at(&self, letter: u8, index: usize) -> Option<Handle> {
+        let array = self.pointer(letter)?;
+        // SAFETY: the promise made to `new`; callers take the index from the call's own count.
+        Some(unsafe {
+            match self.abi.handle_size {
+                4 => (array as *const u32).add(index).read_unaligned() as Handle,
+                _ => (array as *const Handle).add(index).read_unaligned(),
+            }
+        })
+    }
+
+    /// A file's handle, which is a pointer under both ABIs.
+    #[inline(always)]
+    pub fn file(&self) -> Option<Handle> {
+        self.word(b'h')
+    }
+
+    /// The same, through a pointer.
+    pub fn file_at(&self, letter: u8) -> Option<Handle> {
+        // SAFETY: the promise made to `new`.
+        self.pointer(letter).map(|file| unsafe { (file as *const Handle).read_unaligned() })
+    }
+
+    #[inline(always)]
+    pub fn int_at(&self, letter: u8, index: usize) -> Option<i32> {
+        // SAFETY: as above.
+        self.pointer(letter)
+            .map(|array| unsafe { (array as *const i32).add(index).read_unaligned() })
+    }
+
+    pub fn text(&self, letter: u8) -> Option<&[u8]> {
+        // SAFETY: the promise made to `new`.
+        self.pointer(letter).map(|text| unsafe { CStr::from_ptr(text as *const _) }.to_bytes())
+    }
+
+    /// Makes MPI fill this many statuses, even if the program ignores them.
+    #[inline(always)]
+    pub fn keep_statuses(&mut self, count: usize) {
+        if self.word(b's') == Some(self.abi.status_ignore) && count > 0 {
+            (0..count).for_each(|_| self.statuses.push([0; 3]));
+            let slot = self.function().signature.positions[usize::from(b's') % 64];
+            // SAFETY: the call has this argument, and the statuses are borrowed for as long as it lasts.
+            unsafe { self.frame.set(slot, self.statuses.as_mut_ptr() as usize) };
+        }
+    }
+
+    #[inline(always)]
+    pub fn status(&self, index: usize) -> Option<Status> {
+        let Abi { status_size, source_at, tag_at, error_at, status_ignore, .. } = *self.abi;
+        let address =
+            self.pointer(b's').filter(|&array| array != status_ignore)? + index * status_size;
+        // SAFETY: as for `handle_at`. A field that MPI left alone is read, as an integer, and unused.
+        let field = |offset| unsafe { ((address + offset) as *const i32).read_volatile() };
+        Some(Status {
+            address,
+            source: field(source_at),
+            tag: field(tag_at),
+            error: field(error_at),
+        })
+    }
+}

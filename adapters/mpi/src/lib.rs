@@ -1,0 +1,24 @@
+//! `liblaggard_mpi`: records MPI calls, for any MPI with the Open MPI or the MPICH ABI.
+//!
+//! It is built without `mpi.h`. Every argument of the functions in `functions.txt` is an integer,
+//! a handle or a pointer, so one trampoline passes them all on as machine words, and a letter for
+//! each says which of them matter.
+//!
+//! Fortran is not converted here. Its entry points only note where they were called from, and the
+//! MPI's own binding then calls the C function, by its `MPI_` or its `PMPI_` name.
+//!
+//! The library communicates nothing of its own, and asks MPI about a handle only after the program
+//! has used it successfully.
+#![cfg(target_arch = "x86_64")]
+
+mod abi;
+mod arguments;
+mod communicators;
+mod dispatch;
+mod entries;
+mod frame;
+mod loader;
+mod probe;
+mod requests;
+mod roles;
+mod weak;

@@ -1,0 +1,111 @@
+//! Starting, waiting for, testing and freeing requests.
+
+use laggard_record::{Operation, Transfer};
+
+use super::{Call, Role, poll};
+use crate::arguments::Status;
+use crate::entries::Known;
+use crate::requests::{self, Request};
+
+impl<K: Known> Call<'_, K> {
+    #[inline(always)]
+    pub(super) fn before_requests(&mut self) {
+        let count = self.arguments.int(b'N').map_or(1, |count| count.max(0) as usize);
+        let arguments = &self.arguments;
+        for at in 0..count {
+            let Some(handle) = arguments.handle_at(b'r', at).or(arguments.handle(b'q')) else {
+                break;
+            };
+            self.handles.push(handle);
+        }
+        self.then = requests::now();
+        let picks_one = arguments.has(b'i') && !arguments.has(b'k');
+        self.arguments.keep_statuses(if picks_one { 1 } else { self.handles.len() });
+        self.aim(Transfer::new(Operation::Done, 0, None, None));
+    }
+
+    pub(super) fn start(&mut self) {
+        let mut table = requests::table();
+        for at in 0..self.handles.len() {
+            let (before, id) = (self.handles[at], table.new_id());
+            // Open MPI replaces a persistent request that is still in use.
+            let after = self.arguments.handle_at(b'r', at).unwrap_or(before);
+            let mut moved = None;
+            table.visit(before, self.then, |request| {
+                self.activate(request, id);
+                moved = (after != before).then(|| std::mem::take(request));
+                moved.is_some()
+            });
+            moved.into_iter().for_each(|request| table.insert(after, request));
+        }
+    }
+
+    /// With `is_partial`, each status says whether its request has completed.
+    #[inline(always)]
+    pub(super) fn complete(&mut self, is_partial: bool) {
+        let count = match (self.arguments.int_at(b'k', 0), self.arguments.has(b'i')) {
+            (Some(count), _) => (count.max(0) as usize).min(self.handles.len()),
+            (None, true) => 1,
+            (None, false) => self.handles.len(),
+        };
+        if count > 0 {
+            let mut table = requests::table();
+            for at in 0..count {
+                // An index of `MPI_UNDEFINED` is out of range.
+                let index = match self.arguments.int_at(b'i', at) {
+                    Some(index) => index as usize,
+                    None => at,
+                };
+                let (Some(&handle), status) = (self.handles.get(index), self.arguments.status(at))
+                else {
+                    continue;
+                };
+                if !(is_partial
+                    && status.is_some_and(|status| {
+                        self.mpi.error_class(status.error) == self.mpi.abi.err_pending
+                    }))
+                {
+                    table.visit(handle, self.then, |request| {
+                        self.finish(request, status);
+                        // `MPI_Request_get_status` leaves the request to a later call.
+                        !request.is_persistent && !self.arguments.has(b'q')
+                    });
+                }
+            }
+        }
+        if self.transfers.is_empty() && self.arguments.function().role == Role::Test {
+            self.emit(poll());
+        }
+    }
+
+    /// A freed receive is taken to arrive, since its place on its channel is used up.
+    pub(super) fn free(&mut self) {
+        if let Some(&handle) = self.handles.first() {
+            requests::table().visit(handle, self.then, |request| {
+                self.finish(request, None);
+                true
+            });
+        }
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, request: &mut Request, status: Option<Status>) {
+        let id = std::mem::take(&mut request.id);
+        if id == 0 {
+            return;
+        }
+        if request.start.is_some() {
+            self.emit(Transfer::on_request(Operation::Done, id));
+        }
+        if let Some(wanted) = &request.receive {
+            // MPICH does not fill the status of an `MPI_Isendrecv`.
+            let is_cancelled = request.start.is_none()
+                && status.is_some_and(|status| self.mpi.is_cancelled(status.address));
+            let received = wanted.resolved(Operation::Receive, status).filter(|_| !is_cancelled);
+            self.emit(
+                received
+                    .map_or(Transfer::on_request(Operation::Cancel, id), |it| it.with_request(id)),
+            );
+        }
+    }
+}
