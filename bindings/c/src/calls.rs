@@ -1,0 +1,52 @@
+//! What `liblaggard_mpi.so` calls. These are not in the header: the two libraries are installed
+//! together, and the number in the names changes with their contract.
+
+use std::sync::atomic::AtomicU32;
+
+use laggard_probe::{is_enabled, registry, with_thread, with_thread_to_open};
+use laggard_record::Transfer;
+
+/// Begins a call whose return address is `site`. `cache` starts as 0, and goes with this name.
+/// The last two are the first words of the transfer that the call is for.
+///
+/// # Safety
+/// `name` points to `len` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn laggard_call1_begin(
+    cache: &AtomicU32,
+    name: *const u8,
+    len: usize,
+    site: u64,
+    first: u64,
+    second: u64,
+) {
+    // SAFETY: the caller's promise.
+    let name = move || unsafe { std::slice::from_raw_parts(name, len) };
+    with_thread_to_open(|thread| {
+        thread.begin_call(cache, name, site, Transfer([first, second, 0]))
+    });
+}
+
+/// Ends the call.
+///
+/// # Safety
+/// `transfers` is not null, and points to `len` of them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn laggard_call1_end(transfers: *const Transfer, len: usize) {
+    if is_enabled() {
+        // SAFETY: the caller's promise.
+        let transfers = unsafe { std::slice::from_raw_parts(transfers, len) };
+        with_thread(|thread| thread.end_call(transfers));
+    }
+}
+
+/// Notes a problem, once, and makes sure that there is a run to hold the note.
+///
+/// # Safety
+/// `text` points to `len` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn laggard_call1_warn(text: *const u8, len: usize) {
+    // SAFETY: the caller's promise.
+    let text = String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(text, len) });
+    with_thread(|_| registry::warn(&text, || text.to_string()));
+}

@@ -1,0 +1,104 @@
+"""Regions and attributes. Switched off, they need no library and import nothing that is slow."""
+
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, TypeVar, overload
+
+    from ._library import Library
+
+    Function = TypeVar("Function", bound=Callable[..., Any])
+
+_library: Library | None = None
+# The library judges every other value, and warns of mistakes.
+if os.environ.get("LAGGARD", "").strip().lower() not in ("", "0", "off", "no", "false"):
+    from ._library import load
+
+    _library = load()
+
+
+class Region:
+    """What `region` returns. It may be kept, nested in itself, and shared among threads."""
+
+    __slots__ = ()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        pass
+
+    def __call__(self, function: Function) -> Function:
+        _check(function)
+        return function
+
+
+class _Recorded(Region):
+    __slots__ = ("_library", "_name")
+
+    def __init__(self, library: Library, name: str) -> None:
+        self._library = library
+        self._name = library.encode(name)
+
+    def __enter__(self) -> None:
+        self._library.begin(self._name)
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self._library.end(self._name)
+
+    def __call__(self, function: Function) -> Function:
+        from ._decorators import decorate
+
+        _check(function)
+        return decorate(function, self._library, self._name)
+
+
+_UNRECORDED = Region()
+
+
+def _check(function: object) -> None:
+    """A mistake fails alike whether or not the program is being recorded."""
+    if isinstance(function, type) or not (callable(function) or isinstance(function, classmethod)):
+        raise TypeError(f"laggard.region needs a name or a function, not {function!r}")
+
+
+if TYPE_CHECKING:
+
+    @overload
+    def region(name: str, /) -> Region: ...
+    @overload
+    def region(name: Function, /) -> Function: ...
+
+
+def region(name: str | Function, /) -> Region | Function:
+    """A region of the calling thread: `with region("name")`, `@region("name")` or `@region`.
+
+    The last takes the function's qualified name. A decorated generator or coroutine is in its
+    region only while it runs, and counts once for each time that it is resumed.
+    """
+    if isinstance(name, str):
+        return _UNRECORDED if _library is None else _Recorded(_library, name)
+    function = getattr(name, "__func__", name)
+    return region(getattr(function, "__qualname__", type(function).__qualname__))(name)
+
+
+def set_attribute(key: str, value: float | str) -> None:
+    """Sets a number or text for what follows on this thread. A finding shows those of its worst
+    delay."""
+    if _library is not None:
+        _library.set(str(key), value)
+
+
+def flush() -> None:
+    """Returns once everything that has ended so far, on any thread, is in the run's files."""
+    if _library is not None:
+        _library.flush()
+
+
+def is_enabled() -> bool:
+    """Whether this process is being recorded."""
+    return _library is not None and _library.is_enabled()

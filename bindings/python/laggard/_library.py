@@ -1,0 +1,156 @@
+"""Finds `liblaggard.so`, and calls it. Imported only when `LAGGARD` is set."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import numbers
+import os
+import shutil
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+NAME = "liblaggard.so"
+MPI_NAME = "liblaggard_mpi.so"
+# What the library sets as it starts, so that the program's children share its run.
+INHERITED = ("LAGGARD_JOB", "LAGGARD_OUTPUT", "_LAGGARD_FIRST")
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.open: list[bytes] = []
+
+
+class Library:
+    """A library that is recording."""
+
+    def __init__(self, loaded: ctypes.PyDLL) -> None:
+        # `PyDLL` keeps the interpreter's lock, so that an annotation never switches threads.
+        self._c = loaded
+        self._begin, self._end = loaded.laggard_begin, loaded.laggard_end
+        self._begin.restype = self._end.restype = None
+        self._enabled = ctypes.c_int.in_dll(loaded, "laggard_enabled")
+        self.flush = ctypes.CFUNCTYPE(None)(("laggard_flush", loaded))
+        self.thread = _Thread()
+
+    @staticmethod
+    def encode(text: str) -> bytes:
+        return text.replace("\0", "\\x00").encode(errors="backslashreplace")
+
+    def is_enabled(self) -> bool:
+        return self._enabled.value != 0
+
+    def begin(self, name: bytes) -> None:
+        self.thread.open.append(name)
+        self._begin(name)
+
+    def end(self, name: bytes) -> None:
+        self._end(name)
+        names = self.thread.open
+        # As in the library, an end closes what was left open inside it.
+        if (names and names[-1] is name) or name in names:
+            while names.pop() != name:
+                pass
+
+    def set(self, key: str, value: object) -> None:
+        name = self.encode(key)
+        if isinstance(value, numbers.Integral) and -(2**63) <= int(value) < 2**63:
+            self._c.laggard_set_int(name, ctypes.c_int64(int(value)))
+            return
+        # An integer may be too large for a float, and even to print.
+        try:
+            if isinstance(value, numbers.Real):
+                self._c.laggard_set_double(name, ctypes.c_double(float(value)))
+            else:
+                self._c.laggard_set_string(name, self.encode(str(value)))
+        except OverflowError:
+            self._c.laggard_set_string(name, b"(too large)")
+
+    def warn(self, text: str) -> None:
+        """Stores a warning in the run."""
+        data = self.encode(text)
+        self._c.laggard_call1_warn(data, ctypes.c_size_t(len(data)))
+
+    def finish(self) -> None:
+        """Closes the process's files, as `exit` would."""
+        getattr(self._c, "laggard_binding1_finish", self.flush)()
+
+
+def load() -> Library | None:
+    """The library, if it is found and is recording."""
+    # One that is preloaded or linked must be the only one, whatever else is installed.
+    loaded = _already_loaded(NAME)
+    path = None if loaded else next((it for it in _candidates() if os.path.isfile(it)), None)
+    try:
+        # Global, so that an OpenMP runtime that comes later finds its tool.
+        loaded = loaded or ctypes.PyDLL(str(path or NAME), os.RTLD_GLOBAL)
+        library = Library(loaded)
+    except (OSError, AttributeError, ValueError) as error:
+        advice = f"put the directory of {NAME} on LD_LIBRARY_PATH, or use `laggard run`"
+        sys.stderr.write(f"laggard: nothing is recorded: {error}; {advice}\n")
+        return None
+    if not library.is_enabled():
+        return None
+    _copy_variables()
+    _wrap_mpi(library, str(path.with_name(MPI_NAME)) if path else MPI_NAME)
+    _finish_with_worker(library)
+    os.register_at_fork(after_in_child=lambda: _finish_with_worker(library))
+    return library
+
+
+def _already_loaded(name: str) -> ctypes.PyDLL | None:
+    try:
+        return ctypes.PyDLL(name, os.RTLD_NOLOAD)
+    except OSError:
+        return None
+
+
+def _candidates() -> Iterator[Path]:
+    package = Path(__file__).resolve().parent
+    yield package / "lib" / NAME
+    # In PREFIX/lib/python, or in PREFIX/lib/pythonX.Y/site-packages.
+    for directory in list(package.parents)[1:3]:
+        if directory.name in ("lib", "lib64"):
+            yield directory.with_name("lib") / NAME
+    if command := shutil.which("laggard"):
+        yield Path(command).resolve().parent.parent / "lib" / NAME
+
+
+def _copy_variables() -> None:
+    """`os.environ` was read before the library started."""
+    getenv = ctypes.PyDLL(None).getenv
+    getenv.restype = ctypes.c_char_p
+    for name in INHERITED:
+        value = getenv(name.encode())
+        if value is not None and os.environb.get(name.encode()) != value:
+            os.environb[name.encode()] = value
+
+
+def _wrap_mpi(library: Library, wrappers: str) -> None:
+    """Puts the wrappers ahead of any MPI that is loaded from now on."""
+    if _already_loaded(MPI_NAME):
+        return
+    if "mpi4py.MPI" in sys.modules:
+        library.warn(
+            "MPI is not recorded, because mpi4py.MPI was imported before laggard; "
+            "import laggard first, or use `laggard run`"
+        )
+        return
+    with contextlib.suppress(OSError):
+        ctypes.CDLL(wrappers, os.RTLD_GLOBAL)
+
+
+def _finish_with_worker(library: Library) -> None:
+    """A forked worker of `multiprocessing` leaves by `os._exit`, which closes no files."""
+    if util := sys.modules.get("multiprocessing.util"):
+
+        def finish_last(library: Library) -> None:
+            util.Finalize(None, library.finish, exitpriority=-sys.maxsize)
+
+        # A worker forgets all finalizers as it starts, and then calls what is registered here.
+        util.register_after_fork(library, finish_last)
+        # This one has started already, and imports us only now.
+        if sys.modules["multiprocessing"].parent_process() is not None:
+            finish_last(library)

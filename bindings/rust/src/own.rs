@@ -1,0 +1,54 @@
+//! This crate's own copy of the runtime, behind the signatures of `liblaggard.so`. Every string is
+//! terminated.
+
+use std::panic::catch_unwind;
+use std::sync::atomic::AtomicU32;
+
+use laggard_probe::{Value, with_thread};
+
+use crate::api::{Text, bytes};
+
+pub(crate) fn start() {
+    extern "C" fn finish() {
+        let _ = catch_unwind(laggard_collector::finish);
+    }
+
+    if catch_unwind(laggard_collector::start).unwrap_or(false) {
+        // SAFETY: `finish` may be called at any time.
+        unsafe { libc::atexit(finish) };
+    }
+}
+
+pub(crate) unsafe extern "C" fn begin_literal(cache: &AtomicU32, name: Text) {
+    // SAFETY: the module's convention.
+    with_thread(|thread| thread.begin_cached(cache, move || unsafe { bytes(name) }));
+}
+
+pub(crate) unsafe extern "C" fn end_literal(cache: &AtomicU32, name: Text) {
+    // SAFETY: as above.
+    with_thread(|thread| thread.end_cached(cache, move || unsafe { bytes(name) }));
+}
+
+unsafe fn set(key: Text, value: Value) {
+    // SAFETY: as above.
+    with_thread(|thread| thread.set(unsafe { bytes(key) }, value));
+}
+
+pub(crate) unsafe extern "C" fn set_int(key: Text, value: i64) {
+    // SAFETY: as above.
+    unsafe { set(key, Value::Int(value)) }
+}
+
+pub(crate) unsafe extern "C" fn set_double(key: Text, value: f64) {
+    // SAFETY: as above.
+    unsafe { set(key, Value::Double(value)) }
+}
+
+pub(crate) unsafe extern "C" fn set_string(key: Text, value: Text) {
+    // SAFETY: as above.
+    unsafe { set(key, Value::Text(bytes(value))) }
+}
+
+pub(crate) extern "C" fn flush() {
+    let _ = catch_unwind(laggard_collector::flush);
+}
