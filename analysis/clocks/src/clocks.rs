@@ -1,0 +1,89 @@
+//! The result: a map from each rank's times to the reference clock.
+
+/// One clock, against the reference.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Domain {
+    /// Its lowest rank.
+    pub first_rank: u32,
+    /// A time on this clock: about that of its first communication.
+    pub since_ns: i64,
+    /// How far it was ahead of the reference then.
+    pub offset_ns: i64,
+    /// What it gains for each of its own nanoseconds: 1e-6 is a part per million.
+    pub drift: f64,
+    /// The most by which a corrected time is wrong, between its first communication and its last.
+    /// `None` if communication does not bound it on both sides, so that the prior offset stands.
+    pub error_ns: Option<u64>,
+}
+
+impl Domain {
+    #[inline]
+    pub(crate) fn correct(&self, ns: i64) -> i64 {
+        let gained = (ns.saturating_sub(self.since_ns) as f64 * self.drift) as i64;
+        ns.saturating_sub(self.offset_ns).saturating_sub(gained)
+    }
+
+    /// Whether it changes any time.
+    pub fn is_corrected(&self) -> bool {
+        self.offset_ns != 0 || self.drift != 0.0
+    }
+}
+
+/// Every rank's clock. The default leaves all times as they are, and calls them exact.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Clocks {
+    pub(crate) by_rank: Vec<u32>,
+    pub(crate) domains: Vec<Domain>,
+    pub(crate) reference: usize,
+    pub(crate) slack_ns: u64,
+}
+
+impl Clocks {
+    /// One of a rank's times, on the reference clock. A later time never maps to an earlier one.
+    #[inline]
+    pub fn correct(&self, rank: u32, ns: i64) -> i64 {
+        self.domain(rank).map_or(ns, |domain| domain.correct(ns))
+    }
+
+    /// The most by which a rank's corrected times are wrong, if that is known. A difference between
+    /// ranks is wrong by at most the sum of theirs, unless they are on the [same
+    /// clock](Self::same_clock).
+    pub fn error_ns(&self, rank: u32) -> Option<u64> {
+        self.domain(rank).map_or(Some(0), |domain| domain.error_ns)
+    }
+
+    /// The most by which a difference between any two ranks' corrected times is wrong.
+    pub fn worst_difference_ns(&self) -> Option<u64> {
+        let errors: Option<Vec<u64>> = self.domains.iter().map(|at| at.error_ns).collect();
+        let mut errors = errors?;
+        errors.sort_unstable();
+        Some(errors.iter().rev().take(2).fold(0, |sum, &error| error.saturating_add(sum)))
+    }
+
+    /// Whether two ranks read one clock.
+    pub fn same_clock(&self, one: u32, other: u32) -> bool {
+        self.by_rank.get(one as usize) == self.by_rank.get(other as usize)
+    }
+
+    /// A rank's clock.
+    #[inline]
+    pub fn domain(&self, rank: u32) -> Option<&Domain> {
+        self.domains.get(*self.by_rank.get(rank as usize)? as usize)
+    }
+
+    /// The clocks, in the order of their lowest ranks.
+    pub fn domains(&self) -> &[Domain] {
+        &self.domains
+    }
+
+    /// The clock that the others are mapped to.
+    pub fn reference(&self) -> Option<&Domain> {
+        self.domains.get(self.reference)
+    }
+
+    /// Zero if steady drifts explain all communication. Otherwise how much too early messages had
+    /// to be allowed to arrive; the errors include it, but are then estimates and not bounds.
+    pub fn slack_ns(&self) -> u64 {
+        self.slack_ns
+    }
+}

@@ -1,0 +1,135 @@
+//! The OTF2 library, loaded when first needed so that Laggard builds and runs without it.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::sync::OnceLock;
+
+pub(super) type Handle = *mut c_void;
+type Status = c_int;
+
+const NAMES: [&str; 6] = [
+    "libotf2.so",
+    "libopen-trace-format2.so",
+    "libotf2.so.10",
+    "libopen-trace-format2.so.10",
+    "libotf2.so.7",
+    "libopen-trace-format2.so.7",
+];
+
+macro_rules! functions {
+    ($($field:ident = $symbol:literal: fn($($argument:ty),*) -> $result:ty;)*) => {
+        /// The functions in use. Their signatures are the same in OTF2 2 and 3.
+        pub(super) struct Library {
+            loaded: libloading::Library,
+            $(pub $field: unsafe extern "C" fn($($argument),*) -> $result,)*
+        }
+
+        impl Library {
+            fn load(name: &OsStr) -> Option<Self> {
+                // SAFETY: loading OTF2 has no side effects, the types are those of its headers, and
+                // the library is never unloaded.
+                unsafe {
+                    let loaded = libloading::Library::new(name).ok()?;
+                    $(let $field = *loaded.get(concat!("OTF2_", $symbol).as_bytes()).ok()?;)*
+                    Some(Self { loaded, $($field),* })
+                }
+            }
+        }
+    };
+}
+
+functions! {
+    on_error = "Error_RegisterCallback": fn(*const c_void, Handle) -> Handle;
+    describe = "Error_GetDescription": fn(Status) -> *const c_char;
+    open = "Reader_Open": fn(*const c_char) -> Handle;
+    set_serial = "Reader_SetSerialCollectiveCallbacks": fn(Handle) -> Status;
+    global_reader = "Reader_GetGlobalDefReader": fn(Handle) -> Handle;
+    register_global = "Reader_RegisterGlobalDefCallbacks": fn(Handle, Handle, Handle, Handle) -> Status;
+    read_global = "Reader_ReadAllGlobalDefinitions": fn(Handle, Handle, *mut u64) -> Status;
+    select = "Reader_SelectLocation": fn(Handle, u64) -> Status;
+    open_local_files = "Reader_OpenDefFiles": fn(Handle) -> Status;
+    local_reader = "Reader_GetDefReader": fn(Handle, u64) -> Handle;
+    read_local = "Reader_ReadAllLocalDefinitions": fn(Handle, Handle, *mut u64) -> Status;
+    close_local = "Reader_CloseDefReader": fn(Handle, Handle) -> Status;
+    open_event_files = "Reader_OpenEvtFiles": fn(Handle) -> Status;
+    event_reader = "Reader_GetEvtReader": fn(Handle, u64) -> Handle;
+    close_events = "Reader_CloseEvtReader": fn(Handle, Handle) -> Status;
+    register_events = "Reader_RegisterEvtCallbacks": fn(Handle, Handle, Handle, Handle) -> Status;
+    read_events = "Reader_ReadLocalEvents": fn(Handle, Handle, u64, *mut u64) -> Status;
+}
+
+thread_local! {
+    static FIRST_COMPLAINT: RefCell<Option<Status>> = const { RefCell::new(None) };
+}
+
+/// Keeps the library from printing a line for each level of its own call stack.
+extern "C" fn complain(
+    _: Handle,
+    _file: Handle,
+    _line: u64,
+    _function: Handle,
+    status: Status,
+) -> Status {
+    if status > 0 {
+        FIRST_COMPLAINT.with_borrow_mut(|first| *first = first.or(Some(status)));
+    }
+    status
+}
+
+impl Library {
+    pub fn get() -> Result<&'static Self, String> {
+        static LIBRARY: OnceLock<Option<Library>> = OnceLock::new();
+        let load = || {
+            let library = match std::env::var_os("OTF2_LIBRARY") {
+                Some(path) => Self::load(&path)?,
+                None => NAMES.into_iter().find_map(|name| Self::load(name.as_ref()))?,
+            };
+            // SAFETY: a C callback may ignore its trailing arguments.
+            unsafe { (library.on_error)(complain as _, std::ptr::null_mut()) };
+            Some(library)
+        };
+        LIBRARY.get_or_init(load).as_ref().ok_or_else(|| "the OTF2 library cannot be loaded; install libopen-trace-format2-dev, or set OTF2_LIBRARY to the path of libotf2.so".into())
+    }
+
+    /// Turns a call's outcome into a result, with the library's first complaint.
+    pub fn check(&self, succeeded: bool) -> Result<(), String> {
+        let complaint = FIRST_COMPLAINT.take();
+        if succeeded {
+            return Ok(());
+        }
+        let Some(status) = complaint else { return Err("OTF2 finds it invalid".into()) };
+        // SAFETY: the library returns a static string for any status.
+        let text = unsafe { CStr::from_ptr((self.describe)(status)) };
+        Err(format!("OTF2 says: {}", text.to_string_lossy().to_lowercase()))
+    }
+
+    /// Calls `register` with a set of `family` callbacks, which it must copy.
+    ///
+    /// # Safety
+    /// Each callback takes a prefix of the arguments that OTF2 gives the record that it is named for.
+    pub unsafe fn with_callbacks(
+        &self,
+        family: &str,
+        callbacks: &[(&str, *const c_void)],
+        register: impl FnOnce(Handle) -> bool,
+    ) -> bool {
+        let name = |function: &str| format!("OTF2_{family}ReaderCallbacks_{function}");
+        // SAFETY: every family has these functions, with these types.
+        let attempt = || unsafe {
+            let set =
+                self.loaded.get::<unsafe extern "C" fn() -> Handle>(name("New").as_bytes()).ok()?();
+            for (record, callback) in callbacks {
+                let setter = name(&format!("Set{record}Callback"));
+                type Setter = unsafe extern "C" fn(Handle, *const c_void) -> Status;
+                // An older library lacks the newer records.
+                if let Ok(setter) = self.loaded.get::<Setter>(setter.as_bytes()) {
+                    setter(set, *callback);
+                }
+            }
+            let registered = register(set);
+            self.loaded.get::<unsafe extern "C" fn(Handle)>(name("Delete").as_bytes()).ok()?(set);
+            Some(registered)
+        };
+        attempt().unwrap_or(false)
+    }
+}

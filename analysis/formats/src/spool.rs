@@ -1,0 +1,147 @@
+//! Events in a temporary file, so that any number of ranks can be read side by side.
+//!
+//! An event is a code and its fields, each in groups of seven bits. A time is the difference from
+//! the rank's previous one.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use laggard_steps::Envelope;
+
+use crate::{Event, Pattern};
+
+const MOST_EVENT_BYTES: usize = 64;
+
+/// Appends an event. `time` is the rank's previous time, from zero, and is brought up to date.
+#[inline(always)]
+pub(crate) fn encode(event: Event, time: &mut i64, out: &mut Vec<u8>) {
+    let mut since = |now: i64| now.wrapping_sub(std::mem::replace(time, now)) as u64;
+    let mut put = |fields: &[u64]| {
+        for mut field in fields.iter().copied() {
+            while field >= 0x80 {
+                out.push(field as u8 | 0x80);
+                field >>= 7;
+            }
+            out.push(field as u8);
+        }
+    };
+    match event {
+        Event::Enter(function, now) => put(&[0, function.into(), since(now)]),
+        Event::Leave(now) => put(&[1, since(now)]),
+        Event::SendDone(request) => put(&[2, request]),
+        Event::Post(request) => put(&[3, request]),
+        Event::Cancel(request) => put(&[4, request]),
+        Event::Send(envelope, request, bytes) | Event::Receive(envelope, request, bytes) => {
+            let code = if matches!(event, Event::Send(..)) { 5 } else { 7 };
+            let Envelope { peer, communicator, tag } = envelope;
+            put(&[code + u64::from(request.is_some()), peer.into(), communicator, tag.into()]);
+            put(request.as_slice());
+            put(&[bytes]);
+        }
+        Event::Collective(pattern, communicator, size) => {
+            match pattern {
+                Pattern::Synchronise => put(&[9]),
+                Pattern::FromRoot(root) => put(&[10, root.into()]),
+                Pattern::ToRoot(root) => put(&[11, root.into()]),
+                Pattern::Other => put(&[12]),
+            }
+            put(&[communicator, size.into()]);
+        }
+    }
+}
+
+#[inline(always)]
+fn decode(bytes: &[u8], at: &mut usize, time: &mut i64) -> Event {
+    let mut get = || {
+        let (mut field, mut shift) = (0, 0);
+        loop {
+            let byte = bytes.get(*at).copied().unwrap_or(0);
+            *at += 1;
+            field |= u64::from(byte & 0x7f).wrapping_shl(shift);
+            if byte < 0x80 {
+                return field;
+            }
+            shift += 7;
+        }
+    };
+    let mut after = |since: u64| {
+        *time = time.wrapping_add(since as i64);
+        *time
+    };
+    match get() {
+        0 => Event::Enter(get() as u32, after(get())),
+        1 => Event::Leave(after(get())),
+        2 => Event::SendDone(get()),
+        3 => Event::Post(get()),
+        4 => Event::Cancel(get()),
+        code @ 5..=8 => {
+            let envelope = Envelope { peer: get() as u32, communicator: get(), tag: get() as u32 };
+            let request = (code % 2 == 0).then(&mut get);
+            if code < 7 {
+                Event::Send(envelope, request, get())
+            } else {
+                Event::Receive(envelope, request, get())
+            }
+        }
+        code => {
+            let pattern = match code {
+                9 => Pattern::Synchronise,
+                10 => Pattern::FromRoot(get() as u32),
+                11 => Pattern::ToRoot(get() as u32),
+                _ => Pattern::Other,
+            };
+            Event::Collective(pattern, get(), get() as u32)
+        }
+    }
+}
+
+/// A place in one rank's events.
+pub(crate) struct Cursor {
+    unread: Range<u64>,
+    buffer: Vec<u8>,
+    at: usize,
+    time: i64,
+}
+
+impl Cursor {
+    /// At the start of the events in these bytes of the file.
+    pub fn new(unread: Range<u64>) -> Self {
+        Self { unread, buffer: Vec::new(), at: 0, time: 0 }
+    }
+
+    /// Passes on up to `most` events, reading `block` bytes at a time. False once there are no more.
+    #[inline]
+    pub fn read(
+        &mut self,
+        file: &File,
+        block: u64,
+        most: usize,
+        mut take: impl FnMut(Event),
+    ) -> io::Result<bool> {
+        for _ in 0..most {
+            if self.at + MOST_EVENT_BYTES > self.buffer.len() && !self.refill(file, block)? {
+                return Ok(false);
+            }
+            take(decode(&self.buffer, &mut self.at, &mut self.time));
+        }
+        Ok(true)
+    }
+
+    #[cold]
+    fn refill(&mut self, file: &File, block: u64) -> io::Result<bool> {
+        let len = block.min(self.unread.end - self.unread.start);
+        if len > 0 {
+            self.buffer.drain(..std::mem::take(&mut self.at));
+            let kept = self.buffer.len();
+            self.buffer.reserve_exact(len as usize);
+            self.buffer.resize(kept + len as usize, 0);
+            file.read_exact_at(&mut self.buffer[kept..], self.unread.start)?;
+            self.unread.start += len;
+        } else if self.at >= self.buffer.len() {
+            (self.buffer, self.at) = (Vec::new(), 0);
+        }
+        Ok(!self.buffer.is_empty())
+    }
+}

@@ -1,0 +1,113 @@
+//! What goes in. Times are in nanoseconds on one clock, and ids mean the same for all ranks.
+
+use laggard_record::Operation;
+use smallvec::SmallVec;
+
+/// One thing that a call did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct End {
+    /// What it was.
+    pub operation: Operation,
+    /// Its communicator.
+    pub communicator: u64,
+    /// The other end, or the root.
+    pub peer: Option<u32>,
+    /// A message's tag, or the size of a collective.
+    pub detail: u32,
+    /// Ties a non-blocking operation to its completion.
+    pub request: Option<u32>,
+}
+
+/// Something in which the time before a call was spent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Part {
+    /// An annotated region, without those nested in it.
+    Region(u32),
+    /// A parallel construct.
+    Team(u32),
+    /// A thread of such a construct, running longer than its peers.
+    Thread(u32),
+    /// Laggard's own work.
+    Tool,
+    /// The part of [`Causes`](laggard_record::Causes) with this index.
+    Cause(usize),
+}
+
+/// A run of tests or probes that found nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Polls {
+    /// How many there were.
+    pub count: u64,
+    /// The time inside them.
+    pub inside_ns: u64,
+}
+
+/// A call into MPI.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Call {
+    /// The thread, by an id that is unique in its rank.
+    pub timeline: u32,
+    /// Its number, as users see it.
+    pub thread: u32,
+    /// The function and the place that it is called from.
+    pub site: u32,
+    /// When it began.
+    pub enter: i64,
+    /// When it ended.
+    pub exit: i64,
+    /// What it did.
+    pub ends: SmallVec<[End; 1]>,
+    /// The larger parts of the computation before it.
+    pub parts: Vec<(Part, u64)>,
+    /// The region that holds the rest of that computation.
+    pub around: Option<u32>,
+    /// Whether the function returns at once when it finds nothing.
+    pub is_test: bool,
+    /// Whether the function starts MPI. A rank whose first call does not has been computing since the
+    /// first call of any rank.
+    pub is_start: bool,
+    /// Whether it is made inside a parallel region.
+    pub is_in_team: bool,
+    /// Set if this stands for a run of empty polls.
+    pub polls: Option<Polls>,
+    /// If not 0, this is no call, and stands for so many ends like its one, which were lost.
+    pub lost: u64,
+}
+
+/// What a rank has next.
+pub enum Next {
+    /// The next call to end.
+    Call(Call),
+    /// Nothing yet: the rank is running, and no more of its calls ended before this time.
+    Later(i64),
+    /// Nothing, ever.
+    Finished,
+}
+
+/// Where calls come from.
+pub trait Source {
+    /// Why reading failed.
+    type Error;
+    /// A rank's next call.
+    fn next(&mut self, rank: u32) -> Result<Next, Self::Error>;
+}
+
+/// How far a rank's times can be compared with another's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Clock {
+    /// Ranks with the same one compare exactly.
+    pub domain: u32,
+    /// How far its times may be from the common clock, if that is known.
+    pub error_ns: Option<u64>,
+}
+
+impl Clock {
+    /// The largest difference that two ranks' clocks alone could make.
+    pub(crate) fn doubt_ns(self, other: Self) -> Option<u64> {
+        if self.domain == other.domain {
+            Some(0)
+        } else {
+            Some(self.error_ns?.saturating_add(other.error_ns?))
+        }
+    }
+}

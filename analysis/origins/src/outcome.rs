@@ -1,0 +1,143 @@
+//! What comes out.
+
+use laggard_record::Causes;
+
+/// Where a stretch lost its time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Where {
+    /// On the calling thread.
+    Own {
+        /// The [`Part::Region`](crate::Part::Region) in which it lost most.
+        region: Option<u32>,
+        /// The [`Part::Team`](crate::Part::Team) in which it lost at least half.
+        team: Option<u32>,
+    },
+    /// At least half in this [`Part::Thread`](crate::Part::Thread).
+    Thread(u32),
+    /// In Laggard.
+    Tool,
+}
+
+/// What makes one origin distinct from another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    /// The rank.
+    pub rank: u32,
+    /// The thread that called MPI.
+    pub thread: u32,
+    /// The call that ends the late stretch.
+    pub site: u32,
+    /// Where in the stretch.
+    pub within: Where,
+}
+
+/// A place at which a rank ran longer than its peers, and others waited for it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Origin {
+    /// How much longer it ran, in total.
+    pub delay_ns: u64,
+    /// The parts of that which are known.
+    pub causes: Causes,
+    /// What Laggard's own work added to those stretches. It is not in `delay_ns`.
+    pub tool_ns: u64,
+    /// The waiting that this caused, directly or passed on.
+    pub wait_ns: u64,
+    /// Entry `k` counts the delays in `2^k..2^(k+1)` nanoseconds.
+    pub delay_counts: Vec<u64>,
+    /// Entry `k` is the sum of those delays.
+    pub delay_sums_ns: Vec<u64>,
+    /// The times that the rank made this call, after any computation to speak of.
+    pub executions: u64,
+    /// The largest single delay.
+    pub worst_ns: u64,
+    /// When that stretch began.
+    pub worst_start: i64,
+    /// What a peer took instead, on average over the delay.
+    pub usual_ns: f64,
+}
+
+/// Time in which a call waited for another rank to enter its own, summed over ranks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Waiting {
+    /// All of it.
+    pub total_ns: u64,
+    /// The part that is charged to origins.
+    pub charged_ns: u64,
+    /// The part that Laggard's own work explains.
+    pub tool_ns: u64,
+    /// The part that may only be a difference between clocks.
+    pub unsure_ns: u64,
+}
+
+/// One rank's time between the start and the end of MPI, on the thread that started it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RankTimes {
+    /// Outside MPI.
+    pub compute_ns: u64,
+    /// Inside, waiting for another rank.
+    pub wait_ns: u64,
+    /// All of it.
+    pub elapsed_ns: u64,
+}
+
+/// The factors whose product is the share of all ranks' time that is spent outside MPI.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Efficiency {
+    /// The mean computation, over the longest.
+    pub load_balance: f64,
+    /// The longest computation, over the run time if MPI itself took none.
+    pub serialisation: f64,
+    /// That ideal run time, over the real one.
+    pub transfer: f64,
+}
+
+/// One site's part in the longest chain of computation and messages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PathShare {
+    /// The call.
+    pub site: u32,
+    /// The computation before it.
+    pub compute_ns: u64,
+    /// The time inside it, without waiting.
+    pub mpi_ns: u64,
+    /// The rank that certainly holds over half of both, if one does.
+    pub rank: Option<u32>,
+}
+
+/// What could not be paired.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Unmatched {
+    /// Sends and receives without the other end.
+    pub messages: u64,
+    /// Collectives that some member is not known to have joined.
+    pub collectives: u64,
+    /// Sends, receives and collectives whose records were dropped.
+    pub lost: u64,
+    /// Messages and requests that were not followed, since too many were under way.
+    pub excess: u64,
+    /// The sender, receiver and tag of one of the messages.
+    pub example: Option<(u32, u32, u32)>,
+}
+
+/// Everything found so far.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    /// In order of key.
+    pub origins: Vec<(Key, Origin)>,
+    /// By site: as [`Origin::delay_counts`], for the largest delay of any rank in each execution.
+    pub site_delay_counts: Vec<(u32, Vec<u64>)>,
+    /// The waiting of all ranks.
+    pub waiting: Waiting,
+    /// By rank.
+    pub ranks: Vec<RankTimes>,
+    /// `None` if nothing was computed between calls.
+    pub efficiency: Option<Efficiency>,
+    /// Largest first.
+    pub critical_path: Vec<PathShare>,
+    /// The messages that have both ends.
+    pub messages: u64,
+    /// The collectives that have all members.
+    pub collectives: u64,
+    /// While ranks are running, this includes what is merely under way.
+    pub unmatched: Unmatched,
+}

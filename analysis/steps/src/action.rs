@@ -1,0 +1,124 @@
+//! What goes in, and what comes out. Times are in nanoseconds, on one clock.
+
+/// A recorded function.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Function {
+    /// The same for the same name, on every rank.
+    pub id: u32,
+    pub(crate) is_isend: bool,
+    pub(crate) waits_for_all: bool,
+}
+
+impl Function {
+    /// The function with this id and name.
+    pub fn new(id: u32, name: &str) -> Self {
+        Self {
+            id,
+            is_isend: name == "MPI_Isend",
+            waits_for_all: matches!(name, "MPI_Waitall" | "MPI_Testall"),
+        }
+    }
+}
+
+/// The other end of a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Envelope {
+    /// Its rank in the whole job. One beyond the job counts as a rank that has finished.
+    pub peer: u32,
+    /// An id that all members agree on.
+    pub communicator: u64,
+    /// The tag, with a wildcard resolved.
+    pub tag: u32,
+}
+
+/// What a rank did without leaving a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    /// Sent messages.
+    Send(Envelope),
+    /// Received messages.
+    Receive(Envelope),
+    /// Joined collectives.
+    Collective {
+        /// An id that all members agree on.
+        communicator: u64,
+        /// The number of members.
+        size: u32,
+    },
+}
+
+/// Something that a rank did. All but `Enter`, `Leave` and `Lost` belong to the call that is open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Entered a function at a time.
+    Enter(Function, i64),
+    /// Left the innermost function at a time.
+    Leave(i64),
+    /// Sent a message, with its request if it did not block.
+    Send(Envelope, Option<u64>),
+    /// Completed a send's request.
+    SendDone(u64),
+    /// Posted a receive.
+    Post(u64),
+    /// Received a message, with the request under which it was posted, if it was.
+    Receive(Envelope, Option<u64>),
+    /// Found a request cancelled.
+    Cancel(u64),
+    /// Joined a collective.
+    Collective {
+        /// An id that all members agree on.
+        communicator: u64,
+        /// The number of members.
+        size: u32,
+    },
+    /// Lost the records of this many ends. They keep their places, so later ends keep their
+    /// partners. It takes effect at once, before anything in a call that is still open.
+    ///
+    /// A count of zero says only that something was lost, and that the rank is a member.
+    Lost(Loss, u64),
+}
+
+/// What a communication event does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum EventKind {
+    /// One send, or a run of `MPI_Isend`.
+    #[default]
+    Send,
+    /// A call that completes one or more receives.
+    Receive,
+    /// A collective.
+    Collective,
+}
+
+/// A communication event, placed in logical time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Row {
+    /// Whose it is.
+    pub rank: u32,
+    /// The id of its [`Function`].
+    pub function: u32,
+    /// What it does.
+    pub kind: EventKind,
+    /// The messages that it sends or receives.
+    pub messages: u32,
+    /// When it began.
+    pub enter: i64,
+    /// When it ended.
+    pub exit: i64,
+    /// Its phase. Phases are numbered by first step, then lowest rank.
+    pub phase: u64,
+    /// Its step, which is even. The computation before it has the odd one before.
+    pub step: u64,
+    /// Its exit, less the earliest at this step in this phase.
+    pub lateness: u64,
+    /// That, less the largest lateness of the computation before it and of its senders.
+    pub diff_lateness: u64,
+    /// Its entry, less the earliest at this step in this phase.
+    pub compute_lateness: u64,
+    /// That, less the lateness of the rank's previous event.
+    pub compute_diff_lateness: u64,
+    /// As `lateness`, over all phases.
+    pub global_lateness: u64,
+    /// As `diff_lateness`, over all phases.
+    pub global_diff_lateness: u64,
+}
