@@ -1,0 +1,187 @@
+//! `laggard doctor`: what this machine and a program allow, with the remedy for each gap.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use laggard_collector::settings::Settings;
+use laggard_collector::silence::tools_are_disabled;
+use laggard_collector::stand_in::LIBGOMP;
+use serde::Serialize;
+
+use crate::launch::openmp::{self, INSTALL_LIBOMP, Plan};
+use crate::launch::program::{self, Program};
+use crate::launch::{libraries, mpi};
+use crate::terminal::{plural, print, wrap};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A program to examine as well; it is not run
+    #[arg(trailing_var_arg = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    ok: bool,
+    /// What was found and, for a gap, what to do.
+    detail: String,
+}
+
+fn check(name: &'static str, outcome: Result<String, String>) -> Check {
+    Check { name, ok: outcome.is_ok(), detail: outcome.unwrap_or_else(|gap| gap) }
+}
+
+/// Gaps are findings, not failures: the status is 0 whenever the checks could be made.
+pub fn main(arguments: &Arguments) -> Result<ExitCode> {
+    let mut checks = machine()?;
+    if let Some(name) = arguments.command.first() {
+        checks.extend(examine(&program::find(name)?)?);
+    }
+    if arguments.json {
+        print(&format!("{:#}\n", serde_json::json!({ "checks": checks })))?;
+    } else {
+        let line = |check: &Check| {
+            wrap(
+                &format!("{:<5}{:<10}", if check.ok { "ok" } else { "GAP" }, check.name),
+                &check.detail,
+            )
+        };
+        print(&checks.iter().map(line).collect::<String>())?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn machine() -> Result<Vec<Check>> {
+    let library = libraries::liblaggard()
+        .map(|path| path.display().to_string())
+        .map_err(|error| error.to_string());
+    let wrappers = (libraries::liblaggard().ok().and_then(|path| libraries::liblaggard_mpi(&path)))
+        .map(|path| path.display().to_string())
+        .ok_or(libraries::NO_MPI_LIBRARY.into());
+    let clock = match laggard_probe::counter_is_usable(laggard_sensors::clock_sources().as_deref()) {
+        true => Ok("the cycle counter is invariant, and the kernel trusts it".into()),
+        false => Err("there is no trustworthy cycle counter, so each event calls clock_gettime: as right, but slower. \
+                      In a virtual machine, expose the invariant TSC"
+            .into()),
+    };
+    let libomp = match openmp::find_libomp(None, None)? {
+        _ if tools_are_disabled() => {
+            Err("OMP_TOOL is disabled, so OpenMP is not recorded; unset it".into())
+        }
+        Some((path, _)) => Ok(format!("{} can run GCC-built programs", path.display())),
+        None => Err(format!("GCC-built programs cannot be recorded; {INSTALL_LIBOMP}")),
+    };
+    let settings = Settings::parse(std::env::vars_os().chain([("LAGGARD".into(), "1".into())]));
+    let output = settings.output.clone().unwrap_or(".".into());
+    let existing = output.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."));
+    let writable = match tempfile::tempfile_in(existing) {
+        Ok(_) => Ok(format!("{} is writable", existing.display())),
+        Err(error) => Err(format!(
+            "cannot write in {}: {}; set LAGGARD_OUTPUT or pass -o",
+            existing.display(),
+            error.kind()
+        )),
+    };
+    let mistakes = match settings.warnings.is_empty() {
+        true => Ok("no mistake in the LAGGARD variables".into()),
+        false => Err(settings.warnings.join(". ")),
+    };
+    let named = [
+        ("library", library),
+        ("wrappers", wrappers),
+        ("clock", clock),
+        ("cpus", cpus()),
+        ("causes", causes()),
+        ("memory", laggard_memory::check(settings.memory_hardware)),
+        ("libomp", libomp),
+        ("counters", crate::counters::examine(&settings)),
+        ("output", writable),
+        ("settings", mistakes),
+    ];
+    Ok(named.into_iter().map(|(name, outcome)| check(name, outcome)).collect())
+}
+
+fn causes() -> Result<String, String> {
+    let Err(error) = laggard_sensors::Switches::open(0) else {
+        return Ok("perf events give each thread's context switches and page faults".into());
+    };
+    let left = match laggard_sensors::SchedulerTotals::read(std::process::id()) {
+        Some(_) => "only for delays of tens of milliseconds",
+        None => "only for locks",
+    };
+    Err(format!("causes will be known {left}: {error}"))
+}
+
+fn cpus() -> Result<String, String> {
+    let cpus = laggard_sensors::cpus(Path::new(laggard_sensors::SYSTEM_ROOT));
+    let nodes: std::collections::HashSet<u32> = cpus.iter().filter_map(|cpu| cpu.node).collect();
+    let usable = std::thread::available_parallelism().map_or(1, |count| count.get() as u64);
+    let threads = std::env::var("OMP_NUM_THREADS")
+        .ok()
+        .and_then(|list| list.split(',').next()?.trim().parse::<u64>().ok());
+    match threads {
+        Some(threads) if threads > usable => Err(format!(
+            "OMP_NUM_THREADS is {threads}, on {}: threads will be late just from taking turns. Use at most {usable}",
+            plural(usable, "CPU")
+        )),
+        _ if nodes.is_empty() => {
+            Err("sysfs gives no NUMA nodes, so they are recorded as unknown; mount /sys".into())
+        }
+        _ => Ok(format!(
+            "{} usable, in {}",
+            plural(usable, "CPU"),
+            plural(nodes.len() as u64, "NUMA node")
+        )),
+    }
+}
+
+fn examine(path: &Path) -> Result<Vec<Check>> {
+    let Some(program) = Program::inspect(path) else {
+        let advice = format!(
+            "{} is a script, or not a 64-bit program; name the program that it starts",
+            path.display()
+        );
+        return Ok(vec![check("program", Err(advice))]);
+    };
+    let loading =
+        program.obstacle().map_or(Ok(format!("{} is linked dynamically", path.display())), Err);
+    let is_annotated =
+        program.linkage.imports.iter().any(|(symbol, _)| symbol.name.starts_with("laggard_"));
+    let own_libomp = program.library("libomp").or(program.library("libiomp")).map(Path::to_owned);
+    let libgomp = program.library(LIBGOMP).map(Path::to_owned);
+    let lines = match (program.linkage.has_lines, program.linkage.has_symbols) {
+        (true, _) => Ok("sites will have function, file and line".into()),
+        (false, true) => {
+            Err("no debug information, so sites will have a function but no line; build with -g"
+                .into())
+        }
+        (false, false) => {
+            Err("stripped, so most sites will be addresses; build with -g, and do not strip".into())
+        }
+    };
+    let mpi = mpi::examine(&program);
+    let runtime = match (Plan::make(&[program], None)?, libgomp.or(own_libomp)) {
+        (Plan::Cannot(reason), _) => Err(reason),
+        (Plan::Substitute(substitute), _) if substitute.is_checked => Ok(format!(
+            "it uses GCC's libgomp; `laggard run` will substitute {}. GCC reports no static loops, so they are named by their parallel region or barrier",
+            substitute.libomp.display()
+        )),
+        (_, Some(runtime)) => Ok(format!("it uses {}, which reports to Laggard", runtime.display())),
+        (_, None) if mpi.is_some() => Ok("it has no OpenMP runtime".into()),
+        (_, None) if is_annotated => Ok("it has no OpenMP runtime; its annotated regions will be profiled".into()),
+        (_, None) => Err("it loads no OpenMP runtime and no MPI at start-up, and has no annotations; build with -fopenmp, or add LAGGARD_BEGIN and LAGGARD_END".into()),
+    };
+    let named = [
+        ("program", Some(loading)),
+        ("openmp", Some(runtime)),
+        ("mpi", mpi),
+        ("lines", Some(lines)),
+    ];
+    Ok(named.into_iter().filter_map(|(name, outcome)| Some(check(name, outcome?))).collect())
+}

@@ -1,0 +1,68 @@
+//! Standing between a program and whoever signals it or waits for it.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use signal_hook::consts::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithOrigin;
+use signal_hook::low_level::emulate_default_handler;
+use signal_hook::low_level::siginfo::Cause;
+
+static IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
+
+/// Runs before Rust's `main` ignores `SIGPIPE`, whatever it was.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_SIGPIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        IGNORED_SIGPIPE.store(laggard_collector::ignores_sigpipe(), Relaxed);
+    }
+    note
+};
+
+fn inherit_sigpipe(command: &mut Command) -> &mut Command {
+    laggard_collector::pass_sigpipe(command, IGNORED_SIGPIPE.load(Relaxed))
+}
+
+/// Replaces this process with a command. It returns only if that fails.
+pub fn become_program(words: &[OsString]) -> io::Error {
+    inherit_sigpipe(Command::new(&words[0]).args(&words[1..])).exec()
+}
+
+/// Runs a command to its end, passing on the signals that other processes send to us.
+pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
+    let mut child = inherit_sigpipe(command).spawn()?;
+    // Only now, so that the program inherits what we did, such as `nohup`'s ignored SIGHUP.
+    let mut signals = SignalsInfo::<WithOrigin>::new([
+        SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM,
+    ])?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        // A terminal's signals have reached the program already.
+        for origin in signals.wait().filter(|origin| matches!(origin.cause, Cause::Sent(_))) {
+            let is_from_child =
+                origin.process.is_some_and(|sender| sender.pid as u32 == child.id());
+            if origin.signal != SIGCHLD && !is_from_child {
+                // SAFETY: no preconditions. The child is not reaped yet, so the id is still its own.
+                unsafe { libc::kill(child.id() as libc::pid_t, origin.signal) };
+            }
+        }
+    }
+}
+
+/// Ends this process as the program ended: with its status, or by its signal.
+pub fn exit_like(status: ExitStatus) -> ExitCode {
+    let Some(signal) = status.signal() else {
+        return ExitCode::from(status.code().unwrap_or(1) as u8);
+    };
+    // SAFETY: the limit is valid for reading. Our core must not overwrite the program's.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+    let _ = emulate_default_handler(signal);
+    ExitCode::from(128 + signal as u8)
+}

@@ -1,0 +1,63 @@
+//! The loader's variables for a program, and the temporary files that they name.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use laggard_collector::forward::{ASAN_OPTION, is_plain, joined};
+use laggard_collector::stand_in::{DIRECTORY, LIBGOMP};
+use tempfile::TempDir;
+
+use super::openmp::Plan;
+use super::{libraries, stand_in};
+
+/// Sets the loader's variables. The result holds the files that they name, if any had to be made.
+///
+/// `shared` is a directory that other hosts can see, if the command may start ranks on them.
+pub fn load_libraries(
+    command: &mut Command,
+    library: &Path,
+    plan: &Plan,
+    shared: Option<&Path>,
+    with_heap: bool,
+) -> Result<Option<TempDir>> {
+    let mut preloads: Vec<PathBuf> =
+        [library.to_owned()].into_iter().chain(libraries::liblaggard_mpi(library)).collect();
+    let heap = library.with_file_name("liblaggard_heap.so");
+    preloads.extend(Some(heap).filter(|path| with_heap && path.is_file()));
+    let needs_files = !is_plain(library) || matches!(plan, Plan::Substitute(_));
+    let files = needs_files.then(|| make_directory(shared)).transpose()?;
+    // The loader splits its lists at colons and spaces, and has no escape for them.
+    if let Some(files) = files.as_ref().filter(|_| !is_plain(library)) {
+        for path in &mut preloads {
+            let link = files.path().join(path.file_name().unwrap_or_default());
+            std::os::unix::fs::symlink(std::mem::replace(path, link.clone()), link)?;
+        }
+    }
+    let mut prepend = |variable: &str, entry: &Path| {
+        command.env(variable, joined(Some(entry.into()), std::env::var_os(variable)));
+    };
+    // For a script that sets LD_PRELOAD itself.
+    prepend("OMP_TOOL_LIBRARIES", &preloads[0]);
+    prepend("ASAN_OPTIONS", ASAN_OPTION.as_ref());
+    if let (Some(files), Plan::Substitute(substitute)) = (&files, plan) {
+        let directory = files.path().join(DIRECTORY);
+        stand_in::install(substitute, &directory, shared.is_some())
+            .with_context(|| format!("cannot write to {}", directory.display()))?;
+        prepend("LD_LIBRARY_PATH", &directory);
+        preloads.extend(substitute.is_pinned.then(|| directory.join(LIBGOMP)));
+    }
+    let ours = std::env::join_paths(preloads)?;
+    // Ahead of another MPI tool, calls are seen at the program's sites, and still passed on to it.
+    command.env("LD_PRELOAD", joined(Some(ours), std::env::var_os("LD_PRELOAD")));
+    Ok(files)
+}
+
+fn make_directory(shared: Option<&Path>) -> Result<TempDir> {
+    let home = shared.and(std::env::var_os("HOME")).map(PathBuf::from);
+    let places = shared.map(Path::to_owned).into_iter().chain(home);
+    (places.chain([std::env::temp_dir(), "/tmp".into()]))
+        .filter(|path| path.is_absolute() && is_plain(path))
+        .find_map(|path| TempDir::with_prefix_in(".laggard-", path).ok())
+        .context("cannot create a temporary directory; set TMPDIR to a writable one")
+}

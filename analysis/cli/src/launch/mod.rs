@@ -1,0 +1,209 @@
+//! `laggard run`: starts a program with the right libraries, and reports when it ends.
+
+mod child;
+mod environment;
+mod gather;
+mod kernels;
+pub mod libraries;
+pub mod mpi;
+pub mod openmp;
+pub mod program;
+mod silence;
+mod stand_in;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use laggard_collector::settings::{Mode, Settings};
+use laggard_collector::{explain_stall, job, quote, within};
+use laggard_dump::tables::{WARNINGS, Warning};
+use laggard_dump::{ProcessWriter, Run};
+
+use crate::report::{self, LAUNCHER};
+use crate::terminal::{plural, say};
+use openmp::Plan;
+use program::Program;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The run directory [default: a new laggard-PROGRAM-JOB]
+    #[arg(short, long, value_name = "RUN")]
+    output: Option<PathBuf>,
+    /// Write to this node-local directory first, and copy to the run in the background
+    #[arg(long, value_name = "DIR")]
+    staging: Option<PathBuf>,
+    /// Keep every event, or only summaries and the worst slices [default: trace]
+    #[arg(long, value_parser = ["trace", "summary"], ignore_case = true)]
+    mode: Option<String>,
+    /// Count these perf events in each region and burst, as in cycles,instructions
+    #[arg(long, value_name = "EVENTS", value_parser = crate::counters::list)]
+    counters: Option<String>,
+    /// Sample call stacks
+    #[arg(long)]
+    stacks: bool,
+    /// Sample memory addresses, and report which data is on another NUMA node
+    #[arg(long)]
+    memory: bool,
+    /// The libomp to run GCC-built programs on [default: search for one]
+    #[arg(long, value_name = "FILE")]
+    libomp: Option<PathBuf>,
+    /// Leave GCC-built programs on libgomp, and so record only their annotations
+    #[arg(long, conflicts_with = "libomp")]
+    keep_libgomp: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+pub fn main(arguments: Arguments) -> Result<ExitCode> {
+    let path = program::find(&arguments.command[0])?;
+    let library = libraries::liblaggard()?;
+    let programs = Program::all_in(&path, &arguments.command[1..]);
+    let plan = match arguments.keep_libgomp {
+        true => Plan::Nothing,
+        false => Plan::make(&programs, arguments.libomp.as_deref())?,
+    };
+    let settings = settings(arguments.mode.as_deref());
+    let speaks = job::rank() == 0 && !settings.quiet;
+
+    let job = settings.job.clone().unwrap_or_else(job::identity);
+    let named = arguments.output.clone().or(settings.output.clone());
+    let wanted = named.clone().unwrap_or_else(|| job::default_directory(&path, &job));
+    let unrecorded = |why: String| {
+        if job::rank() == 0 {
+            say(&format!("{why}. The program runs unrecorded"));
+        }
+        let error = child::become_program(&arguments.command);
+        Err(error).with_context(|| format!("cannot run {}", path.display()))
+    };
+    let directory = match claim(&wanted, &job, settings.patience) {
+        Ok(directory) => directory,
+        Err(why) => {
+            return unrecorded(format!(
+                "cannot create the run directory {}: {why}",
+                wanted.display()
+            ));
+        }
+    };
+    if directory != wanted && speaks {
+        say(&format!(
+            "{} holds another job's run, so this one is in {}",
+            wanted.display(),
+            directory.display()
+        ));
+    }
+
+    let mut command = Command::new(&arguments.command[0]);
+    command.args(&arguments.command[1..]);
+    command.env("LAGGARD", settings.mode.unwrap_or(Mode::Trace).name()).env("LAGGARD_JOB", &job);
+    let absolute = std::path::absolute(&directory)?;
+    command.env("LAGGARD_OUTPUT", &absolute);
+    command.env("LAGGARD_QUIET", "1").env("LAGGARD_RESOLVE", "0");
+    command.envs(arguments.counters.iter().map(|list| ("LAGGARD_COUNTERS", list)));
+    command.envs(arguments.stacks.then_some(("LAGGARD_STACKS", "1")));
+    let kernels = kernels::Plan::make(&programs, &arguments.command);
+    kernels.apply(&mut command, &library);
+    let shared = Some(&*absolute).filter(|_| !gather::has_peers());
+    let memory = arguments.memory || settings.memory;
+    command.envs((memory && !settings.memory).then_some(("LAGGARD_MEMORY", "1")));
+    // In front of AddressSanitizer, ours would be the only frame in its allocations' stacks.
+    let with_heap = memory && programs.iter().all(|program| program.library("libasan").is_none());
+    command.envs(arguments.staging.iter().map(|root| ("LAGGARD_STAGING", root)));
+    let files = match environment::load_libraries(&mut command, &library, &plan, shared, with_heap)
+    {
+        Ok(files) => files,
+        Err(error) => return unrecorded(format!("{error:#}")),
+    };
+    let status =
+        child::run(&mut command).with_context(|| format!("cannot run {}", path.display()))?;
+
+    // From here on, nothing may change the program's exit status.
+    let probed = directory.clone();
+    if within(settings.patience, move || drop((tempfile::tempfile_in(probed), files))).is_none() {
+        if job::rank() == 0 {
+            say(&explain_stall(&directory));
+        }
+        return Ok(child::exit_like(status));
+    }
+    if job::rank() != 0 {
+        gather::sign_off(&directory);
+        return Ok(child::exit_like(status));
+    }
+    let mut warnings = settings.warnings.clone();
+    warnings.extend(plan.warning().or_else(|| plan.suspicion(status)));
+    warnings.extend(kernels.warnings);
+    let running = gather::await_peers(&directory, status);
+    let obstacle = || {
+        plan.warning().unwrap_or_else(|| silence::explain(&arguments, &programs, &path, &directory))
+    };
+    match conclude(&directory, &job, warnings, obstacle, named.is_some() || running > 0) {
+        Ok(text) if speaks => drop(std::io::stderr().write_all(text.as_bytes())),
+        Ok(_) => {}
+        Err(error) => say(&format!("{error:#}")),
+    }
+    if running > 0 && speaks {
+        say(&format!(
+            "{} had not ended; run `laggard report` once the job has",
+            plural(running.into(), "other rank")
+        ));
+    }
+    Ok(child::exit_like(status))
+}
+
+fn claim(wanted: &Path, job: &str, patience: Duration) -> std::io::Result<PathBuf> {
+    let (wanted, job) = (wanted.to_owned(), job.to_owned());
+    within(patience, move || job::claim(&wanted, &job))
+        .unwrap_or(Err(std::io::Error::other("its file system does not answer")))
+}
+
+/// The settings that the program will have. `LAGGARD` is on, whatever it was.
+fn settings(mode: Option<&str>) -> Settings {
+    let given = Settings::parse(std::env::vars_os().filter(|(name, _)| name == "LAGGARD"));
+    let chosen = mode.or(given.mode.map(Mode::name)).unwrap_or("trace");
+    let others = std::env::vars_os().filter(|(name, _)| name != "LAGGARD");
+    let mut settings = Settings::parse(others.chain([("LAGGARD".into(), chosen.into())]));
+    if mode.is_none() {
+        settings.warnings.extend(
+            given.warnings.iter().map(|text| text.replace("Nothing is recorded", "Using trace")),
+        );
+    }
+    settings
+}
+
+/// Stores what only the launcher knows, and returns what to print.
+fn conclude(
+    directory: &Path,
+    job: &str,
+    mut warnings: Vec<String>,
+    obstacle: impl FnOnce() -> String,
+    keep_if_empty: bool,
+) -> Result<String> {
+    let run = Run::open(directory)?;
+    let is_empty = run.processes().is_empty();
+    if is_empty {
+        let obstacle = obstacle();
+        warnings.retain(|warning| *warning != obstacle);
+        warnings.push(format!("nothing was recorded: {obstacle}"));
+    }
+    let store = || {
+        let rows = warnings.iter().map(|text| Warning { text: text.clone() });
+        ProcessWriter::new(directory.to_owned(), job.to_owned(), LAUNCHER.into(), 0)
+            .replace(&WARNINGS, rows)
+    };
+    if is_empty {
+        warnings.iter().for_each(|warning| say(warning));
+        // The reason has been given, and may be that nothing can be written.
+        let _ = if keep_if_empty { store() } else { job::release(directory) };
+        return Ok(String::new());
+    }
+    if !warnings.is_empty() && store().is_err() {
+        warnings.iter().for_each(|warning| say(warning));
+    }
+    crate::hwloc::refine(&run);
+    let again = crate::terminal::printable(&quote(directory.as_os_str()));
+    Ok(format!("\n{}Read this again with: laggard report {again}\n", report::text_of(&run)?))
+}

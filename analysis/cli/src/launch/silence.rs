@@ -1,0 +1,59 @@
+//! Why a command recorded nothing, as far as can be told from the outside.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use laggard_collector::silence::{IDLE, tools_are_disabled};
+use laggard_dump::tables::PROCESSES;
+
+use super::program::Program;
+use super::{Arguments, libraries, mpi};
+
+/// The likeliest reason, and what to do. `programs` are those on the command line.
+pub fn explain(arguments: &Arguments, programs: &[Program], path: &Path, run: &Path) -> String {
+    let with = |prefix| programs.iter().find(|program| program.library(prefix).is_some());
+    let mpi = programs.iter().find_map(|program| Some((program, mpi::examine(program)?)));
+    let openmp = with("libomp").or(with("libiomp")).or(with("libgomp"));
+    let unseen = |program: &Program, what| {
+        format!(
+            "{} uses {what}, but none of that was recorded; check that this input reaches it, and that nothing on the way clears LAGGARD or LD_PRELOAD",
+            program.path.display()
+        )
+    };
+    // A process makes this directory before it writes anything.
+    if run.join(PROCESSES.name).exists() || tempfile::tempfile_in(run).is_err() {
+        format!(
+            "the program could not write to {}; check its space, quota and file size limit",
+            run.display()
+        )
+    } else if let Some(refusal) = programs.iter().find_map(Program::obstacle) {
+        refusal
+    } else if clears_environment(&arguments.command) {
+        "`env -i` clears the variables that load Laggard; put it before `laggard run`".into()
+    } else if let Some((program, verdict)) = mpi {
+        let wrappers = libraries::liblaggard().ok().and_then(|it| libraries::liblaggard_mpi(&it));
+        match (verdict, wrappers) {
+            (Err(gap), _) => gap,
+            (_, None) => libraries::NO_MPI_LIBRARY.into(),
+            _ => unseen(program, "MPI"),
+        }
+    } else if tools_are_disabled() {
+        "OMP_TOOL is disabled; unset it".into()
+    } else if arguments.keep_libgomp && with("libgomp").is_some() {
+        "--keep-libgomp leaves only annotated regions to record, and the program ran none".into()
+    } else if let Some(program) = openmp {
+        unseen(program, "OpenMP")
+    } else {
+        format!(
+            "{} {IDLE}. If it starts another program, try `laggard doctor` on that",
+            path.display()
+        )
+    }
+}
+
+fn clears_environment(command: &[OsString]) -> bool {
+    command.windows(2).any(|pair| {
+        Path::new(&pair[0]).ends_with("env")
+            && ["-", "-i", "--ignore-environment"].iter().any(|flag| pair[1] == *flag)
+    })
+}

@@ -1,0 +1,102 @@
+//! The `laggard` command.
+//!
+//! Results go to standard output and messages to standard error. The status is 0 for success, 1
+//! for a failure and 2 for a wrong call; `run` exits as its program did.
+
+mod across;
+mod counters;
+mod doctor;
+mod draft;
+mod frames;
+mod hwloc;
+mod import;
+mod imported;
+mod launch;
+mod launch_sites;
+mod liveness;
+mod monitor;
+mod ranks;
+mod report;
+mod resolve;
+mod steps;
+mod terminal;
+mod top;
+mod upkeep;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Mutex;
+
+use clap::Parser;
+
+/// Tells you which rank or thread was late, where, and why.
+#[derive(Parser)]
+#[command(name = "laggard", version, arg_required_else_help = true)]
+enum Command {
+    /// Run a program, record it, and print the findings to standard error
+    Run(launch::Arguments),
+    /// Print the findings of a recorded run
+    Report(report::Arguments),
+    /// Follow a running job: who is late, and in a hang who waits for whom
+    Top(top::Arguments),
+    /// Print each communication event of an MPI trace with its logical step and lateness
+    Steps(steps::Arguments),
+    /// Make a run from another tool's trace
+    Import(import::Arguments),
+    /// Make a killed run's files whole, for pyarrow and polars
+    Repair(upkeep::repair::Arguments),
+    /// Merge a run into one compressed file for each table
+    Pack(upkeep::pack::Arguments),
+    /// Record this host's metrics continuously, for `report --monitor`
+    Monitor(monitor::Arguments),
+    /// Say what this machine and a program allow, and how to close each gap
+    Doctor(doctor::Arguments),
+    /// Decode an OTF2 trace for another laggard process
+    #[command(hide = true)]
+    DecodeOtf2 { anchor: PathBuf },
+    /// Store a run's source locations in it; `run` and `report` do this by themselves
+    Resolve {
+        /// The run directory
+        run: PathBuf,
+        /// First wait up to 2 s for this many ranks to close their files
+        #[arg(long, hide = true, default_value_t = 0)]
+        await_ranks: usize,
+    },
+}
+
+/// Does what the process's arguments ask, and says why if that fails.
+pub fn main() -> ExitCode {
+    // Arrow's decoder panics on some damaged files, which the reader then names.
+    static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
+    if std::env::var_os("RUST_BACKTRACE").is_none_or(|value| value != "full") {
+        std::panic::set_hook(Box::new(|panic| {
+            let _ = LAST_PANIC.lock().map(|mut last| *last = panic.to_string().replace('\n', " "));
+        }));
+    }
+    let outcome = std::panic::catch_unwind(|| execute(std::env::args_os())).unwrap_or_else(|_| {
+        let last = LAST_PANIC.lock().map(|last| last.clone()).unwrap_or_default();
+        Err(anyhow::anyhow!("internal error, of which RUST_BACKTRACE=full shows more: {last}"))
+    });
+    outcome.unwrap_or_else(|error| {
+        terminal::say(&format!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+/// Does what a command line asks. A wrong call ends the process.
+pub fn execute(words: impl IntoIterator<Item = OsString>) -> anyhow::Result<ExitCode> {
+    match Command::parse_from(words) {
+        Command::Run(arguments) => launch::main(arguments),
+        Command::Report(arguments) => report::main(&arguments),
+        Command::Top(arguments) => top::main(&arguments),
+        Command::Steps(arguments) => steps::main(&arguments),
+        Command::Import(arguments) => import::main(&arguments),
+        Command::Repair(arguments) => upkeep::repair::main(&arguments),
+        Command::Pack(arguments) => upkeep::pack::main(&arguments),
+        Command::Monitor(arguments) => monitor::main(&arguments),
+        Command::Doctor(arguments) => doctor::main(&arguments),
+        Command::Resolve { run, await_ranks } => resolve::main(&run, await_ranks),
+        Command::DecodeOtf2 { anchor } => Ok(imported::decode(&anchor)),
+    }
+}

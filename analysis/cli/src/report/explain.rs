@@ -1,0 +1,136 @@
+//! One finding in words: who, where, how often, what it cost, and what to try.
+
+use laggard_record::Kind;
+
+use super::causes::Cause;
+use super::findings::Finding;
+use super::job_text::call_at;
+use super::model::{Level, Origin, Pattern};
+use crate::terminal::{duration, percent, plural, shorten, wrap};
+
+pub fn explain(finding: &Finding, with_rank: bool) -> String {
+    let origin = finding.first();
+    let region = origin
+        .region
+        .as_ref()
+        .filter(|name| **name != origin.site)
+        .map_or(String::new(), |name| format!(", in region \"{}\"", shorten(name, 60)));
+    let place = match &origin.call {
+        Some(call) => format!("before {}", call_at(call, &origin.site)),
+        None => format!("in {}", origin.site),
+    };
+    let mut out =
+        wrap("", &format!("{} late {}{region}.", finding.who(with_rank), shorten(&place, 140)));
+
+    if let Some(team) = origin.parallel.as_ref().filter(|team| **team != origin.site) {
+        out += &wrap(
+            if origin.level == Level::Rank { "  Mostly in  " } else { "  Inside     " },
+            &shorten(team, 120),
+        );
+    }
+    if let Some(construct) =
+        origin.construct.as_ref().filter(|name| !name.starts_with(&format!("{} (", origin.site)))
+    {
+        out += &wrap("  Mostly in  ", &shorten(construct, 120));
+    }
+
+    let of = |count: usize, text: String| if count > 1 { text } else { String::new() };
+    let which = of(finding.ranks().len(), format!("rank {} ", origin.rank))
+        + &of(finding.threads().len(), format!("thread {} ", origin.thread));
+    let verdict = match origin.pattern {
+        Pattern::Lasting => "a lasting imbalance",
+        Pattern::Shifting if origin.level == Level::Rank => {
+            "an imbalance that shifts between ranks"
+        }
+        Pattern::Shifting => "an imbalance that shifts between threads",
+        Pattern::Sporadic => "a sporadic delay",
+        Pattern::Unknown => "too few to tell imbalance from chance",
+    };
+    let times = format!(
+        "{which}in {} of {}: {verdict}",
+        origin.count,
+        plural(origin.executions, "execution")
+    );
+    out += &wrap("  How often  ", &times);
+
+    let (typical, usual) = (duration(origin.typical_ns), duration(origin.usual_ns));
+    out += &wrap("  How much   ", &format!("{typical} longer each time than its peers' {usual}"));
+    if let Some(why) =
+        origin.causes.describe(origin.holder.as_ref().map(|site| shorten(site, 60)).as_deref())
+    {
+        out += &wrap("  Why        ", &why);
+    }
+
+    let (waited, saved) =
+        (duration(finding.sum(|origin| origin.wait_ns)), duration(finding.cost().0));
+    let waited = match finding.sum(|origin| origin.rank_wait_ns) {
+        ns @ 1.. if origin.level == Level::Thread => {
+            format!("{waited}, {} of it in other ranks", duration(ns))
+        }
+        _ => waited,
+    };
+    out += &wrap(
+        "  Cost       ",
+        &format!(
+            "others waited {waited}; balance would save {saved}, {} of the run",
+            percent(finding.share())
+        ),
+    );
+
+    let worst = &origin.worst;
+    let attributes = worst
+        .attributes
+        .as_ref()
+        .map_or(String::new(), |pairs| format!(" ({})", shorten(pairs, 60)));
+    out += &wrap(
+        "  Worst      ",
+        &format!(
+            "{}, at {} into the run{attributes}",
+            duration(worst.delay_ns),
+            duration(worst.at_ns)
+        ),
+    );
+    out + &wrap("  Try        ", advice(origin))
+}
+
+fn advice(origin: &Origin) -> &'static str {
+    let is = |kind: Kind| {
+        origin.construct.as_ref().is_some_and(|name| name.ends_with(&format!("({})", kind.name())))
+    };
+    match origin.pattern {
+        _ if origin.cause == Cause::Lock => {
+            "holding the lock for less time, or a reduction or atomic instead"
+        }
+        _ if origin.cause == Cause::Preempted => {
+            "binding each thread and rank to a core that nothing else uses"
+        }
+        _ if origin.cause == Cause::PageFaults => {
+            "reusing that memory, touching it beforehand, or huge pages"
+        }
+        _ if origin.cause == Cause::RemoteMemory => {
+            "touching its data first from this thread, and binding threads and ranks"
+        }
+        _ if origin.cause == Cause::Tool => {
+            "leaving a core free for Laggard, --mode summary, or fewer annotations"
+        }
+        _ if is(Kind::Single) => "sharing that work out, or `nowait` if the others need not wait",
+        _ if is(Kind::Sections) => "sections of more equal size, or tasks",
+        _ if origin.cause == Cause::Blocked => {
+            "finding the I/O, sleep or other wait there, and overlapping it"
+        }
+        Pattern::Sporadic | Pattern::Unknown if origin.cause == Cause::Work => {
+            "finding what differs in its input then"
+        }
+        Pattern::Lasting if origin.level == Level::Rank => {
+            "giving this rank less work, or checking whether its host is slower"
+        }
+        Pattern::Shifting if origin.level == Level::Rank => {
+            "rebalancing as the work moves, and binding ranks to free cores"
+        }
+        Pattern::Lasting => "spreading the work evenly, as with schedule(dynamic) or (guided)",
+        Pattern::Shifting => "smaller chunks, and OMP_PROC_BIND=true on cores free of other work",
+        Pattern::Sporadic | Pattern::Unknown => {
+            "finding what differs then: input, I/O, paging or another process"
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! What the report says about the machine: bindings, each host's load, counters and stacks.
+
+mod bindings;
+mod counters;
+mod hosts;
+mod stacks;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use laggard_dump::Run;
+use laggard_dump::tables::{BINDINGS, METRICS};
+use laggard_record::Context;
+use serde::Serialize;
+
+use super::Report;
+use super::labels::{Labels, Place};
+
+/// The most that one table takes of the screen.
+const TABLE_LINES: usize = 7;
+
+#[derive(Clone, Default, Serialize)]
+pub struct Machine {
+    hosts: Vec<hosts::Host>,
+    counters: Vec<counters::Counter>,
+    stacks: Vec<stacks::Stack>,
+    /// Whether a monitor's data were asked for, and so belong in the text.
+    #[serde(skip)]
+    is_joined: bool,
+}
+
+/// The counts and stack samples of the processes so far.
+#[derive(Default)]
+pub struct Measures(counters::Sums, stacks::Sums);
+
+impl Measures {
+    pub fn add(
+        &mut self,
+        run: &Run,
+        process: &str,
+        contexts: &[Context],
+        places: &[Place],
+    ) -> Result<()> {
+        self.0.add(run, process, contexts, places)?;
+        self.1.add(run, process, contexts, places)
+    }
+
+    pub fn finish(self, labels: &Labels, warnings: &mut Vec<String>) -> Machine {
+        let (counters, stacks) = (self.0.finish(labels, warnings), self.1.finish(labels));
+        Machine { counters, stacks, ..Machine::default() }
+    }
+}
+
+/// A host's part in a run.
+struct Stay<'a> {
+    processes: Vec<&'a str>,
+    /// From the first start to the last flush, in Unix time.
+    period_ns: (u64, u64),
+}
+
+/// Completes a report. An imported run has none of these tables.
+pub fn add(report: &mut Report, run: &Run, monitor: Option<&Path>) -> Result<()> {
+    let mut stays: BTreeMap<String, Stay> = BTreeMap::new();
+    let is_wanted =
+        |it: &&String| monitor.is_some() || run.has(&BINDINGS, it) || run.has(&METRICS, it);
+    for process in run.processes().iter().filter(is_wanted) {
+        let (row, _) = run.process(process)?;
+        let (start_ns, end_ns) =
+            (row.start_unix_ns, row.start_unix_ns.saturating_add(row.duration_ns));
+        let new = Stay { processes: Vec::new(), period_ns: (start_ns, end_ns) };
+        let stay = stays.entry(row.host).or_insert(new);
+        stay.period_ns = (stay.period_ns.0.min(start_ns), stay.period_ns.1.max(end_ns));
+        stay.processes.push(process);
+    }
+    let has_peers = report.run.threads > Some(1) || report.mpi.iter().any(|job| job.ranks > 1);
+    report.warnings.extend(bindings::warning(run, &stays, has_peers)?);
+    let hosts = hosts::summarise(run, &stays, monitor, &mut report.warnings)?;
+    (report.machine.hosts, report.machine.is_joined) = (hosts, monitor.is_some());
+    Ok(())
+}
+
+/// The tables for the text report, each after an empty line, in `room` lines unless `all`.
+pub fn text(machine: &Machine, all: bool, room: usize) -> String {
+    let Machine { hosts, counters, stacks, is_joined } = machine;
+    if all {
+        let tables = [
+            hosts::table(hosts, usize::MAX),
+            counters::table(counters, None),
+            stacks::table(stacks, usize::MAX),
+        ];
+        return tables.concat();
+    }
+    let mut out = hosts::table(hosts, if *is_joined { room.saturating_sub(2).min(2) } else { 0 });
+    let left = |out: &str| room.saturating_sub(out.lines().count());
+    let for_stacks = if stacks.is_empty() || left(&out) < 6 { 0 } else { 3 };
+    out += &counters::table(counters, Some((left(&out) - for_stacks).min(TABLE_LINES)));
+    out += &stacks::table(stacks, left(&out).min(TABLE_LINES));
+    out
+}

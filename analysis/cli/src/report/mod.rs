@@ -1,0 +1,73 @@
+//! `laggard report`: from a run's summaries to findings, as text or JSON.
+
+mod assemble;
+mod causes;
+mod explain;
+mod findings;
+pub mod job_text;
+mod kernels;
+pub mod labels;
+pub mod load;
+mod locality;
+pub mod losses;
+mod machine;
+mod model;
+mod notes;
+mod origins;
+mod regions;
+mod text;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use laggard_dump::Run;
+
+pub use assemble::with_jobs;
+pub use model::{Level, Origin, Report};
+
+use crate::terminal::{print, printable_json};
+
+/// The name under which `laggard run` stores its own warnings in a run.
+pub const LAUNCHER: &str = "launcher";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The run directory
+    run: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// List every region, and every origin however slight
+    #[arg(long)]
+    all: bool,
+    /// Compute the summaries again from the trace, instead of reading the stored ones
+    #[arg(long)]
+    replay: bool,
+    /// Take the hosts' load from this directory of `laggard monitor`
+    #[arg(long, value_name = "DIR")]
+    monitor: Option<PathBuf>,
+}
+
+pub fn main(arguments: &Arguments) -> Result<ExitCode> {
+    let run = Run::open(&arguments.run)?;
+    let mut report = assemble::report(&run, arguments.replay, arguments.all)?;
+    machine::add(&mut report, &run, arguments.monitor.as_deref())?;
+    match arguments.json {
+        true => print(&(printable_json(&serde_json::to_string_pretty(&report)?) + "\n"))?,
+        false => print(&text::render(&report, arguments.all))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The one-screen report.
+pub fn text_of(run: &Run) -> Result<String> {
+    let mut report = assemble::report(run, false, false)?;
+    machine::add(&mut report, run, None)?;
+    Ok(text::render(&report, false))
+}
+
+/// Sums that a damaged file cannot overflow.
+fn add(sum: &mut u64, more: u64) {
+    *sum = sum.saturating_add(more);
+}

@@ -1,0 +1,142 @@
+//! Text for people. Names from a run pass through here, and stay text.
+
+use std::io::{self, ErrorKind, Write};
+
+/// The width that reports keep to.
+pub const WIDTH: usize = 80;
+
+fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out whatever could steer a terminal or reorder a line.
+pub fn printable(text: &str) -> String {
+    text.chars()
+        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.into() })
+        .collect()
+}
+
+/// The same for JSON, whose own rules escape only the controls below a space.
+pub fn printable_json(json: &str) -> String {
+    json.chars().fold(String::with_capacity(json.len()), |mut out, c| {
+        match c > ' ' && steers(c) {
+            true => out += &format!("\\u{:04x}", u32::from(c)),
+            false => out.push(c),
+        }
+        out
+    })
+}
+
+/// One line to standard error.
+pub fn say(message: &str) {
+    let _ = writeln!(io::stderr(), "laggard: {}", printable(message));
+}
+
+/// Prints a result. A reader that has seen enough, such as `head`, is no error.
+pub fn print(result: &str) -> io::Result<()> {
+    match io::stdout().write_all(result.as_bytes()).and_then(|()| io::stdout().flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
+}
+
+/// Printable text of at most `width` characters, cut in the middle: a site's two ends say most.
+pub fn shorten(text: &str, width: usize) -> String {
+    let characters: Vec<char> = printable(text).chars().collect();
+    if characters.len() <= width {
+        return characters.into_iter().collect();
+    }
+    let head = (width - 2) / 2;
+    let (head, tail) = (&characters[..head], &characters[characters.len() - (width - 2 - head)..]);
+    head.iter().chain(&['.'; 2]).chain(tail).collect()
+}
+
+/// A paragraph of printable lines, with `lead` before the first and as much space before the rest.
+pub fn wrap(lead: &str, text: &str) -> String {
+    let (mut out, mut column) = (lead.to_owned(), lead.len());
+    for (at, word) in printable(text).split(' ').enumerate() {
+        let len = word.chars().count();
+        if at > 0 && column + 1 + len > WIDTH {
+            out += &format!("\n{:1$}", "", lead.len());
+            column = lead.len();
+        } else if at > 0 {
+            out.push(' ');
+            column += 1;
+        }
+        out += word;
+        column += len;
+    }
+    out + "\n"
+}
+
+/// A time with three significant digits.
+pub fn duration(ns: u64) -> String {
+    let units = [(1e9, "s"), (1e6, "ms"), (1e3, "us")];
+    let Some((scale, unit)) = units.into_iter().find(|(scale, _)| ns as f64 >= scale * 0.9995)
+    else {
+        return format!("{ns} ns");
+    };
+    let value = ns as f64 / scale;
+    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+    format!("{value:.decimals$} {unit}")
+}
+
+/// A size in binary units.
+pub fn bytes(count: u64) -> String {
+    let power = (count.max(1).ilog2() / 10).min(4);
+    let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];
+    let value = count as f64 / 1024f64.powi(power as i32);
+    format!("{value:.0$} {unit}", usize::from(power > 0 && value < 9.95))
+}
+
+/// A fraction as a percentage, with a decimal while it is small.
+pub fn percent(fraction: f64) -> String {
+    format!("{:.1$}%", fraction * 100.0, usize::from(fraction < 0.0995))
+}
+
+/// A count with its noun, which takes an `s` unless there is one.
+pub fn plural(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Ranks in order, as `rank 3` or `ranks 0-2,7`. A long list is cut short.
+pub fn rank_list(ranks: &[u32]) -> String {
+    const MOST_RUNS: usize = 4;
+    let mut ranks = ranks.to_vec();
+    ranks.sort_unstable();
+    ranks.dedup();
+    let runs: Vec<&[u32]> = ranks.chunk_by(|a, b| a + 1 == *b).collect();
+    let text = |run: &&[u32]| match run {
+        [first, _, .., last] => format!("{first}-{last}"),
+        _ => run.iter().map(u32::to_string).collect::<Vec<_>>().join(","),
+    };
+    let shown: Vec<String> = runs.iter().take(MOST_RUNS).map(text).collect();
+    let more = match runs.iter().skip(MOST_RUNS).map(|run| run.len()).sum::<usize>() {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    format!("rank{} {}{more}", if ranks.len() == 1 { "" } else { "s" }, shown.join(","))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_round_into_the_next_unit() {
+        let shown = [0, 999, 1000, 9_996, 999_600, 12_340_000, 7_200_000_000_000].map(duration);
+        assert_eq!(shown, ["0 ns", "999 ns", "1.00 us", "10.0 us", "1.00 ms", "12.3 ms", "7200 s"]);
+    }
+
+    #[test]
+    fn ranks_read_as_runs() {
+        assert_eq!([&[3][..], &[7, 0, 1, 2, 8]].map(rank_list), ["rank 3", "ranks 0-2,7,8"]);
+        assert_eq!(rank_list(&[0, 2, 4, 6, 8, 9, 11]), "ranks 0,2,4,6 and 3 more");
+    }
+
+    #[test]
+    fn escapes_are_shown_and_not_obeyed() {
+        assert_eq!(printable("a\u{1b}[2J\n\u{9b}é"), "a\\u{1b}[2J\\n\\u{9b}é");
+        assert_eq!(shorten("a_long_function file.c:12", 16), "a_long_..le.c:12");
+    }
+}
