@@ -1,0 +1,57 @@
+"""Fixtures: an installed Laggard, real compilers, and each version of libomp."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import Laggard
+
+TARGET = Path(__file__).parent.parent / "target"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--prefix", default=TARGET / "stage", help="where Laggard is installed")
+    parser.addoption("--libomps", default=TARGET / "libomp", help="holds VERSION/libomp.so.5")
+
+
+def require(found, what):
+    """A missing prerequisite is a skip, but CI must have them all."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing")
+
+
+@pytest.fixture(scope="session")
+def builds(tmp_path_factory):
+    return tmp_path_factory.mktemp("builds")
+
+
+@pytest.fixture
+def laggard(request, tmp_path, builds):
+    """With GCC, and whichever libomp the system has."""
+    return Laggard(Path(request.config.getoption("--prefix")), tmp_path, builds)
+
+
+@pytest.fixture(params=["14", "19"])
+def libomp(request):
+    directory = Path(request.config.getoption("--libomps")) / request.param
+    require((directory / "libomp.so.5").exists(), f"libomp {request.param}")
+    return directory
+
+
+@pytest.fixture(params=["gcc", "clang"])
+def openmp(request, laggard, libomp):
+    """With each compiler, on each libomp."""
+    require(shutil.which(request.param), request.param)
+    laggard.compiler = request.param
+    laggard.environment["LD_LIBRARY_PATH"] = str(libomp)
+    return laggard
+
+
+@pytest.fixture(params=["openmpi", "mpich"])
+def mpi(request, laggard):
+    """With each MPI's compilers and launcher."""
+    require(shutil.which(f"mpicc.{request.param}"), request.param)
+    laggard.mpi = request.param
+    return laggard

@@ -1,0 +1,38 @@
+"""The Rust crate, by itself and under the installed command."""
+
+import json
+import subprocess
+
+import pytest
+
+from harness import EXAMPLES, MS
+
+
+@pytest.fixture(scope="module")
+def examples():
+    """By name. `cargo test` has built them already, with these features."""
+    command = ["cargo", "build", "--workspace", "--examples", "--locked", "--message-format=json"]
+    lines = subprocess.check_output(command, cwd=EXAMPLES.parent, text=True).splitlines()
+    built = [message for message in map(json.loads, lines) if message.get("executable")]
+    return {message["target"]["name"]: message["executable"] for message in built}
+
+
+@pytest.mark.parametrize("start", ["run", "record"])
+def test_scopes_spans_and_attributes_are_recorded_once(laggard, examples, start):
+    result = getattr(laggard, start)(examples["annotated"], status=3)
+    assert result.stdout == "true\nthe program's own hook\n"
+    report, regions = laggard.report(), laggard.regions()
+    assert (report["run"]["processes"], report["complete"]) == (1, True)
+    assert [warning for warning in report["warnings"] if '"last"' not in warning] == []
+    # An instrumented future also enters its span to be dropped.
+    once = dict.fromkeys(["x" * 200, "a\\x00é", "unwound", "span", "last"], 1)
+    assert {name: it["count"] for name, it in regions.items()} == once | {"work": 4, "polled": 3}
+    assert regions["work"]["total_ns"] > 60 * MS and regions["polled"]["total_ns"] < 100 * MS
+    expected = {"int": -3, "double": 0.5, "string": "é", "level": 3, "later": 1.5}
+    assert laggard.attributes() == expected
+
+
+def test_it_is_inert_unless_asked(laggard, examples):
+    result = laggard.execute(examples["annotated"], status=3)
+    assert (result.stdout.split()[0], result.stderr) == ("false", "")
+    assert list(laggard.directory.iterdir()) == []

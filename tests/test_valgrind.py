@@ -1,0 +1,40 @@
+"""Valgrind finds no error in recording programs."""
+
+import shutil
+
+import pytest
+
+from conftest import require
+from harness import PROGRAMS
+
+pytestmark = pytest.mark.full
+
+EXAMPLES = sorted((PROGRAMS.parent.parent / "examples").rglob("*.c"))
+
+
+def check(laggard, *command, **variables):
+    require(shutil.which("valgrind"), "Valgrind")
+    options = [
+        "--leak-check=full",
+        "--show-leak-kinds=definite",
+        "--errors-for-leak-kinds=definite",
+    ]
+    stderr = laggard.record(
+        "valgrind", "--error-exitcode=99", *options, *command, **variables
+    ).stderr
+    assert "ERROR SUMMARY: 0 errors" in stderr and "Warning" not in stderr
+    assert laggard.report()["complete"] and laggard.counts()
+
+
+@pytest.mark.parametrize("source", EXAMPLES, ids=lambda path: path.name)
+def test_the_c_examples(laggard, source):
+    laggard.compiler = "clang"
+    program = laggard.build(source, "-fopenmp", "-gdwarf-4", "-lm", linked=True)
+    check(laggard, program, OMP_NUM_THREADS=2)
+
+
+@pytest.mark.parametrize(
+    "scenario", ["context", "misuse", "names", "forks", "threads", "main_leaves"]
+)
+def test_the_c_interface(laggard, scenario):
+    check(laggard, laggard.build("regions.c", linked=True), scenario, LAGGARD_STAGING="stage")
