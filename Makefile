@@ -7,7 +7,8 @@ VENV := $(TARGET)/venv
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 WARNINGS := -Wall -Wextra -Werror
 LINK := -I"$(STAGE)/include" -L"$(STAGE)/lib" -llaggard -Wl,-rpath,"$(STAGE)/lib"
-MPI_HEADERS = $(filter -I%,$(shell mpicc.mpich -show))
+# Left to the shell, since make expands a whole recipe before its first line installs MPICH.
+MPI_HEADERS := $$(mpicc.mpich -show | tr ' ' '\n' | grep '^-I')
 KERNEL_HEADERS := -isystem /usr/include/trilinos -Itests/programs/raja
 # Empty where hwloc 2 is missing: the topology then comes from sysfs alone.
 HWLOC = $(shell pkg-config --atleast-version=2 hwloc 2>/dev/null && echo laggard-hwloc)
@@ -17,6 +18,7 @@ MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
 PYTEST := $(VENV)/bin/pytest tests -ra --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)"
 
 .PHONY: build install stage demo test test-full soak lint bench bench-causes bench-languages bench-memory bench-mpi bench-steps header docs clean
+.PHONY: bench-rebalance
 .NOTPARALLEL:
 
 build:
@@ -40,7 +42,7 @@ install: build
 	install -m 644 -t "$$to/lib" $(RELEASE)/static/liblaggard.a; \
 	install -D -m 644 -t "$$to/include" bindings/c/include/laggard.h bindings/fortran/laggard.f90 $(MODULE); \
 	install -D -m 644 -t "$$to/lib/python/laggard" bindings/python/laggard/*.py bindings/python/laggard/py.typed; \
-	install -D -m 644 -t "$$to/include/laggard" bindings/c/include/laggard/raja.hpp; \
+	install -D -m 644 -t "$$to/include/laggard" bindings/c/include/laggard/*; \
 	install -d "$$to/lib/pkgconfig" "$$to/lib/cmake/laggard"; \
 	fill() { sed 's/@VERSION@/$(VERSION)/' "bindings/c/package/$$1" > "$$to/lib/$$2/$$1"; }; \
 	fill laggard.pc pkgconfig; \
@@ -81,7 +83,6 @@ soak:
 	$(VENV)/bin/python tests/soak.py "$(STAGE)"
 
 lint:
-
 	@.ci/packages build demo test bench lint
 	@$(MAKE) --no-print-directory $(VENV)/ready
 	cargo fmt --all --check
@@ -96,6 +97,7 @@ lint:
 	gfortran -fsyntax-only -fopenmp -std=f2018 $(WARNINGS) -J$(TARGET) bindings/fortran/*.f90 examples/*.f90 benches/languages/*.f90 tests/programs/names.f90
 	shellcheck .ci/* bindings/c/static/build tests/fixtures/record
 
+bench: bench-rebalance
 bench: bench-causes bench-languages bench-memory bench-steps bench-mpi
 	@.ci/packages build demo bench
 	@$(MAKE) --no-print-directory stage
@@ -128,6 +130,13 @@ bench-memory:
 	@mkdir -p $(TARGET)/bench
 	$(CC) -O2 -g -fopenmp $(WARNINGS) benches/c/triad.c -o $(TARGET)/bench/triad
 	cargo run --release --locked -p laggard-benches --bin memory -- "$(STAGE)/bin/laggard" $(TARGET)/bench/triad
+
+bench-rebalance:
+	@.ci/packages build demo
+	@$(MAKE) --no-print-directory stage
+	@mkdir -p $(TARGET)/bench
+	$(CC) -O2 -g -fopenmp $(WARNINGS) examples/rebalance.c -o $(TARGET)/bench/rebalance $(LINK)
+	python3 benches/rebalance.py "$(STAGE)/bin/laggard" $(TARGET)/bench/rebalance
 
 bench-mpi:
 	@.ci/packages build demo test bench eztrace

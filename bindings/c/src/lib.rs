@@ -5,13 +5,14 @@
 //! - A string is null or terminated, and may be freed on return. Null reads as `(null)`.
 //! - No panic leaves it.
 //!
-//! `include/laggard.h` is generated from `api.rs` by `make header`.
+//! `laggard.h` and `laggard/tool.h` are generated from `api.rs` and `tool.rs` by `make header`.
 
 mod api;
 mod calls;
 mod fortran;
 mod languages;
 mod life;
+mod tool;
 
 // Its entry points are exported as they are.
 use laggard_kernels as _;

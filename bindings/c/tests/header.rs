@@ -1,34 +1,57 @@
-//! The committed header is the one that the code generates. `make header` rewrites it.
+//! The committed headers are the ones that the code generates. `make header` rewrites them.
 
 use std::path::Path;
 
 use cbindgen::{Builder, Config, DocumentationStyle, Language};
 
-#[test]
-fn the_header_matches_the_code() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let config = Config {
+fn config(before: &str, after: &str) -> Config {
+    Config {
         language: Language::C,
-        header: Some(include_str!("../header/before.h").trim_end().into()),
-        trailer: Some(include_str!("../header/after.h").trim_end().into()),
+        header: Some(before.trim_end().into()),
+        trailer: Some(after.trim_end().into()),
         no_includes: true,
-        sys_includes: vec!["stddef.h".into(), "stdint.h".into()],
         cpp_compat: true,
         usize_is_size_t: true,
         documentation_style: DocumentationStyle::C,
         ..Config::default()
-    };
-    let bindings =
-        Builder::new().with_config(config).with_src(root.join("src/api.rs")).generate().unwrap();
+    }
+}
+
+fn check(header: &str, sources: &[&str], config: Config) {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let add = |builder: Builder, source: &&str| builder.with_src(root.join(source));
+    let bindings = sources.iter().fold(Builder::new().with_config(config), add).generate().unwrap();
     let mut generated = Vec::new();
     bindings.write(&mut generated);
 
-    let path = root.join("include/laggard.h");
+    let path = root.join("include").join(header);
     if std::env::var_os("UPDATE_GENERATED").is_some() {
         std::fs::write(&path, &generated).unwrap();
     }
     assert!(
         std::fs::read(path).unwrap() == generated,
-        "laggard.h is out of date; run `make header`"
+        "{header} is out of date; run `make header`"
     );
+}
+
+#[test]
+fn the_header_matches_the_code() {
+    let mut config = config(include_str!("../header/before.h"), include_str!("../header/after.h"));
+    config.sys_includes = vec!["stddef.h".into(), "stdint.h".into()];
+    check("laggard.h", &["src/api.rs"], config);
+}
+
+#[test]
+fn the_tools_header_matches_the_code() {
+    let mut config =
+        config(include_str!("../header/tool-before.h"), include_str!("../header/tool-after.h"));
+    config.export.include = vec!["Host".into()];
+    let names = [
+        ("Subscriber", "laggard_subscriber"),
+        ("Host", "laggard_host"),
+        ("ArrowSchema", "struct ArrowSchema"),
+        ("ArrowArray", "struct ArrowArray"),
+    ];
+    config.export.rename = names.map(|(from, to)| (from.into(), to.into())).into();
+    check("laggard/tool.h", &["src/tool.rs", "../../runtime/collector/src/tools/abi.rs"], config);
 }

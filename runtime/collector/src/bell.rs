@@ -17,6 +17,10 @@ impl Bell {
         unsafe { libc::syscall(libc::SYS_futex, self.0.as_ptr(), wake, i32::MAX) };
     }
 
+    pub fn wait_for_ever(&self, mut is_done: impl FnMut() -> bool) {
+        while !self.wait(Duration::from_secs(3600), &mut is_done) {}
+    }
+
     /// Waits until `is_done`, and returns false if `patience` runs out first.
     pub fn wait(&self, patience: Duration, mut is_done: impl FnMut() -> bool) -> bool {
         let start = Instant::now();

@@ -29,6 +29,7 @@ pub(crate) struct Control {
     pid: u32,
     patience: Duration,
     pub inbox: crate::machine::Inbox,
+    pub tools: crate::tools::Tools,
     pub samplers: Lock<Vec<Sampler>>,
     /// Lines for the keeper to print.
     pub messages: Lock<Vec<String>>,
@@ -78,7 +79,7 @@ impl Control {
         self.wake_collector();
     }
 
-    fn wake_collector(&self) {
+    pub fn wake_collector(&self) {
         self.collector.get().inspect(|thread| thread.unpark());
     }
 

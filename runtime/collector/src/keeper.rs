@@ -74,6 +74,7 @@ fn close(config: &Config, is_first: bool, control: &Control) {
     if !is_closed && is_first {
         say(&explain_stall(&config.directory));
     }
+    crate::tools::end_plugins(control);
     let Some(Some(closed)) = control.closed.get() else { return };
     let has_peers = job::size().is_some_and(|size| size > 1);
     let has_time = !control.is_terminated.load(SeqCst);

@@ -34,6 +34,7 @@ mod staging;
 pub mod stand_in;
 mod system;
 mod threads;
+pub mod tools;
 mod voice;
 pub mod watcher;
 mod worker;

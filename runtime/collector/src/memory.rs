@@ -13,6 +13,7 @@ use laggard_record::{Context, ContextId, Kind, Span};
 use crate::Pipeline;
 
 /// How often samples are read: before the ring of page faults fills, or the pages are unmapped.
+/// Subscribers are served as often.
 const INTERVAL: Duration = Duration::from_millis(20);
 
 /// Whether the process has a parallel runtime. If so it is sampled from its start, since serial
@@ -56,7 +57,11 @@ impl Memory {
     }
 
     /// Counts the samples of earlier passes, whose spans have surely come, or with `is_last` all.
-    fn end_pass(&mut self, is_last: bool, mut trace: Option<&mut ProcessWriter>) {
+    fn end_pass(
+        &mut self,
+        is_last: bool,
+        mut emit: impl FnMut(&mut Appender<AddressSample>, AddressSample),
+    ) {
         let Self { locality, samples, reader, open, waits, .. } = self;
         reader.read_reported(locality);
         let is_waiting = |context: ContextId| {
@@ -70,11 +75,7 @@ impl Memory {
             waits.get(context.index()) == Some(&true)
         };
         let until_ns = if is_last { u64::MAX } else { self.passes_ns[0] };
-        locality.settle(open, until_ns, is_waiting, |sample| {
-            if let Some(writer) = &mut trace {
-                samples.push(sample, writer);
-            }
-        });
+        locality.settle(open, until_ns, is_waiting, |sample| emit(samples, sample));
     }
 
     pub fn write_summaries(&self, writer: &mut ProcessWriter) -> io::Result<()> {
@@ -88,7 +89,7 @@ impl Memory {
     }
 }
 
-/// Without `LAGGARD_MEMORY`, these do nothing.
+/// Without `LAGGARD_MEMORY`, there is nothing to sample.
 impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
     pub(crate) fn add_samplers(&mut self, take: impl FnOnce() -> Vec<Sampler>) {
         if let Some(memory) = &mut self.memory {
@@ -103,11 +104,16 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
     pub(crate) fn end_sampling(&mut self, is_last: bool) {
         let is_tracing = self.is_tracing();
         if let Some(memory) = &mut self.memory {
-            memory.end_pass(is_last, is_tracing.then_some(&mut self.writer));
+            memory.end_pass(is_last, |samples, sample| {
+                self.feed.take(std::slice::from_ref(&sample), &self.writer);
+                if is_tracing {
+                    samples.push(sample, &mut self.writer);
+                }
+            });
         }
     }
 
     pub(crate) fn longest_rest(&self) -> Duration {
-        self.memory.as_ref().map_or(Duration::MAX, |_| INTERVAL)
+        if self.memory.is_none() && self.feed.is_empty() { Duration::MAX } else { INTERVAL }
     }
 }

@@ -252,7 +252,7 @@ impl Output {
     }
 }
 
-fn contexts() -> impl Iterator<Item = Context> {
+pub(crate) fn contexts() -> impl Iterator<Item = Context> {
     (0..).map_while(|id| registry::describe(ContextId(id)))
 }
 

@@ -1,6 +1,7 @@
 //! Where drained records go: through the operators and, while tracing, into the event tables.
 
 use std::io;
+use std::slice::from_ref;
 
 use laggard_dump::tables::{BARRIERS, ORIGINS, PROFILE, SLICES};
 use laggard_dump::{Appender, Flushed, ProcessWriter, Trace};
@@ -12,6 +13,7 @@ use laggard_stream::{Analysis, WorstSlices};
 
 use crate::communications::Communications;
 use crate::memory::Memory;
+use crate::tools::Feed;
 use crate::watcher::Watcher;
 
 /// Analyses one process's records, and writes them and their summaries.
@@ -26,7 +28,8 @@ pub struct Pipeline<Describe> {
     pub watcher: Watcher,
     /// Only with `LAGGARD_MEMORY`.
     pub(crate) memory: Option<Box<Memory>>,
-    analysis: Analysis,
+    pub(crate) feed: Feed,
+    pub(crate) analysis: Analysis,
     describe: Describe,
     defined: u32,
     records: u64,
@@ -50,6 +53,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
             is_alone: false,
             watcher: Watcher::default(),
             memory: None,
+            feed: Feed::default(),
             analysis: Analysis::default(),
             describe,
             defined: 0,
@@ -100,6 +104,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
         self.analysis.advance(frontier, |slice| {
             self.changed = true;
             self.memory.iter_mut().for_each(|memory| memory.locality.slice(slice));
+            self.feed.take(slice, &self.writer);
             match self.is_tracing {
                 true => slice.iter().for_each(|member| self.slices.push(*member, &mut self.writer)),
                 false => self.worst.offer(slice),
@@ -114,8 +119,10 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
 
     fn release_calls(&mut self, frontier: Frontier) {
         let causes = |timeline, from_ns, to_ns| self.watcher.between(timeline, from_ns, to_ns);
-        self.analysis
-            .release_calls(frontier, causes, |row| self.communications.push(row, &mut self.writer));
+        self.analysis.release_calls(frontier, causes, |row| {
+            self.feed.take(from_ref(row), &self.writer);
+            self.communications.push(row, &mut self.writer);
+        });
     }
 
     /// Writes the records so far. With `close`, also the footers.
@@ -161,6 +168,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
         self.records += 1;
         self.changed = true;
         self.analysis.span(span);
+        self.feed.take(from_ref(span), &self.writer);
         self.memory.iter_mut().for_each(|memory| memory.locality.span(span));
         if self.is_tracing {
             self.trace.span(span, &mut self.writer);
@@ -173,6 +181,9 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
         self.records += leaves.len() as u64;
         self.changed = true;
         self.analysis.leaves(like, leaves);
+        if self.feed.wants::<Span>() {
+            self.feed.gather(leaves.iter().map(|leaf| leaf.span(like)), &self.writer);
+        }
         if let Some(memory) = &mut self.memory {
             leaves.iter().for_each(|leaf| memory.locality.span(&leaf.span(like)));
         }
@@ -187,6 +198,8 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
         self.records += 1;
         if self.is_alone && self.analysis.pass_call(&row, span) {
             self.communications.push(&row, &mut self.writer);
+            self.feed.take(from_ref(&row), &self.writer);
+            self.feed.take(from_ref(span), &self.writer);
             (self.records, self.changed) = (self.records + 1, true);
             self.memory.iter_mut().for_each(|memory| memory.locality.span(span));
             if self.is_tracing {
@@ -219,6 +232,8 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
                 self.records += 1;
                 return self.analysis.record(&record);
             }
+            Record::Attribute(attribute) => self.feed.take(from_ref(attribute), &self.writer),
+            Record::Gap(gap) => self.feed.take(from_ref(gap), &self.writer),
             Record::Object(_) | Record::Access(_) => {
                 self.memory.iter_mut().for_each(|memory| memory.locality.record(&record))
             }

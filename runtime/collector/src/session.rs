@@ -13,7 +13,7 @@ use crate::memory::is_parallel_program;
 use crate::say::say;
 use crate::settings::Settings;
 use crate::system::{self, Affinity};
-use crate::{fork, forward, helper, job, keeper, sigterm, silence, threads};
+use crate::{fork, forward, helper, job, keeper, sigterm, silence, threads, tools};
 
 /// What is settled at start-up, and shared with forked children.
 pub(crate) struct Config {
@@ -65,11 +65,11 @@ pub fn start() -> bool {
         is_first_call = true;
         configure()
     });
-    if is_first_call
-        && config.as_ref().is_some_and(|it| it.settings.memory)
-        && is_parallel_program()
-    {
-        laggard_probe::with_thread(|_| {});
+    if let Some(config) = config.as_ref().filter(|_| is_first_call) {
+        tools::load_plugins(config);
+        if config.settings.memory && is_parallel_program() {
+            laggard_probe::with_thread(|_| {});
+        }
     }
     laggard_probe::is_enabled()
 }
@@ -140,6 +140,7 @@ fn start_collector(config: &'static Config) {
     let mut idle = IDLE.lock();
     let Some(beginning) = idle.take() else { return };
     let control = Control::install(config.settings.patience);
+    tools::start_plugins(config, control);
     match threads::spawn("laggard-keeper", move || keeper::run(config, beginning, control)) {
         Ok(_) if config.settings.sigterm => sigterm::install(),
         Ok(_) => {}
@@ -159,7 +160,8 @@ pub fn flush() {
 
 /// More than the keeper can take, unless it is stuck itself.
 pub(crate) fn longest_exit(control: &Control) -> Duration {
-    control.patience() + Duration::from_millis(u64::from(helper::PATIENCE_MS) + 2000)
+    let others = Duration::from_millis(u64::from(helper::PATIENCE_MS) + 2000);
+    control.patience() + tools::PATIENCE + others
 }
 
 /// Stops recording and closes the run. Called as the process exits.

@@ -25,7 +25,7 @@ impl Mode {
 }
 
 /// Every variable that Laggard reads.
-pub const VARIABLES: [&str; 18] = [
+pub const VARIABLES: [&str; 19] = [
     "LAGGARD",
     "LAGGARD_OUTPUT",
     "LAGGARD_STAGING",
@@ -43,6 +43,7 @@ pub const VARIABLES: [&str; 18] = [
     "LAGGARD_RESOLVE",
     "LAGGARD_JOB",
     "LAGGARD_MEMORY",
+    "LAGGARD_TOOLS",
     "LAGGARD_POWERCAP_ROOT",
 ];
 
@@ -79,6 +80,8 @@ pub struct Settings {
     pub memory: bool,
     /// Use PEBS or IBS for that, where there is one.
     pub memory_hardware: bool,
+    /// The plugins to load.
+    pub tools: Vec<PathBuf>,
     /// Print nothing; warnings are still stored.
     pub quiet: bool,
     /// Run `laggard resolve` at exit.
@@ -119,6 +122,7 @@ impl Settings {
             evidence: Evidence::Auto,
             memory: false,
             memory_hardware: true,
+            tools: Vec::new(),
             quiet: false,
             resolve: true,
             job: None,
@@ -208,6 +212,10 @@ impl Settings {
                 let sources = [("auto", Evidence::Auto), ("schedstat", Evidence::Schedstat)];
                 self.evidence =
                     choose(name, value, &[&sources[..], &switches].concat(), "Using auto")?;
+            }
+            "LAGGARD_TOOLS" => {
+                self.tools = std::env::split_paths(&path()).collect();
+                self.tools.retain(|path| !path.as_os_str().is_empty());
             }
             "LAGGARD_QUIET" => self.quiet = switch("Using off")?,
             "LAGGARD_RESOLVE" => self.resolve = switch("Using on")?,

@@ -41,6 +41,12 @@ pub(crate) fn thread_id() -> u32 {
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
+/// To nice 19, which on Linux is a property of a thread.
+pub(crate) fn lower_priority_of_this_thread() {
+    // SAFETY: no preconditions.
+    unsafe { libc::setpriority(libc::PRIO_PROCESS, thread_id(), 19) };
+}
+
 /// The CPU time that this thread has used.
 pub(crate) fn thread_cpu_ns() -> u64 {
     let mut used = libc::timespec { tv_sec: 0, tv_nsec: 0 };

@@ -76,7 +76,9 @@ impl Worker {
             if flush {
                 next_flush = Instant::now() + FLUSH_INTERVAL;
             }
+            let questions = self.output.pipeline.admit_tools(control);
             self.pass(control, flush);
+            self.output.pipeline.serve_tools(control, &questions, false);
             if let Some(ticket) = asked {
                 self.output.hurry();
                 control.answer_flush(ticket);
@@ -162,6 +164,7 @@ impl Worker {
 
     /// Takes in the last records.
     fn finish(&mut self, control: &Control) {
+        let questions = self.output.pipeline.admit_tools(control);
         self.clock.calibrate();
         self.drain(self.clock.now_ns());
         if control.is_terminated.load(SeqCst) {
@@ -172,5 +175,6 @@ impl Worker {
         self.joins.finish(self.clock.now_ns(), self.retired_drops == 0, &mut self.output.pipeline);
         self.output.pipeline.end_sampling(true);
         self.output.pipeline.advance(Frontier::END);
+        self.output.pipeline.serve_tools(control, &questions, true);
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
+use arrow_schema::DataType;
 use laggard_record::{ContextId, GapKind, Kind, Operation, RankId, TaskId, TeamId, TimelineId};
 
 /// A column's Arrow type.
@@ -16,6 +17,19 @@ pub enum Shape {
     Text,
     /// A list of `Int64`.
     List,
+}
+
+impl Shape {
+    pub(crate) fn data_type(self) -> DataType {
+        match self {
+            Self::Bool => DataType::Boolean,
+            Self::Int32 => DataType::Int32,
+            Self::Int64 => DataType::Int64,
+            Self::Float64 => DataType::Float64,
+            Self::Text => DataType::Utf8,
+            Self::List => DataType::new_list(DataType::Int64, true),
+        }
+    }
 }
 
 /// One value, between its Rust and Arrow forms.

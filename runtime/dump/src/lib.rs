@@ -15,8 +15,10 @@ pub mod tables;
 pub mod upkeep;
 mod write;
 
+pub use arrow_data::ffi::FFI_ArrowArray;
+pub use arrow_schema::ffi::FFI_ArrowSchema;
 pub use layout::{FORMAT_VERSION, JOB_FILE, table_path};
 #[cfg(feature = "read")]
 pub use read::{Place, ReadError, Replay, Rows, Run};
 pub use row::{Column, Row, Sequenced, Table};
-pub use write::{Appender, Flushed, Mirror, ProcessWriter, Snapshot, Trace};
+pub use write::{Appender, Batch, Flushed, Mirror, ProcessWriter, Snapshot, Trace};

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 use std::marker::PhantomData;
 
-use arrow_schema::{DataType, Field};
+use arrow_schema::Field;
 
 use crate::cell::{Cell, Shape, Value};
-use crate::write::Body;
 
 /// A table whose rows are `R`.
 pub struct Table<R> {
@@ -64,19 +63,16 @@ impl Column {
 
     /// The column as Arrow describes it, with its unit and meaning as metadata.
     pub fn field(&self) -> Field {
-        let data_type = match self.shape {
-            Shape::Bool => DataType::Boolean,
-            Shape::Int32 => DataType::Int32,
-            Shape::Int64 => DataType::Int64,
-            Shape::Float64 => DataType::Float64,
-            Shape::Text => DataType::Utf8,
-            Shape::List => DataType::new_list(DataType::Int64, true),
-        };
         let notes = [("unit", self.unit), ("description", self.description)];
         let notes: HashMap<String, String> =
             notes.map(|(key, text)| (key.into(), text.into())).into();
-        Field::new(self.name, data_type, self.nullable).with_metadata(notes)
+        Field::new(self.name, self.shape.data_type(), self.nullable).with_metadata(notes)
     }
+}
+
+/// What rows are written into, a column at a time.
+pub trait Columns {
+    fn column<'a, T: Cell + 'a>(&mut self, cells: impl ExactSizeIterator<Item = &'a T> + Clone);
 }
 
 /// A struct that is stored a field to a column.
@@ -84,7 +80,7 @@ pub trait Row: Sized + 'static {
     /// The columns, after [`Column::COMMON`].
     fn columns() -> Vec<Column>;
     #[doc(hidden)]
-    fn write<'a>(rows: impl ExactSizeIterator<Item = &'a Self> + Clone, body: &mut Body);
+    fn write<'a>(rows: impl ExactSizeIterator<Item = &'a Self> + Clone, body: &mut impl Columns);
     /// Takes a value for each column. Fails with the name of one that does not fit.
     #[doc(hidden)]
     fn read<'a>(values: &mut impl Iterator<Item = Value<'a>>) -> Result<Self, &'static str>;
@@ -106,7 +102,7 @@ impl<R: Row> Row for Sequenced<R> {
         [vec![Column::new::<u64>("sequence", "number", description)], R::columns()].concat()
     }
 
-    fn write<'a>(rows: impl ExactSizeIterator<Item = &'a Self> + Clone, body: &mut Body) {
+    fn write<'a>(rows: impl ExactSizeIterator<Item = &'a Self> + Clone, body: &mut impl Columns) {
         body.column(rows.clone().map(|row| &row.sequence));
         R::write(rows.map(|row| &row.row), body);
     }
@@ -133,7 +129,7 @@ macro_rules! row {
                 vec![$($crate::Column::of(|row: &Self| &row.$field, stringify!($field), $unit, $text)),*]
             }
 
-            fn write<'a>(rows: impl ExactSizeIterator<Item = &'a Self> + Clone, body: &mut $crate::write::Body) {
+            fn write<'a>(rows: impl ExactSizeIterator<Item = &'a Self> + Clone, body: &mut impl $crate::row::Columns) {
                 $(body.column(rows.clone().map(|row| &row.$field));)*
             }
 

@@ -4,6 +4,7 @@ use arrow_ipc::{Buffer, FieldNode};
 
 use super::frames;
 use crate::cell::{Cell, Shape, Value};
+use crate::row::Columns;
 
 /// A batch being built. It is reused, to keep its memory.
 #[derive(Default)]
@@ -33,11 +34,10 @@ impl Body {
             frames::constant(out, value.unwrap_or(0), rows, size)
         });
     }
+}
 
-    pub(crate) fn column<'a, T: Cell + 'a>(
-        &mut self,
-        cells: impl ExactSizeIterator<Item = &'a T> + Clone,
-    ) {
+impl Columns for Body {
+    fn column<'a, T: Cell + 'a>(&mut self, cells: impl ExactSizeIterator<Item = &'a T> + Clone) {
         let rows = cells.len();
         let bits = cells.clone().map(|cell| match cell.to_value() {
             Value::Bits(bits) => Some(bits),
@@ -70,7 +70,9 @@ impl Body {
             Shape::Text | Shape::List => self.push_variable(T::SHAPE, cells.map(T::to_value)),
         }
     }
+}
 
+impl Body {
     fn push_variable<'a>(&mut self, shape: Shape, values: impl Iterator<Item = Value<'a>>) {
         let mut items = Vec::new();
         self.octets.clear();

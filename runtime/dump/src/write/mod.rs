@@ -4,6 +4,7 @@
 //! matches, which costs several times more than recording the events did. See `frames`.
 
 mod appender;
+mod batch;
 mod body;
 mod frames;
 mod messages;
@@ -13,6 +14,7 @@ mod room;
 mod trace;
 
 pub use appender::{Appender, Flushed};
+pub use batch::Batch;
 pub use body::Body;
 pub use mirror::{Mirror, Snapshot};
 pub use process::ProcessWriter;

@@ -97,6 +97,11 @@ impl ProcessWriter {
         Schema::new_with_metadata(fields, notes)
     }
 
+    /// Rows with the columns that they would have in a file.
+    pub fn batch<R: Row>(&self, rows: &[R]) -> super::Batch {
+        super::Batch::new(self.schema::<R>(), process_id(&self.name), self.rank, rows)
+    }
+
     pub(super) fn encode<R: Row>(&mut self, out: &mut Vec<u8>, rows: &[R]) -> Extent {
         self.body.clear();
         self.body.constant(Shape::Int64, Some(process_id(&self.name)), rows.len());
