@@ -18,7 +18,7 @@ MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
 PYTEST := $(VENV)/bin/pytest tests -ra --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)"
 
 .PHONY: build install stage demo test test-full soak lint bench bench-causes bench-languages bench-memory bench-mpi bench-steps header docs clean
-.PHONY: bench-rebalance
+.PHONY: bench-rebalance fuzz
 .NOTPARALLEL:
 
 build:
@@ -48,6 +48,11 @@ install: build
 	fill laggard.pc pkgconfig; \
 	fill laggard-config.cmake cmake/laggard; \
 	fill laggard-config-version.cmake cmake/laggard; \
+	save() { install -d "$$to/share/$$1"; $(RELEASE)/laggard $$3 > "$$to/share/$$1/$$2"; }; \
+	save man/man1 laggard.1 man; \
+	save bash-completion/completions laggard "completions bash"; \
+	save zsh/site-functions _laggard "completions zsh"; \
+	save fish/vendor_completions.d laggard.fish "completions fish"; \
 	echo "installed in $$to"
 
 stage:
@@ -82,6 +87,9 @@ soak:
 	@$(MAKE) --no-print-directory stage $(VENV)/ready
 	$(VENV)/bin/python tests/soak.py "$(STAGE)"
 
+fuzz:
+	fuzz/run $(or $(FOR),120)
+
 lint:
 	@.ci/packages build demo test bench lint
 	@$(MAKE) --no-print-directory $(VENV)/ready
@@ -95,7 +103,7 @@ lint:
 	$(CXX) -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include $(MPI_HEADERS) $(KERNEL_HEADERS) \
 	    examples/*.cpp benches/languages/*.cpp tests/programs/*.cpp
 	gfortran -fsyntax-only -fopenmp -std=f2018 $(WARNINGS) -J$(TARGET) bindings/fortran/*.f90 examples/*.f90 benches/languages/*.f90 tests/programs/names.f90
-	shellcheck .ci/* bindings/c/static/build tests/fixtures/record
+	shellcheck .ci/* fuzz/run bindings/c/static/build tests/fixtures/record
 
 bench: bench-rebalance
 bench: bench-causes bench-languages bench-memory bench-steps bench-mpi

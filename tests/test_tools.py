@@ -110,7 +110,7 @@ def test_a_plugin_serves_each_forked_process(laggard):
 
 def test_a_plugin_gets_each_rank_s_calls(mpi):
     tool = {"LAGGARD_TOOLS": counter(mpi), "TABLES": "communications"}
-    stdout = mpi.run(*mpi.mpirun(2), mpi.build("mpi_steps.c"), **tool).stdout
+    stdout = mpi.run(*mpi.mpirun(2), mpi.build("mpi_steps.c"), 0, **tool).stdout
     ranks = [row["rank"] for row in mpi.table("communications")]
     expected = [f"rows {ranks.count(rank)} lost 0" for rank in [0, 1]]
     assert sorted(re.findall("rows .*", stdout)) == sorted(expected) and ranks

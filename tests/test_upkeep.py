@@ -290,11 +290,17 @@ def test_a_full_disk_stops_pack_and_loses_nothing(laggard):
 
 
 def test_only_a_terminal_sees_progress(laggard):
+    require(shutil.which("strace"), "strace")
+    slow = "strace -o /dev/null -einject=write:delay_enter=1500000:when=1".split()
     master, slave = pty.openpty()
-    subprocess.run([laggard.command, "pack", restore(laggard, "ranks")], stderr=slave, check=True)
-    assert b"\rpacking attributes: process 1 of 3" in os.read(master, 4096)
-    assert laggard.cli("pack", restore(laggard, "ranks")).stderr.startswith("laggard: packed 44")
+    command = [*slow, laggard.command, "pack", restore(laggard, "ranks")]
+    subprocess.run(command, stderr=slave, env={"TERM": "xterm", "PATH": os.defpath}, check=True)
+    shown = os.read(master, 4096)
     os.close(master), os.close(slave)
+    assert re.search(rb"\rpacking \w+: \d+% \(1 s\)\x1b\[K", shown)
+    assert b"\r\x1b[Klaggard: packed " in shown
+    piped = laggard.execute(*slow, laggard.command, "pack", restore(laggard, "ranks"))
+    assert piped.stderr.startswith("laggard: packed ")
 
 
 @pytest.mark.parametrize("umask", [0o077, 0o002])

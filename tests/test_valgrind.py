@@ -9,7 +9,8 @@ from harness import PROGRAMS
 
 pytestmark = pytest.mark.full
 
-EXAMPLES = sorted((PROGRAMS.parent.parent / "examples").rglob("*.c"))
+SOURCES = sorted((PROGRAMS.parent.parent / "examples").rglob("*.c"))
+EXAMPLES = [source for source in SOURCES if "int main(" in source.read_text()]
 
 
 def check(laggard, *command, **variables):

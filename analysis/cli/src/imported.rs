@@ -9,6 +9,7 @@ use laggard_formats::otf2::{self, Trace};
 use laggard_formats::{Event, Outline, Pattern};
 use laggard_steps::Envelope;
 
+use crate::progress::Progress;
 use crate::terminal::plural;
 
 /// The `clock` of an imported run's processes.
@@ -22,6 +23,7 @@ pub fn decode(anchor: &Path) -> ExitCode {
 }
 
 pub fn open(anchor: &Path) -> Result<Trace> {
+    let _progress = Progress::start("decoding the trace", None);
     let mut helper = Command::new(std::env::current_exe().context("cannot find laggard itself")?);
     Trace::open(anchor, helper.args(["decode-otf2", "--"]))
         .with_context(|| format!("cannot read {}", anchor.display()))
@@ -56,6 +58,7 @@ pub fn warnings(outline: &Outline) -> Vec<String> {
 
 /// Estimates the clocks, and leaves the trace at its start.
 pub fn clocks(trace: &mut Trace) -> Result<Clocks> {
+    let _progress = Progress::start("comparing clocks", None);
     let clocks = laggard_clocks::estimate(Layout::of_trace(&trace.outline().hosts), |estimator| {
         trace.rewind();
         let mut ranks = vec![Calls::default(); trace.ranks() as usize];

@@ -1,9 +1,11 @@
 //! The `laggard` command.
 //!
 //! Results go to standard output and messages to standard error. The status is 0 for success, 1
-//! for a failure and 2 for a wrong call; `run` exits as its program did.
+//! for a failure and 2 for a wrong call; `run` exits as its program did, and `compare` with 3 for a
+//! regression.
 
 mod across;
+mod compare;
 mod counters;
 mod doctor;
 mod draft;
@@ -14,7 +16,9 @@ mod imported;
 mod launch;
 mod launch_sites;
 mod liveness;
+mod manual;
 mod monitor;
+mod progress;
 mod ranks;
 mod report;
 mod resolve;
@@ -28,7 +32,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Mutex;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Tells you which rank or thread was late, where, and why.
 #[derive(Parser)]
@@ -40,6 +44,8 @@ enum Command {
     Report(report::Arguments),
     /// Follow a running job: who is late, and in a hang who waits for whom
     Top(top::Arguments),
+    /// Say what changed between two runs or two sets of runs, and exit with 3 if it got worse
+    Compare(compare::Arguments),
     /// Print each communication event of an MPI trace with its logical step and lateness
     Steps(steps::Arguments),
     /// Make a run from another tool's trace
@@ -52,6 +58,13 @@ enum Command {
     Monitor(monitor::Arguments),
     /// Say what this machine and a program allow, and how to close each gap
     Doctor(doctor::Arguments),
+    /// Print a shell's completions for this command
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
     /// Decode an OTF2 trace for another laggard process
     #[command(hide = true)]
     DecodeOtf2 { anchor: PathBuf },
@@ -90,12 +103,15 @@ pub fn execute(words: impl IntoIterator<Item = OsString>) -> anyhow::Result<Exit
         Command::Run(arguments) => launch::main(arguments),
         Command::Report(arguments) => report::main(&arguments),
         Command::Top(arguments) => top::main(&arguments),
+        Command::Compare(arguments) => compare::main(&arguments),
         Command::Steps(arguments) => steps::main(&arguments),
         Command::Import(arguments) => import::main(&arguments),
         Command::Repair(arguments) => upkeep::repair::main(&arguments),
         Command::Pack(arguments) => upkeep::pack::main(&arguments),
         Command::Monitor(arguments) => monitor::main(&arguments),
         Command::Doctor(arguments) => doctor::main(&arguments),
+        Command::Completions { shell } => manual::completions(&Command::command(), shell),
+        Command::Man => manual::man(&Command::command()),
         Command::Resolve { run, await_ranks } => resolve::main(&run, await_ranks),
         Command::DecodeOtf2 { anchor } => Ok(imported::decode(&anchor)),
     }

@@ -12,6 +12,7 @@ use laggard_record::{Context, Kind, Module};
 use laggard_symbols::{Binary, Location};
 
 use crate::launch_sites;
+use crate::progress::Progress;
 use crate::report::losses::Losses;
 use crate::terminal::say;
 
@@ -40,10 +41,12 @@ fn await_ranks(path: &Path, count: usize) -> Result<()> {
 /// Finds the source locations that a run lacks, and stores them where it can.
 pub fn store(run: &Run) -> Result<Resolver> {
     let (mut resolver, mut frames) = (Resolver::default(), crate::frames::Frames::default());
+    let progress = Progress::start("finding source lines", Some(run.processes().len() as u64));
     for process in run.processes() {
         resolver.sites(run, process, &run.read(&NAMES, process)?)?;
         frames.names(run, process, &run.read(&STACKS, process)?)?;
         resolver.instructions(run, process)?;
+        progress.advance(1);
     }
     crate::hwloc::refine(run);
     Ok(resolver)

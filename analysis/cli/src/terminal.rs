@@ -2,6 +2,8 @@
 
 use std::io::{self, ErrorKind, Write};
 
+use crate::progress::aside;
+
 /// The width that reports keep to.
 pub const WIDTH: usize = 80;
 
@@ -29,12 +31,12 @@ pub fn printable_json(json: &str) -> String {
 
 /// One line to standard error.
 pub fn say(message: &str) {
-    let _ = writeln!(io::stderr(), "laggard: {}", printable(message));
+    let _ = aside(|| writeln!(io::stderr(), "laggard: {}", printable(message)));
 }
 
 /// Prints a result. A reader that has seen enough, such as `head`, is no error.
 pub fn print(result: &str) -> io::Result<()> {
-    match io::stdout().write_all(result.as_bytes()).and_then(|()| io::stdout().flush()) {
+    match aside(|| io::stdout().write_all(result.as_bytes()).and_then(|()| io::stdout().flush())) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         other => other,
     }

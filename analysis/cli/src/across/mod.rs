@@ -13,6 +13,7 @@ use laggard_origins::{Clock, Engine};
 pub use catalogue::Catalogue;
 pub use summary::{Group, Job, Stuck, Summary};
 
+use crate::progress::Progress;
 use crate::ranks::{Clocks, World};
 use crate::resolve::Resolver;
 use reader::{Reader, State};
@@ -42,7 +43,8 @@ impl Across {
         is_running: &dyn Fn(u32) -> bool,
     ) -> Result<Summary<'_>> {
         self.state.world = world;
-        self.engine.advance(&mut Reader { run, resolver, is_running, state: &mut self.state })?;
+        let (state, progress) = (&mut self.state, Progress::start("matching MPI calls", None));
+        self.engine.advance(&mut Reader { run, resolver, is_running, state, progress })?;
         self.state.solve_steps();
         summary::summarise(run, resolver, &mut self.state, self.engine.outcome())
     }

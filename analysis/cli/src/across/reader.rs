@@ -9,6 +9,7 @@ use laggard_steps::{Options, Steps};
 
 use super::catalogue::{Catalogue, Node};
 use super::stuck::Outstanding;
+use crate::progress::Progress;
 use crate::ranks::{Actions, Calls, Clocks, Functions, World, has_all_names};
 use crate::report::{labels, load};
 use crate::resolve::Resolver;
@@ -104,6 +105,7 @@ pub struct Reader<'a> {
     pub resolver: &'a mut Resolver,
     pub is_running: &'a dyn Fn(u32) -> bool,
     pub state: &'a mut State,
+    pub progress: Progress,
 }
 
 impl Source for Reader<'_> {
@@ -162,6 +164,7 @@ impl Source for Reader<'_> {
             state.outstanding.note(rows);
         }
         self.state.until_solve -= 1;
+        self.progress.advance(1);
         let unnamed = || self.run.damaged(&COMMUNICATIONS, &rank.process, "a call has no name");
         Ok(Next::Call(call(rows, &state.names.nodes, catalogue, time).ok_or_else(unnamed)?))
     }

@@ -19,6 +19,7 @@ use laggard_record::{Frontier, Thread, TimelineId};
 
 use crate::draft::Draft;
 use crate::imported::{self, CLOCK, ORIGIN_SETTING};
+use crate::progress::Progress;
 use crate::terminal::{plural, say};
 use contexts::{Contexts, Function};
 use records::Records;
@@ -71,9 +72,11 @@ impl Import<'_> {
     fn write(&mut self, run: &Path) -> Result<()> {
         std::fs::write(run.join(JOB_FILE), format!("{}\n", self.job))?;
         let digits = self.trace.ranks().to_string().len();
+        let progress = Progress::start("writing ranks", Some(self.trace.ranks().into()));
         for rank in 0..self.trace.ranks() {
             let name = format!("rank-{rank:0digits$}");
             self.write_rank(rank, ProcessWriter::new(run.into(), self.job.clone(), name, rank))?;
+            progress.advance(1);
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use laggard_dump::Run;
 use laggard_record::{Communication, Operation};
 
 use super::{Calls, Rank, World};
+use crate::progress::Progress;
 
 /// Each rank's clock, against that of a reference host.
 pub struct Clocks(pub laggard_clocks::Clocks);
@@ -23,6 +24,7 @@ impl Clocks {
                 ((&row.host, &row.clock_id), row.start_ns.wrapping_sub(row.start_unix_ns) as i64)
             })),
         };
+        let _progress = Progress::start("comparing clocks", None);
         let clocks = laggard_clocks::estimate(layout, |estimator| {
             let open = |rank: &Rank| Calls::new(&rank.process, world.size()).up_to_damage();
             let mut ranks: Vec<_> =

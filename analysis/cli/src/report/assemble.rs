@@ -13,6 +13,7 @@ use super::model::{Overview, Report, Waiting};
 use super::origins::{Origins, Source};
 use super::regions::Regions;
 use crate::across::{Across, Summary};
+use crate::progress::Progress;
 use crate::ranks::World;
 use crate::resolve::Resolver;
 use crate::terminal::plural;
@@ -43,6 +44,7 @@ pub fn with_jobs(
     let mut measures = super::machine::Measures::default();
     let mut locality = super::locality::Locality::default();
     let mut stored = run.read(&WARNINGS, super::LAUNCHER)?;
+    let progress = Progress::start("reading processes", Some(run.processes().len() as u64));
     for process in run.processes() {
         let (row, contexts) = load::identity(run, process)?;
         let summaries = if replay {
@@ -73,6 +75,7 @@ pub fn with_jobs(
         totals.cpus = totals.cpus.max(run.read(&CPUS, process)?.len());
         totals.add(&row, &contexts, &summaries);
         stored.extend(run.read(&WARNINGS, process)?);
+        progress.advance(1);
     }
     let slowdowns = std::mem::take(&mut locality.slowdowns);
     let Losses { is_complete, mut warnings } = Losses::of(run)?;

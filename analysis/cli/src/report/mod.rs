@@ -24,7 +24,7 @@ use anyhow::Result;
 use laggard_dump::Run;
 
 pub use assemble::with_jobs;
-pub use model::{Level, Origin, Report};
+pub use model::{Level, Origin, Overview, Report};
 
 use crate::terminal::{print, printable_json};
 
@@ -58,6 +58,11 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         false => print(&text::render(&report, arguments.all))?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The report with every origin, however slight.
+pub fn in_full(run: &Run) -> Result<Report> {
+    assemble::report(run, false, true)
 }
 
 /// The one-screen report.

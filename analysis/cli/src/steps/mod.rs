@@ -17,6 +17,7 @@ use laggard_formats::otf2;
 use laggard_steps::{Action, Callers, Options, Steps};
 
 use crate::imported;
+use crate::progress::Progress;
 use crate::terminal::say;
 use by_rank::ByRank;
 use input::{Input, TraceInput};
@@ -92,13 +93,23 @@ fn print(mut input: impl Input, arguments: &Arguments, corrects_clocks: bool) ->
         Action::Leave(time) => Action::Leave(clocks.correct(rank, time).saturating_sub(origin)),
         other => other,
     };
+    let progress = Progress::start("finding steps, actions read", None);
     steps.pull(
-        |steps, rank| input.read(rank, |action| steps.push(rank, correct(rank, action))),
+        |steps, rank| {
+            let mut count = 0;
+            let has_more = input.read(rank, |action| {
+                steps.push(rank, correct(rank, action));
+                count += 1;
+            });
+            progress.advance(count);
+            has_more
+        },
         |row| {
             rows.append(row.rank, |out| csv::write_row(out, row, &names[row.function as usize]))
                 .context("a temporary file failed, and TMPDIR says where those go")
         },
     )?;
+    drop(progress);
 
     let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
     match out.write_all(csv::HEADER.as_bytes()).and_then(|()| rows.write_to(&mut out)) {

@@ -32,6 +32,9 @@ pub struct Arguments {
 
 /// It ends when the job does. Without a terminal, views are printed one after another.
 pub fn main(arguments: &Arguments) -> Result<ExitCode> {
+    if !arguments.once {
+        crate::progress::hide();
+    }
     let mut follower = Follower::new(&arguments.run);
     let mut screen: Option<Screen> = None;
     loop {

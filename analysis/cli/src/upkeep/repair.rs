@@ -10,6 +10,7 @@ use laggard_dump::tables::SETTINGS;
 use laggard_dump::upkeep::{self, Lock};
 
 use crate::liveness;
+use crate::progress::Progress;
 use crate::terminal::{plural, say};
 
 /// The most files that are named as beyond repair.
@@ -52,6 +53,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let run = super::open(path)?;
     let _lock = Lock::take(&run)?;
     let running = liveness::running(&run)?;
+    let _progress = Progress::start("repairing", None);
     let repairs = upkeep::repair(&run, &running)?;
 
     let (closed, removed) = (repairs.closed, repairs.removed);

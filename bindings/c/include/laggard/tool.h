@@ -74,7 +74,7 @@ struct ArrowArray {
 
 /*
  What a tool wants. Its functions run one at a time, on a thread of their own, and must not
- throw. Only `tables` and `batch` are required, and the whole is copied.
+ throw. Only `abi`, `tables` and `batch` are required, and the whole is copied.
  */
 typedef struct laggard_subscriber {
   /*

@@ -26,7 +26,7 @@ pub const LAGGARD_TOO_MANY: c_int = -6;
 pub const LAGGARD_BUSY: c_int = -7;
 
 /// What a tool wants. Its functions run one at a time, on a thread of their own, and must not
-/// throw. Only `tables` and `batch` are required, and the whole is copied.
+/// throw. Only `abi`, `tables` and `batch` are required, and the whole is copied.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Subscriber {

@@ -42,8 +42,8 @@ impl Counts {
 /// Loads that hardware timed. It is written as their mean, in cycles.
 #[derive(Clone, Copy, Default)]
 pub struct Latency {
-    timed: u64,
-    cycles: u64,
+    pub timed: u64,
+    pub cycles: u64,
 }
 
 impl Latency {

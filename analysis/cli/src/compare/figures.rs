@@ -1,0 +1,83 @@
+//! The figures of one run that can be compared.
+
+use std::collections::BTreeMap;
+
+use super::model::{Kind, Late};
+use crate::report::Report;
+
+/// A share or a mean of fewer samples says too little.
+const FEWEST_SAMPLES: u64 = 30;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub kind: Kind,
+    pub name: String,
+    pub call: Option<String>,
+    pub region: Option<String>,
+}
+
+impl Key {
+    pub fn new(kind: Kind, name: &str) -> Self {
+        Self { kind, name: name.into(), call: None, region: None }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Sum {
+    /// Nanoseconds, or for locality the sum over `count` samples.
+    pub total: f64,
+    /// Executions or samples.
+    pub count: f64,
+    pub exclusive_ns: f64,
+    /// The waiting that the worst offender caused.
+    pub worst: Option<(u64, Late)>,
+}
+
+#[derive(Default)]
+pub struct Figures(pub BTreeMap<Key, Sum>);
+
+impl Figures {
+    pub fn of(report: &Report) -> Self {
+        let mut figures = Self::default();
+        let sum = |total: u64, count: u64| Sum {
+            total: total as f64,
+            count: count as f64,
+            ..Sum::default()
+        };
+        figures.add(Key::new(Kind::Time, "run time"), sum(report.run.duration_ns, 1));
+        for region in &report.regions {
+            let exclusive_ns = region.exclusive_ns as f64;
+            let sum = Sum { exclusive_ns, ..sum(region.total_ns, region.count) };
+            figures.add(Key::new(Kind::Region, &region.name), sum);
+        }
+        for origin in &report.origins {
+            let (call, region) = (origin.call.clone(), origin.region.clone());
+            let worst = Some((origin.wait_ns, Late { rank: origin.rank, thread: origin.thread }));
+            let key = Key { call, region, ..Key::new(Kind::Origin, &origin.site) };
+            figures.add(key, Sum { worst, ..sum(origin.wait_ns, origin.executions) });
+        }
+        for object in &report.locality {
+            let known = object.counts.known();
+            if known >= FEWEST_SAMPLES {
+                let remote = object.counts.remote.unwrap_or(0);
+                figures.add(Key::new(Kind::Remote, &object.object), sum(remote, known));
+            }
+            let latency = object.latency_cycles;
+            if latency.timed >= FEWEST_SAMPLES {
+                let key = Key::new(Kind::Latency, &object.object);
+                figures.add(key, sum(latency.cycles, latency.timed));
+            }
+        }
+        figures
+    }
+
+    pub fn add(&mut self, key: Key, more: Sum) {
+        let is_origin = key.kind == Kind::Origin;
+        let sum = self.0.entry(key).or_default();
+        sum.total += more.total;
+        // The threads and ranks that are late at one site all count the same executions.
+        sum.count = if is_origin { sum.count.max(more.count) } else { sum.count + more.count };
+        sum.exclusive_ns += more.exclusive_ns;
+        sum.worst = sum.worst.max(more.worst);
+    }
+}

@@ -1,0 +1,77 @@
+//! `laggard compare`: what changed between two runs, or two sets of repeated runs.
+
+mod figures;
+mod judge;
+mod model;
+mod names;
+mod sides;
+mod statistics;
+mod text;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::terminal::{print, printable_json};
+use model::{Comparison, Gate, Verdict};
+use sides::Side;
+
+/// The exit status that says that something got worse, as 1 says that nothing could be compared.
+const WORSE: u8 = 3;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The runs from before, and without --after, last the run from after. A directory that holds
+    /// runs stands for all of them
+    #[arg(required = true, value_name = "RUN")]
+    runs: Vec<PathBuf>,
+    /// The runs from after
+    #[arg(long, num_args = 1.., value_name = "RUN")]
+    after: Vec<PathBuf>,
+    /// The smallest change that counts, in percent
+    #[arg(long, default_value = "5", value_name = "PERCENT", value_parser = share)]
+    threshold: f64,
+    /// Which figures make the exit status 3 when they get worse
+    #[arg(long, value_delimiter = ',', default_value = "time,regions,origins,locality")]
+    gate: Vec<Gate>,
+    /// List every figure, changed or not
+    #[arg(long)]
+    all: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn share(percent: &str) -> Result<f64, &'static str> {
+    let number = percent.trim().trim_end_matches('%').parse::<f64>().ok();
+    let number = number.filter(|number| number.is_finite() && *number >= 0.0);
+    number.map(|number| number / 100.0).ok_or("it takes a percentage of 0 or more")
+}
+
+pub fn main(arguments: &Arguments) -> Result<ExitCode> {
+    let (before, after) = match (&arguments.runs[..], &arguments.after[..]) {
+        ([_], []) => {
+            let message = "two runs are needed: laggard compare BEFORE AFTER\n";
+            clap::Error::raw(clap::error::ErrorKind::TooFewValues, message).exit()
+        }
+        (runs, []) => runs.split_at(runs.len() - 1),
+        sides => sides,
+    };
+    let (mut before, mut after) = (Side::read(before)?, Side::read(after)?);
+    let warnings = sides::warnings(&before, &after);
+    let renamed = names::unify(&mut before, &mut after);
+    let mut figures = judge::figures(&before, &after, &renamed, arguments.threshold);
+    let regressed = figures
+        .iter()
+        .any(|it| it.verdict == Verdict::Worse && arguments.gate.contains(&it.kind.gate()));
+    let tested = figures.iter().filter(|figure| figure.p.is_some()).count();
+    figures.retain(|figure| arguments.all || figure.verdict != Verdict::Slight);
+    let (before, after) = (before.names(), after.names());
+    let comparison = Comparison { regressed, before, after, tested, warnings, figures };
+    match arguments.json {
+        true => print(&(printable_json(&serde_json::to_string_pretty(&comparison)?) + "\n"))?,
+        false => print(&text::render(&comparison, arguments.all))?,
+    }
+    Ok(if regressed { ExitCode::from(WORSE) } else { ExitCode::SUCCESS })
+}

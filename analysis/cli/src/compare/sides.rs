@@ -1,0 +1,97 @@
+//! The runs from before, or those from after.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use laggard_dump::{JOB_FILE, Run};
+
+use super::figures::Figures;
+use crate::progress::Progress;
+use crate::report::{self, Overview};
+use crate::terminal::plural;
+
+pub struct Measured {
+    path: PathBuf,
+    real_path: PathBuf,
+    pub overview: Overview,
+    /// It was killed or lost records, so its totals are too low.
+    pub is_partial: bool,
+    pub figures: Figures,
+}
+
+pub struct Side(pub Vec<Measured>);
+
+impl Side {
+    pub fn read(paths: &[PathBuf]) -> Result<Self> {
+        let paths: Vec<PathBuf> = paths.iter().flat_map(|path| runs_in(path)).collect();
+        let progress = Progress::start("reading runs", Some(paths.len() as u64));
+        let mut runs: Vec<Measured> = Vec::new();
+        for path in paths {
+            let run = Run::open(&path)?;
+            let real_path = path.canonicalize().with_context(|| path.display().to_string())?;
+            if runs.iter().any(|other| other.real_path == real_path) {
+                bail!("{} is named twice, which would hide how runs vary", path.display());
+            }
+            if run.processes().is_empty() {
+                bail!("{} recorded nothing, so it cannot be compared", path.display());
+            }
+            let report = report::in_full(&run)?;
+            let (figures, is_partial) =
+                (Figures::of(&report), !report.complete || report.dropped > 0);
+            runs.push(Measured { path, real_path, overview: report.run, is_partial, figures });
+            progress.advance(1);
+        }
+        Ok(Self(runs))
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.0.iter().map(|run| run.path.display().to_string()).collect()
+    }
+}
+
+/// The runs in a directory of runs. Anything else stands for itself, and opening it says what is wrong.
+fn runs_in(path: &Path) -> Vec<PathBuf> {
+    let is_run = |path: &Path| path.join(JOB_FILE).is_file();
+    let inside = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_hidden =
+        |path: &Path| path.file_name().is_some_and(|it| it.as_encoded_bytes()[0] == b'.');
+    let runs: BTreeSet<PathBuf> = inside.filter(|it| is_run(it) && !is_hidden(it)).collect();
+    if is_run(path) || runs.is_empty() { vec![path.into()] } else { runs.into_iter().collect() }
+}
+
+/// What makes the runs less than comparable.
+pub fn warnings(before: &Side, after: &Side) -> Vec<String> {
+    let runs = || before.0.iter().chain(&after.0);
+    let mut warnings = Vec::new();
+    if let [first, others @ ..] = &runs().filter(|run| run.is_partial).collect::<Vec<_>>()[..] {
+        let others = match others.len() {
+            0 => String::new(),
+            count => format!(" and {}", plural(count as u64, "other run")),
+        };
+        warnings.push(format!(
+            "{}{others} ended early or lost records, so run time is left out, and times are scaled to the same number of executions",
+            first.path.display()
+        ));
+    }
+    let mut differ = |what: &str, of: fn(&Overview) -> u64| {
+        let counts: BTreeSet<u64> = runs().map(|run| of(&run.overview)).collect();
+        if let Some((least, most)) = counts.first().zip(counts.last()).filter(|(a, b)| a != b) {
+            warnings.push(format!(
+                "the runs have from {least} to {most} {what}, and times are summed over them; --gate time judges by run time alone"
+            ));
+        }
+    };
+    differ("processes", |run| run.processes);
+    differ("threads", |run| run.threads.unwrap_or(1).into());
+    for (side, name) in [(before, "before"), (after, "after")] {
+        if side.0.iter().any(|run| run.overview.command != side.0[0].overview.command) {
+            warnings.push(format!("the runs from {name} are not all of one command"));
+        }
+    }
+    let is_before = |run: &&Measured| before.0.iter().any(|it| it.real_path == run.real_path);
+    if let Some(run) = after.0.iter().find(is_before) {
+        warnings.push(format!("{} is on both sides", run.path.display()));
+    }
+    warnings
+}
