@@ -29,7 +29,7 @@ def keep_only(run, *names):
 
 def says_incomplete(laggard):
     assert not laggard.report()["complete"]
-    printed = results(laggard, laggard.output)
+    *printed, _ = results(laggard, laggard.output)
     for command, (status, out, err) in zip(stored.READERS, printed, strict=True):
         assert "incomplete" in out + err, command
         assert status == 0 or (command == ["steps"] and "no steps" in err), err
@@ -295,7 +295,9 @@ def test_only_a_terminal_sees_progress(laggard):
     master, slave = pty.openpty()
     command = [*slow, laggard.command, "pack", restore(laggard, "ranks")]
     subprocess.run(command, stderr=slave, env={"TERM": "xterm", "PATH": os.defpath}, check=True)
-    shown = os.read(master, 4096)
+    shown = b""
+    while b"packed" not in shown:
+        shown += os.read(master, 4096)
     os.close(master), os.close(slave)
     assert re.search(rb"\rpacking \w+: \d+% \(1 s\)\x1b\[K", shown)
     assert b"\r\x1b[Klaggard: packed " in shown
