@@ -123,6 +123,16 @@ def test_a_limit_on_file_size_kills_nobody(laggard):
     assert laggard.counts() == {"flood": FLOOD} and laggard.report()["dropped"] > FLOOD / 2
 
 
+@pytest.mark.parametrize("limit", [0, 600, 5000, 50_000])
+def test_a_tiny_limit_on_file_size_does_not_stop_the_launch(laggard, limit):
+    program = laggard.build("habits.c", "-fopenmp")
+    limited = ["prlimit", f"--fsize={limit}", laggard.command, "run", "--"]
+    assert (
+        laggard.execute(*limited, program, "team").stdout == laggard.execute(program, "team").stdout
+    )
+    laggard.execute(*limited, "sh", "-c", "printf %99999s > big", status=-signal.SIGXFSZ)
+
+
 def test_a_stall_costs_records_and_recording_resumes(laggard, freeze):
     with Obedient(laggard, **freezable(laggard)) as program:
         program.do("early", 10), program.do("flush")

@@ -291,7 +291,7 @@ def test_a_full_disk_stops_pack_and_loses_nothing(laggard):
 
 def test_only_a_terminal_sees_progress(laggard):
     require(shutil.which("strace"), "strace")
-    slow = "strace -o /dev/null -einject=write:delay_enter=1500000:when=1".split()
+    slow = ["strace", "-o", "/dev/null", "-einject=write:delay_enter=1500000:when=1"]
     master, slave = pty.openpty()
     command = [*slow, laggard.command, "pack", restore(laggard, "ranks")]
     subprocess.run(command, stderr=slave, env={"TERM": "xterm", "PATH": os.defpath}, check=True)

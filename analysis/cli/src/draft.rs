@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail, ensure};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tempfile::TempDir;
 
 const TAKEN: &str = "it exists already, and is not an empty directory";
@@ -43,8 +43,6 @@ impl Draft {
         let is_empty = || wanted.read_dir().is_ok_and(|mut entries| entries.next().is_none());
         ensure!(wanted.symlink_metadata().is_err() || is_empty(), TAKEN);
         let interruption = Interruption::watch()?;
-        // A file that reaches the limit on size then gives an error, like a full disk.
-        signal_hook::flag::register(SIGXFSZ, Arc::default())?;
         let parent = wanted.parent().unwrap_or(&wanted);
         fs::create_dir_all(parent)?;
         let directory = tempfile::Builder::new()

@@ -87,6 +87,7 @@ pub fn main() -> ExitCode {
             let _ = LAST_PANIC.lock().map(|mut last| *last = panic.to_string().replace('\n', " "));
         }));
     }
+    launch::survive_size_limit();
     let outcome = std::panic::catch_unwind(|| execute(std::env::args_os())).unwrap_or_else(|_| {
         let last = LAST_PANIC.lock().map(|last| last.clone()).unwrap_or_default();
         Err(anyhow::anyhow!("internal error, of which RUST_BACKTRACE=full shows more: {last}"))

@@ -28,6 +28,19 @@ fn inherit_sigpipe(command: &mut Command) -> &mut Command {
     laggard_collector::pass_sigpipe(command, IGNORED_SIGPIPE.load(Relaxed))
 }
 
+/// Makes a file that reaches the limit on size give an error, like a full disk. A program that this
+/// process starts still gets `SIGXFSZ` as this one did, since `exec` resets a handler.
+pub fn survive_size_limit() {
+    extern "C" fn nothing(_: libc::c_int) {}
+    // SAFETY: the handler does nothing, so it may run at any time.
+    unsafe {
+        if libc::signal(libc::SIGXFSZ, nothing as *const () as libc::sighandler_t) == libc::SIG_IGN
+        {
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        }
+    }
+}
+
 /// Replaces this process with a command. It returns only if that fails.
 pub fn become_program(words: &[OsString]) -> io::Error {
     inherit_sigpipe(Command::new(&words[0]).args(&words[1..])).exec()

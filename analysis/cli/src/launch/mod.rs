@@ -25,6 +25,7 @@ use laggard_dump::{ProcessWriter, Run};
 
 use crate::report::{self, LAUNCHER};
 use crate::terminal::{plural, say};
+pub use child::survive_size_limit;
 use openmp::Plan;
 use program::Program;
 

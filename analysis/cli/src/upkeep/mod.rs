@@ -19,8 +19,6 @@ fn open(path: &Path) -> Result<Run> {
         "{} is a directory of `laggard monitor`, and not a run",
         path.display()
     );
-    // A file that reaches the limit on size then gives an error, like a full disk.
-    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default())?;
     Ok(run)
 }
 
