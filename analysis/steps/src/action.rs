@@ -121,4 +121,15 @@ pub struct Row {
     pub global_lateness: u64,
     /// As `diff_lateness`, over all phases.
     pub global_diff_lateness: u64,
+    /// As `compute_lateness`, over all phases.
+    pub global_compute_lateness: u64,
+}
+
+/// The events of one phase, and the messages between them.
+#[derive(Clone, Copy)]
+pub struct Solved<'a> {
+    /// By rank, and then in order.
+    pub rows: &'a [Row],
+    /// Each message's send and receive, as places in `rows`.
+    pub messages: &'a [(u32, u32)],
 }

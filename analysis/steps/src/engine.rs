@@ -6,7 +6,7 @@ use crate::matching::{Balance, Matching};
 use crate::queue::Queue;
 use crate::rank::Rank;
 use crate::strides::Order;
-use crate::{Action, Callers, Row, leaps, phases};
+use crate::{Action, Callers, Row, Solved, leaps, phases};
 
 /// How to find phases, and in how much memory.
 #[derive(Clone)]
@@ -116,6 +116,10 @@ impl Steps {
     /// Solves what can be, and emits the rows that are final, each rank's in order. Once every rank
     /// has finished, that is all of them. The cost follows the number of waiting events.
     pub fn solve(&mut self, mut emit: impl FnMut(&Row)) {
+        self.solve_phases(|phase| phase.rows.iter().for_each(&mut emit));
+    }
+
+    pub(crate) fn solve_phases(&mut self, mut emit: impl FnMut(Solved)) {
         self.matching.close_hopeless();
         if self.ranks.iter().all(|rank| rank.is_finished) {
             self.solve_cut(&self.ranks.iter().map(|rank| rank.queue.end()).collect::<Vec<_>>());
@@ -143,13 +147,13 @@ impl Steps {
         self.ranks.iter().map(|rank| rank.queue.len()).sum()
     }
 
-    fn release(&mut self, most_rows: usize, emit: &mut impl FnMut(&Row)) {
+    fn release(&mut self, most_rows: usize, emit: &mut impl FnMut(Solved)) {
         let ranks = self.ranks.iter().zip(&self.next_step);
         let active = ranks.filter(|(rank, _)| !rank.is_finished || rank.queue.len() > 0);
         let next_step = active.map(|(_, step)| *step).min().unwrap_or(u64::MAX);
-        self.horizon.release(next_step, most_rows, &mut |row| {
-            self.ranks[row.rank as usize].emitted += 1;
-            emit(row);
+        self.horizon.release(next_step, most_rows, &mut |phase| {
+            phase.rows.iter().for_each(|row| self.ranks[row.rank as usize].emitted += 1);
+            emit(phase);
         });
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use crate::Row;
+use crate::{Row, Solved};
 
 /// The earliest entry and exit at a step.
 type Earliest = (i64, i64);
@@ -92,7 +92,7 @@ impl Horizon {
 
     /// Emits, in order, the phases that end before `next_step`, the lowest that a later phase can
     /// have; and more, until at most `most_rows` are held.
-    pub fn release(&mut self, next_step: u64, most_rows: usize, emit: &mut impl FnMut(&Row)) {
+    pub fn release(&mut self, next_step: u64, most_rows: usize, emit: &mut impl FnMut(Solved)) {
         while let Some(first) = self.phases.first_entry() {
             let is_final = first.get().last_step < next_step;
             if !is_final && self.rows <= most_rows {
@@ -110,11 +110,12 @@ impl Horizon {
                 );
                 let (enter, exit) = self.earliest_at(row.step).map_or(own, |earliest| *earliest);
                 (row.phase, row.global_lateness) = (self.numbered, row.exit.abs_diff(exit));
+                row.global_compute_lateness = row.enter.abs_diff(enter);
                 row.global_diff_lateness =
-                    row.global_lateness.saturating_sub(row.enter.abs_diff(enter));
+                    row.global_lateness.saturating_sub(row.global_compute_lateness);
             }
             phase.discount_senders(|row| (row.global_lateness, &mut row.global_diff_lateness));
-            phase.rows.iter().for_each(&mut *emit);
+            emit(Solved { rows: &phase.rows, messages: &phase.messages });
             self.numbered += 1;
             while self.first_kept < phase.first_step {
                 self.earliest.pop_front();

@@ -38,6 +38,6 @@ mod rank;
 mod receives;
 mod strides;
 
-pub use action::{Action, Envelope, EventKind, Function, Loss, Row};
+pub use action::{Action, Envelope, EventKind, Function, Loss, Row, Solved};
 pub use callers::Callers;
 pub use engine::{Doubts, Options, Steps};

@@ -1,7 +1,7 @@
 //! Reads recorded ranks in the order that keeps the fewest events waiting.
 
 use crate::matching::Balance;
-use crate::{Row, Steps};
+use crate::{Row, Solved, Steps};
 
 /// Events read between two solves, over all ranks: few enough to stay in the cache.
 const ROUND: usize = 2048;
@@ -13,8 +13,17 @@ impl Steps {
     /// more. The order of reading does not depend on the times, so the clocks may disagree.
     pub fn pull<E>(
         &mut self,
-        mut read: impl FnMut(&mut Self, u32) -> Result<bool, E>,
+        read: impl FnMut(&mut Self, u32) -> Result<bool, E>,
         mut emit: impl FnMut(&Row) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.pull_phases(read, |phase| phase.rows.iter().try_for_each(&mut emit))
+    }
+
+    /// As [`pull`](Self::pull), but emits a phase at a time, with its messages.
+    pub fn pull_phases<E>(
+        &mut self,
+        mut read: impl FnMut(&mut Self, u32) -> Result<bool, E>,
+        mut emit: impl FnMut(Solved) -> Result<(), E>,
     ) -> Result<(), E> {
         let ranks = self.ranks();
         let least = (ROUND / ranks.max(1) as usize).max(4);
@@ -31,9 +40,9 @@ impl Steps {
                 if has_more { unfinished.push(rank) } else { self.finish(rank) }
             }
             let (before, mut failure) = (self.all_waiting(), None);
-            self.solve(|row| {
+            self.solve_phases(|phase| {
                 if failure.is_none() {
-                    failure = emit(row).err();
+                    failure = emit(phase).err();
                 }
             });
             failure.map_or(Ok(()), Err)?;
