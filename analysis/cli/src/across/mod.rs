@@ -11,7 +11,7 @@ use laggard_dump::Run;
 use laggard_origins::{Clock, Engine};
 
 pub use catalogue::Catalogue;
-pub use summary::{Group, Job, Stuck, Summary};
+pub use summary::{Group, Job, RankRow, Stuck, Summary};
 
 use crate::progress::Progress;
 use crate::ranks::{Clocks, World};

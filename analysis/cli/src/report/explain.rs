@@ -8,7 +8,20 @@ use super::job_text::call_at;
 use super::model::{Level, Origin, Pattern};
 use crate::terminal::{duration, percent, plural, shorten, wrap};
 
-pub fn explain(finding: &Finding, with_rank: bool) -> String {
+/// A sentence, and labelled lines that support it.
+pub struct Words {
+    pub headline: String,
+    pub facts: Vec<(&'static str, String)>,
+}
+
+impl Words {
+    pub fn text(&self) -> String {
+        let facts = self.facts.iter().map(|(label, fact)| wrap(&format!("  {label:<11}"), fact));
+        wrap("", &self.headline) + &facts.collect::<String>()
+    }
+}
+
+pub fn explain(finding: &Finding, with_rank: bool) -> Words {
     let origin = finding.first();
     let region = origin
         .region
@@ -19,19 +32,17 @@ pub fn explain(finding: &Finding, with_rank: bool) -> String {
         Some(call) => format!("before {}", call_at(call, &origin.site)),
         None => format!("in {}", origin.site),
     };
-    let mut out =
-        wrap("", &format!("{} late {}{region}.", finding.who(with_rank), shorten(&place, 140)));
+    let headline = format!("{} late {}{region}.", finding.who(with_rank), shorten(&place, 140));
+    let mut facts = Vec::new();
 
     if let Some(team) = origin.parallel.as_ref().filter(|team| **team != origin.site) {
-        out += &wrap(
-            if origin.level == Level::Rank { "  Mostly in  " } else { "  Inside     " },
-            &shorten(team, 120),
-        );
+        let label = if origin.level == Level::Rank { "Mostly in" } else { "Inside" };
+        facts.push((label, shorten(team, 120)));
     }
     if let Some(construct) =
         origin.construct.as_ref().filter(|name| !name.starts_with(&format!("{} (", origin.site)))
     {
-        out += &wrap("  Mostly in  ", &shorten(construct, 120));
+        facts.push(("Mostly in", shorten(construct, 120)));
     }
 
     let of = |count: usize, text: String| if count > 1 { text } else { String::new() };
@@ -51,14 +62,14 @@ pub fn explain(finding: &Finding, with_rank: bool) -> String {
         origin.count,
         plural(origin.executions, "execution")
     );
-    out += &wrap("  How often  ", &times);
+    facts.push(("How often", times));
 
     let (typical, usual) = (duration(origin.typical_ns), duration(origin.usual_ns));
-    out += &wrap("  How much   ", &format!("{typical} longer each time than its peers' {usual}"));
+    facts.push(("How much", format!("{typical} longer each time than its peers' {usual}")));
     if let Some(why) =
         origin.causes.describe(origin.holder.as_ref().map(|site| shorten(site, 60)).as_deref())
     {
-        out += &wrap("  Why        ", &why);
+        facts.push(("Why", why));
     }
 
     let (waited, saved) =
@@ -69,28 +80,29 @@ pub fn explain(finding: &Finding, with_rank: bool) -> String {
         }
         _ => waited,
     };
-    out += &wrap(
-        "  Cost       ",
-        &format!(
+    facts.push((
+        "Cost",
+        format!(
             "others waited {waited}; balance would save {saved}, {} of the run",
             percent(finding.share())
         ),
-    );
+    ));
 
     let worst = &origin.worst;
     let attributes = worst
         .attributes
         .as_ref()
         .map_or(String::new(), |pairs| format!(" ({})", shorten(pairs, 60)));
-    out += &wrap(
-        "  Worst      ",
-        &format!(
+    facts.push((
+        "Worst",
+        format!(
             "{}, at {} into the run{attributes}",
             duration(worst.delay_ns),
             duration(worst.at_ns)
         ),
-    );
-    out + &wrap("  Try        ", advice(origin))
+    ));
+    facts.push(("Try", advice(origin).into()));
+    Words { headline, facts }
 }
 
 fn advice(origin: &Origin) -> &'static str {

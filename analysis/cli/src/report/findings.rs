@@ -12,7 +12,11 @@ const COMPARABLE: u64 = 4;
 /// The origins at one place, most waiting first.
 pub struct Finding<'a>(Vec<&'a Origin>);
 
-impl Finding<'_> {
+impl<'a> Finding<'a> {
+    pub fn origins(&self) -> &[&'a Origin] {
+        &self.0
+    }
+
     pub fn first(&self) -> &Origin {
         self.0[0]
     }

@@ -76,8 +76,13 @@ pub fn call_at(call: &str, site: &str) -> String {
     if call == site { call.into() } else { format!("{call} in {site}") }
 }
 
-/// Who waits in which call for whom. Ranks that wait alike share a line.
+/// Who waits in which call for whom.
 pub fn stuck(job: &Job, all: bool) -> String {
+    stuck_lines(job, all).iter().map(|line| wrap("  ", line)).collect()
+}
+
+/// Ranks that wait alike share a line.
+pub fn stuck_lines(job: &Job, all: bool) -> Vec<String> {
     let mut alike: BTreeMap<_, Vec<&Stuck>> = BTreeMap::new();
     for it in &job.stuck {
         alike
@@ -87,15 +92,9 @@ pub fn stuck(job: &Job, all: bool) -> String {
     }
     let mut lines: Vec<Vec<&Stuck>> = alike.into_values().collect();
     lines.sort_by_key(|line| (line[0].in_call, line[0].rank));
-    let mut out = cycle(&job.stuck).map_or(String::new(), |ranks| {
-        wrap(
-            "  ",
-            &format!(
-                "A deadlock, unless one moves on: {} wait for one another.",
-                rank_list(&ranks)
-            ),
-        )
-    });
+    let mut out = Vec::from_iter(cycle(&job.stuck).map(|ranks| {
+        format!("A deadlock, unless one moves on: {} wait for one another.", rank_list(&ranks))
+    }));
     let shown = if all { lines.len() } else { lines.len().min(STUCK_LINES) };
     for line in &lines[..shown] {
         let (first, ranks): (_, Vec<u32>) = (line[0], line.iter().map(|it| it.rank).collect());
@@ -107,16 +106,13 @@ pub fn stuck(job: &Job, all: bool) -> String {
             (ranks, _) if first.uncertain => format!(", waiting for some of {}", rank_list(ranks)),
             (ranks, _) => format!(", waiting for {}", rank_list(ranks)),
         };
-        out += &wrap(
-            "  ",
-            &match first.in_call {
-                true => format!("{}: {time} in {place}{whom}", rank_list(&ranks)),
-                false => format!("{}: outside MPI for {time}, since {place}", rank_list(&ranks)),
-            },
-        );
+        out.push(match first.in_call {
+            true => format!("{}: {time} in {place}{whom}", rank_list(&ranks)),
+            false => format!("{}: outside MPI for {time}, since {place}", rank_list(&ranks)),
+        });
     }
     if shown < lines.len() {
-        out += &format!("  and {} more; `laggard report --all` lists them\n", lines.len() - shown);
+        out.push(format!("and {} more; `laggard report --all` lists them", lines.len() - shown));
     }
     out
 }

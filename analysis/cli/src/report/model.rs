@@ -66,6 +66,9 @@ pub struct Region {
     pub sites: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub policies: Vec<String>,
+    /// The middle of each histogram bucket, and its count. Empty unless they hold every span.
+    #[serde(skip)]
+    pub buckets: Vec<(u64, u64)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]

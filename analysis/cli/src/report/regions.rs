@@ -107,6 +107,7 @@ impl Regions {
                 iterations,
                 sites: sites.iter().map(|site| labels.site(site)).collect(),
                 policies: policies.into_iter().collect(),
+                buckets: buckets.into_iter().filter(|_| p50_ns.is_some()).collect(),
             }
         };
         let has_ended = |(_, sum): &(_, Sum)| sum.profile.count > 0;

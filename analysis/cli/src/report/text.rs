@@ -34,7 +34,7 @@ pub fn render(report: &Report, all: bool) -> String {
         None => String::new(),
     };
     out += &match lead {
-        Some(lead) => explain(&findings[lead], with_rank),
+        Some(lead) => explain(&findings[lead], with_rank).text(),
         None => wrap("", &no_finding(report, &findings, is_quiet)),
     };
     notes.iter().for_each(|note| out += &wrap("Note: ", note));
@@ -97,7 +97,7 @@ fn more(shown: usize, of: usize) -> String {
     if shown < of { format!(" ({shown} of {of}; --all)") } else { String::new() }
 }
 
-fn no_finding(report: &Report, findings: &[Finding], is_quiet: bool) -> String {
+pub fn no_finding(report: &Report, findings: &[Finding], is_quiet: bool) -> String {
     let waiting = &report.waiting;
     let has_teams = report.regions.iter().any(|region| region.kind == Kind::Parallel.name())
         || waiting.parallel_ns > 0;

@@ -88,12 +88,7 @@ impl Locality {
             if rows.is_empty() && &*object.kind != "tracked" {
                 continue;
             }
-            let name = match (&*object.kind, &object.name) {
-                ("static", Some(symbol)) => Some(laggard_symbols::variable_name(symbol)),
-                ("heap", _) => sites.name(object.module, object.instruction),
-                (_, name) => name.as_deref().map(str::to_owned),
-            };
-            let name = name.unwrap_or_else(|| object.kind.to_string());
+            let name = sites.object_name(&object);
             let gathered = self.objects.entry((name, object.kind.clone())).or_default();
             gathered.bytes = gathered.bytes.max(object.bytes);
             let mut own = Counts::ZERO;
@@ -265,19 +260,28 @@ fn region_of(id: ContextId, contexts: &[Context]) -> Option<String> {
 }
 
 /// The names of a process's instructions.
-struct Sites {
+pub struct Sites {
     located: HashMap<(u32, u64), Instruction>,
     modules: HashMap<u32, String>,
 }
 
 impl Sites {
-    fn read(run: &Run, process: &str, resolver: &mut Resolver) -> Result<Self> {
+    pub fn read(run: &Run, process: &str, resolver: &mut Resolver) -> Result<Self> {
         let (located, modules) =
             (resolver.instructions(run, process)?, run.read(&MODULES, process)?);
         Ok(Self {
             located: located.into_iter().map(|it| ((it.module, it.instruction), it)).collect(),
             modules: modules.into_iter().map(|it| (it.module, it.path)).collect(),
         })
+    }
+
+    pub fn object_name(&self, object: &DataObject) -> String {
+        let name = match (&*object.kind, &object.name) {
+            ("static", Some(symbol)) => Some(laggard_symbols::variable_name(symbol)),
+            ("heap", _) => self.name(object.module, object.instruction),
+            (_, name) => name.as_deref().map(str::to_owned),
+        };
+        name.unwrap_or_else(|| object.kind.to_string())
     }
 
     fn name(&self, module: Option<u32>, instruction: Option<u64>) -> Option<String> {

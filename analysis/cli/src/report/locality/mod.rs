@@ -7,7 +7,7 @@ mod slowdown;
 mod sources;
 mod text;
 
-pub use gather::Locality;
+pub use gather::{Locality, Sites};
 pub use model::{Memory, Object};
 pub use slowdown::{Scope, Slowdowns};
-pub use text::render;
+pub use text::{explain, render};

@@ -7,6 +7,7 @@ use laggard_locality::PARTS;
 
 use super::model::{Counts, Finding, Memory, Object};
 use crate::report::Report;
+use crate::report::explain::Words;
 use crate::terminal::{duration, percent, plural, shorten, wrap};
 
 const FINDINGS: usize = 2;
@@ -21,8 +22,10 @@ pub fn render(report: &Report, all: bool) -> String {
     let most = |usual| if all { usize::MAX } else { usual };
     let findings =
         report.locality.iter().flat_map(|it| it.findings.iter().map(move |kind| (it, *kind)));
-    let mut out: String =
-        findings.take(most(FINDINGS)).map(|(it, kind)| explain(it, kind)).collect();
+    let mut out: String = findings
+        .take(most(FINDINGS))
+        .map(|(it, kind)| format!("\n{}", explain(it, kind).text()))
+        .collect();
     let (Some(source), Some(samples)) = (&memory.source, memory.counts.samples) else {
         return out + "\nMemory locality is unknown: no address could be sampled.\n";
     };
@@ -146,7 +149,7 @@ fn remote(counts: &Counts) -> String {
     counts.remote_share().map_or("unknown".into(), percent)
 }
 
-fn explain(object: &Object, finding: Finding) -> String {
+pub fn explain(object: &Object, finding: Finding) -> Words {
     let name = match (&*object.kind, shorten(&object.object, 80)) {
         ("heap", site) => format!("The memory allocated in {site}"),
         ("stack", _) => "Stack memory".into(),
@@ -191,5 +194,5 @@ fn explain(object: &Object, finding: Finding) -> String {
             "binding threads and ranks, and giving each the part that it touched first; or `numactl --interleave=all`",
         ),
     };
-    format!("\n{}{}", wrap("", &what), wrap("  Try        ", remedy))
+    Words { headline: what, facts: vec![("Try", remedy.into())] }
 }
