@@ -13,12 +13,14 @@ KERNEL_HEADERS := -isystem /usr/include/trilinos -Itests/programs/raja
 # Empty where hwloc 2 is missing: the topology then comes from sysfs alone.
 HWLOC = $(shell pkg-config --atleast-version=2 hwloc 2>/dev/null && echo laggard-hwloc)
 PYTHON_SOURCES := bindings/python/laggard $(wildcard examples/*.py benches/*.py)
+PAGE := analysis/cli/page
 FORTRAN := $(shell command -v gfortran)
 MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
 PYTEST := $(VENV)/bin/pytest tests -ra --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)"
 
 .PHONY: build install stage demo test test-full soak lint bench bench-causes bench-languages bench-memory bench-mpi bench-steps header docs clean
 .PHONY: bench-rebalance fuzz
+.PHONY: lint-page bench-page
 .NOTPARALLEL:
 
 build:
@@ -104,8 +106,19 @@ lint:
 	    examples/*.cpp benches/languages/*.cpp tests/programs/*.cpp
 	gfortran -fsyntax-only -fopenmp -std=f2018 $(WARNINGS) -J$(TARGET) bindings/fortran/*.f90 examples/*.f90 benches/languages/*.f90 tests/programs/names.f90
 	shellcheck .ci/* fuzz/run bindings/c/static/build tests/fixtures/record
+	@$(MAKE) --no-print-directory lint-page
 
-bench: bench-rebalance
+# The checkers of the report's JavaScript. Nothing else needs Node.
+$(TARGET)/node/ready: $(PAGE)/package.json $(PAGE)/package-lock.json $(PAGE)/eslint.config.js
+	install -D -m 644 -t $(@D) $^
+	cd $(@D) && npm ci --silent --ignore-scripts
+	@touch $@
+
+lint-page: $(TARGET)/node/ready
+	$(TARGET)/node/node_modules/.bin/tsc -p $(PAGE)
+	$(TARGET)/node/node_modules/.bin/eslint -c $(TARGET)/node/eslint.config.js $(PAGE)/src
+
+bench: bench-page bench-rebalance
 bench: bench-causes bench-languages bench-memory bench-steps bench-mpi
 	@.ci/packages build demo bench
 	@$(MAKE) --no-print-directory stage
@@ -152,6 +165,13 @@ bench-mpi:
 	@mkdir -p $(TARGET)/bench
 	mpicc.openmpi -O2 $(WARNINGS) benches/c/pingpong.c -o $(TARGET)/bench/pingpong -ldl
 	cargo run --release --locked -p laggard-benches --bin mpi -- "$(STAGE)/lib/liblaggard_mpi.so" $(TARGET)/bench/pingpong
+
+bench-page:
+	@.ci/packages build bench full
+	@$(MAKE) --no-print-directory stage $(VENV)/ready
+	@mkdir -p $(TARGET)/bench
+	$(CC) -O2 $(WARNINGS) tests/programs/simulate.c -o $(TARGET)/bench/simulate $$(pkg-config --cflags --libs otf2)
+	$(VENV)/bin/python benches/page.py "$(STAGE)/bin/laggard" $(TARGET)/bench/simulate
 
 bench-steps:
 	@.ci/packages build bench

@@ -14,6 +14,7 @@ mod machine;
 mod model;
 mod notes;
 mod origins;
+mod page;
 mod regions;
 mod text;
 
@@ -38,6 +39,9 @@ pub struct Arguments {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Write the report as one web page that opens offline, with timelines and memory views
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// List every region, and every origin however slight
     #[arg(long)]
     all: bool,
@@ -51,9 +55,14 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let run = Run::open(&arguments.run)?;
+    let html = arguments.html.as_deref().map(page::Output::open).transpose()?;
     let mut report = assemble::report(&run, arguments.replay, arguments.all)?;
     machine::add(&mut report, &run, arguments.monitor.as_deref())?;
+    if let Some(out) = &html {
+        page::write(&run, &report, arguments.monitor.as_deref(), out)?;
+    }
     match arguments.json {
+        false if arguments.html.is_some() => {}
         true => print(&(printable_json(&serde_json::to_string_pretty(&report)?) + "\n"))?,
         false => print(&text::render(&report, arguments.all))?,
     }

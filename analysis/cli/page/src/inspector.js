@@ -1,0 +1,83 @@
+// The chosen event in words: what it did, and where its delay came from.
+import { facts, h, link } from "page/dom.js";
+import { capital, count, duration, moment, percent, plural } from "page/format.js";
+
+/** @typedef {import("page/view.js").View} View */
+
+/** @param {View} view @param {Finding[]} findings @param {number} row */
+function findingOf({ scene }, findings, row) {
+  const lane = scene.lane[row];
+  return findings.find(({ evidence }) => {
+    if (evidence.view !== "event" || evidence.site !== scene.site(row)) return false;
+    const isThread = scene.isRanks ? evidence.threads.length === 0 : evidence.threads.includes(scene.data.numbers[lane] ?? -1);
+    return isThread && evidence.ranks.includes(scene.data.rank ?? lane);
+  });
+}
+
+/** @param {View} view @param {import("page/view.js").Selection} selection @param {Finding[]} findings @param {Node | undefined} deeper */
+function originOf(view, { row, trail, victims }, findings, deeper) {
+  const [{ scene, follower }, { origin }] = [view, trail];
+  if (origin < 0) {
+    const outside = trail.rows.reduce((sum, it) => sum + scene.events.idle[it], 0);
+    const why = trail.isCut ? "The way leads out of the events that this page holds."
+      : outside >= trail.delay / 2 ? "The time went on other MPI calls or waits, whose partners are not followed here."
+      : "No one stretch ran long enough: a late start, work done in turn, transfers, or many small delays.";
+    return h("div", { class: "origin stack" }, h("h3", {}, "No single origin"), h("p", {}, why));
+  }
+  const finding = findingOf(view, findings, origin);
+  const causes = follower.causes(origin).filter(({ share }) => share >= 0.15);
+  const [who, step] = [scene.who(scene.lane[origin]), count(scene.step[origin])];
+  const peer = follower.baseline(origin);
+  const usual = `${scene.step[peer] === scene.step[origin] ? "its peers'" : "the usual"} ${duration(scene.work(peer))}`;
+  const waited = victims.reduce((sum, it) => sum + scene.events.wait[it], 0);
+  const others = plural(new Set(victims.map((it) => scene.lane[it])).size, scene.isRanks ? "rank" : "thread");
+  return h(
+    "div",
+    { class: "origin stack" },
+    h("h3", {}, origin === row ? "The delay begins here" : h("span", {}, "Origin: ", link(`${who}, step ${step}`, () => view.visit(origin, false)))),
+    h("p", {}, `${capital(who)} took ${duration(follower.excess(origin))} longer than ${usual}, ${scene.isRanks ? "before" : "in"} ${scene.site(origin)}.`),
+    facts([
+      ["Cause", causes.map(({ cause, share }) => `${percent(share)} ${cause}`).join("; ")],
+      ["Held up", victims.length > 0 && `${others}, for ${duration(waited)}${scene.data.grids ? " or more" : ""}`],
+      ["Over the run", finding?.facts.find(([name]) => name === "Why")?.[1]],
+      ["Try", finding?.facts.find(([name]) => name === "Try")?.[1]],
+    ]),
+    deeper,
+  );
+}
+
+/**
+ * @param {View} view
+ * @param {Finding[]} findings
+ * @param {(row: number) => Node | undefined} intoThreads A way to a rank's threads during a stretch.
+ */
+export function inspect(view, findings, intoThreads) {
+  const { scene, selection } = view;
+  if (!selection) {
+    return [
+      h("h3", {}, "Follow a delay"),
+      h("p", { class: "soft" }, "Click an event to see whom it waited for, where that delay began, and why."),
+      h("p", { class: "soft" }, "Steps line up the events that belong together, whenever they happened. An event's lateness is how long after the first of its step it came."),
+    ];
+  }
+  const [{ row, isWait, trail }, { events, time }] = [selection, scene];
+  const hops = trail.waits.map((waiter) => {
+    const late = scene.awaited(waiter);
+    const words = `${capital(scene.who(scene.lane[waiter]))} waited ${duration(events.wait[waiter])} in ${scene.name(waiter)} for `;
+    return h("li", {}, words, late < 0 ? "one that is not kept" : link(scene.who(scene.lane[late]), () => view.visit(late, false)));
+  });
+  return [
+    h("h3", {}, `${capital(scene.who(scene.lane[row]))}, step ${count(scene.step[row])}`),
+    facts([
+      ["From", moment(time.start[row], Math.max(1, (time.exit[row] - time.start[row]) / 10))],
+      ["Worked", duration(scene.work(row))],
+      ["Other waits", events.idle[row] > events.stretch[row] / 20 && duration(events.idle[row])],
+      ["Lateness", duration(events.lateness[row]) + (events.own[row] > 0 ? `, of which ${duration(events.own[row])} is new` : "")],
+      ["Then", `${duration(events.inside[row])} in ${scene.name(row)}`],
+    ]),
+    hops.length > 0 && h("ol", { class: "trail", "aria-label": isWait ? "Why it waited" : "Why it was late" }, ...hops),
+    trail.delay > 0
+      ? originOf(view, selection, findings, intoThreads(trail.origin))
+      : h("p", { class: "soft" }, "It was on time, and waited for nobody."),
+  ];
+}

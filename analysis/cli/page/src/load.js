@@ -1,0 +1,63 @@
+// The hosts' load, on the time axis of the timelines.
+import { chart, plain } from "page/charts.js";
+import { card, empty, h } from "page/dom.js";
+import { plural, timeUnit } from "page/format.js";
+import { colour } from "page/theme.js";
+
+const HUES = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
+const DASHES = ["solid", "dash", "dot", "dashdot", "longdash"];
+const COMMAND = "LAGGARD_METRICS_PERIOD=100ms laggard run -- ./app";
+
+/** @param {Data} data */
+export function loadView({ metrics: { figures, hosts, omitted }, run }) {
+  /** @type {Range2 | null} */
+  let shown = null;
+  const [size, unit] = timeUnit(run.duration_ns);
+  const values = (/** @type {number} */ at) => hosts.flatMap((host) => host.periods.map((period) => period.values[at]));
+  const flat = figures.filter((_, at) => values(at).includes(0) && !values(at).some(Boolean)).map(([title]) => title);
+
+  const charts = figures.flatMap(([title, measure], at) => {
+    if (!values(at).some(Boolean)) return [];
+    const figure = () => ({
+      traces: hosts.map(({ name, periods }, number) => ({
+        name: plain(name),
+        mode: "lines",
+        // A period is a level line, and one that was not measured a gap.
+        x: periods.flatMap(({ start, end }) => [start / size, end / size]),
+        y: periods.flatMap((period) => [period.values[at], period.values[at]]),
+        line: { color: hosts.length > 1 ? HUES[number % HUES.length] : colour("local"), dash: DASHES[number % DASHES.length] },
+      })),
+      x: { ticksuffix: ` ${unit}`, range: [0, run.duration_ns / size] },
+      y: measure === "share" ? { tickformat: ".1~%", rangemode: "tozero" } : { tickformat: ".3~s", ticksuffix: measure, rangemode: "tozero" },
+      layout: {
+        showlegend: hosts.length > 1 && hosts.length <= HUES.length,
+        shapes: (shown ? [shown] : []).map(([from, to]) => ({
+          type: "rect", yref: "paper", x0: from / size, x1: to / size, y0: 0, y1: 1,
+          fillcolor: colour("soft"), opacity: 0.25, line: { color: colour("ink"), width: 1 },
+        })),
+      },
+    });
+    return [{ title, ...chart(`${title}, over time`, 170, figure) }];
+  });
+  const notes = [
+    "These are whole hosts, whichever program used them. The shaded band is what the timelines show.",
+    flat.length > 0 && `Zero throughout: ${flat.join("; ")}.`,
+    hosts.every((host) => host.periods.length < 4) && `For more than a few samples: ${COMMAND}`,
+    omitted > 0 && `${plural(omitted, "more host")} did not fit in this page.`,
+  ];
+  let timer = 0;
+  return {
+    children: hosts.length === 0
+      ? [empty("The run has no samples of its hosts' load.", COMMAND)]
+      : [
+          h("div", { class: "charts" }, ...charts.map(({ title, element }) => card(h("h3", {}, title), element))),
+          h("p", { class: "small" }, notes.filter(Boolean).join(" ")),
+        ],
+    /** @param {Range2 | null} period */
+    mark(period) {
+      shown = period;
+      clearTimeout(timer);
+      timer = setTimeout(() => charts.forEach(({ draw }) => draw()), 300);
+    },
+  };
+}

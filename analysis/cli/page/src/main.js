@@ -1,0 +1,73 @@
+// Puts the page together.
+import { showBlock } from "page/blocks.js";
+import { fill, h, unpack } from "page/dom.js";
+import { findingsView } from "page/findings.js";
+import { count, duration, plural } from "page/format.js";
+import { loadView } from "page/load.js";
+import { memoryView } from "page/memory.js";
+import { profileView } from "page/profile.js";
+import { themeButton } from "page/theme.js";
+import { timelinesView } from "page/timelines.js";
+
+/** @param {string} id */
+function visit(id) {
+  const section = document.getElementById(id);
+  section?.scrollIntoView();
+  if (!section?.contains(document.activeElement)) section?.focus({ preventScroll: true });
+}
+
+/** @param {Data} data */
+function build(data) {
+  const load = loadView(data);
+  const timelines = timelinesView(data, load.mark);
+  const memory = memoryView(data.memory);
+  const findings = findingsView(data, ({ evidence }) => {
+    if (evidence.view === "memory") memory.show(evidence.object);
+    if (evidence.view === "event") timelines.showAnchor(evidence.anchor);
+    if (evidence.view === "end") timelines.showEnd();
+    visit({ event: "timelines", end: "timelines", memory: "memory", profile: "profile" }[evidence.view]);
+  });
+  const sections = [
+    { id: "findings", title: "Findings", children: findings },
+    { id: "timelines", title: "Timelines", children: timelines.children },
+    { id: "load", title: "Hosts' load", children: load.children },
+    { id: "memory", title: "Memory", children: memory.children },
+    { id: "profile", title: "Profile", children: profileView(data.profile) },
+    ...data.sections.map(({ id, title, blocks }) => ({ id, title, children: blocks.map(showBlock) })),
+  ];
+
+  const { command, duration_ns: length, processes, threads, records } = data.run;
+  const facts = [
+    duration(length),
+    processes > 1 && `${count(processes)} processes`,
+    threads && plural(threads, "thread"),
+    plural(records, "record"),
+    !data.complete && "incomplete",
+  ];
+  document.title = command ? `${command} · Laggard` : "Laggard";
+  const links = sections.map(({ id, title }) => h("a", { href: `#${id}` }, title));
+  document.body.append(
+    h("header", {}, h("nav", { "aria-label": "Sections" }, h("b", {}, "Laggard"), ...links, themeButton())),
+    h(
+      "main",
+      {},
+      h("div", { class: "run" }, h("h1", {}, command ?? "An empty run"), h("p", { class: "soft" }, facts.filter(Boolean).join(" · "))),
+      ...sections.map(({ id, title, children }) =>
+        h("section", { id, tabindex: -1, "aria-label": title }, h("h2", {}, title), h("div", { class: "stack" }, ...children)),
+      ),
+      h("p", { class: "small run" }, `Written by Laggard ${data.version}. Charts by plotly.js, under the MIT licence.`),
+    ),
+  );
+  timelines.draw();
+  if (location.hash) visit(location.hash.slice(1));
+}
+
+const status = /** @type {HTMLElement} */ (document.getElementById("status"));
+try {
+  build(JSON.parse(await unpack("data")));
+  status.remove();
+  requestAnimationFrame(() => setTimeout(() => performance.mark("usable")));
+} catch (error) {
+  fill(status, `This report cannot be opened. Was the whole file copied? ${error}`);
+  throw error;
+}

@@ -1,0 +1,133 @@
+// Parallel coordinates: a line for each sample, and a brush on each axis.
+import { sideOf } from "page/brushes.js";
+import { onPress, prepare } from "page/canvas.js";
+import { h } from "page/dom.js";
+import { clamp, count, timeUnit } from "page/format.js";
+import { colour } from "page/theme.js";
+
+const [HEIGHT, TOP, BOTTOM] = [310, 34, 296];
+/** More lines add nothing that can be seen. */
+const [MOST_CHOSEN, MOST_OTHERS] = [2500, 600];
+
+/**
+ * @typedef {object} Axis
+ * @property {string} title
+ * @property {(sample: Sample) => number | undefined} value
+ * @property {boolean} [isWhole] Whether each value has a band, within which lines are spread.
+ * @property {boolean} [isLog]
+ * @property {string} [lack] Why it might have no values.
+ */
+
+/** @param {Sample[]} all @returns {Axis[]} */
+function axesOf(all) {
+  const [size, unit] = timeUnit(all.reduce((most, it) => Math.max(most, it.time ?? 0), 0));
+  return [
+    { title: "Index, % of the object", value: (it) => it.index && (100 * it.index[0]) / it.index[1], lack: "needs laggard_track" },
+    { title: "CPU", value: (it) => it.cpu, isWhole: true },
+    { title: "CPU's node", value: (it) => it.cpu_node, isWhole: true },
+    { title: "Page's node", value: (it) => it.page_node, isWhole: true },
+    { title: "Latency, cycles", value: (it) => it.latency, isLog: true, lack: "needs PEBS or IBS" },
+    { title: `Time, ${unit}`, value: (it) => (it.time === undefined ? undefined : it.time / size) },
+  ];
+}
+
+/** Between an axis's values and heights. @param {Axis} axis @param {Sample[]} samples */
+function scaleOf({ value, isWhole, isLog }, samples) {
+  const [warp, unwarp] = isLog ? [Math.log1p, Math.expm1] : [Number, Number];
+  let [least, most] = [Infinity, -Infinity];
+  for (const it of samples) [least, most] = [Math.min(least, value(it) ?? Infinity), Math.max(most, value(it) ?? -Infinity)];
+  const [low, high] = isWhole || least === most ? [warp(least) - 0.5, warp(most) + 0.5] : [warp(least), warp(most)];
+  return {
+    least,
+    most,
+    y: (/** @type {number} */ at) => BOTTOM - clamp((warp(at) - low) / (high - low), 0, 1) * (BOTTOM - TOP),
+    at: (/** @type {number} */ y) => unwarp(low + clamp((BOTTOM - y) / (BOTTOM - TOP), 0, 1) * (high - low)),
+  };
+}
+
+/** @param {Sample[]} all @param {import("page/brushes.js").Brushes} brushes @param {boolean} isSummary */
+export function parallel(all, brushes, isSummary) {
+  const canvas = h("canvas", { id: "parallel", role: "img", "aria-label": "Each sample as a line across six axes" });
+  canvas.style.touchAction = "none";
+  const axes = axesOf(all).map((axis) => {
+    /** @type {HTMLInputElement[]} */
+    const inputs = ["from", "to"].map((end) =>
+      h("input", { type: "number", step: "any", placeholder: end, "aria-label": `${axis.title}, ${end}`, input: () => brush(axis, inputs) }),
+    );
+    return { ...axis, inputs, scale: scaleOf(axis, []) };
+  });
+  const x = (/** @type {number} */ at) => ((at + 0.5) * canvas.clientWidth) / axes.length;
+  const limits = (/** @type {HTMLInputElement[]} */ inputs) =>
+    inputs.map((input, end) => (input.value === "" ? (end ? Infinity : -Infinity) : input.valueAsNumber));
+
+  /** @param {Axis} axis @param {HTMLInputElement[]} inputs */
+  function brush({ title, value }, inputs) {
+    const [from, to] = limits(inputs);
+    const test = (/** @type {Sample} */ it) => from <= (value(it) ?? NaN) && (value(it) ?? NaN) <= to;
+    brushes.set(title, "", inputs.some((input) => input.value !== "") ? test : null);
+  }
+
+  onPress(canvas, (pressedX, pressedY) => {
+    const axis = axes[clamp(Math.floor((pressedX / canvas.clientWidth) * axes.length), 0, axes.length - 1)];
+    /** @param {number[]} values */
+    const set = (values) => {
+      const { least, most } = axis.scale;
+      if (least > most) return;
+      const text = (/** @type {number} */ it) => `${axis.isWhole ? clamp(Math.round(it), least, most) : Number(it.toPrecision(4))}`;
+      axis.inputs.forEach((input, end) => (input.value = values.length > 0 ? text(values[end]) : ""));
+      brush(axis, axis.inputs);
+    };
+    return { drag: (_, y) => set([Math.max(y, pressedY), Math.min(y, pressedY)].map(axis.scale.at)), click: () => set([]) };
+  });
+
+  /** @param {CanvasRenderingContext2D} pen @param {Sample[]} samples @param {number} most @param {(sample: Sample) => string} paint */
+  function lines(pen, samples, most, paint) {
+    const drawn = Math.min(samples.length, most);
+    pen.globalAlpha = clamp(5 / Math.sqrt(drawn), 0.07, 0.7);
+    for (let line = 0; line < drawn; line++) {
+      // The golden ratio spreads both the choice and the places in a band evenly.
+      const spread = (line * 0.6180339887) % 1;
+      const sample = samples[Math.floor(((line + (drawn < samples.length ? spread : 0)) * samples.length) / drawn)];
+      pen.beginPath();
+      axes.forEach(({ value, scale, isWhole }, at) => {
+        const found = value(sample);
+        if (found !== undefined) pen.lineTo(x(at), scale.y(found + (isWhole ? 0.4 * (spread - 0.5) : 0)));
+      });
+      pen.strokeStyle = colour(paint(sample));
+      pen.stroke();
+    }
+    pen.globalAlpha = 1;
+  }
+
+  /** @param {Sample[]} chosen */
+  function draw(chosen) {
+    const { pen } = prepare(canvas, HEIGHT);
+    axes.forEach((axis) => (axis.scale = scaleOf(axis, brushes.samples)));
+    const isChosen = new Set(chosen);
+    lines(pen, brushes.samples.filter((it) => !isChosen.has(it)), MOST_OTHERS, () => "line");
+    lines(pen, chosen, MOST_CHOSEN, sideOf);
+    axes.forEach(({ title, scale: { least, most, y, at: valueAt }, inputs, isWhole, lack }, at) => {
+      inputs.forEach((input) => Object.assign(input, { disabled: least > most, value: brushes.active.has(title) ? input.value : "" }));
+      [pen.fillStyle, pen.textAlign] = [colour(least > most ? "line" : "ink"), "center"];
+      pen.fillRect(Math.round(x(at)), TOP, 1, BOTTOM - TOP);
+      pen.fillStyle = colour("ink");
+      pen.fillText(title, x(at), 8);
+      pen.fillStyle = colour("soft");
+      if (least > most) return pen.fillText(isSummary && !title.startsWith("Latency") ? "needs --mode trace" : (lack ?? "unknown"), x(at), 22);
+      if (brushes.active.has(title)) {
+        const [from, to] = limits(inputs).map((it, end) => y(Math.max(0, it) + (isWhole ? (end - 0.5) * 0.8 : 0) - (it < 0 ? 0.5 : 0)));
+        [pen.strokeStyle, pen.lineWidth] = [colour("ink"), 2];
+        pen.strokeRect(Math.round(x(at)) - 6.5, to, 14, from - to);
+      }
+      const ticks = [0, 1, 2, 3, 4].map((part) => clamp(valueAt(TOP + ((BOTTOM - TOP) * part) / 4), least, most));
+      [pen.textAlign, pen.strokeStyle, pen.lineWidth, pen.fillStyle, pen.lineJoin] = ["right", colour("card"), 3, colour("ink"), "round"];
+      for (const tick of new Set(ticks.map((it) => (isWhole || most - least > 8 ? Math.round(it) : Number(it.toPrecision(3)))))) {
+        const text = Number.isInteger(tick) ? count(tick) : `${tick}`;
+        pen.strokeText(text, x(at) - 10, y(tick));
+        pen.fillText(text, x(at) - 10, y(tick));
+      }
+      return undefined;
+    });
+  }
+  return { children: [canvas, h("div", { class: "limits" }, ...axes.map(({ inputs }) => h("div", {}, ...inputs)))], draw };
+}

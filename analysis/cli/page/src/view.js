@@ -1,0 +1,119 @@
+// What the timelines show of one scene: the range on each axis, the rows, and the chosen event.
+import { Follower } from "page/follow.js";
+import { clamp } from "page/format.js";
+import { rowsOf } from "page/rows.js";
+
+/** @typedef {"time" | "logical"} Axis */
+/** @typedef {{row: number, isWait: boolean, trail: import("page/follow.js").Trail, victims: number[]}} Selection */
+
+const NARROWEST = { time: 20, logical: 6 };
+/** The steps that are shown around an event, and the lanes that it may bring out of their groups. */
+const STEPS_AROUND = 44;
+const MOST_PINNED = 10;
+
+export class View {
+  /** @type {Follower | undefined} */
+  #follower;
+
+  /** @param {import("page/scene.js").Scene} scene @param {(isNewSelection: boolean) => void} changed */
+  constructor(scene, changed) {
+    this.scene = scene;
+    this.changed = changed;
+    this.range = { ...scene.whole };
+    /** @type {Selection | null} */
+    this.selection = null;
+    /** @type {Set<string>} */
+    this.open = new Set();
+    /** @type {import("page/rows.js").Row[]} */
+    this.rows = [];
+    /** By lane. */
+    this.rowOf = new Int32Array(scene.data.lanes);
+    this.#arrange();
+  }
+
+  get follower() {
+    return (this.#follower ??= new Follower(this.scene));
+  }
+
+  #arrange() {
+    const { row, trail, victims } = this.selection ?? {};
+    const wanted = trail ? [row ?? -1, trail.origin, ...trail.rows, ...(victims ?? [])].filter((it) => it >= 0) : [];
+    const lanes = [...new Set(wanted.map((it) => this.scene.lane[it]))];
+    this.rows = rowsOf(this.scene, this.open, new Set(lanes.slice(0, MOST_PINNED)));
+    this.rows.forEach((it, at) => it.lanes.forEach((lane) => (this.rowOf[lane] = at)));
+  }
+
+  /** Opens or closes a group. @param {string} key */
+  toggle(key) {
+    if (!this.open.delete(key)) this.open.add(key);
+    this.#arrange();
+    this.changed(false);
+  }
+
+  /** @param {Axis} axis @param {Range2} range */
+  #set(axis, [from, to]) {
+    const [first, last] = this.scene.whole[axis];
+    const length = Math.min(last - first, Math.max(NARROWEST[axis], to - from));
+    const start = clamp((from + to - length) / 2, first, last - length);
+    this.range[axis] = [start, start + length];
+  }
+
+  /** Moves one view, and the other with it. @param {Axis} axis @param {Range2} range */
+  show(axis, range) {
+    this.#set(axis, range);
+    this.#set(axis === "time" ? "logical" : "time", this.scene.across(axis, this.range[axis]));
+    this.changed(false);
+  }
+
+  /** @param {Axis} axis @param {number} factor Below 1 is closer. @param {number} [about] The place that stays. */
+  zoom(axis, factor, about) {
+    const [from, to] = this.range[axis];
+    const chosen = this.selection ? this.scene[axis].enter[this.selection.row] : NaN;
+    const fixed = about ?? (from <= chosen && chosen <= to ? chosen : (from + to) / 2);
+    const allowed = Math.max(factor, NARROWEST[axis] / (to - from));
+    this.show(axis, [fixed + (from - fixed) * allowed, fixed + (to - fixed) * allowed]);
+  }
+
+  /** @param {Axis} axis @param {number} share Of the width. */
+  pan(axis, share, [from, to] = this.range[axis]) {
+    this.show(axis, [from + (to - from) * share, to + (to - from) * share]);
+  }
+
+  reset() {
+    this.range = { ...this.scene.whole };
+    this.changed(false);
+  }
+
+  /** @param {number} row -1 for none. @param {boolean} [inCall] Whether its call was meant, or its stretch. */
+  select(row, inCall) {
+    this.selection = null;
+    if (row >= 0) {
+      const { wait, lateness } = this.scene.events;
+      const isWait = wait[row] > 0 && ((inCall ?? wait[row] > lateness[row]) || lateness[row] + this.follower.excess(row) === 0);
+      const trail = this.follower.back(row, isWait);
+      this.selection = { row, isWait, trail, victims: trail.origin >= 0 ? this.follower.victims(trail.origin) : [] };
+    }
+    this.#arrange();
+    this.changed(true);
+  }
+
+  /** Selects an event, and brings it and its trail close. @param {number} row @param {boolean} [inCall] */
+  visit(row, inCall) {
+    this.select(row, inCall);
+    const { logical, time } = this.scene;
+    const rows = [row, ...(this.selection?.trail.rows ?? [])];
+    const [from, to] = [Math.min(...rows.map((it) => logical.start[it])), Math.max(...rows.map((it) => logical.exit[it]))];
+    const margin = Math.max(4, (STEPS_AROUND - (to - from)) / 2);
+    this.show("logical", [from - margin, to + margin]);
+    const [begin, end] = [Math.min(...rows.map((it) => time.start[it])), Math.max(...rows.map((it) => time.exit[it]))];
+    const edge = (end - begin) / 12;
+    this.#set("time", [Math.min(this.range.time[0], begin - edge), Math.max(this.range.time[1], end + edge)]);
+  }
+
+  /** Selects an event, and pans only if it is out of view. @param {Axis} axis @param {number} row */
+  step(axis, row) {
+    const [[from, to], place] = [this.range[axis], this.scene[axis].enter[row]];
+    this.select(row);
+    if (place < from || place > to) this.pan(axis, (place - (from + to) / 2) / (to - from));
+  }
+}

@@ -1,0 +1,103 @@
+//! `laggard report --html`: the report as one page. `analysis/cli/page` has the code that draws it,
+//! and `types.d.ts` there describes the data that this module gives it.
+
+mod document;
+mod findings;
+mod memory;
+mod metrics;
+mod names;
+mod output;
+mod profile;
+mod sections;
+mod survey;
+mod timeline;
+
+use std::path::Path;
+
+use anyhow::Result;
+use laggard_dump::Run;
+use serde::Serialize;
+
+use super::Report;
+use crate::progress::Progress;
+use crate::terminal::{say, shorten};
+pub use output::Output;
+use survey::Survey;
+
+/// The page stays under this. Only the timelines could exceed it, so they make do with less.
+const MOST_BYTES: usize = 9_900_000;
+/// The events that the timelines keep one by one, if they fit.
+const EVENTS: usize = 160_000;
+
+#[derive(Serialize)]
+struct Page<'a> {
+    version: &'static str,
+    run: &'a super::model::Overview,
+    complete: bool,
+    warnings: Vec<String>,
+    #[serde(flatten)]
+    findings: &'a findings::Findings,
+    timelines: &'a timeline::Timelines,
+    memory: &'a Option<memory::Samples>,
+    profile: &'a profile::Profile,
+    metrics: &'a metrics::Hosts,
+    sections: &'a [sections::Section],
+}
+
+pub fn write(run: &Run, report: &Report, monitor: Option<&Path>, out: &Output) -> Result<()> {
+    let _progress = Progress::start("making the page", None);
+    let mut survey = Survey::new(run)?;
+    let (findings, anchors) = findings::gather(report);
+    let mut lacks = Vec::new();
+    let memory = or_note(memory::gather(&mut survey, report), "the memory views", &mut lacks);
+    let metrics = or_note(metrics::gather(&survey, monitor), "the hosts' load", &mut lacks);
+    let (profile, sections) = (profile::gather(report), sections::all(&survey, report)?);
+    let command = report.run.command.as_deref().map(text);
+    let host = report.run.host.as_deref().map(text);
+    let overview = super::model::Overview { command, host, ..report.run.clone() };
+
+    let mut events = EVENTS;
+    loop {
+        let mut lacks = lacks.clone();
+        let timelines = timeline::gather(&mut survey, report, &anchors, events, &mut lacks);
+        let warnings = lacks.iter().chain(report.warnings.iter().take(100));
+        let html = document::html(&Page {
+            version: env!("CARGO_PKG_VERSION"),
+            run: &overview,
+            complete: report.complete,
+            warnings: warnings.map(|warning| shorten(warning, 1000)).collect(),
+            findings: &findings,
+            timelines: &timelines,
+            memory: &memory,
+            profile: &profile,
+            metrics: &metrics,
+            sections: &sections,
+        })?;
+        if html.len() <= MOST_BYTES || events < EVENTS / 64 {
+            lacks.iter().for_each(|lack| say(lack));
+            out.write(&html)?;
+            say(&format!("wrote {}", out.name.display()));
+            return Ok(());
+        }
+        events /= 2;
+    }
+}
+
+/// A damaged table costs the page only the view that reads it.
+fn or_note<T: Default>(view: Result<T>, what: &str, lacks: &mut Vec<String>) -> T {
+    view.unwrap_or_else(|error| {
+        lacks.push(format!("the page lacks {what}, because {error:#}"));
+        T::default()
+    })
+}
+
+/// Text from the run, of bounded length, that cannot reorder the line that it is in.
+fn text(from_run: &str) -> String {
+    shorten(from_run, 240)
+}
+
+/// Three significant digits, which is all that the page shows, and compresses well.
+fn rounded(value: u64) -> u64 {
+    let unit = 10u64.pow(value.checked_ilog10().unwrap_or(0).saturating_sub(2));
+    value.saturating_add(unit / 2) / unit * unit
+}

@@ -1,0 +1,75 @@
+//! Where the page goes. It replaces an earlier page, and no other file.
+
+use std::fs::{File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use signal_hook::consts::SIGXFSZ;
+use tempfile::NamedTempFile;
+
+use super::document::BEGINNING;
+
+pub struct Output {
+    pub name: PathBuf,
+    target: Target,
+}
+
+enum Target {
+    /// It takes the name only when it is whole, so a failure leaves an earlier page as it was.
+    Draft(PathBuf),
+    /// A pipe or a device, such as `/dev/stdout`.
+    Stream(File),
+}
+
+impl Output {
+    /// Called before the work, so that a wrong path is told at once.
+    pub fn open(name: &Path) -> Result<Self> {
+        let target = || {
+            if name.metadata().is_ok_and(|found| !found.is_file()) {
+                return Ok(Target::Stream(File::options().write(true).open(name)?));
+            }
+            let path = name.canonicalize().or_else(|_| std::path::absolute(name))?;
+            // This is only a trial, so that an interruption during the work leaves nothing behind.
+            draft_for(&path)?;
+            anyhow::Ok(Target::Draft(path))
+        };
+        Ok(Self { target: target().with_context(|| cannot_write(name))?, name: name.into() })
+    }
+
+    pub fn write(&self, html: &str) -> Result<()> {
+        let write = || match &self.target {
+            Target::Stream(file) => Ok((&mut &*file).write_all(html.as_bytes())?),
+            Target::Draft(path) => {
+                // A file that reaches the limit on size then gives an error, like a full disk.
+                signal_hook::flag::register(SIGXFSZ, Arc::default())?;
+                let mut draft = draft_for(path)?;
+                draft.as_file_mut().write_all(html.as_bytes())?;
+                draft.persist(path).map_err(|failure| failure.error)?;
+                anyhow::Ok(())
+            }
+        };
+        write().with_context(|| cannot_write(&self.name))
+    }
+}
+
+fn cannot_write(name: &Path) -> String {
+    format!("cannot write {}", name.display())
+}
+
+fn draft_for(path: &Path) -> Result<NamedTempFile> {
+    if path.exists() {
+        let mut start = Vec::new();
+        File::open(path)?.take(BEGINNING.len() as u64).read_to_end(&mut start)?;
+        let is_ours = start.is_empty() || start == BEGINNING.as_bytes();
+        ensure!(is_ours, "it exists already, and is not an earlier report");
+    }
+    let draft = tempfile::Builder::new()
+        .prefix(".laggard-draft-")
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(path.parent().unwrap_or(path));
+    // The draft's own name would only confuse.
+    Ok(draft.map_err(|error| io::Error::from(error.kind()))?)
+}

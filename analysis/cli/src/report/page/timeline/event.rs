@@ -1,0 +1,53 @@
+//! What ranks and threads have in common: a stretch of computation that ends in a call or barrier.
+
+use anyhow::Result;
+
+/// Times are the page's. `id` is unique in a scene, and the same in every scan of it.
+#[derive(Clone, Copy, Default)]
+pub struct Event {
+    pub id: u64,
+    pub lane: u32,
+    /// The call's step, or the slice's.
+    pub step: u64,
+    pub kind: Kind,
+    /// The function or barrier, and the site that ends the longest part of the stretch.
+    pub name: u32,
+    pub site: u32,
+    /// The stretch runs from `start` to `enter`, and the call or barrier from there to `exit`.
+    pub start: i64,
+    pub enter: i64,
+    pub exit: i64,
+    /// The stretch, less the time in other MPI calls and waits.
+    pub work_ns: u64,
+    /// The parts of that which are known, as in `Causes`.
+    pub causes_ns: [u64; 4],
+    /// How long after the first at its step it entered, and left.
+    pub lateness_ns: u64,
+    pub exit_lateness_ns: u64,
+    /// The part of `lateness_ns` that it did not have at `start`.
+    pub own_ns: u64,
+    /// The last partner to come while it waited, and for how long it had waited by then.
+    pub awaited: Option<(u64, u64)>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Send,
+    Receive,
+    Collective,
+    Barrier,
+}
+
+/// Events whose partners are all among them: a phase, or a slice.
+#[derive(Default)]
+pub struct Batch {
+    pub events: Vec<Event>,
+    /// The ids of each message's send and receive.
+    pub messages: Vec<(u64, u64)>,
+}
+
+pub trait Source {
+    /// Passes on every batch, with each lane's events in order. It can be called again.
+    fn scan(&mut self, take: &mut dyn FnMut(&Batch)) -> Result<()>;
+}
