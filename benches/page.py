@@ -1,0 +1,61 @@
+"""The size of `laggard report --html` for ten million events, and how soon it can be used.
+
+usage: page.py LAGGARD SIMULATE
+"""
+
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from playwright.sync_api import Browser, sync_playwright
+
+TURNS = 5
+# An event is a send, a receive or a collective of one rank. Each trace has noise and one delay.
+TRACES = {
+    "Ring, 64 ranks": "ring ranks=64 iterations=78125 when=50000",
+    "Ring, 1,024 ranks": "ring ranks=1024 iterations=4883 when=3000",
+}
+COMMON = "work=100000 jitter=20000 late=37 delay=500000000"
+USABLE = "performance.getEntriesByName('usable')[0]?.startTime"
+CLICK = """async () => {
+    const start = performance.now();
+    document.querySelector(".finding button").click();
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    return performance.now() - start;
+}"""
+
+
+def open_once(browser: Browser, path: Path) -> tuple[float, float]:
+    """The seconds until the timelines are drawn, and from a click on the finding to its event."""
+    with browser.new_context(viewport={"width": 1440, "height": 900}, offline=True) as context:
+        page = context.new_page()
+        page.goto(path.as_uri())
+        times = page.wait_for_function(USABLE).json_value() / 1000, page.evaluate(CLICK) / 1000
+        if "Rank 37 took" not in page.inner_text("#inspector"):
+            sys.exit("the page does not lead to the planted delay")
+        return times
+
+
+def measure(browser: Browser, name: str, scratch: Path) -> None:
+    laggard, simulate = sys.argv[1:]
+    trace, run, path = scratch / "trace", scratch / "run", scratch / "page.html"
+    subprocess.check_call([simulate, trace, *TRACES[name].split(), *COMMON.split()])
+    subprocess.check_call([laggard, "import", trace / "traces.otf2", "-o", run])
+    start = time.monotonic()
+    subprocess.check_call([laggard, "report", run, "--html", path])
+    writing = time.monotonic() - start
+    turns = [open_once(browser, path) for _ in range(TURNS)]
+    usable, click = (statistics.median(times) for times in zip(*turns, strict=True))
+    print(f"{name}: {path.stat().st_size / 1e6:.1f} MB, written in {writing:.0f} s,", end=" ")
+    print(f"usable after {usable:.2f} s, and {click:.2f} s from a finding to its event", flush=True)
+
+
+with sync_playwright() as playwright:
+    chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    for each in TRACES:
+        with tempfile.TemporaryDirectory() as directory:
+            measure(chromium, each, Path(directory))

@@ -1,0 +1,201 @@
+"""The page in headless Chromium. Every test also fails on a console message or a request."""
+
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+
+import pages
+from conftest import require
+from harness import line_of, rewrite
+from test_memory import TIMER, memory_check
+from test_top import all_stuck, follow, hanging
+
+pytestmark = pytest.mark.full
+open_mpi = pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
+expect.set_options(timeout=10_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    require(shutil.which("chromium"), "Chromium")
+    with pages.chromium() as it:
+        yield it
+
+
+def shown(page, axis):
+    pages.settle(page)
+    return [float(it) for it in page.locator(f"#{axis}").get_attribute("data-range").split()]
+
+
+def length(page, axis):
+    first, last = shown(page, axis)
+    return last - first
+
+
+def show_worst(page):
+    page.get_by_role("button", name="Show its worst delay").first.click()
+    return page.locator("#inspector")
+
+
+@open_mpi
+def test_an_mpi_finding_leads_to_its_event_and_a_wait_back_to_it(mpi, browser):
+    mpi.run(*mpi.mpirun(4), mpi.build("mpi_late.c"), "ring")
+    site = f"MPI_Send in ring {line_of('mpi_late.c', 'ring')}"
+    with pages.opened(browser, pages.write(mpi)) as page:
+        expect(page.locator(".finding h3").first).to_have_text(f"Rank 2 was late before {site}.")
+        inspector = show_worst(page)
+        expect(inspector).to_be_in_viewport()
+        expect(inspector).to_contain_text(re.compile(r"Rank 2 took (1[89]|2[0-3])\d ms longer"))
+        expect(inspector).to_contain_text(re.compile(r"begins here.*% blocked.*3 ranks"))
+        step = int(re.match(r"Rank 2, step (\d+)", inspector.inner_text())[1])
+
+        # Rank 0 waits in the next round's receive, for rank 3, which had waited for rank 2.
+        (first, last), box = shown(page, "logical"), page.locator("#logical").bounding_box()
+        x = (step + 6.5 - first) / (last - first) * box["width"]
+        page.locator("#logical").click(position={"x": x, "y": box["height"] / 10})
+        expect(inspector.locator("li")).to_have_text(
+            [re.compile("Rank 0 waited .* for rank 3"), re.compile("Rank 3 waited .* for rank 2")]
+        )
+        expect(inspector).to_contain_text(f"Origin: rank 2, step {step}")
+        page.keyboard.press("Enter")
+        expect(inspector).to_contain_text("The delay begins here")
+        pages.tour(page)
+        expect(page.locator("#memory")).to_contain_text("laggard run --memory")
+        expect(page.locator("#ranks")).to_contain_text("Load balance")
+
+
+def test_a_balanced_job_has_no_finding_and_no_origin(laggard, browser):
+    pages.imported(laggard, "halo", ranks=4)
+    with pages.opened(browser, pages.write(laggard)) as page:
+        expect(page.locator(".verdict")).to_contain_text("Nothing worth fixing")
+        page.locator("#logical").focus()
+        for key in ["ArrowRight", "ArrowRight", "ArrowDown"]:
+            page.keyboard.press(key)
+            expect(page.locator("#inspector")).to_contain_text("It was on time")
+
+
+def test_many_ranks_are_grouped_and_both_timelines_move_together(laggard, browser):
+    pages.imported(laggard, "halo", ranks=256, iterations=40, late=77, delay=40_000)
+    with pages.opened(browser, pages.write(laggard)) as page:
+        labels = page.locator(".lanes:has(#logical) .labels > *")
+        folded = labels.count()
+        assert folded < 12
+        labels.and_(page.locator("button")).last.click()
+        pages.settle(page)
+        assert labels.count() > folded
+
+        steps, time = length(page, "logical"), length(page, "time")
+        page.get_by_role("button", name="Zoom in").click()
+        assert length(page, "logical") == pytest.approx(steps / 2)
+        assert length(page, "time") == pytest.approx(time / 2, rel=0.1)
+        before = shown(page, "logical")
+        canvas = page.locator("#time")
+        ends = {"source_position": {"x": 300, "y": 9}, "target_position": {"x": 200, "y": 9}}
+        canvas.drag_to(canvas, **ends)
+        assert shown(page, "logical")[0] > before[0]
+        page.keyboard.press("0")
+        assert length(page, "logical") == steps
+        expect(show_worst(page)).to_contain_text("Rank 77 took 40.0 µs longer")
+
+
+def test_a_thread_is_reached_by_keyboard_alone_in_either_theme(laggard, browser):
+    laggard.run(laggard.build("teams.c", "-fopenmp"), "sporadic")
+    with pages.opened(browser, pages.write(laggard), scheme="dark") as page:
+        button = page.get_by_role("button", name="Show its worst delay").first
+        for _ in range(20):
+            page.keyboard.press("Tab")
+            if button.evaluate("it => it === document.activeElement"):
+                break
+        page.keyboard.press("Enter")
+        inspector = page.locator("#inspector")
+        expect(inspector).to_contain_text(re.compile(r"Thread 2 took .* in relax teams.c"))
+        page.keyboard.press("ArrowUp")
+        expect(inspector).to_contain_text(re.compile("Thread 1 waited .*Origin: thread 2"))
+
+        dark = page.locator("#logical").evaluate("it => it.toDataURL()")
+        page.get_by_role("button", name="Light or dark").press("Enter")
+        pages.settle(page)
+        expect(page.locator("html")).to_have_attribute("data-theme", "light")
+        assert page.locator("#logical").evaluate("it => it.toDataURL()") != dark
+
+        page.locator("#profile").get_by_role("button", name="Longest").press("Enter")
+        page.locator("#profile").get_by_role("button", name="Count").press("Enter")
+        counts = page.locator("#profile td:nth-child(3)").all_inner_texts()
+        expected = sorted((it["count"] for it in laggard.report()["regions"]), reverse=True)
+        assert [int(it) for it in counts] == expected
+
+
+def test_the_memory_views_of_a_numa_run_are_brushed_together(laggard, browser):
+    require(memory_check(laggard)["ok"], "permission for perf events")
+    program = laggard.build("memory.c", "-fopenmp", linked=True)
+    laggard.cli("run", "--memory", "-o", laggard.output, "--", program, "serial", **TIMER)
+    pages.plant_two_nodes(laggard.output)
+    grid = laggard.report()["locality"][0]
+    with pages.opened(browser, pages.write(laggard)) as page:
+        page.get_by_role("button", name="Show its accesses").first.click()
+        chosen, objects = page.locator("#chosen"), page.locator("#objects")
+        expect(objects.locator("[aria-pressed=true]")).to_contain_text("grid")
+        expect(chosen).to_contain_text(re.compile(f"^{grid['samples']:,} of"))
+
+        # The second half of the array is thread 1's, on the other node.
+        page.get_by_label("Index, % of the object, from").fill("51")
+        expect(page.locator("#lines button").first).to_contain_text(re.compile("memory.c.*100%"))
+        expect(page.get_by_label("by CPUs of node 1")).to_have_count(1)
+        page.get_by_label("Index, % of the object, from").fill("")
+        page.get_by_label("Index, % of the object, to").fill("49")
+        expect(chosen).to_contain_text(" 0% remote")
+        expect(page.get_by_label("by CPUs of node 1")).to_have_count(0)
+        page.get_by_role("button", name="Clear the choices").click()
+        page.get_by_label("node 0's memory by CPUs of node 0").press("Enter")
+        expect(objects.locator("button").first).to_contain_text(re.compile("grid.* 0% remote"))
+        pages.tour(page)
+
+
+@open_mpi
+def test_a_killed_run_keeps_its_finding(mpi, browser):
+    mpi.run(*mpi.mpirun(4), mpi.build("mpi_late.c"), "death", status=137)
+    with pages.opened(browser, pages.write(mpi)) as page:
+        expect(page.locator(".run").first).to_contain_text("incomplete")
+        expect(page.locator(".finding", has_text="Rank 2 was late")).to_have_count(1)
+        expect(show_worst(page)).to_contain_text("Rank 2 took")
+        expect(page.locator("#recording")).to_contain_text("killed, or still running")
+        pages.tour(page)
+
+
+@open_mpi
+def test_a_hanging_job_shows_who_waits(mpi, browser):
+    with hanging(mpi, "deadlock"):
+        follow(mpi, all_stuck)
+        path = pages.write(mpi)
+    with pages.opened(browser, path) as page:
+        expect(page.locator(".finding").first).to_contain_text("ranks 0-3 wait for one another")
+        page.get_by_role("button", name="Show the last moments").click()
+        expect(page.locator("#time")).to_be_in_viewport()
+        assert shown(page, "time")[1] > 1e9
+
+
+def test_every_view_of_an_empty_run_says_how_to_fill_it(laggard, browser):
+    laggard.output.mkdir()
+    (laggard.output / "laggard.job").touch()
+    with pages.opened(browser, pages.write(laggard)) as page:
+        expect(page.locator(".verdict")).to_have_text("Nothing was recorded.")
+        for section in ["timelines", "load", "memory", "profile", "counters"]:
+            expect(page.locator(f"#{section} .empty code")).to_contain_text("laggard ")
+        pages.tour(page)
+
+
+def test_names_stay_text(laggard, browser):
+    name = '</script><b id="own">x</b> & <a href="#">@DATA@ $y$</a>'
+    program = laggard.build("regions.c", linked=True)
+    laggard.run(program, "nesting", LAGGARD_METRICS_PERIOD="50ms")
+    rewrite(laggard.output / "names", lambda it: {"name": it["name"] and name})
+    rewrite(laggard.output / "processes", lambda _: {"command": name, "host": name})
+    rewrite(laggard.output / "metrics", lambda _: {"host": name})
+    with pages.opened(browser, pages.write(laggard)) as page:
+        pages.tour(page)
+        expect(page.locator("h1")).to_have_text(name)
+        expect(page.locator("#profile td").first).to_have_text(name)
+        page.locator("#load .chart").first.hover()
+        expect(page.locator("#own, main a")).to_have_count(0)
