@@ -159,6 +159,15 @@ bench-rebalance:
 	$(CC) -O2 -g -fopenmp $(WARNINGS) examples/rebalance.c -o $(TARGET)/bench/rebalance $(LINK)
 	python3 benches/rebalance.py "$(STAGE)/bin/laggard" $(TARGET)/bench/rebalance
 
+.PHONY: bench-tasks
+bench: bench-tasks
+bench-tasks:
+	@.ci/packages build demo test
+	@$(MAKE) --no-print-directory stage
+	@mkdir -p $(TARGET)/bench
+	clang -O2 -g -fopenmp $(WARNINGS) benches/c/tasks.c -o $(TARGET)/bench/tasks -Wl,--no-as-needed $(LINK)
+	python3 benches/tasks.py "$(STAGE)/bin/laggard" $(TARGET)/bench/tasks
+
 bench-mpi:
 	@.ci/packages build demo test bench eztrace
 	@$(MAKE) --no-print-directory stage

@@ -178,6 +178,7 @@ def test_the_adapters_constants_are_those_of_the_header(laggard, libomp):
     ours = {
         name.lower(): int(n, 0) for name, n in re.findall(r"const (\w+): c_int = (\w+)", source)
     }
-    newer = {"work_loop_static", "work_loop_other"} if libomp.name == "14" else set()
+    newer = {name for name in ours if name.startswith("work_loop_") or name.endswith("all_memory")}
+    newer = newer if libomp.name == "14" else set()
     assert len(ours) > 30
     assert all(int(header[name], 0) == ours[name] for name in ours.keys() - newer)

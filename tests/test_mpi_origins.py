@@ -88,6 +88,16 @@ def test_a_hybrid_finding_names_rank_thread_and_loop(mpi, mode):
     assert (mpi.output / "spans").exists() == (mode == "trace")
 
 
+@pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
+def test_other_ranks_waiting_is_passed_on_to_a_late_task(mpi):
+    origins = run(mpi, "tasks", "-fopenmp")["origins"]
+    planted = (2, "task", f"tasks {line_of('mpi_late.c', 'tasks')}")
+    assert (origins[0]["rank"], origins[0]["level"], origins[0]["site"]) == planted
+    late = [it for it in origins if (it["rank"], it["level"], it["site"]) == planted]
+    assert near(sum(it["delay_ns"] for it in late), 400)
+    assert near(sum(it["rank_wait_ns"] for it in late), 3 * 400)
+
+
 def test_the_region_is_where_the_rank_lost_its_time(mpi):
     first = run(mpi, "regions", "-DANNOTATED", options=["--mode", "summary"])["origins"][0]
     assert (first["rank"], first["region"]) == (2, "pack") and near(first["delay_ns"], 400)

@@ -228,6 +228,21 @@ SEPARATE void hybrid(void) {
 #endif
 }
 
+/* One of the late rank's tasks is late. */
+SEPARATE void tasks(void) {
+#ifdef _OPENMP
+    for (int step = 0; step < 6; step++) {
+#pragma omp parallel num_threads(2)
+#pragma omp single
+        for (int i = 0; i < 2; i++) {
+#pragma omp task /* @tasks */
+            work(20 + i * extra(step));
+        }
+        MPI_Barrier(world);
+    }
+#endif
+}
+
 /* The late rank loses its time in the shortest of three regions. */
 SEPARATE void regions(void) {
 #ifdef ANNOTATED
@@ -360,6 +375,7 @@ static int play(int argc, char **argv) {
     SCENARIO(lasting);
     SCENARIO(balanced);
     SCENARIO(hybrid);
+    SCENARIO(tasks);
     SCENARIO(regions);
     SCENARIO(flood);
     SCENARIO(hang);

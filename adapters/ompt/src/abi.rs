@@ -12,12 +12,15 @@ pub struct Data {
 /// `ompt_dependence_t`.
 #[repr(C)]
 pub struct Dependence {
-    variable: Data,
+    pub(crate) variable: Data,
     pub(crate) kind: c_int,
 }
 
 pub type Lookup = unsafe extern "C" fn(*const c_char) -> *const c_void;
 pub type SetCallback = unsafe extern "C" fn(c_int, *const c_void) -> c_int;
+pub type GetTaskInfo = unsafe extern "C" fn(c_int, Out, *mut *mut Data, Out, Out, Out) -> c_int;
+/// A result that is not wanted.
+type Out = *mut c_void;
 
 /// `ompt_start_tool_result_t`.
 #[repr(C)]
@@ -39,6 +42,7 @@ pub const CALLBACK_SYNC_REGION_WAIT: c_int = 16;
 pub const CALLBACK_MUTEX_RELEASED: c_int = 17;
 pub const CALLBACK_DEPENDENCES: c_int = 18;
 pub const CALLBACK_WORK: c_int = 20;
+pub const CALLBACK_SYNC_REGION: c_int = 23;
 pub const CALLBACK_MUTEX_ACQUIRE: c_int = 26;
 pub const CALLBACK_MUTEX_ACQUIRED: c_int = 27;
 
@@ -62,6 +66,7 @@ pub const WORK_SECTIONS: c_int = 2;
 pub const WORK_SINGLE_EXECUTOR: c_int = 3;
 pub const WORK_SINGLE_OTHER: c_int = 4;
 pub const WORK_WORKSHARE: c_int = 5;
+pub const WORK_TASKLOOP: c_int = 7;
 pub const WORK_LOOP_STATIC: c_int = 10;
 pub const WORK_LOOP_OTHER: c_int = 13;
 
@@ -70,14 +75,24 @@ pub const MUTEX_ORDERED: c_int = 7;
 
 pub const PARALLEL_LEAGUE: c_int = 0x40000000;
 
+pub const DEPENDENCE_TYPE_IN: c_int = 1;
+pub const DEPENDENCE_TYPE_MUTEXINOUTSET: c_int = 4;
 pub const DEPENDENCE_TYPE_SOURCE: c_int = 5;
 pub const DEPENDENCE_TYPE_SINK: c_int = 6;
+pub const DEPENDENCE_TYPE_INOUTSET: c_int = 7;
+pub const DEPENDENCE_TYPE_OUT_ALL_MEMORY: c_int = 34;
+pub const DEPENDENCE_TYPE_INOUT_ALL_MEMORY: c_int = 35;
 
 pub const TASK_INITIAL: c_int = 1;
 pub const TASK_EXPLICIT: c_int = 4;
+pub const TASK_TASKWAIT: c_int = 0x10;
+pub const TASK_UNDEFERRED: c_int = 0x08000000;
+pub const TASK_FINAL: c_int = 0x20000000;
 
 pub const TASK_COMPLETE: c_int = 1;
 pub const TASK_YIELD: c_int = 2;
 pub const TASK_CANCEL: c_int = 3;
 pub const TASK_DETACH: c_int = 4;
+pub const TASK_LATE_FULFILL: c_int = 6;
 pub const TASK_SWITCH: c_int = 7;
+pub const TASKWAIT_COMPLETE: c_int = 8;

@@ -1,22 +1,23 @@
 //! The callbacks. In each, a `Data` pointer is null or valid for the call.
 
 use std::ffi::{c_int, c_uint, c_void};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
-use laggard_probe::{Fork, Switch, Task, ThreadRecorder, is_enabled, registry, with_thread};
-use laggard_record::{Context, Kind};
+use laggard_probe::{Fork, ThreadRecorder, is_enabled, registry, with_thread};
+use laggard_record::{Context, EdgeKind, Kind};
 
 use crate::abi::*;
 use crate::site::{caller, site};
+use crate::tasks::{self, dependences, sync_region, task_create, task_schedule};
 
-type Code = *const c_void;
-type Slot<'a> = Option<&'a Data>;
+pub(crate) type Code = *const c_void;
+pub(crate) type Slot<'a> = Option<&'a Data>;
 
 /// Marks the initial task of a team in a `teams` construct. As a task it has id 0.
 const LEAGUE: u64 = 1;
 
 /// Each event's name and number, and its callback.
-pub(crate) fn all() -> [(&'static str, c_int, *const c_void); 12] {
+pub(crate) fn all() -> [(&'static str, c_int, *const c_void); 13] {
     [
         ("thread", CALLBACK_THREAD_BEGIN, thread_begin as _),
         ("parallel", CALLBACK_PARALLEL_BEGIN, parallel_begin as _),
@@ -27,6 +28,7 @@ pub(crate) fn all() -> [(&'static str, c_int, *const c_void); 12] {
         ("dependence", CALLBACK_DEPENDENCES, dependences as _),
         ("task", CALLBACK_TASK_CREATE, task_create as _),
         ("task", CALLBACK_TASK_SCHEDULE, task_schedule as _),
+        ("taskgroup", CALLBACK_SYNC_REGION, sync_region as _),
         ("lock", CALLBACK_MUTEX_ACQUIRE, mutex_acquire as _),
         ("lock", CALLBACK_MUTEX_ACQUIRED, mutex_acquired as _),
         ("lock", CALLBACK_MUTEX_RELEASED, mutex_released as _),
@@ -34,13 +36,13 @@ pub(crate) fn all() -> [(&'static str, c_int, *const c_void); 12] {
 }
 
 #[inline(always)]
-fn record(event: impl FnOnce(&mut ThreadRecorder)) {
+pub(crate) fn record(event: impl FnOnce(&mut ThreadRecorder)) {
     if is_enabled() {
         with_thread(event);
     }
 }
 
-fn value(slot: Slot) -> u64 {
+pub(crate) fn value(slot: Slot) -> u64 {
     slot.map_or(0, |data| data.value)
 }
 
@@ -116,6 +118,7 @@ extern "C" fn work(
         WORK_LOOP | WORK_LOOP_STATIC..=WORK_LOOP_OTHER => Kind::Loop,
         WORK_SECTIONS | WORK_WORKSHARE => Kind::Sections,
         WORK_SINGLE_EXECUTOR => Kind::Single,
+        WORK_TASKLOOP => return tasks::taskloop(endpoint, code),
         // So that every thread gives the barrier after it the same site.
         WORK_SINGLE_OTHER if endpoint == SCOPE_BEGIN => {
             return record(|thread| thread.pass_workshare(site(code)));
@@ -145,7 +148,8 @@ extern "C" fn sync_region_wait(
         | SYNC_REGION_BARRIER_EXPLICIT
         | SYNC_REGION_BARRIER_IMPLEMENTATION
         | SYNC_REGION_BARRIER_IMPLICIT_WORKSHARE => Some(false),
-        SYNC_REGION_TASKWAIT | SYNC_REGION_TASKGROUP => return taskwait(endpoint, code),
+        SYNC_REGION_TASKWAIT => return tasks::wait(EdgeKind::Taskwait, endpoint, code),
+        SYNC_REGION_TASKGROUP => return tasks::wait(EdgeKind::Taskgroup, endpoint, code),
         _ => return,
     };
     match endpoint {
@@ -172,52 +176,6 @@ fn barrier_site(thread: &ThreadRecorder, is_join: Option<bool>, code: Code) -> u
         (0, 0) => Context::NOWHERE,
         (0, site) | (site, _) => site,
     }
-}
-
-/// The runtime reports the end of a wait in a doacross loop, but not its start.
-extern "C" fn dependences(_task: *mut Data, list: *const Dependence, count: c_int) {
-    static WARNED: AtomicBool = AtomicBool::new(false);
-    // SAFETY: the runtime passes an array of `count` dependences, valid for the call.
-    let first = if count > 0 { unsafe { list.as_ref() } } else { None };
-    if first.is_some_and(|it| matches!(it.kind, DEPENDENCE_TYPE_SOURCE | DEPENDENCE_TYPE_SINK)) {
-        record(ThreadRecorder::obscure_stretch);
-        if !WARNED.load(Relaxed) {
-            WARNED.store(true, Relaxed);
-            registry::warn("doacross", || {
-                "the OpenMP runtime does not report waits in doacross loops (`ordered depend`), so lateness is unknown at the barrier after each".into()
-            });
-        }
-    }
-}
-
-fn taskwait(endpoint: c_int, code: Code) {
-    match endpoint {
-        SCOPE_BEGIN => record(|thread| thread.open(Kind::Taskwait, site(code))),
-        SCOPE_END => record(|thread| thread.close(Kind::Taskwait)),
-        _ => {}
-    }
-}
-
-extern "C" fn task_create(
-    _parent: *mut Data,
-    _frame: Code,
-    task: Option<&mut Data>,
-    flags: c_int,
-    _has_dependences: c_int,
-    code: Code,
-) {
-    if let (Some(task), true) = (task, flags & TASK_EXPLICIT != 0) {
-        record(|thread| task.value = thread.create_task(site(code)).0);
-    }
-}
-
-extern "C" fn task_schedule(prior: Slot, status: c_int, next: Slot) {
-    let why = match status {
-        TASK_COMPLETE | TASK_CANCEL | TASK_DETACH => Switch::Finished,
-        TASK_SWITCH | TASK_YIELD => Switch::Suspended,
-        _ => return,
-    };
-    record(|thread| thread.switch_task(Task(value(prior)), why, Task(value(next))));
 }
 
 extern "C" fn mutex_acquire(_kind: c_int, _hint: c_uint, _how: c_uint, _lock: u64, code: Code) {

@@ -6,13 +6,14 @@
 mod abi;
 mod callbacks;
 mod site;
+mod tasks;
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use abi::StartToolResult;
-use abi::{Data, Lookup, SetCallback};
+use abi::{Data, GetTaskInfo, Lookup, SetCallback};
 use laggard_probe::{contain, registry};
 pub use site::is_in_runtime;
 
@@ -43,6 +44,13 @@ unsafe fn register_callbacks(lookup: Lookup) -> c_int {
         ))
     };
     let Some(set_callback) = set_callback else { return 0 };
+    // SAFETY: as above.
+    let get_task_info = unsafe {
+        std::mem::transmute::<*const c_void, Option<GetTaskInfo>>(lookup(
+            c"ompt_get_task_info".as_ptr(),
+        ))
+    };
+    get_task_info.map(|found| tasks::GET_TASK_INFO.set(found));
     site::note_runtime(lookup as usize as u64);
     for (name, event, callback) in callbacks::all() {
         // SAFETY: each callback has the signature that the specification gives its event.

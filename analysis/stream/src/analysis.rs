@@ -1,14 +1,15 @@
 //! The operators, wired together.
 
 use laggard_record::{
-    Barrier, Causes, Communication, Context, Frontier, Kind, Leaf, Origin, Profile, Record,
-    SliceMember, Span, TimelineId,
+    Barrier, Causes, Communication, Context, Edge, Execution, Frontier, Kind, Leaf, Origin,
+    Profile, Record, SliceMember, Span, TaskGraph, TaskSite, TimelineId,
 };
 
 use crate::assembly::Assembly;
 use crate::calls::Calls;
 use crate::profile::Profiler;
 use crate::solver::Solver;
+use crate::tasks::Tasks;
 use crate::tree::Tree;
 
 /// Everything that is computed from one process's records.
@@ -19,6 +20,7 @@ pub struct Analysis {
     assembly: Assembly,
     solver: Solver,
     calls: Calls,
+    tasks: Tasks,
 }
 
 impl Analysis {
@@ -49,6 +51,9 @@ impl Analysis {
         if span.team.is_some() {
             self.assembly.span(span, &self.tree);
         }
+        if self.tasks.is_active {
+            self.tasks.span(span, &self.tree);
+        }
     }
 
     /// Takes consecutive spans, each of which is `leaf.span(like)`.
@@ -60,6 +65,9 @@ impl Analysis {
         if like.team.is_some() {
             self.assembly.leaves(like, leaves, &self.tree);
         }
+        if self.tasks.is_active {
+            self.tasks.leaves(like, leaves, &self.tree);
+        }
     }
 
     /// In a process of one thread, most calls have nothing to wait for and nothing to be added.
@@ -68,6 +76,7 @@ impl Analysis {
     #[inline(always)]
     pub fn pass_call(&mut self, row: &Communication, span: &Span) -> bool {
         let passes = span.team.is_none()
+            && !self.tasks.is_active
             && self.calls.caller(row.timeline).is_some_and(|caller| caller.pass(row));
         if passes {
             self.profiler.add(span);
@@ -80,10 +89,17 @@ impl Analysis {
         match record {
             Record::Span(span) => self.span(span),
             Record::Open(span) => self.assembly.span(span, &self.tree),
-            Record::Arrival(arrival) => self.assembly.arrive(arrival),
+            Record::Arrival(arrival) => {
+                self.assembly.arrive(arrival);
+                if self.tasks.is_active {
+                    self.tasks.arrive(arrival);
+                }
+            }
+            Record::Task(event) => self.tasks.event(event, &self.assembly),
             Record::Call(row, cpu) => self.calls.push(row, *cpu, &self.tree),
             Record::Gap(gap) => {
                 self.calls.gap(gap);
+                self.tasks.gap(gap);
                 self.assembly.gap(gap);
             }
             Record::Attribute(attribute) => self.assembly.set(attribute),
@@ -96,20 +112,53 @@ impl Analysis {
     pub fn retire(&mut self, timeline: TimelineId, time_ns: u64) {
         self.assembly.retire(timeline);
         self.calls.retire(timeline);
+        self.tasks.retire(timeline);
         self.solver.retire(timeline, time_ns);
     }
 
     /// Solves the slices that `frontier` has closed, and hands each to `emit`, in time order.
     pub fn advance(&mut self, frontier: Frontier, mut emit: impl FnMut(&[SliceMember])) {
         let solver = &mut self.solver;
-        let (tree, calls) = (&self.tree, &mut self.calls);
+        let (tree, calls, tasks) = (&self.tree, &mut self.calls, &mut self.tasks);
         self.assembly.close(frontier, |slice| {
-            if let Some(members) = solver.solve(slice, tree) {
+            let verdict = if tasks.is_active { tasks.end_slice(slice, solver, tree) } else { None };
+            if let Some(members) = solver.solve(slice, verdict.as_ref(), tree) {
                 emit(members);
                 calls.slice(slice, &solver.last_debt);
             }
         });
+        tasks.advance(frontier, solver, tree);
+        if frontier == Frontier::END {
+            tasks.finish(solver, tree);
+        }
         solver.forget(frontier);
+    }
+
+    /// Whether to keep tasks' executions for [`release_tasks`](Self::release_tasks). Off at first.
+    pub fn keep_tasks(&mut self, keep: bool) {
+        self.tasks.totals.keeps_rows = keep;
+    }
+
+    /// Hands over the executions that have been judged, and their edges in the same order.
+    pub fn release_tasks(
+        &mut self,
+    ) -> (impl Iterator<Item = Execution>, impl Iterator<Item = Edge>) {
+        (self.tasks.totals.executions.drain(..), self.tasks.totals.edges.drain(..))
+    }
+
+    /// Whether any task graph has changed since the last call.
+    pub fn take_task_news(&mut self) -> bool {
+        std::mem::take(&mut self.tasks.has_news)
+    }
+
+    /// The time of a thread's last task event.
+    pub fn last_task_ns(&self, timeline: TimelineId) -> Option<u64> {
+        self.tasks.last_ns(timeline)
+    }
+
+    /// The summaries of task graphs and of task sites, each in order of id.
+    pub fn tasks(&self) -> (Vec<TaskGraph>, Vec<TaskSite>) {
+        self.tasks.summaries()
     }
 
     /// Hands over the rows of the MPI calls that ended before `frontier`, in that order, each after

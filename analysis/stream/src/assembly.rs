@@ -48,6 +48,11 @@ impl Slice {
         })
     }
 
+    /// Whether it is known that a member's records were dropped, or that one's arrival is missing.
+    pub fn has_lost(&self) -> bool {
+        self.released_ns.is_some() && !self.is_whole()
+    }
+
     fn release(&mut self, time_ns: u64) {
         self.released_ns = Some(self.released_ns.map_or(time_ns, |known| known.min(time_ns)));
     }
@@ -207,6 +212,18 @@ impl Assembly {
             Some(known) => known.clone_from(attribute),
             None => attributes.push(attribute.clone()),
         }
+    }
+
+    pub fn attributes(&self, timeline: TimelineId) -> Option<Attributes> {
+        self.timelines.get(&timeline)?.attributes.clone()
+    }
+
+    /// The arrivals of the slices that are not closed, earliest first.
+    pub fn waiting(&self) -> Vec<Arrival> {
+        let members = self.pending.values().flat_map(|slice| &slice.members);
+        let mut arrivals: Vec<Arrival> = members.map(|member| member.arrival).collect();
+        arrivals.sort_unstable_by_key(|it| (it.start_ns + it.duration_ns, it.timeline));
+        arrivals
     }
 
     pub fn retire(&mut self, timeline: TimelineId) {

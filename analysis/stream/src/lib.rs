@@ -37,6 +37,7 @@ mod lamport;
 mod ledger;
 mod profile;
 mod solver;
+mod tasks;
 mod tree;
 mod usage;
 mod worst;

@@ -6,12 +6,13 @@ use laggard_record::{Attribute, ContextId, Frontier, Kind, SliceMember, Timeline
 use rustc_hash::FxHashMap;
 
 use crate::activity::Activities;
-use crate::assembly::{Member, Slice};
-use crate::blame::{Blame, Late, Peer};
+use crate::assembly::{Attributes, Member, Slice};
+use crate::blame::{Blame, Late, Peer, scale};
 use crate::causes;
 use crate::debt::{Debt, OriginKey, Source};
 use crate::lamport::Lamport;
 use crate::ledger::{Charged, Ledger, count_delay};
+use crate::tasks::Verdict;
 use crate::tree::Tree;
 
 /// The delay of the nested teams that a thread has forked since it last met its own team.
@@ -39,7 +40,13 @@ pub(crate) struct Solver {
 
 impl Solver {
     /// Returns the slice's members, or `None` if records are missing and nobody can be judged.
-    pub fn solve(&mut self, slice: &Slice, tree: &Tree) -> Option<&[SliceMember]> {
+    /// `tasks` is what its task graph has explained.
+    pub fn solve(
+        &mut self,
+        slice: &Slice,
+        tasks: Option<&Verdict>,
+        tree: &Tree,
+    ) -> Option<&[SliceMember]> {
         let members = &slice.members;
         let primary = members.first().filter(|member| member.arrival.thread == 0)?.arrival;
         if !slice.is_whole() {
@@ -56,8 +63,13 @@ impl Solver {
             self.inherited.push(debt);
         }
         self.blame.judge(&self.peers);
+        let wait_ns: u64 = self.rows.iter().map(|row| row.wait_ns).sum();
 
         let mut charged = Charged::default();
+        if let Some(tasks) = tasks {
+            charged.origins_ns = tasks.wait_ns;
+            self.leave_out(tasks, members, wait_ns);
+        }
         let mut largest = (0, Debt::default());
         for at in 0..self.blame.late.len() {
             let late = self.blame.late[at];
@@ -66,13 +78,13 @@ impl Solver {
             self.ledger.charge(&debt, late.wait_ns, cost_ns, &mut charged);
             largest = (largest.0.max(own_ns), debt);
         }
+        tasks.inspect(|tasks| largest.1.inherit(&tasks.debt, tasks.debt.total_ns()));
         if primary.level > 1 {
             self.carry(primary.timeline, primary.level, primary.start_ns, &largest.1);
         }
 
         self.last_debt = largest.1;
 
-        let wait_ns: u64 = self.rows.iter().map(|row| row.wait_ns).sum();
         let barrier = self.ledger.barrier(primary.context);
         barrier.slices += 1;
         barrier.team_size = barrier.team_size.max(primary.team_size);
@@ -82,6 +94,24 @@ impl Solver {
         barrier.structural_ns += wait_ns.saturating_sub(charged.origins_ns + charged.tool_ns);
         count_delay(&mut barrier.delay_counts, largest.0, 1);
         Some(&self.rows)
+    }
+
+    /// Which tasks a thread runs is the scheduler's choice. So a thread is late only by what late
+    /// tasks do not explain, and as far as its own code ran long.
+    fn leave_out(&mut self, tasks: &Verdict, members: &[Member], wait_ns: u64) {
+        let own_ns = |member: &Member| {
+            let tasks_ns = tasks.tasks_ns.get(&member.arrival.timeline);
+            member.work_ns.saturating_sub(tasks_ns.copied().unwrap_or(0))
+        };
+        let usual_ns = own_ns(&members[self.blame.baseline]);
+        let mut left_ns = wait_ns.saturating_sub(tasks.wait_ns);
+        for late in self.blame.late.iter_mut().rev() {
+            let excess_ns = own_ns(&members[late.peer]).saturating_sub(usual_ns);
+            let delay_ns = late.delay_ns.saturating_sub(tasks.debt.total_ns()).min(excess_ns);
+            late.wait_ns = scale(late.wait_ns, delay_ns, late.delay_ns).min(left_ns);
+            (late.delay_ns, left_ns) = (delay_ns, left_ns - late.wait_ns);
+        }
+        self.blame.late.sort_unstable_by_key(|late| (late.delay_ns, late.peer));
     }
 
     /// Fills `rows` and `peers`.
@@ -155,7 +185,8 @@ impl Solver {
                 origin.worst_ns = own_ns;
                 origin.worst_start_ns = member.arrival.start_ns;
                 origin.worst_step = step;
-                origin.worst_attributes = describe_attributes(primary, member);
+                origin.worst_attributes =
+                    describe_attributes([primary, member].map(|it| it.attributes.as_ref()));
             }
         }
         (own_ns, debt)
@@ -227,9 +258,11 @@ fn locate_loss(
     (region, workshare.map(|(_, context)| context))
 }
 
-/// A thread's attributes, on top of those of the thread that forked it.
-fn describe_attributes(primary: &Member, member: &Member) -> Option<String> {
-    let all = [primary, member].into_iter().filter_map(|member| member.attributes.as_deref());
+/// Threads' attributes, each on top of those before, as of the thread that forked it.
+pub(crate) fn describe_attributes<const N: usize>(
+    threads: [Option<&Attributes>; N],
+) -> Option<String> {
+    let all = threads.into_iter().flatten().map(|attributes| attributes.iter());
     let latest: BTreeMap<&str, &Attribute> = all.flatten().map(|set| (&*set.key, set)).collect();
     let pairs: Vec<String> = (latest.iter())
         .map(|(key, set)| match (set.int_value, set.double_value, &set.string_value) {

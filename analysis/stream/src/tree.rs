@@ -9,14 +9,22 @@ pub(crate) struct Node {
     pub region: Option<ContextId>,
     /// The innermost annotated region around the innermost parallel construct.
     pub team_region: Option<ContextId>,
+    /// The innermost parallel construct, or the root.
+    pub team: ContextId,
     /// The number of annotated regions between the team and here, this one included.
     pub depth: u16,
     /// The same, from the root.
     pub path_depth: u16,
 }
 
-const OUTSIDE: Node =
-    Node { kind: Kind::Root, region: None, team_region: None, depth: 0, path_depth: 0 };
+const OUTSIDE: Node = Node {
+    kind: Kind::Root,
+    region: None,
+    team_region: None,
+    team: ContextId::ROOT,
+    depth: 0,
+    path_depth: 0,
+};
 
 #[derive(Default)]
 pub(crate) struct Tree {
@@ -39,6 +47,7 @@ impl Tree {
             }
             Kind::Parallel => {
                 node.team_region = parent.region;
+                node.team = context.context;
                 node.depth = 0;
             }
             _ => {}

@@ -136,11 +136,10 @@ impl Binary {
         }
         let body = call.body.and_then(|body| self.function_at(body));
         match body.filter(|body| is_outlined_by_gcc(&body.symbol)) {
-            // Its first instruction has the line of the pragma.
             Some(body) => Location {
                 function: function_name(&body.symbol),
                 body: call.body,
-                ..self.outermost(body.start)
+                ..self.pragma_of(body)
             },
             None => Location { body: call.body, ..self.source_of(call.address) },
         }
@@ -248,6 +247,19 @@ impl Binary {
         let inlined =
             earlier.take_while(has_same_line).find(|before| before.len() > frames.len())?;
         inlined.into_iter().nth_back(frames.len() - 1).filter(|call| call.function == here.function)
+    }
+
+    /// The first instruction of a body that GCC outlined has the line of the pragma, unless it was
+    /// inlined from a call in the body. Then the pragma's is the least line that the body has.
+    fn pragma_of(&self, body: &Function) -> Location {
+        let first = self.outermost(body.start);
+        if self.frames(body.start).len() < 2 {
+            return first;
+        }
+        let rows = self.debug.find_location_range(body.start, body.start.saturating_add(body.size));
+        let places = rows.into_iter().flatten().map(|(at, ..)| self.outermost(at.max(body.start)));
+        let line = places.filter(|it| it.file == first.file).filter_map(|it| it.line).min();
+        Location { line: line.or(first.line), ..first }
     }
 
     fn outermost(&self, address: u64) -> Location {

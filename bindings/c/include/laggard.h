@@ -69,6 +69,89 @@ void laggard_access(const void *address, int is_write);
  */
 void laggard_flush(void);
 
+/*
+ Declares a task, which happens after all that the caller has done. Tasks of one name are
+ compared with each other. Returns 0 when recording is off.
+ */
+uint64_t laggard_task_create(const char *name);
+
+/*
+ Says that a task which has not begun reads or writes `data`. It then happens after the last
+ task that wrote that and, if it writes, after those that have read it since.
+ */
+void laggard_task_depend(uint64_t task, const void *data, int is_write);
+
+/*
+ Starts or resumes a task on this thread. One that was running here goes on when it is over.
+ */
+void laggard_task_begin(uint64_t task);
+
+/*
+ Suspends this thread's innermost task, if it has one, and runs `next` in its place, or nothing
+ if that is 0. Any thread may resume the suspended task.
+ */
+void laggard_task_switch(uint64_t next);
+
+/*
+ Ends this thread's innermost task for good.
+ */
+void laggard_task_end(uint64_t task);
+
+/*
+ Starts an edge. Call it before the message can be received. `channel` is never read.
+ */
+void laggard_send(const void *channel, uint64_t message);
+
+/*
+ Ends the oldest edge with this channel and message. Call it once the message has arrived.
+ */
+void laggard_receive(const void *channel, uint64_t message);
+
+/*
+ Begins a wait for other tasks, which is not work.
+ */
+void laggard_wait_begin(const char *name);
+
+/*
+ Ends it. What follows happens after all the messages that were received in it.
+ */
+void laggard_wait_end(void);
+
+/*
+ Declares a team: threads that meet at barriers. Returns 0 when recording is off.
+ */
+uint64_t laggard_team_create(const char *name);
+
+/*
+ Makes this thread number `member`, from 0, of a team of `size` threads.
+ */
+void laggard_team_enter(uint64_t team, int member, int size);
+
+/*
+ Takes this thread out of its innermost team. That is not a barrier.
+ */
+void laggard_team_leave(void);
+
+/*
+ Arrives at a barrier of this thread's whole team.
+ */
+void laggard_barrier_begin(const char *name);
+
+/*
+ Leaves it, once every member has arrived.
+ */
+void laggard_barrier_end(void);
+
+/*
+ Begins this thread's share of a loop. `iterations` are the whole team's, or 0 if unknown.
+ */
+void laggard_loop_begin(const char *name, uint64_t iterations);
+
+/*
+ Ends it.
+ */
+void laggard_loop_end(void);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus

@@ -19,7 +19,10 @@ unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
 /// # Safety
 /// As for [`bytes`].
 #[inline(always)]
-unsafe fn with_text(text: *const c_char, record: impl FnOnce(&mut ThreadRecorder, &[u8])) {
+pub(crate) unsafe fn with_text(
+    text: *const c_char,
+    record: impl FnOnce(&mut ThreadRecorder, &[u8]),
+) {
     if is_enabled() {
         // SAFETY: the caller's promise.
         with_thread(|thread| record(thread, unsafe { bytes(text) }));

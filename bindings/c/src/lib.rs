@@ -5,8 +5,10 @@
 //! - A string is null or terminated, and may be freed on return. Null reads as `(null)`.
 //! - No panic leaves it.
 //!
-//! `laggard.h` and `laggard/tool.h` are generated from `api.rs` and `tool.rs` by `make header`.
+//! `make header` generates `laggard.h` from `api.rs` and `adapter.rs`, and `laggard/tool.h` from
+//! `tool.rs`.
 
+mod adapter;
 mod api;
 mod calls;
 mod fortran;

@@ -33,6 +33,7 @@ pub mod staged;
 mod staging;
 pub mod stand_in;
 mod system;
+mod tasks;
 mod threads;
 pub mod tools;
 mod voice;

@@ -7,12 +7,14 @@ use laggard_dump::tables::{BARRIERS, ORIGINS, PROFILE, SLICES};
 use laggard_dump::{Appender, Flushed, ProcessWriter, Trace};
 use laggard_probe::Sink;
 use laggard_record::{
-    Communication, Context, ContextId, Frontier, Leaf, Record, SliceMember, Span, TimelineId,
+    Communication, Context, ContextId, Frontier, Leaf, Record, SliceMember, Span, TaskEvent,
+    TimelineId,
 };
 use laggard_stream::{Analysis, WorstSlices};
 
 use crate::communications::Communications;
 use crate::memory::Memory;
+use crate::tasks::{self, Tasks};
 use crate::tools::Feed;
 use crate::watcher::Watcher;
 
@@ -39,6 +41,7 @@ pub struct Pipeline<Describe> {
     trace_limit: u64,
     trace: Trace,
     slices: Appender<SliceMember>,
+    tasks: Tasks,
     /// Of the slices that are not in the trace.
     worst: WorstSlices,
 }
@@ -63,6 +66,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
             trace_limit,
             trace: Trace::default(),
             slices: Appender::new(SLICES),
+            tasks: Tasks::new(),
             worst: WorstSlices::default(),
         }
     }
@@ -101,6 +105,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
 
     /// Solves the slices that `frontier` closes, and ends the trace if it has reached its limit.
     pub fn advance(&mut self, frontier: Frontier) {
+        self.analysis.keep_tasks(self.is_tracing);
         self.analysis.advance(frontier, |slice| {
             self.changed = true;
             self.memory.iter_mut().for_each(|memory| memory.locality.slice(slice));
@@ -110,10 +115,13 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
                 false => self.worst.offer(slice),
             }
         });
+        self.changed |= self.analysis.take_task_news();
+        self.tasks.take(&mut self.analysis, &mut self.writer);
         let calls = if self.is_alone { Frontier::END } else { frontier };
         self.release_calls(calls);
         let samples = self.memory.as_ref().map_or(0, |memory| memory.samples.len());
-        self.is_tracing &= self.trace.bytes() + self.slices.len() + samples < self.trace_limit
+        self.is_tracing &= self.trace.bytes() + self.tasks.bytes() + self.slices.len() + samples
+            < self.trace_limit
             || frontier == Frontier::END;
     }
 
@@ -137,6 +145,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
         }
         calls
             .and(self.trace.flush(&mut self.writer, close))
+            .and(self.tasks.flush(&mut self.writer, close))
             .and(self.slices.flush(&mut self.writer, close))
     }
 
@@ -149,9 +158,12 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
             return Ok(());
         }
         self.writer.replace(&PROFILE, self.analysis.profile())?;
-        if self.analysis.barriers().next().is_some() {
-            self.writer.replace(&BARRIERS, self.analysis.barriers())?;
+        let has_barriers = self.analysis.barriers().next().is_some();
+        if tasks::write_summaries(&self.analysis, &mut self.writer)? || has_barriers {
             self.writer.replace(&ORIGINS, self.analysis.origins())?;
+        }
+        if has_barriers {
+            self.writer.replace(&BARRIERS, self.analysis.barriers())?;
             if self.slices.is_empty() && !self.is_tracing {
                 self.writer.replace(&SLICES, self.worst.members())?;
             }
@@ -226,6 +238,13 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
                     arrival.start_ns,
                     end_ns,
                 ));
+            }
+            Record::Task(event) => {
+                self.need(event.context);
+                let last_ns = self.analysis.last_task_ns(event.timeline).unwrap_or(event.time_ns);
+                if event.time_ns >= last_ns + TaskEvent::LONG_NS {
+                    event.add_causes(self.watcher.between(event.timeline, last_ns, event.time_ns));
+                }
             }
             Record::Call(row, _) => {
                 self.need(row.context);

@@ -5,7 +5,9 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use arrow_schema::DataType;
-use laggard_record::{ContextId, GapKind, Kind, Operation, RankId, TaskId, TeamId, TimelineId};
+use laggard_record::{
+    Action, ContextId, EdgeKind, GapKind, Kind, Operation, RankId, TaskId, TeamId, TimelineId,
+};
 
 /// A column's Arrow type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,11 +97,13 @@ cells! {
     ContextId: Int64 Bits, |id| id.0.into(), |bits| bits.try_into().ok().map(Self);
     RankId: Int64 Bits, |id| id.0.into(), |bits| bits.try_into().ok().map(Self);
     Operation: Int64 Bits, |code| *code as u64, |bits| Self::ALL.get(bits as usize).copied();
+    Action: Int64 Bits, |code| *code as u64, |bits| Self::ALL.get(bits as usize).copied();
     TeamId: Int64 Bits, |id| id.0.get(), |bits| NonZeroU64::new(bits).map(Self);
     TaskId: Int64 Bits, |id| id.0.get(), |bits| NonZeroU64::new(bits).map(Self);
     String: Text Text, |text| text, |text| Some(text.to_owned());
     Arc<str>: Text Text, |text| text, |text| Some(text.into());
     Kind: Text Text, |kind| kind.name(), |text| Self::ALL.into_iter().find(|kind| kind.name() == text);
     GapKind: Text Text, |kind| kind.name(), |text| Self::ALL.into_iter().find(|kind| kind.name() == text);
+    EdgeKind: Text Text, |kind| kind.name(), |text| Self::ALL.into_iter().find(|kind| kind.name() == text);
     Vec<u64>: List List, |list| Cow::Borrowed(list), |list| Some(list.into_owned());
 }

@@ -19,6 +19,6 @@ pub use arrow_data::ffi::FFI_ArrowArray;
 pub use arrow_schema::ffi::FFI_ArrowSchema;
 pub use layout::{FORMAT_VERSION, JOB_FILE, table_path};
 #[cfg(feature = "read")]
-pub use read::{Place, ReadError, Replay, Rows, Run};
+pub use read::{Place, ReadError, Replay, Rows, Run, Tasks};
 pub use row::{Column, Row, Sequenced, Table};
 pub use write::{Appender, Batch, Flushed, Mirror, ProcessWriter, Snapshot, Trace};

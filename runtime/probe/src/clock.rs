@@ -27,6 +27,18 @@ pub(crate) fn ticks() -> u64 {
     monotonic_ns()
 }
 
+/// The same, but no earlier than the loads before it. So whatever another thread did before this one
+/// saw it has an earlier time.
+#[inline(always)]
+pub(crate) fn ordered_ticks() -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has `lfence`.
+    unsafe {
+        std::arch::x86_64::_mm_lfence()
+    };
+    ticks()
+}
+
 /// The time on the reference clock.
 #[cold]
 #[inline(never)]

@@ -20,7 +20,7 @@ pub(crate) struct ContextKey {
     parent_and_kind: u32,
 }
 
-/// An MPI call has both a name and an address. A program's addresses have 47 bits.
+/// An MPI call has both a name and an address, and a declared construct only a name. A program's addresses have 47 bits.
 #[inline(always)]
 pub(crate) fn call_subject(name: u32, site: u64) -> u64 {
     u64::from(name) << 48 | site & ADDRESS_MASK
@@ -41,8 +41,7 @@ impl ContextKey {
     pub fn name(self) -> Option<NameId> {
         match self.kind() {
             Kind::Region => Some(NameId(self.subject as u32)),
-            Kind::Mpi => Some(NameId((self.subject >> 48) as u32)),
-            _ => None,
+            _ => Some(NameId((self.subject >> 48) as u32)).filter(|name| name.0 != 0),
         }
     }
 

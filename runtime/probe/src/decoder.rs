@@ -1,8 +1,8 @@
 //! From what lies in the ring to records.
 
 use laggard_record::{
-    Access, Arrival, Attribute, Communication, Gap, GapKind, Leaf, Object, Operation, Record, Span,
-    TaskId, TeamId, TimelineId,
+    Access, Action, Arrival, Attribute, Communication, Gap, GapKind, Leaf, Object, Operation,
+    Record, Span, TaskEvent, TaskId, TeamId, TimelineId,
 };
 
 use crate::clock::Clock;
@@ -12,7 +12,7 @@ use crate::names::NameId;
 use crate::reader::Sink;
 use crate::registry::name_text;
 use crate::ring::Slot;
-use crate::wire::{Tag, TeamShape, Wide};
+use crate::wire::{Tag, TaskAction, TeamShape, Wide};
 
 pub(crate) struct Decoder<'a> {
     pub timeline: TimelineId,
@@ -83,6 +83,26 @@ impl Decoder<'_> {
         Communication { around: Some(around), ..row }
     }
 
+    #[inline(always)]
+    pub fn task_event(&self, wide: &Wide) -> TaskEvent {
+        let (TaskAction { action, task, context, other, value, detail }, team) =
+            TaskAction::decode(wide);
+        TaskEvent {
+            timeline: self.timeline,
+            thread: wide.thread,
+            cpu: (wide.cpu != NO_CPU).then_some(wide.cpu as u16),
+            time_ns: self.clock.ns(wide.end),
+            team: TeamId::new(team),
+            task: TaskId::new(task),
+            action,
+            context,
+            other,
+            value: if action == Action::Enter { self.clock.duration_ns(value) } else { value },
+            detail,
+            ..TaskEvent::default()
+        }
+    }
+
     pub fn deliver(&self, wide: &Wide, joins: &mut Joins, sink: &mut impl Sink) {
         self.deliver_as(self.span(wide), wide, joins, sink);
     }
@@ -140,6 +160,7 @@ impl Decoder<'_> {
                 joins.join(&bare, second);
                 return sink.span(&bare);
             }
+            Tag::Task => Record::Task(self.task_event(wide)),
             Tag::Open => Record::Open(bare),
             Tag::Arrival => {
                 let Some(team) = team else { return };

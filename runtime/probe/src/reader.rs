@@ -183,6 +183,13 @@ impl Reader {
                     done += 1;
                     continue;
                 }
+                if wide.tag == Tag::Task {
+                    let event = decoder.task_event(&wide);
+                    (self.last_ns, self.last_cpu) = (event.time_ns, event.cpu);
+                    sink.record(Record::Task(event));
+                    done += 1;
+                    continue;
+                }
                 let span = decoder.span(&wide);
                 match wide.tag {
                     Tag::Span => self.last_span = span,

@@ -12,7 +12,7 @@
 //! those of the last [`Tag::Span`] in the ring. Those are most of the records of a densely
 //! annotated program, and small ones let the ring ride out longer stalls.
 
-use laggard_record::{ContextId, Transfer};
+use laggard_record::{Action, ContextId, Transfer};
 
 use crate::ring::Slot;
 
@@ -61,13 +61,15 @@ pub(crate) enum Tag {
     Part,
     /// The first two words of a [`Transfer`]. `team` holds the number lost.
     Lost,
+    /// See [`TaskAction`].
+    Task,
 }
 
-const TAGS: [Tag; 17] = {
+const TAGS: [Tag; 18] = {
     use Tag::*;
     [
         Span, Loop, UntilJoin, Open, Arrival, Join, Gap, Int, Double, Text, Track, Untrack, Access,
-        Transfer, WholeCall, Part, Lost,
+        Transfer, WholeCall, Part, Lost, Task,
     ]
 };
 
@@ -170,6 +172,55 @@ impl TeamShape {
     pub fn decode(word: u64) -> Self {
         let (low, outer) = (word as u32, (word >> 32) as u32);
         Self { size: low & THREAD_MASK, level: low >> 24, outer_thread: outer.checked_sub(1) }
+    }
+}
+
+/// What is particular to a [`TaskEvent`](laggard_record::TaskEvent). In a wide record, `start` is
+/// `action:16 | task:48`, `first` is `other`, `second` is `value`, and `team` is `detail:20 | team:44`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct TaskAction {
+    pub action: Action,
+    pub task: u64,
+    pub context: ContextId,
+    pub other: u64,
+    pub value: u64,
+    pub detail: u32,
+}
+
+const TEAM_BITS: u32 = 44;
+
+impl From<Action> for TaskAction {
+    #[inline(always)]
+    fn from(action: Action) -> Self {
+        Self { action, ..Self::default() }
+    }
+}
+
+impl TaskAction {
+    #[inline(always)]
+    pub fn encode(self, here: &Wide) -> Wide {
+        Wide {
+            context: self.context,
+            start: (self.action as u64) << 48 | self.task,
+            first: self.other,
+            second: self.value,
+            team: u64::from(self.detail) << TEAM_BITS | here.team,
+            ..*here
+        }
+    }
+
+    /// The action and its team.
+    #[inline(always)]
+    pub fn decode(wide: &Wide) -> (Self, u64) {
+        let action = Self {
+            action: Action::ALL.get((wide.start >> 48) as usize).copied().unwrap_or_default(),
+            task: wide.start & LOW_48,
+            context: wide.context,
+            other: wide.first,
+            value: wide.second,
+            detail: (wide.team >> TEAM_BITS) as u32,
+        };
+        (action, wide.team & ((1 << TEAM_BITS) - 1))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Where a thread's time went, as far as the kernel tells.
 
-use crate::{Arrival, Origin};
+use crate::{Arrival, Origin, TaskEvent};
 
 /// Parts of a stretch, or of a delay. Whatever they leave of it is unknown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -88,4 +88,4 @@ macro_rules! with_causes {
         }
     )*};
 }
-with_causes!(Arrival, Origin);
+with_causes!(Arrival, Origin, TaskEvent);

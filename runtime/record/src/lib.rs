@@ -14,6 +14,7 @@ mod ids;
 mod launch;
 mod machine;
 mod summary;
+mod task;
 
 pub use causes::Causes;
 pub use communication::{Communication, Operation, Transfer, WORLD};
@@ -24,3 +25,4 @@ pub use ids::{ContextId, RankId, TaskId, TeamId, TimelineId};
 pub use launch::Launch;
 pub use machine::{Cpu, Module, Thread};
 pub use summary::{Barrier, Origin, Profile, SliceMember};
+pub use task::{Action, Creation, Edge, EdgeKind, Execution, TaskEvent, TaskGraph, TaskSite, Use};

@@ -43,6 +43,7 @@ pub fn with_jobs(
     let mut totals = Totals::default();
     let mut measures = super::machine::Measures::default();
     let mut locality = super::locality::Locality::default();
+    let mut tasks = super::tasks::Tasks::default();
     let mut stored = run.read(&WARNINGS, super::LAUNCHER)?;
     let progress = Progress::start("reading processes", Some(run.processes().len() as u64));
     for process in run.processes() {
@@ -62,9 +63,9 @@ pub fn with_jobs(
         let (rank, start_ns, duration_ns) = (run.rank(process)?, row.start_ns, row.duration_ns);
         origins.add(
             &Source { rank, start_ns, duration_ns, contexts: &contexts, places: &places },
-            &summaries.barriers,
-            &summaries.origins,
+            &summaries,
         );
+        tasks.add(&summaries, &contexts, &places);
 
         totals.has_lines |= contexts
             .iter()
@@ -80,6 +81,7 @@ pub fn with_jobs(
     let slowdowns = std::mem::take(&mut locality.slowdowns);
     let Losses { is_complete, mut warnings } = Losses::of(run)?;
     warnings.extend(totals.warnings());
+    let tasks = tasks.finish(&labels, &mut warnings);
     let (memory, locality) = locality.finish(&labels, &mut warnings);
     jobs.iter().for_each(|job| origins.add_job(job));
     // Messages align the hosts better than their times of day do.
@@ -110,6 +112,7 @@ pub fn with_jobs(
         waiting: totals.waiting,
         machine,
         mpi: jobs.into_iter().map(|summary| summary.job).collect(),
+        tasks,
         origins: origins.finish(&labels, &slowdowns, all),
         regions: regions.finish(&labels),
         memory,

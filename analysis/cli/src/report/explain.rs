@@ -30,6 +30,9 @@ pub fn explain(finding: &Finding, with_rank: bool) -> Words {
         .map_or(String::new(), |name| format!(", in region \"{}\"", shorten(name, 60)));
     let place = match &origin.call {
         Some(call) => format!("before {}", call_at(call, &origin.site)),
+        None if origin.level == Level::Task && origin.parallel.is_none() => {
+            format!("in \"{}\"", origin.site)
+        }
         None => format!("in {}", origin.site),
     };
     let headline = format!("{} late {}{region}.", finding.who(with_rank), shorten(&place, 140));
@@ -46,8 +49,14 @@ pub fn explain(finding: &Finding, with_rank: bool) -> Words {
     }
 
     let of = |count: usize, text: String| if count > 1 { text } else { String::new() };
-    let which = of(finding.ranks().len(), format!("rank {} ", origin.rank))
-        + &of(finding.threads().len(), format!("thread {} ", origin.thread));
+    let mut which = of(finding.ranks().len(), format!("rank {} ", origin.rank));
+    let count = match origin.level {
+        Level::Task => finding.in_first_rank(|origin| origin.count),
+        _ => {
+            which += &of(finding.threads().len(), format!("thread {} ", origin.thread));
+            origin.count
+        }
+    };
     let verdict = match origin.pattern {
         Pattern::Lasting => "a lasting imbalance",
         Pattern::Shifting if origin.level == Level::Rank => {
@@ -57,11 +66,8 @@ pub fn explain(finding: &Finding, with_rank: bool) -> Words {
         Pattern::Sporadic => "a sporadic delay",
         Pattern::Unknown => "too few to tell imbalance from chance",
     };
-    let times = format!(
-        "{which}in {} of {}: {verdict}",
-        origin.count,
-        plural(origin.executions, "execution")
-    );
+    let times =
+        format!("{which}in {count} of {}: {verdict}", plural(origin.executions, "execution"));
     facts.push(("How often", times));
 
     let (typical, usual) = (duration(origin.typical_ns), duration(origin.usual_ns));
@@ -130,6 +136,10 @@ fn advice(origin: &Origin) -> &'static str {
         _ if origin.cause == Cause::Blocked => {
             "finding the I/O, sleep or other wait there, and overlapping it"
         }
+        Pattern::Lasting if origin.level == Level::Task => {
+            "dividing this task, or running several of it at once"
+        }
+        _ if origin.level == Level::Task => "dividing the long tasks, or starting them earlier",
         Pattern::Sporadic | Pattern::Unknown if origin.cause == Cause::Work => {
             "finding what differs in its input then"
         }

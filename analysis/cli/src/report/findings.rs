@@ -25,6 +25,12 @@ impl<'a> Finding<'a> {
         self.0.iter().fold(0, |sum, origin| sum.saturating_add(field(origin)))
     }
 
+    /// The same, over the threads of one rank.
+    pub fn in_first_rank(&self, field: fn(&Origin) -> u64) -> u64 {
+        let origins = self.0.iter().filter(|origin| origin.rank == self.first().rank);
+        origins.fold(0, |sum, origin| sum.saturating_add(field(origin)))
+    }
+
     /// What balance would save, and that as a share of the run. Teams in different ranks save the
     /// same time at once.
     pub fn cost(&self) -> (u64, f64) {
@@ -61,6 +67,10 @@ impl<'a> Finding<'a> {
         let ranks = rank_list(&self.ranks());
         let rank = if with_rank { format!(" of {ranks}") } else { String::new() };
         match &self.threads()[..] {
+            _ if self.first().level == Level::Task => match self.sum(|origin| origin.count) {
+                1 => format!("A task{rank} was"),
+                _ => format!("Tasks{rank} were"),
+            },
             [only] if only == "0" && self.first().level == Level::Rank => {
                 format!("R{} {}", &ranks[1..], if self.ranks().len() > 1 { "were" } else { "was" })
             }
@@ -74,7 +84,10 @@ impl<'a> Finding<'a> {
 
     /// The one name that says most. A barrier in another function than its team's says little.
     pub fn place(&self) -> &str {
-        let Origin { construct, site, parallel, .. } = self.first();
+        let Origin { construct, site, parallel, level, .. } = self.first();
+        if *level == Level::Task {
+            return site;
+        }
         let team =
             parallel.as_ref().filter(|team| site.split(' ').next() != team.split(' ').next());
         construct.as_ref().or(team).unwrap_or(site)

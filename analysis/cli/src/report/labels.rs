@@ -136,6 +136,9 @@ pub fn places(contexts: &[Context], sites: &[Site], modules: &[Module]) -> Vec<P
                 )
             }
         };
+        // Unrolling and inlining copy a task construct too.
+        let is_copy = context.kind == Kind::Task && place.owner == Kind::Task && line.is_some();
+        let place = if is_copy { Place { code: None, ..place } } else { place };
         let is_join = is_teams_call || context.address.is_none();
         places.push(parts.place(context, site.copied(), is_join, place));
         teams.push(if context.kind == Kind::Parallel { Some(context) } else { team });

@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use laggard_dump::tables::*;
 use laggard_dump::{Replay, Run};
-use laggard_record::{Barrier, Context, Frontier, Origin, Profile, Record};
+use laggard_record::{Barrier, Context, Frontier, Origin, Profile, Record, TaskGraph, TaskSite};
 use laggard_stream::Analysis;
 
 pub struct Summaries {
     pub profile: Vec<Profile>,
     pub barriers: Vec<Barrier>,
     pub origins: Vec<Origin>,
+    pub task_graphs: Vec<TaskGraph>,
+    pub task_sites: Vec<TaskSite>,
 }
 
 /// Far more contexts than a process can record, and a far longer path to one.
@@ -51,6 +53,8 @@ pub fn stored(run: &Run, process: &str) -> Result<Summaries> {
         profile: run.read(&PROFILE, process)?,
         barriers: run.read(&BARRIERS, process)?,
         origins: run.read(&ORIGINS, process)?,
+        task_graphs: run.read(&TASK_GRAPHS, process)?,
+        task_sites: run.read(&TASK_SITES, process)?,
     })
 }
 
@@ -80,9 +84,12 @@ pub fn replayed(
         }
     }
     analysis.advance(Frontier::END, |_| {});
+    let (task_graphs, task_sites) = analysis.tasks();
     Ok(Summaries {
         profile: analysis.profile().collect(),
         barriers: analysis.barriers().collect(),
         origins: analysis.origins().collect(),
+        task_graphs,
+        task_sites,
     })
 }

@@ -16,6 +16,7 @@ mod notes;
 mod origins;
 mod page;
 mod regions;
+mod tasks;
 mod text;
 
 use std::path::PathBuf;

@@ -16,6 +16,7 @@ pub struct Report {
     pub machine: super::machine::Machine,
     /// One for each `MPI_COMM_WORLD`.
     pub mpi: Vec<Job>,
+    pub tasks: Vec<super::tasks::Graph>,
     pub origins: Vec<Origin>,
     pub regions: Vec<Region>,
     /// `None` without `--memory`.
@@ -92,6 +93,8 @@ pub enum Level {
     Thread,
     /// Other ranks.
     Rank,
+    /// Other tasks.
+    Task,
 }
 
 #[derive(Clone, Serialize)]

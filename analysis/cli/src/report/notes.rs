@@ -79,5 +79,8 @@ pub fn notes(report: &Report) -> Vec<String> {
             )
         })
     });
-    [locks, starts, tool, inside.or(chains)].into_iter().flatten().collect()
+    [locks, super::tasks::note(report).or(starts), tool, inside.or(chains)]
+        .into_iter()
+        .flatten()
+        .collect()
 }

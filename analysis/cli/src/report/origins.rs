@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use laggard_origins::Where;
-use laggard_record::{self as record, Barrier, Causes, Context, ContextId, Kind};
+use laggard_record::{Causes, Context, ContextId, Kind};
 
 use super::add;
 use super::causes::Split;
 use super::labels::{Labels, Place};
+use super::load::Summaries;
 use super::locality::{Scope, Slowdowns};
 use super::model::{Level, Origin, Pattern, Worst};
 use crate::across::Summary;
@@ -25,6 +26,8 @@ const FEWEST_FOR_PATTERN: u64 = 3;
 enum SiteKey {
     /// In one rank: a barrier, and the parallel region in which it was reached, as many may share one.
     Barrier(u32, Place, Place),
+    /// In one rank: where a task is created, and its parallel region, unless it was declared.
+    Task(u32, Place, Option<Place>),
     /// In all ranks: an MPI function, and where it is called.
     Call(Arc<str>, Place),
 }
@@ -32,6 +35,8 @@ enum SiteKey {
 #[derive(Default)]
 struct SiteSum {
     slices: u64,
+    /// For a task, the executions that `usual_ns` is summed over.
+    late: u64,
     usual_ns: u64,
     delay_counts: Vec<u64>,
     wait_ns: u64,
@@ -80,6 +85,7 @@ impl Sum {
 fn scope(key: &Key, sum: &Sum) -> Scope {
     let team = match &key.site {
         SiteKey::Barrier(_, _, team) => Some(team),
+        SiteKey::Task(_, _, team) => team.as_ref(),
         SiteKey::Call(..) => key.team.as_ref(),
     };
     let team = team.map(|team| (Kind::Parallel, team.clone()));
@@ -108,18 +114,17 @@ pub struct Source<'a> {
 }
 
 impl Source<'_> {
-    fn site(&self, barrier: ContextId) -> Option<SiteKey> {
-        let mut path = std::iter::successors(self.contexts.get(barrier.index()), |context| {
+    fn site(&self, end: ContextId) -> Option<SiteKey> {
+        let mut path = std::iter::successors(self.contexts.get(end.index()), |context| {
             self.contexts.get(context.parent?.index())
         });
-        let team = path
-            .find(|context| context.kind == Kind::Parallel)
-            .map_or(barrier, |team| team.context);
-        Some(SiteKey::Barrier(
-            self.rank,
-            self.places.get(barrier.index())?.clone(),
-            self.places[team.index()].clone(),
-        ))
+        let team = path.find(|context| context.kind == Kind::Parallel);
+        let team = team.map(|team| self.places[team.context.index()].clone());
+        let place = self.places.get(end.index())?.clone();
+        Some(match self.contexts[end.index()].kind {
+            Kind::Task => SiteKey::Task(self.rank, place, team),
+            _ => SiteKey::Barrier(self.rank, place.clone(), team.unwrap_or(place)),
+        })
     }
 }
 
@@ -130,9 +135,10 @@ fn add_counts(sums: &mut Vec<u64>, more: &[u64]) {
 }
 
 impl Origins {
-    pub fn add(&mut self, source: &Source, barriers: &[Barrier], origins: &[record::Origin]) {
+    pub fn add(&mut self, source: &Source, summaries: &Summaries) {
+        let Summaries { barriers, origins, task_sites, .. } = summaries;
         let place = |context: ContextId| source.places.get(context.index()).cloned();
-        if !barriers.is_empty() {
+        if !barriers.is_empty() || !task_sites.is_empty() {
             add(self.durations_ns.entry(source.rank).or_default(), source.duration_ns);
         }
         for barrier in barriers {
@@ -142,11 +148,21 @@ impl Origins {
             add(&mut site.usual_ns, barrier.usual_ns);
             add_counts(&mut site.delay_counts, &barrier.delay_counts);
         }
+        for row in task_sites {
+            let Some(site @ SiteKey::Task(..)) = source.site(row.context) else { continue };
+            let site = self.sites.entry(site).or_default();
+            add(&mut site.slices, row.executions);
+            add(&mut site.late, row.late);
+            add(&mut site.usual_ns, row.usual_ns);
+        }
         for row in origins {
             let Some(site) = source.site(row.context) else { continue };
             let site_sum = self.sites.entry(site.clone()).or_default();
             add(&mut site_sum.wait_ns, row.wait_ns);
             add(&mut site_sum.cost_ns, row.cost_ns);
+            if let SiteKey::Task(..) = site {
+                add_counts(&mut site_sum.delay_counts, &row.delay_counts);
+            }
             let key = Key {
                 site,
                 rank: source.rank,
@@ -208,7 +224,11 @@ impl Origins {
                 Where::Tool => continue,
                 Where::Thread(id) => {
                     let late = catalogue.threads.get(id);
-                    let site = SiteKey::Barrier(rank, place(late.barrier), place(late.team));
+                    let (end, team) = (place(late.barrier), place(late.team));
+                    let in_team = Some(team.clone()).filter(|_| late.team != late.barrier);
+                    let site = Some(SiteKey::Task(rank, end.clone(), in_team))
+                        .filter(|task| self.sites.contains_key(task))
+                        .unwrap_or(SiteKey::Barrier(rank, end, team));
                     Key {
                         site,
                         rank,
@@ -270,8 +290,8 @@ impl Origins {
         for (key, sum) in &self.sums {
             let site = &self.sites[&key.site];
             let run_ns = match key.site {
-                SiteKey::Barrier(..) => self.durations_ns.get(&key.rank).copied().unwrap_or(0),
                 SiteKey::Call(..) => self.jobs_ns,
+                _ => self.durations_ns.get(&key.rank).copied().unwrap_or(0),
             };
             let (run_ns, unit_ns) = (run_ns.max(1) as f64, if self.is_imported { 0 } else { MS });
             let origin = describe(key, sum, site, run_ns, labels);
@@ -300,6 +320,9 @@ fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) 
             site.slices,
             site.usual_ns / site.slices.max(1),
         ),
+        SiteKey::Task(_, place, team) => {
+            (Level::Task, place, team.as_ref(), None, site.slices, site.usual_ns / site.late.max(1))
+        }
         SiteKey::Call(call, place) => (
             Level::Rank,
             place,
@@ -314,6 +337,8 @@ fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) 
     let pattern = match () {
         _ if executions < FEWEST_FOR_PATTERN => Pattern::Unknown,
         _ if is_usual(count) => Pattern::Lasting,
+        // Which thread runs a task is chance.
+        _ if is_usual(notable(&site.delay_counts)) && level == Level::Task => Pattern::Lasting,
         _ if is_usual(notable(&site.delay_counts)) => Pattern::Shifting,
         _ => Pattern::Sporadic,
     };

@@ -70,6 +70,7 @@ pub fn render(report: &Report, all: bool) -> String {
         others[..shown].iter().for_each(|finding| out += &finding_row(finding, with_rank));
     }
 
+    out += &super::tasks::render(&report.tasks, all);
     out += &super::locality::render(report, all);
 
     let footer = footer(report);
@@ -79,7 +80,8 @@ pub fn render(report: &Report, all: bool) -> String {
     let regions =
         if all { report.regions.iter().collect() } else { without_repeats(&report.regions) };
     let room = SCREEN_LINES.saturating_sub(out.lines().count() + footer.lines().count() + 3);
-    let room = if job.is_some() || !machine.is_empty() { room } else { room.max(FEWEST_REGIONS) };
+    let is_crowded = job.is_some() || !machine.is_empty() || !report.tasks.is_empty();
+    let room = if is_crowded { room } else { room.max(FEWEST_REGIONS) };
     let shown = if all { regions.len() } else { regions.len().min(room) };
     if shown > 0 {
         let title = format!("Time, over all threads{}", more(shown, report.regions.len()));
@@ -93,7 +95,7 @@ pub fn render(report: &Report, all: bool) -> String {
     out + "\n" + &footer
 }
 
-fn more(shown: usize, of: usize) -> String {
+pub fn more(shown: usize, of: usize) -> String {
     if shown < of { format!(" ({shown} of {of}; --all)") } else { String::new() }
 }
 
@@ -110,8 +112,10 @@ pub fn no_finding(report: &Report, findings: &[Finding], is_quiet: bool) -> Stri
         "Nobody to blame"
     };
     let jobs = || report.mpi.iter().filter(|job| job.ranks > 1);
+    let shared = report.tasks.iter().filter(|graph| graph.threads > 1 && graph.graphs > 0);
     let counts = [
         (waiting.slices, "barrier"),
+        (shared.fold(0, |sum, graph| graph.tasks.saturating_add(sum)), "task"),
         (jobs().map(|job| job.messages).sum(), "message"),
         (jobs().map(|job| job.collectives).sum(), "collective"),
     ];
@@ -140,6 +144,12 @@ pub fn no_finding(report: &Report, findings: &[Finding], is_quiet: bool) -> Stri
         }
         _ if counts.is_empty() && waiting.unknown_slices > 0 => {
             "Lateness is unknown: no barrier was recorded whole.".into()
+        }
+        _ if counts.is_empty() && report.tasks.iter().any(|graph| graph.unknown > 0) => {
+            "Lateness is unknown: no task graph was recorded whole.".into()
+        }
+        _ if counts.is_empty() && !has_teams && !report.tasks.is_empty() => {
+            "Nobody could be late: one thread ran every task.".into()
         }
         _ if counts.is_empty() && has_teams => {
             "Nobody could be late: every team had one thread. Set OMP_NUM_THREADS to 2 or more."

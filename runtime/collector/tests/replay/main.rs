@@ -28,7 +28,9 @@ fn source_and_time(record: &Record) -> (Option<TimelineId>, u64) {
         Record::Gap(gap) => (Some(gap.timeline), gap.start_ns + gap.duration_ns),
         Record::Attribute(attribute) => (Some(attribute.timeline), attribute.time_ns),
         Record::Activity(pass) => (None, pass.start_ns),
-        Record::Object(_) | Record::Access(_) | Record::Call(..) => unreachable!("not generated"),
+        Record::Object(_) | Record::Access(_) | Record::Call(..) | Record::Task(_) => {
+            unreachable!("not generated")
+        }
     }
 }
 

@@ -10,9 +10,11 @@ mod rows;
 mod run;
 pub(crate) mod source;
 mod tail;
+mod tasks;
 
 pub use error::ReadError;
 pub use replay::Replay;
 pub use rows::Rows;
 pub use run::Run;
 pub use source::Place;
+pub use tasks::Tasks;

@@ -5,7 +5,9 @@ use std::iter::Peekable;
 use laggard_record::{Record, Span};
 
 use super::{ReadError, Rows, Run};
-use crate::tables::{ACCESSES, ARRIVALS, ATTRIBUTES, COLLECTOR, GAPS, OBJECTS, OPEN, SPANS};
+use crate::tables::{
+    ACCESSES, ARRIVALS, ATTRIBUTES, COLLECTOR, GAPS, OBJECTS, OPEN, SPANS, TASK_EVENTS,
+};
 use crate::{Row, Sequenced, Table};
 
 type Placed = Peekable<Box<dyn Iterator<Item = Result<(u64, Record), ReadError>>>>;
@@ -40,6 +42,7 @@ impl Replay {
             placed(run, process, COLLECTOR, Record::Activity)?,
             placed(run, process, OBJECTS, Record::Object)?,
             placed(run, process, ACCESSES, Record::Access)?,
+            placed(run, process, TASK_EVENTS, Record::Task)?,
         ];
         Ok(Self { spans: run.rows(&SPANS, process)?, others, sequence: 0 })
     }

@@ -7,6 +7,7 @@ mod machine;
 mod memory;
 mod metadata;
 mod summaries;
+mod tasks;
 
 pub use communications::*;
 pub use counters::*;
@@ -15,6 +16,7 @@ pub use machine::*;
 pub use memory::*;
 pub use metadata::*;
 pub use summaries::*;
+pub use tasks::*;
 
 use crate::{Column, Row, Table};
 
@@ -28,6 +30,7 @@ pub fn all() -> Vec<(&'static str, &'static str, Vec<Column>)> {
     }
     describe!(
         SPANS NAMES LAUNCHES SITES SLICES PROFILE BARRIERS ORIGINS COMMUNICATIONS PENDING
+        TASKS TASK_EDGES TASK_SITES TASK_GRAPHS TASK_EVENTS
         ATTRIBUTES OBJECTS ACCESSES GAPS ARRIVALS OPEN COLLECTOR
         SAMPLING ADDRESS_SAMPLES DATA_OBJECTS LOCALITY SLICE_LOCALITY
         FIRST_TOUCHES OBJECT_PARTS INSTRUCTIONS

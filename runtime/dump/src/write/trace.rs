@@ -1,10 +1,12 @@
 //! The stream of records, split into a table for each kind.
 
-use laggard_record::{Access, Activity, Arrival, Attribute, Gap, Object, Record, Span};
+use laggard_record::{Access, Activity, Arrival, Attribute, Gap, Object, Record, Span, TaskEvent};
 
 use super::{Appender, Flushed, ProcessWriter};
 use crate::Sequenced;
-use crate::tables::{ACCESSES, ARRIVALS, ATTRIBUTES, COLLECTOR, GAPS, OBJECTS, OPEN, SPANS};
+use crate::tables::{
+    ACCESSES, ARRIVALS, ATTRIBUTES, COLLECTOR, GAPS, OBJECTS, OPEN, SPANS, TASK_EVENTS,
+};
 
 macro_rules! trace {
     ($($field:ident: $variant:ident($row:ty) in $table:ident,)*) => {
@@ -55,6 +57,7 @@ trace! {
     collector: Activity(Activity) in COLLECTOR,
     objects: Object(Object) in OBJECTS,
     accesses: Access(Access) in ACCESSES,
+    tasks: Task(TaskEvent) in TASK_EVENTS,
 }
 
 impl Trace {

@@ -2,6 +2,8 @@
 
 mod attributes;
 mod calls;
+mod declared;
+mod declared_teams;
 mod launches;
 mod locks;
 mod observer;
@@ -14,7 +16,7 @@ mod teams;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use laggard_record::{ContextId, Kind, Thread};
+use laggard_record::{Action, ContextId, Kind, Thread};
 
 pub use attributes::Value;
 pub use launches::{LaunchSite, Launcher};
@@ -24,7 +26,7 @@ pub(crate) use rings::{Lease, forget_rings};
 pub use tasks::{Switch, Task};
 pub use teams::Fork;
 
-use crate::clock::{monotonic_ns, ticks};
+use crate::clock::monotonic_ns;
 use crate::contexts::{ContextCache, ContextKey};
 use crate::cpu::CpuSource;
 use crate::frames::{DEEPEST, Label, Stack};
@@ -51,6 +53,8 @@ pub struct ThreadRecorder {
     contexts: ContextCache,
     names: NameCache,
     teams: Vec<teams::Team>,
+    taskloops: Vec<tasks::Taskloop>,
+    declared: declared::Declared,
     locks: locks::Locks,
     calls: calls::Calls,
     launches: launches::Launches,
@@ -87,6 +91,8 @@ impl ThreadRecorder {
             contexts: ContextCache::new(observer.is_none()),
             names: NameCache::default(),
             teams: Vec::new(),
+            taskloops: Vec::new(),
+            declared: declared::Declared::default(),
             locks: locks::Locks::default(),
             calls: calls::Calls::default(),
             launches: launches::Launches::default(),
@@ -107,24 +113,9 @@ impl ThreadRecorder {
         rings::note_ended_thread();
         self.observer = None;
         self.end_polls();
+        self.leave_declared_graph();
         self.stack.retired.store(true, Ordering::Release);
         self.outbox.wake();
-    }
-
-    /// Opens a construct that has nothing special about it.
-    #[inline]
-    pub fn open(&mut self, kind: Kind, site: u64) {
-        let context = self.child(kind, site);
-        self.push_frame(Label::new(kind, 0), context, 0, ticks());
-    }
-
-    /// Closes the innermost construct of this kind in the current task, if there is one.
-    #[inline]
-    pub fn close(&mut self, kind: Kind) {
-        let now = ticks();
-        if self.unwind_to(|open| open == kind, now) {
-            self.pop_frame(now);
-        }
     }
 
     #[inline(always)]
@@ -221,7 +212,7 @@ impl ThreadRecorder {
         }
         self.send(&record, priority);
         if kind == Kind::Task {
-            self.resume_enclosing_task();
+            self.leave_task(Action::Switch, now);
         }
     }
 

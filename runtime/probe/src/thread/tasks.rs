@@ -1,66 +1,251 @@
-//! Explicit tasks, as far as telling work from waiting needs them.
+//! OpenMP's explicit tasks: their spans, and the events from which their graph is built.
+//!
+//! Outside a team a task runs where it is created, so it gets a span and no events.
 
-use laggard_record::{ContextId, Kind};
+use laggard_record::{Action, ContextId, Creation, EdgeKind, Kind, Use};
 
 use super::ThreadRecorder;
-use crate::clock::ticks;
-use crate::frames::Label;
+use super::outbox::Priority;
+use crate::clock::{ordered_ticks, ticks};
+use crate::frames::{DEEPEST, Label};
+use crate::wire::{Tag, TaskAction, Wide};
 
-/// An explicit task, in the one word a runtime carries: `id:48 | context:16`. 0 is an implicit one.
+const OPENMP: Label = Label::new(Kind::Task, 0);
+
+/// A task, in the one word a runtime carries: `id:48 | context:16`. 0 is a thread's own code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Task(pub u64);
 
 impl Task {
-    fn id(self) -> u64 {
+    pub(super) fn id(self) -> u64 {
         self.0 >> 16
+    }
+
+    pub(super) fn context(self) -> ContextId {
+        ContextId(self.0 as u32 & 0xffff)
     }
 }
 
 /// Why a thread stops running a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Switch {
-    /// Its code has run to the end.
+    /// Its code has run to the end, or it was cancelled.
     Finished,
+    /// Its code has run to the end, but it is complete only once it is fulfilled.
+    Detached,
     /// It will go on later.
     Suspended,
 }
 
+/// A `taskloop` whose tasks are being created.
+pub(super) struct Taskloop {
+    /// The depth of the stack, which is the same at each creation.
+    depth: usize,
+    context: ContextId,
+}
+
 impl ThreadRecorder {
-    /// Names a new task.
+    /// Names a new task. `flags` are those of [`Creation`].
     #[inline]
-    pub fn create_task(&mut self, site: u64) -> Task {
-        Task(self.new_id() << 16 | u64::from(self.team_child(Kind::Task, site).0))
+    pub fn create_task(&mut self, parent: Task, site: u64, mut flags: u32) -> Task {
+        let now = ticks();
+        let top = self.stack.top();
+        let context = match self.taskloops.last() {
+            Some(taskloop) if taskloop.depth == self.stack.depth() => {
+                flags |= Creation::LOOPED;
+                taskloop.context
+            }
+            // The runtime divides a long `taskloop` among tasks, which create for their parent.
+            _ if site == 0 && top.label() == OPENMP && top.value() != parent.id() => {
+                flags |= Creation::LOOPED | Creation::SPLIT;
+                top.context()
+            }
+            _ => {
+                self.return_to(parent, now);
+                self.team_child(Kind::Task, site)
+            }
+        };
+        let other = self.new_id();
+        self.act(TaskAction { context, other, detail: flags, ..Action::Create.into() }, now);
+        Task(other << 16 | u64::from(context.0))
+    }
+
+    /// Gives a new task a dependence; or, with task 0, the wait that has just begun.
+    #[inline]
+    pub fn depend(&mut self, task: Task, address: u64, how: Use) {
+        let (other, value, detail) = (task.id(), address, how as u32);
+        self.act(TaskAction { other, value, detail, ..Action::Depend.into() }, ticks());
     }
 
     /// Switches from one task to another.
     #[inline]
     pub fn switch_task(&mut self, from: Task, why: Switch, to: Task) {
-        let now = ticks();
-        // An untied task is suspended by returning to the task below it, not by starting another.
-        let returns = why == Switch::Finished || to.id() == self.task_below(1);
-        if !returns {
-            let context = ContextId(to.0 as u32 & 0xffff);
-            if to.id() != 0 && self.push_frame(Label::new(Kind::Task, 0), context, to.id(), now) {
-                self.set_place(self.thread, self.team, to.id());
+        let now = ordered_ticks();
+        let running = self.return_to(from, now);
+        let action = match why {
+            Switch::Finished => Action::Finish,
+            Switch::Detached => Action::Detach,
+            Switch::Suspended if to.id() == running => return,
+            // An untied task is suspended by returning to the task below it.
+            Switch::Suspended if from.id() == running && to.id() == self.openmp_task(1).1 => {
+                Action::Switch
             }
-        } else if from.id() != 0
-            && !self.end_overflow()
-            && from.id() == self.task
-            && self.unwind_to(|kind| kind == Kind::Task, now)
-        {
-            self.pop_frame(now);
+            Switch::Suspended => return self.start_task(running, to, now),
+        };
+        if from.id() == 0 || self.end_overflow() {
+            return;
+        }
+        match self.openmp_task(0) {
+            (depth, id) if id == from.id() => self.end_task_at(depth, action, now),
+            // It was cancelled before it began or, being untied, ran last on another thread.
+            _ => self.tell(TaskAction { task: from.id(), other: running, ..action.into() }, now),
         }
     }
 
-    pub(super) fn resume_enclosing_task(&mut self) {
-        self.set_place(self.thread, self.team, self.task_below(0));
+    #[inline]
+    fn start_task(&mut self, running: u64, task: Task, now: u64) {
+        if task.id() != 0 && self.push_task(OPENMP, task, now) {
+            let (context, other) = (task.context(), task.id());
+            self.tell(TaskAction { task: running, context, other, ..Action::Switch.into() }, now);
+        }
     }
 
-    /// The id of the task that is `skipped` tasks down the stack in this team, or 0.
-    fn task_below(&self, skipped: usize) -> u64 {
+    /// Completes a detached task. Any thread may.
+    pub fn fulfil_task(&mut self, task: Task) {
+        self.send_action(TaskAction { other: task.id(), ..Action::Fulfil.into() }, 0, ticks());
+    }
+
+    /// Begins a `taskgroup`, which ends with a wait.
+    #[inline]
+    pub fn begin_taskgroup(&mut self) {
+        self.act(Action::Group.into(), ticks());
+    }
+
+    /// Begins to create the tasks of a `taskloop`.
+    pub fn begin_taskloop(&mut self, site: u64) {
+        let _errno = crate::KeepErrno::default();
+        let (depth, context) = (self.stack.depth(), self.team_child(Kind::Task, site));
+        self.end_taskloop();
+        self.taskloops.push(Taskloop { depth, context });
+    }
+
+    /// Ends that.
+    pub fn end_taskloop(&mut self) {
+        let depth = self.stack.depth();
+        self.taskloops.retain(|taskloop| taskloop.depth < depth);
+    }
+
+    /// Begins a wait for tasks.
+    #[inline]
+    pub fn begin_taskwait(&mut self, site: u64) {
+        let (now, context) = (ticks(), self.child(Kind::Taskwait, site));
+        self.push_frame(Label::new(Kind::Taskwait, 0), context, 0, now);
+        self.act(TaskAction { context, ..Action::Wait.into() }, now);
+    }
+
+    /// Ends it. `awaited` is a task's children, its group, or its dependences.
+    #[inline]
+    pub fn end_taskwait(&mut self, awaited: EdgeKind) {
+        let now = ordered_ticks();
+        if self.unwind_to(|kind| kind == Kind::Taskwait, now) {
+            self.pop_frame(now);
+        }
+        self.act(TaskAction { detail: awaited as u32, ..Action::Resume.into() }, now);
+    }
+
+    /// The runtime does not always tell when an untied task leaves a thread. So if the task that it
+    /// calls current is further down, those above it have left. Returns the one that runs.
+    #[inline]
+    fn return_to(&mut self, task: Task, now: u64) -> u64 {
+        let running = self.openmp_task(0).1;
+        if running == task.id() || self.stack.depth() > DEEPEST {
+            return running;
+        }
+        let above = self.tasks_in_team(OPENMP).take_while(|&(_, id)| id != task.id());
+        let Some((depth, _)) = above.last() else { return running };
+        if self.tasks_in_team(OPENMP).find(|&(at, _)| at < depth).unwrap_or_default().1 != task.id()
+        {
+            return running;
+        }
+        self.abandon_above(depth - 1, now);
+        task.id()
+    }
+
+    /// The depth and id of the task that is `skipped` tasks down the stack in this team, or zeros.
+    #[inline]
+    fn openmp_task(&self, skipped: usize) -> (usize, u64) {
+        self.tasks_in_team(OPENMP).nth(skipped).unwrap_or_default()
+    }
+
+    #[inline]
+    fn tasks_in_team(&self, label: Label) -> impl Iterator<Item = (usize, u64)> {
+        let frames = (1..=self.stack.depth()).rev().map(|depth| (depth, self.stack.frame(depth)));
+        let in_team = frames.take_while(|(_, frame)| frame.label().kind() != Kind::Parallel);
+        in_team.filter(move |(_, it)| it.label() == label).map(|(depth, it)| (depth, it.value()))
+    }
+
+    /// Returns whether the task fits on the stack. If not, its graph has lost an event.
+    #[inline]
+    pub(super) fn push_task(&mut self, label: Label, task: Task, now: u64) -> bool {
+        let depth = self.stack.depth();
+        let fits = self.push_frame(label, task.context(), task.id(), now);
+        if fits {
+            self.set_place(self.thread, self.team, task.id());
+        } else if depth == DEEPEST {
+            self.outbox.lose(&self.record(Tag::Task, now), Priority::Structure);
+        }
+        fits
+    }
+
+    #[inline]
+    pub(super) fn end_task_at(&mut self, depth: usize, action: Action, now: u64) {
+        if self.stack.depth() > depth {
+            self.abandon_above(depth, now);
+        }
+        let (span, ..) = self.take_frame(now);
+        self.send(&span, Priority::Structure);
+        self.leave_task(action, now);
+    }
+
+    /// Call after recording the span of the task whose frame has just been popped.
+    #[inline(never)]
+    pub(super) fn leave_task(&mut self, action: Action, now: u64) {
+        let left = self.stack.frame(self.stack.depth() + 1);
+        let (is_openmp, task) = (left.label() == OPENMP, left.value());
         let frames = (1..=self.stack.depth()).rev().map(|depth| self.stack.frame(depth));
-        let in_team = frames.take_while(|frame| frame.label().kind() != Kind::Parallel);
-        let mut tasks = in_team.filter(|frame| frame.label().kind() == Kind::Task);
-        tasks.nth(skipped).map_or(0, |frame| frame.value())
+        let mut in_team = frames.take_while(|frame| frame.label().kind() != Kind::Parallel);
+        let below = in_team.find(|frame| frame.label().kind() == Kind::Task);
+        self.set_place(self.thread, self.team, below.map_or(0, |frame| frame.value()));
+        if !is_openmp {
+            return self.leave_declared_task(task, action, now);
+        }
+        let (depth, other) = self.openmp_task(0);
+        let context = self.stack.frame(depth).context();
+        self.tell(TaskAction { task, context, other, ..action.into() }, now);
+    }
+
+    /// Records an action of whichever task runs.
+    #[inline]
+    fn act(&mut self, action: TaskAction, now: u64) {
+        let task = self.openmp_task(0).1;
+        if task == 0
+            && let Some(enter) = self.enter_graph(now)
+        {
+            self.tell(enter, now);
+        }
+        self.tell(TaskAction { task, ..action }, now);
+    }
+
+    #[inline]
+    fn tell(&mut self, action: TaskAction, now: u64) {
+        if self.team != 0 {
+            self.send_action(action, self.team, now);
+        }
+    }
+
+    #[inline]
+    pub(super) fn send_action(&mut self, action: TaskAction, team: u64, now: u64) {
+        let here = Wide { team, ..self.record(Tag::Task, now) };
+        self.send(&action.encode(&here), Priority::Structure);
     }
 }

@@ -1,13 +1,13 @@
 //! Forks, barriers and joins.
 
-use laggard_record::{ContextId, Kind};
+use laggard_record::{Action, ContextId, Kind};
 
 use super::ThreadRecorder;
 use super::outbox::Priority;
 use crate::clock::ticks;
 use crate::contexts::ContextKey;
 use crate::frames::Label;
-use crate::wire::{Tag, TeamShape, Wide};
+use crate::wire::{Tag, TaskAction, TeamShape, Wide};
 
 /// What a team's threads need from the thread that forked it, in the one word a runtime carries:
 /// `id:44 | level:4 | context:16`.
@@ -17,7 +17,7 @@ pub struct Fork(pub u64);
 const MAX_LEVEL: u32 = 15;
 
 impl Fork {
-    fn team(self) -> u64 {
+    pub(super) fn team(self) -> u64 {
         self.0 >> 20
     }
 
@@ -25,7 +25,7 @@ impl Fork {
         (self.0 >> 16) as u32 & MAX_LEVEL
     }
 
-    fn context(self) -> ContextId {
+    pub(super) fn context(self) -> ContextId {
         ContextId(self.0 as u32 & 0xffff)
     }
 }
@@ -38,7 +38,7 @@ pub(super) struct Team {
     shape: TeamShape,
     /// False on the forking thread until the team has started.
     started: bool,
-    barriers: u64,
+    pub barriers: u64,
     stretch_start: u64,
     /// The site of the last worksharing construct in this stretch, or 0.
     workshare_site: u64,
@@ -48,6 +48,10 @@ pub(super) struct Team {
     lacks_site: bool,
     /// Whether the next join here ends a region that is not recorded.
     skips_join: bool,
+    /// Whether it came through the adapter interface.
+    pub is_declared: bool,
+    /// Whether this thread's own code has been in a task graph in this stretch.
+    is_in_graph: bool,
     /// The thread number, team and task to go back to.
     outer: (u32, u64, u64),
 }
@@ -56,11 +60,16 @@ impl ThreadRecorder {
     /// Starts a parallel region. Pass the result to each member's [`enter_team`](Self::enter_team).
     #[inline]
     pub fn fork(&mut self, site: u64) -> Fork {
-        let level = self.teams.last().map_or(0, |team| team.shape.level.min(MAX_LEVEL));
         let context = self.child(Kind::Parallel, site);
-        let fork = Fork(self.new_id() << 20 | u64::from(level << 16 | context.0));
+        let fork = self.new_fork(context);
         self.push_team(fork, 0, site == 0, ticks());
         fork
+    }
+
+    #[inline]
+    pub(super) fn new_fork(&mut self, context: ContextId) -> Fork {
+        let level = self.teams.last().map_or(0, |team| team.shape.level.min(MAX_LEVEL));
+        Fork(self.new_id() << 20 | u64::from(level << 16 | context.0))
     }
 
     /// Starts, inside a team, a parallel region that is the runtime's own and is not recorded.
@@ -86,7 +95,7 @@ impl ThreadRecorder {
     }
 
     #[inline]
-    fn push_team(&mut self, fork: Fork, thread: u32, lacks_site: bool, now: u64) {
+    pub(super) fn push_team(&mut self, fork: Fork, thread: u32, lacks_site: bool, now: u64) {
         let level = fork.outer_level();
         let around = self.teams.iter().rfind(|team| team.shape.size > 1);
         let outer_thread = around.map(|team| self.stack.frame(team.depth).label().detail());
@@ -106,6 +115,8 @@ impl ThreadRecorder {
             is_opaque: false,
             lacks_site,
             skips_join: false,
+            is_declared: false,
+            is_in_graph: false,
             outer: (self.thread, self.team, self.task),
         });
         self.set_place(thread, fork.team(), 0);
@@ -201,7 +212,7 @@ impl ThreadRecorder {
             self.pop_frame(now);
         }
         if let Some(team) = self.teams.last_mut() {
-            (team.stretch_start, team.workshare_site) = (now, 0);
+            (team.stretch_start, team.workshare_site, team.is_in_graph) = (now, 0, false);
         }
     }
 
@@ -242,7 +253,7 @@ impl ThreadRecorder {
     }
 
     #[inline]
-    fn pop_team(&mut self, tag: Tag, second: u64, now: u64) {
+    pub(super) fn pop_team(&mut self, tag: Tag, second: u64, now: u64) {
         if self.unwind_to(|kind| kind == Kind::Parallel, now) {
             let (record, ..) = self.take_frame(now);
             self.send(&Wide { tag, second, ..record }, Priority::Structure);
@@ -250,6 +261,15 @@ impl ThreadRecorder {
         if let Some(Team { outer: (thread, team, task), .. }) = self.teams.pop() {
             self.set_place(thread, team, task);
         }
+    }
+
+    /// The event that must precede the first task action of this thread's own code in a stretch.
+    #[inline]
+    pub(super) fn enter_graph(&mut self, now: u64) -> Option<TaskAction> {
+        let team = self.teams.last_mut().filter(|team| !team.is_in_graph)?;
+        team.is_in_graph = true;
+        let (context, value) = (team.context, now.saturating_sub(team.stretch_start));
+        Some(TaskAction { context, value, detail: team.shape.size, ..Action::Enter.into() })
     }
 
     /// A construct's context directly under the team's, so that recursion adds no paths.

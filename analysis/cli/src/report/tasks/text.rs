@@ -1,0 +1,81 @@
+//! Task graphs in words.
+
+use std::fmt::Write;
+
+use super::Graph;
+use crate::report::model::Report;
+use crate::report::text::{WORTH_FIXING, more};
+use crate::terminal::{duration, percent, plural, shorten, wrap};
+
+const SITES: usize = 3;
+/// A graph gets a note if it cannot keep this share of its threads busy.
+const ENOUGH: f64 = 0.75;
+
+/// The graph with most work; with `all`, every one.
+pub fn render(graphs: &[Graph], all: bool) -> String {
+    graphs
+        .iter()
+        .take(if all { usize::MAX } else { 1 })
+        .map(|it| table(it, graphs.len(), all))
+        .collect()
+}
+
+fn title(graph: &Graph, width: usize) -> String {
+    let within = |team: &String| format!("Tasks in {}", shorten(team, width));
+    graph.parallel.as_ref().map_or("Declared tasks".into(), within)
+}
+
+fn table(graph: &Graph, graphs: usize, all: bool) -> String {
+    let shown = if all { graph.sites.len() } else { graph.sites.len().min(SITES) };
+    let more = match more(shown, graph.sites.len()) {
+        none if none.is_empty() && !all => more(1, graphs),
+        some => some,
+    };
+    let title = title(graph, 34usize.saturating_sub(more.len()).max(8)) + &more;
+    let mut out =
+        format!("\n{title:<43} {:>9} {:>8} {:>8} {:>8}\n", "tasks", "work", "lateness", "critical");
+    for site in &graph.sites[..shown] {
+        let name = shorten(&site.site, if all { usize::MAX } else { 41 });
+        let (work, lateness) = (duration(site.work_ns), duration(site.lateness_ns));
+        let share = |ns: u64| percent(site.critical_ns as f64 / ns.max(1) as f64);
+        let critical = graph.critical_ns.map_or("unknown".into(), share);
+        let _ =
+            writeln!(out, "  {name:<41} {:>9} {work:>8} {lateness:>8} {critical:>8}", site.tasks);
+    }
+    let (Some(parallelism), Some(work_ns), Some(critical_ns)) =
+        (graph.parallelism, graph.work_ns, graph.critical_ns)
+    else {
+        return out + "  Parallelism and the critical path are unknown.\n";
+    };
+    let summary = format!(
+        "Parallelism {}{parallelism:.1} on {}: {} of work, {} on the critical path.",
+        if graph.approximate > 0 { "about " } else { "" },
+        plural(graph.threads.into(), "thread"),
+        duration(work_ns),
+        duration(critical_ns)
+    );
+    out + &wrap("  ", &summary)
+}
+
+/// Says so if threads were idle because a graph is too narrow for them, and not for late tasks.
+pub fn note(report: &Report) -> Option<String> {
+    report.tasks.iter().find_map(|graph| {
+        let (parallelism, longest) = (graph.parallelism?, graph.critical_path.first()?);
+        let threads = f64::from(graph.threads);
+        let explained_ns: f64 = graph.sites.iter().map(|site| site.wait_ns as f64).sum();
+        let idle_ns = graph.idle_ns? as f64;
+        let run_ns = threads * report.run.duration_ns as f64;
+        let matters = idle_ns >= (WORTH_FIXING * run_ns).max(1e7) && explained_ns < idle_ns / 2.0;
+        let advice = match longest.kind {
+            "task" => "Try smaller tasks there, or fewer waits and dependences",
+            _ => "That is the code that creates them: try larger tasks, or creating them in parallel",
+        };
+        (matters && parallelism < ENOUGH * threads).then(|| {
+            format!(
+                "the tasks can keep only {parallelism:.1} of {threads} threads busy. {} of their critical path is in {}. {advice}.",
+                percent(longest.work_ns as f64 / graph.critical_ns.unwrap_or(1) as f64),
+                shorten(&longest.site, 60)
+            )
+        })
+    })
+}

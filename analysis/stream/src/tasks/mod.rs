@@ -1,0 +1,195 @@
+//! Task graphs: steps, lateness, origins and the critical path. `docs/tasks.md` gives the rules.
+//!
+//! Threads' events are put back in order of time, and each is applied to its graph: that of its
+//! team since the last barrier, or the one of the adapter interface. Logical time runs along tasks,
+//! not threads, so steps and paths do not depend on the schedule. Executions that have ended are
+//! judged a window at a time, and then forgotten.
+
+mod actions;
+mod dependences;
+mod gate;
+mod graph;
+mod judge;
+mod lanes;
+mod mail;
+mod peers;
+mod seats;
+mod task;
+mod totals;
+
+use laggard_record::{
+    Action, Arrival, Frontier, Gap, GapKind, Kind, Leaf, Span, TaskEvent, TaskGraph, TaskSite,
+    TeamId, TimelineId,
+};
+use rustc_hash::FxHashMap;
+
+pub(crate) use judge::Verdict;
+
+use crate::assembly::{Assembly, Slice};
+use crate::solver::Solver;
+use crate::tree::Tree;
+use graph::Graph;
+use judge::Court;
+use lanes::{Item, Lanes};
+use totals::Totals;
+
+/// More graphs than threads are open only if their ends were lost.
+const MAX_GRAPHS: usize = 8192;
+
+#[derive(Default)]
+pub(crate) struct Tasks {
+    /// False until the first task event. A process without tasks pays for nothing else.
+    pub is_active: bool,
+    pub has_news: bool,
+    pub totals: Totals,
+    lanes: Lanes,
+    graphs: FxHashMap<Option<TeamId>, Box<Graph>>,
+    has_lost: bool,
+}
+
+impl Tasks {
+    pub fn event(&mut self, event: &TaskEvent, assembly: &Assembly) {
+        if !std::mem::replace(&mut self.is_active, true) {
+            assembly.waiting().iter().for_each(|arrival| self.arrive(arrival));
+        }
+        self.lanes.event(event, || assembly.attributes(event.timeline));
+    }
+
+    /// The time of a thread's last event.
+    pub fn last_ns(&self, timeline: TimelineId) -> Option<u64> {
+        self.lanes.last_ns(timeline)
+    }
+
+    pub fn span(&mut self, span: &Span, tree: &Tree) {
+        match (tree.node(span.context).kind, span.team.filter(|_| span.thread == 0)) {
+            (Kind::Task | Kind::Taskwait, _) => {}
+            (Kind::Barrier, Some(team)) => {
+                self.lanes.push(span.timeline, span.start_ns, Item::Barrier(team));
+            }
+            (Kind::Parallel, Some(team)) => {
+                self.lanes.push(span.timeline, span.end_ns(), Item::Join(team));
+            }
+            _ => self.lanes.spans(span.timeline, [*span], tree),
+        }
+    }
+
+    pub fn leaves(&mut self, like: &Span, leaves: &[Leaf], tree: &Tree) {
+        self.lanes.spans(like.timeline, leaves.iter().map(|leaf| leaf.span(like)), tree);
+    }
+
+    pub fn arrive(&mut self, arrival: &Arrival) {
+        let item = Item::Arrive(arrival.team, arrival.team_size);
+        self.lanes.push(arrival.timeline, arrival.start_ns + arrival.duration_ns, item);
+    }
+
+    pub fn gap(&mut self, gap: &Gap) {
+        self.has_lost |= gap.kind == GapKind::Structure;
+        match gap.kind {
+            GapKind::Stall => self.lanes.stall(gap),
+            GapKind::Structure if self.is_active => {
+                self.lanes.push(gap.timeline, gap.start_ns + gap.duration_ns, Item::Loss(gap.team));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn retire(&mut self, timeline: TimelineId) {
+        self.lanes.retire(timeline);
+    }
+
+    /// Applies the events that `frontier` has passed.
+    pub fn advance(&mut self, frontier: Frontier, solver: &mut Solver, tree: &Tree) {
+        while let Some((timeline, time_ns, item)) = self.lanes.pop(frontier) {
+            self.has_news = true;
+            match item {
+                // Whoever fulfils a task need not be in its team.
+                Item::Act(act) if act.action == Action::Fulfil => {
+                    let fulfil = |graph: &mut Box<Graph>| graph.fulfil(timeline, time_ns, &act);
+                    self.graphs.values_mut().for_each(fulfil);
+                }
+                Item::Act(mut act) => {
+                    if let Some(interval) = &mut act.interval {
+                        interval.find_tool(&mut solver.activities, time_ns);
+                    }
+                    let (graph, mut court) = self.graph(act.team, solver, tree);
+                    graph.apply(timeline, time_ns, act, &mut court);
+                }
+                Item::Arrive(team, size) => {
+                    let (graph, mut court) = self.graph(Some(team), solver, tree);
+                    graph.arrive(timeline, time_ns, size, &mut court);
+                }
+                // A larger team's graph ends with its slice.
+                Item::Barrier(team)
+                    if !self.graphs.get(&Some(team)).is_some_and(|it| it.is_alone()) => {}
+                Item::Barrier(team) | Item::Join(team) => {
+                    self.close(Some(team), Some(time_ns), solver, tree);
+                }
+                Item::Loss(team) => {
+                    team.inspect(|_| _ = self.graph(team, solver, tree));
+                    self.graphs.values_mut().for_each(|graph| graph.lose(timeline, time_ns));
+                }
+            }
+            if self.graphs.len() > MAX_GRAPHS {
+                self.close_oldest(MAX_GRAPHS / 2, solver, tree);
+            }
+        }
+    }
+
+    /// Ends the graph of a slice. Returns what its tasks explain, if it had any.
+    pub fn end_slice(
+        &mut self,
+        slice: &Slice,
+        solver: &mut Solver,
+        tree: &Tree,
+    ) -> Option<Verdict> {
+        let team = Some(slice.members.first()?.arrival.team);
+        let frontier = slice.released_ns.map_or(Frontier::END, Frontier::at_ns);
+        self.advance(frontier, solver, tree);
+        self.graphs.get_mut(&team)?.has_lost |= slice.has_lost();
+        self.close(team, None, solver, tree)
+    }
+
+    /// Ends all graphs.
+    pub fn finish(&mut self, solver: &mut Solver, tree: &Tree) {
+        self.has_news |= self.is_active;
+        self.close_oldest(self.graphs.len(), solver, tree);
+    }
+
+    fn graph<'a>(
+        &'a mut self,
+        team: Option<TeamId>,
+        solver: &'a mut Solver,
+        tree: &'a Tree,
+    ) -> (&'a mut Graph, Court<'a>) {
+        // What was lost before the adapter's first event may have been its own.
+        let fresh = || Box::new(Graph::new(team, team.is_none() && self.has_lost));
+        let court = Court { ledger: &mut solver.ledger, totals: &mut self.totals, tree };
+        (self.graphs.entry(team).or_insert_with(fresh), court)
+    }
+
+    fn close(
+        &mut self,
+        team: Option<TeamId>,
+        time_ns: Option<u64>,
+        solver: &mut Solver,
+        tree: &Tree,
+    ) -> Option<Verdict> {
+        let mut court = Court { ledger: &mut solver.ledger, totals: &mut self.totals, tree };
+        self.graphs.remove(&team)?.close(time_ns, &mut court)
+    }
+
+    fn close_oldest(&mut self, count: usize, solver: &mut Solver, tree: &Tree) {
+        let mut open: Vec<_> = self.graphs.iter().map(|(team, it)| (it.now_ns(), *team)).collect();
+        open.sort_unstable();
+        for (_, team) in open.into_iter().take(count) {
+            self.close(team, None, solver, tree);
+        }
+    }
+
+    /// The totals so far, with those of the graphs that are open.
+    pub fn summaries(&self) -> (Vec<TaskGraph>, Vec<TaskSite>) {
+        let mut sums = self.totals.sums.clone();
+        self.graphs.values().for_each(|graph| graph.add_to(&mut sums));
+        sums.rows()
+    }
+}

@@ -1,0 +1,174 @@
+//! Whom an execution is compared with, and how late that makes it.
+
+use std::collections::VecDeque;
+
+use laggard_record::{Causes, ContextId};
+use rustc_hash::FxHashMap;
+
+use super::judge::Ended;
+
+/// A delay below either of these is jitter: a time, and one over this of the peer's work.
+const JITTER_NS: u64 = 20_000;
+const JITTER_PART: u64 = 8;
+/// An execution that only creates tasks or passes messages on is nobody's peer. It is below both of
+/// these: a time, and one over this of the mean.
+const GLUE_NS: u64 = 1_000_000;
+const GLUE_PART: u64 = 16;
+/// The windows for which a sort's usual execution is remembered, and the sorts.
+const HISTORY: usize = 8;
+const MAX_SORTS: usize = 2048;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// A thread's own code, which is judged with its team.
+    Own,
+    /// Of a task that creates tasks.
+    Creator,
+    /// One of several of its task.
+    Part,
+    Whole,
+}
+
+/// What is needed of a peer.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sample {
+    pub work_ns: u64,
+    pub lock_ns: u64,
+    pub causes: Causes,
+}
+
+/// A site, and the wait that an execution follows.
+type Sort = (ContextId, ContextId);
+
+/// The usual execution of each sort, in earlier windows.
+#[derive(Default)]
+pub(super) struct History(FxHashMap<Sort, VecDeque<Sample>>);
+
+impl History {
+    fn usual(&self, sort: Sort) -> Option<Sample> {
+        let mut samples: Vec<Sample> = self.0.get(&sort)?.iter().copied().collect();
+        samples.sort_unstable_by_key(|sample| sample.work_ns);
+        samples.get(samples.len().checked_sub(1)? / 2).copied()
+    }
+
+    fn add(&mut self, sort: Sort, usual: Sample) {
+        if self.0.len() < MAX_SORTS || self.0.contains_key(&sort) {
+            let samples = self.0.entry(sort).or_default();
+            samples.truncate(HISTORY - 1);
+            samples.push_front(usual);
+        }
+    }
+}
+
+/// How an execution compares.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Standing {
+    pub is_compared: bool,
+    pub lateness_ns: u64,
+    /// The peer against which it is latest.
+    pub usual: Sample,
+    /// Whether its step holds another of its sort.
+    has_twin: bool,
+}
+
+impl Standing {
+    fn compare(&mut self, work_ns: u64, usual: Sample) {
+        let excess_ns = work_ns.saturating_sub(usual.work_ns);
+        if excess_ns >= JITTER_NS.max(usual.work_ns / JITTER_PART).max(self.lateness_ns) {
+            (self.lateness_ns, self.usual) = (excess_ns, usual);
+        }
+    }
+}
+
+/// An execution that has peers and is one.
+#[derive(Clone, Copy)]
+struct Peer {
+    sort: Sort,
+    step: u64,
+    work_ns: u64,
+    at: usize,
+}
+
+/// The lower median. It reorders them.
+fn median(peers: &mut [Peer], window: &[Ended]) -> Sample {
+    let middle = peers.select_nth_unstable_by_key((peers.len() - 1) / 2, |it| (it.work_ns, it.at));
+    window[middle.1.at].sample()
+}
+
+fn without_glue(window: &[Ended]) -> Vec<Peer> {
+    let tasks = || window.iter().enumerate().filter(|(_, ended)| ended.role != Role::Own);
+    let mut by_site: FxHashMap<ContextId, (u64, u64)> = FxHashMap::default();
+    let mut all = (0, 0);
+    for (_, Ended { row, .. }) in tasks() {
+        for (sum_ns, count) in [by_site.entry(row.context).or_default(), &mut all] {
+            (*sum_ns, *count) = (row.work_ns.saturating_add(*sum_ns), *count + 1);
+        }
+    }
+    let is_glue = |Ended { row, role, .. }: &Ended| {
+        let (sum_ns, count) = match role {
+            Role::Creator => all,
+            Role::Part => by_site[&row.context],
+            _ => return false,
+        };
+        row.work_ns < GLUE_NS.min(sum_ns / count / GLUE_PART)
+    };
+    let peer = |(at, it): (usize, &Ended)| Peer {
+        sort: (it.row.context, it.follows),
+        step: it.step,
+        work_ns: it.row.work_ns,
+        at,
+    };
+    tasks().filter(|(_, ended)| !is_glue(ended)).map(peer).collect()
+}
+
+/// The standing of each execution. `usual` is that of the graph's last window, and becomes this one's.
+pub(super) fn compare(
+    window: &[Ended],
+    history: &mut History,
+    usual: &mut Option<Sample>,
+) -> Vec<Standing> {
+    let mut standings = vec![Standing::default(); window.len()];
+    let mut peers = without_glue(window);
+    if peers.is_empty() {
+        return standings;
+    }
+
+    // Against its own sort: those of its step, or else of the window, or else of earlier ones.
+    peers.sort_unstable_by_key(|peer| (peer.sort, peer.step));
+    for alike in peers.chunk_by_mut(|a, b| a.sort == b.sort) {
+        let (sort, middle) = (alike[0].sort, median(&mut alike.to_vec(), window));
+        let wider = if alike.len() > 1 { middle } else { history.usual(sort).unwrap_or(middle) };
+        history.add(sort, middle);
+        for twins in alike.chunk_by_mut(|a, b| a.step == b.step) {
+            let has_twin = twins.len() > 1;
+            let usual = if has_twin { median(twins, window) } else { wider };
+            for peer in twins {
+                standings[peer.at] =
+                    Standing { is_compared: true, has_twin, usual, lateness_ns: 0 };
+                standings[peer.at].compare(peer.work_ns, usual);
+            }
+        }
+    }
+
+    // Against whatever may run beside it; or, alone at its step, against the whole graph.
+    let middle = median(&mut peers, window);
+    // A graph's only task has no peer but the threads' own code, for as long as they had any.
+    let Ended { row, effort, .. } = &window[peers[0].at];
+    let beside =
+        Sample { work_ns: row.work_ns.saturating_sub(effort.exposed_ns), ..Sample::default() };
+    let wider = if peers.len() > 1 { middle } else { usual.unwrap_or(beside) };
+    *usual = Some(middle);
+    peers.sort_unstable_by_key(|peer| peer.step);
+    for beside in peers.chunk_by_mut(|a, b| a.step == b.step) {
+        let usual = if beside.len() > 1 { median(beside, window) } else { wider };
+        for peer in beside {
+            // Many long tasks among short ones are only another kind, unless threads wait for them.
+            let (standing, exposed_ns) =
+                (&mut standings[peer.at], window[peer.at].effort.exposed_ns);
+            if !standing.has_twin || exposed_ns >= peer.work_ns.saturating_sub(usual.work_ns) / 4 {
+                standing.compare(peer.work_ns, usual);
+            }
+        }
+    }
+    standings
+}
