@@ -3,12 +3,12 @@
 usage: page.py LAGGARD SIMULATE
 """
 
+import os
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
@@ -20,7 +20,9 @@ TRACES = {
     "Ring, 1,024 ranks": "ring ranks=1024 iterations=4883 when=3000",
 }
 COMMON = "work=100000 jitter=20000 late=37 delay=500000000"
-USABLE = "performance.getEntriesByName('usable')[0]?.startTime"
+USABLE = """new Promise((done) =>
+    new PerformanceObserver((marks) => done(marks.getEntries()[0].startTime))
+        .observe({ type: "mark", buffered: true }))"""
 CLICK = """async () => {
     const start = performance.now();
     document.querySelector(".finding button").click();
@@ -34,7 +36,7 @@ def open_once(browser: Browser, path: Path) -> tuple[float, float]:
     with browser.new_context(viewport={"width": 1440, "height": 900}, offline=True) as context:
         page = context.new_page()
         page.goto(path.as_uri())
-        times = page.wait_for_function(USABLE).json_value() / 1000, page.evaluate(CLICK) / 1000
+        times = page.evaluate(USABLE) / 1000, page.evaluate(CLICK) / 1000
         if "Rank 37 took" not in page.inner_text("#inspector"):
             sys.exit("the page does not lead to the planted delay")
         return times
@@ -45,12 +47,12 @@ def measure(browser: Browser, name: str, scratch: Path) -> None:
     trace, run, path = scratch / "trace", scratch / "run", scratch / "page.html"
     subprocess.check_call([simulate, trace, *TRACES[name].split(), *COMMON.split()])
     subprocess.check_call([laggard, "import", trace / "traces.otf2", "-o", run])
-    start = time.monotonic()
+    before = sum(os.times()[2:4])
     subprocess.check_call([laggard, "report", run, "--html", path])
-    writing = time.monotonic() - start
+    writing = sum(os.times()[2:4]) - before
     turns = [open_once(browser, path) for _ in range(TURNS)]
     usable, click = (statistics.median(times) for times in zip(*turns, strict=True))
-    print(f"{name}: {path.stat().st_size / 1e6:.1f} MB, written in {writing:.0f} s,", end=" ")
+    print(f"{name}: {path.stat().st_size / 1e6:.1f} MB, written in {writing:.0f} CPU s,", end=" ")
     print(f"usable after {usable:.2f} s, and {click:.2f} s from a finding to its event", flush=True)
 
 

@@ -1,5 +1,6 @@
 """Remote memory on a real kernel with two NUMA nodes: a QEMU guest, which has no network."""
 
+import base64
 import json
 import re
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import pages
 from conftest import TARGET, require
 from harness import line_of
 
@@ -36,6 +38,7 @@ echo 2 > /proc/sys/kernel/perf_event_paranoid
 record serial untracked
 record parallel parallel
 record wider wider /uneven
+tar cz serial | base64 > serial.tar.txt
 for file in *.txt *.json; do echo "=== $file"; cat $file; done > /dev/ttyS1
 poweroff -f
 """
@@ -74,12 +77,12 @@ def boot(laggard):
         command, cwd=laggard.directory, check=True, timeout=900, stdin=subprocess.DEVNULL
     )
     parts = re.split(r"^=== (\S+)\n", (laggard.directory / "results").read_text(), flags=re.M)
-    assert len(parts) == 17, Path(laggard.directory / "console").read_text()
+    assert len(parts) == 19, Path(laggard.directory / "console").read_text()
     return dict(zip(parts[1::2], parts[2::2], strict=True))
 
 
 def test_serial_first_touch_is_half_remote_and_parallel_is_not(laggard):
-    for tool in ["qemu-system-x86_64", "busybox", "clang"]:
+    for tool in ["qemu-system-x86_64", "busybox", "clang", "chromium"]:
         require(shutil.which(tool), tool)
     require(KERNEL.exists(), "the guest's kernel")
     files = boot(laggard)
@@ -97,6 +100,16 @@ def test_serial_first_touch_is_half_remote_and_parallel_is_not(laggard):
     text = " ".join(files["serial.txt"].split())
     assert f"first touched by one thread in init {line_of('memory.c', 'init')}" in text
     assert "initialising it in parallel" in text
+
+    archive = base64.b64decode(files["serial.tar.txt"])
+    subprocess.run(["tar", "xz"], input=archive, cwd=laggard.directory, check=True)
+    laggard.output = laggard.directory / "serial"
+    with pages.chromium() as browser, pages.opened(browser, pages.write(laggard)) as page:
+        page.get_by_role("button", name="Show its accesses").first.click()
+        pages.settle(page)
+        assert grid["object"] in page.inner_text("#objects [aria-pressed=true]")
+        arrows = page.get_by_label(re.compile("node 0's memory by .* 1|node 1's memory by .* 0"))
+        assert arrows.get_attribute("aria-label").startswith(f"{grid['remote']:,} samples")
 
     (grid,) = [
         it for it in json.loads(files["parallel.json"])["locality"] if it["object"] == "grid"

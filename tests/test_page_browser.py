@@ -1,5 +1,6 @@
 """The page in headless Chromium. Every test also fails on a console message or a request."""
 
+import itertools
 import re
 import shutil
 
@@ -199,3 +200,26 @@ def test_names_stay_text(laggard, browser):
         expect(page.locator("#profile td").first).to_have_text(name)
         page.locator("#load .chart").first.hover()
         expect(page.locator("#own, main a")).to_have_count(0)
+
+
+def test_tasks_have_their_edges_and_a_finding_leads_to_the_late_one(laggard, browser):
+    laggard.run(laggard.build("tasks.c", "-fopenmp"), "diamond", OMP_NUM_THREADS=2)
+    path = pages.write(laggard)
+    timelines = pages.data(path)["timelines"]
+    events = timelines["scenes"][0]["events"]
+    sites = [timelines["names"][it].split()[-1] for it in events["site"]]
+    ends = zip(itertools.accumulate(events["send_by"]), events["receive"], strict=True)
+    top, left, right, bottom = (line_of("tasks.c", it) for it in ["top", "left", "right", "bottom"])
+    edges = {(sites[at], sites[at + by]) for at, by in ends}
+    assert {it for it in edges if set(it) <= {top, left, right, bottom}} == {
+        (top, left),
+        (top, right),
+        (left, bottom),
+        (right, bottom),
+    }
+    with pages.opened(browser, path) as page:
+        expect(page.get_by_label("Whose timelines")).to_have_value("Tasks")
+        expect(show_worst(page)).to_contain_text(re.compile(f"A task on .* longer .*{left}"))
+        expect(page.locator("#tasks .card").first).to_contain_text(
+            re.compile(r"Parallelism1\.[345]")
+        )

@@ -2,7 +2,7 @@
 // Times are in nanoseconds since the run's first process started.
 
 type Range2 = [number, number];
-type Unit = "text" | "count" | "ns" | "share" | "Hz" | "B" | "B/s";
+type Unit = "text" | "count" | "ns" | "share" | "ratio" | "Hz" | "B" | "B/s";
 type Cell = string | number | null;
 
 interface Data {
@@ -45,6 +45,7 @@ interface Finding {
 interface SceneData {
   title: string;
   rank: number | null;
+  are_tasks: boolean;
   lanes: number;
   numbers: (number | null)[];
   groups: number[][];
@@ -54,6 +55,7 @@ interface SceneData {
   last_step: number;
   windows: Range2[];
   kept_lanes: number[] | null;
+  is_crowded: boolean;
   peaks: [step: number, time: number, own: number][];
   grids: Grids | null;
   events: Record<EventColumn, number[]> & { causes: number[][] };

@@ -23,7 +23,7 @@ export function chart(description, height, figure) {
     if (!isNear) return;
     await load();
     const { traces, x, y, layout } = figure();
-    const axis = { gridcolor: colour("faint"), zerolinecolor: colour("line"), automargin: true };
+    const axis = { gridcolor: colour("faint"), zerolinecolor: colour("line"), automargin: true, ticklabelstandoff: 4 };
     const common = {
       height,
       margin: { l: 56, r: 12, t: 8, b: 36 },

@@ -58,6 +58,7 @@ export class Follower {
 
   /** How much longer a stretch worked than its baseline, unless that is only jitter. @param {number} row */
   excess(row) {
+    if (this.scene.isTasks) return this.scene.events.lateness[row];
     const usual = this.scene.work(this.baseline(row));
     const excess = this.scene.work(row) - usual;
     return excess > usual / 32 ? excess : 0;
@@ -72,7 +73,7 @@ export class Follower {
     const { scene } = this;
     const { wait, lateness, exit_lateness: exitLateness, gap } = scene.events;
     const delay = isWait ? wait[row] : Math.max(lateness[row], this.excess(row));
-    const since = scene.time.enter[row] - (isWait ? 0 : delay);
+    const since = scene.isTasks ? scene.time.start[row] - delay : scene.time.enter[row] - (isWait ? 0 : delay);
     /** @type {Trail} */
     const trail = { delay, rows: [], waits: isWait ? [row] : [], origin: -1, isCut: false };
     let [at, most, sum, found] = [isWait ? scene.awaited(row) : row, 0, 0, [0, 0]];
@@ -81,7 +82,13 @@ export class Follower {
       const excess = this.excess(at);
       trail.rows.push(at);
       if (excess > most) [most, found] = [excess, [trail.rows.length, trail.waits.length]];
-      if ((sum += excess) >= 0.75 * delay || !scene.isRanks) break;
+      if ((sum += excess) >= 0.75 * delay) break;
+      if (scene.isTasks && scene.time.start[at] > since && scene.awaited(at) >= 0) {
+        trail.waits.push(at);
+        at = scene.awaited(at);
+        continue;
+      }
+      if (!scene.isRanks) break;
       const before = at - 1;
       if (scene.lane[before] !== scene.lane[at] || gap[at] > delay / 8) {
         trail.isCut = scene.data.grids !== null;
@@ -109,6 +116,7 @@ export class Follower {
     for (const row of reached) {
       if (reached.size > MOST_WAITERS + scene.lanes.length) break;
       for (const waiter of this.by.awaited.get(row) ?? []) {
+        if (scene.isTasks) reached.add(waiter);
         if (scene.events.wait[waiter] < least || this.back(waiter, true).origin !== origin) continue;
         victims.push(waiter);
         if (scene.isRanks && scene.lane[waiter + 1] === scene.lane[waiter]) reached.add(waiter + 1);

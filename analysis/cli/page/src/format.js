@@ -38,6 +38,7 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 /** @param {Cell} value @param {Unit} unit */
 export function cell(value, unit) {
   if (typeof value !== "number") return value ?? "unknown";
+  if (unit === "ratio") return value.toFixed(1);
   return unit === "ns" ? duration(value) : unit === "share" ? percent(value) : count(value);
 }
 

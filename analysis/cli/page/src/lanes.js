@@ -25,7 +25,7 @@ export function lanesView(axis, description, current) {
     const lane = line?.lanes.length === 1 ? line.lanes[0] : -1;
     const row = lane < 0 ? -1 : scene.nearest(axis, lane, place, 3 * pixel);
     const span = lane < 0 || axis !== "time" ? -1 : spanAt(scene, lane, place, y % layout.height, layout);
-    return { at, line, row, span, inCall: place > scene[axis].enter[row] };
+    return { at, line, row, span, inCall: scene.isTasks ? undefined : place > scene[axis].enter[row] };
   }
 
   onHover(canvas, (x, y) => {
@@ -33,7 +33,9 @@ export function lanesView(axis, description, current) {
     if (span >= 0) return `${scene.names[scene.spans.name[span]]}\n${duration(scene.spans.end[span] - scene.spans.start[span])}`;
     if (row >= 0) {
       const { inside, lateness, wait } = scene.events;
-      const what = inCall
+      const what = scene.isTasks
+        ? `${scene.site(row)}: ${duration(scene.work(row))} of work, ${duration(lateness[row])} more than its peers`
+        : inCall
         ? `${duration(inside[row])} in ${scene.name(row)}, and waited ${duration(wait[row])}`
         : `${duration(scene.work(row))} of work before ${scene.site(row)}, ending ${duration(lateness[row])} late`;
       return `${capital(scene.who(scene.lane[row]))}, step ${count(scene.step[row])}\n${what}`;
@@ -105,7 +107,7 @@ export function lanesView(axis, description, current) {
     const items = view.rows.map(({ key, label, lanes, depth, isOpen }) => {
       const style = `height: ${height}px; padding-left: ${8 * depth}px`;
       if (isOpen === undefined) return h("div", { style, class: marked.includes(lanes[0]) ? "marked" : "" }, label);
-      const attributes = { style, class: "plain link", "data-key": key, "aria-expanded": isOpen, click: () => view.toggle(key) };
+      const attributes = { style, class: "plain link", title: label, "data-key": key, "aria-expanded": isOpen, click: () => view.toggle(key) };
       return h("button", attributes, `${isOpen ? "▾" : "▸"} ${label}`);
     });
     refill(labels, ...items);

@@ -33,7 +33,7 @@ export function loadView({ metrics: { figures, hosts, omitted }, run }) {
         showlegend: hosts.length > 1 && hosts.length <= HUES.length,
         shapes: (shown ? [shown] : []).map(([from, to]) => ({
           type: "rect", yref: "paper", x0: from / size, x1: to / size, y0: 0, y1: 1,
-          fillcolor: colour("soft"), opacity: 0.25, line: { color: colour("ink"), width: 1 },
+          fillcolor: colour("soft"), opacity: 0.15, line: { color: colour("ink"), width: 1 },
         })),
       },
     });

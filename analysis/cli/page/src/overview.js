@@ -36,8 +36,9 @@ export function overview(current, visit) {
     pen.fillRect(0, 0, width, HEIGHT);
     const most = Math.max(scene.meanWork, ...peaks.map(([, , own]) => own), 1);
     pen.fillStyle = colour("remote");
+    // By their roots, so that one great delay does not flatten the rest.
     for (const [step, , own] of peaks) {
-      pen.fillRect(x(step) - 1, HEIGHT, clamp(width / peaks.length - 1, 1.5, 6), -(HEIGHT - 3) * (own / most));
+      pen.fillRect(x(step) - 1, HEIGHT, clamp(width / peaks.length - 1, 1.5, 6), -(HEIGHT - 3) * Math.sqrt(own / most));
     }
     pen.fillStyle = colour("accent");
     for (const [first, last] of grids ? windows : []) pen.fillRect(x(first) - 1, HEIGHT + 2, x(last) - x(first) + 2, 3);

@@ -1,7 +1,7 @@
 // Draws the lanes of a scene, in steps or in time.
 import { label } from "page/canvas.js";
 import { clamp, count, moment, roundUp } from "page/format.js";
-import { COLLECTIVE, REGION } from "page/scene.js";
+import { BARRIER, COLLECTIVE, REGION } from "page/scene.js";
 import { colour, inkOn, shade } from "page/theme.js";
 
 export const AXIS_HEIGHT = 22;
@@ -127,9 +127,10 @@ export class Painter {
       const [start, enter, exit] = [places.start[row], places.enter[row], places.exit[row]].map((place) => this.x(place));
       const gap = this.axis === "logical" && enter - start > 5 ? 1 : 0;
       pen.fillStyle = shade("late", lateness[row] / scale);
-      pen.fillRect(start + gap, top, enter - start - 2 * gap, bar);
-      if (this.axis === "time" || !scene.isRanks) this.#wait(enter, exit, top);
-      else {
+      pen.fillRect(start + gap, top, Math.max(0.5, enter - start - (gap || (scene.isTasks && enter - start > 4) ? 1 + gap : 0)), bar);
+      if (this.axis === "time" || !scene.isRanks) {
+        if (exit > enter) this.#wait(enter, exit, top);
+      } else {
         pen.fillStyle = shade("late", exitLateness[row] / scale);
         pen.beginPath();
         pen.roundRect(enter + gap / 2, top + bar * 0.2, exit - enter - gap, bar * 0.6, bar);
@@ -168,7 +169,8 @@ export class Painter {
 
   /** Where an edge meets an event's call. @param {number} row @param {"enter" | "exit"} end @returns {Range2} */
   #end(row, end) {
-    const { enter, exit } = this.places;
+    const { start, enter, exit } = this.places;
+    if (this.scene.isTasks) return [this.x(end === "enter" ? enter[row] : start[row]), this.y(row)];
     return [this.x(this.axis === "time" ? this.places[end][row] : (enter[row] + exit[row]) / 2), this.y(row)];
   }
 
@@ -178,14 +180,17 @@ export class Painter {
     const edges = new Map();
     for (let at = 0; at < scene.send.length && edges.size <= MESSAGES_PER_PIXEL * this.width; at++) {
       const [send, receive] = [scene.send[at], scene.send[at] + scene.events.receive[at]];
-      if (this.places.enter[send] > this.range[1] || this.places.exit[receive] < this.range[0] || this.y(send) === this.y(receive)) continue;
+      if (this.places.enter[send] > this.range[1] || this.places.exit[receive] < this.range[0]) continue;
       const ends = [this.#end(send, "enter"), this.#end(receive, "exit")];
+      // A task's edge may leave in the middle of its work, at a time that the page does not hold.
+      const isTimeless = scene.isTasks && ends[0][0] > ends[1][0] + 1;
+      if (isTimeless || (ends[0][1] === ends[1][1] && !(scene.isTasks && this.axis === "logical"))) continue;
       edges.set(ends.flat().map(Math.round).join(), ends);
     }
     if (edges.size > MESSAGES_PER_PIXEL * this.width) edges.clear();
     // The members of a collective are joined by an upright line.
     for (let row = 0; row < scene.size && this.axis === "logical"; row++) {
-      if (scene.events.kind[row] < COLLECTIVE || !this.isVisible(row)) continue;
+      if (![COLLECTIVE, BARRIER].includes(scene.events.kind[row]) || !this.isVisible(row)) continue;
       const [end, key] = [this.#end(row, "exit"), `${scene.step[row]}`];
       const [above, below] = edges.get(key) ?? [end, end];
       edges.set(key, [end[1] < above[1] ? end : above, end[1] > below[1] ? end : below]);
@@ -193,27 +198,26 @@ export class Painter {
     pen.beginPath();
     for (const [from, to] of edges.values()) {
       pen.moveTo(...from);
-      pen.lineTo(...to);
+      const bow = from[1] === to[1] && from[0] < to[0] ? Math.min(this.layout.bar, (to[0] - from[0]) / 2) : 0;
+      pen.quadraticCurveTo((from[0] + to[0]) / 2, (from[1] + to[1]) / 2 - bow, ...to);
     }
-    [pen.strokeStyle, pen.lineWidth, pen.globalAlpha] = [colour("edge"), 1, clamp(this.width / 6 / edges.size, 0.15, this.axis === "time" ? 0.25 : 0.5)];
+    [pen.strokeStyle, pen.lineWidth, pen.globalAlpha] = [colour("edge"), 1, clamp(this.width / 6 / edges.size, 0.15, this.axis === "time" ? 0.25 : 0.4)];
     pen.stroke();
     pen.globalAlpha = 1;
   }
 
-  /** An arrow to an event from the one that it waited for. @param {number} waiter @param {number} thickness */
-  #arrow(waiter, thickness) {
+  /** Adds to the path an arrow to an event from the one that it waited for. @param {number} waiter */
+  #arrow(waiter) {
     const [{ pen }, late] = [this, this.scene.awaited(waiter)];
     if (late < 0 || this.y(late) === this.y(waiter)) return;
     const [from, to] = [this.#end(late, "enter"), this.#end(waiter, "exit")];
     const angle = Math.atan2(to[1] - from[1], to[0] - from[0]);
-    pen.beginPath();
     pen.moveTo(...from);
     pen.lineTo(...to);
     for (const turn of [-0.45, 0.45]) {
       pen.moveTo(...to);
       pen.lineTo(to[0] - 8 * Math.cos(angle + turn), to[1] - 8 * Math.sin(angle + turn));
     }
-    this.#stroke("accent", thickness);
   }
 
   /** With a halo, so that it shows on any shade. @param {string} name @param {number} thickness */
@@ -237,8 +241,11 @@ export class Painter {
     if (!this.view.selection) return;
     const { row, trail, victims } = this.view.selection;
     const drawn = new Map(victims.map((it) => [`${this.#end(it, "exit").map(Math.round)}`, it]));
-    drawn.forEach((waiter) => this.#arrow(waiter, 1.5));
-    trail.waits.forEach((waiter) => this.#arrow(waiter, 2.5));
+    for (const [waiters, thickness] of /** @type {const} */ ([[[...drawn.values()], 1.5], [trail.waits, 2.5]])) {
+      this.pen.beginPath();
+      waiters.forEach((waiter) => this.#arrow(waiter));
+      this.#stroke("accent", thickness);
+    }
     if (row !== trail.origin) this.#outline(row, "exit", "ink", 1.5);
     if (trail.origin >= 0) this.#outline(trail.origin, "enter", "accent", 3);
   }

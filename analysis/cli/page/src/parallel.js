@@ -2,10 +2,10 @@
 import { sideOf } from "page/brushes.js";
 import { onPress, prepare } from "page/canvas.js";
 import { h } from "page/dom.js";
-import { clamp, count, timeUnit } from "page/format.js";
+import { clamp, count, roundUp, timeUnit } from "page/format.js";
 import { colour } from "page/theme.js";
 
-const [HEIGHT, TOP, BOTTOM] = [310, 34, 296];
+const [HEIGHT, TOP, BOTTOM] = [260, 34, 250];
 /** More lines add nothing that can be seen. */
 const [MOST_CHOSEN, MOST_OTHERS] = [2500, 600];
 
@@ -15,6 +15,7 @@ const [MOST_CHOSEN, MOST_OTHERS] = [2500, 600];
  * @property {(sample: Sample) => number | undefined} value
  * @property {boolean} [isWhole] Whether each value has a band, within which lines are spread.
  * @property {boolean} [isLog]
+ * @property {Range2} [range] If it does not follow the values.
  * @property {string} [lack] Why it might have no values.
  */
 
@@ -22,7 +23,7 @@ const [MOST_CHOSEN, MOST_OTHERS] = [2500, 600];
 function axesOf(all) {
   const [size, unit] = timeUnit(all.reduce((most, it) => Math.max(most, it.time ?? 0), 0));
   return [
-    { title: "Index, % of the object", value: (it) => it.index && (100 * it.index[0]) / it.index[1], lack: "needs laggard_track" },
+    { title: "Index, % of the object", value: (it) => it.index && (100 * it.index[0]) / it.index[1], range: [0, 100], lack: "needs laggard_track" },
     { title: "CPU", value: (it) => it.cpu, isWhole: true },
     { title: "CPU's node", value: (it) => it.cpu_node, isWhole: true },
     { title: "Page's node", value: (it) => it.page_node, isWhole: true },
@@ -32,10 +33,11 @@ function axesOf(all) {
 }
 
 /** Between an axis's values and heights. @param {Axis} axis @param {Sample[]} samples */
-function scaleOf({ value, isWhole, isLog }, samples) {
+function scaleOf({ value, isWhole, isLog, range }, samples) {
   const [warp, unwarp] = isLog ? [Math.log1p, Math.expm1] : [Number, Number];
   let [least, most] = [Infinity, -Infinity];
   for (const it of samples) [least, most] = [Math.min(least, value(it) ?? Infinity), Math.max(most, value(it) ?? -Infinity)];
+  if (range && least <= most) [least, most] = range;
   const [low, high] = isWhole || least === most ? [warp(least) - 0.5, warp(most) + 0.5] : [warp(least), warp(most)];
   return {
     least,
@@ -43,6 +45,15 @@ function scaleOf({ value, isWhole, isLog }, samples) {
     y: (/** @type {number} */ at) => BOTTOM - clamp((warp(at) - low) / (high - low), 0, 1) * (BOTTOM - TOP),
     at: (/** @type {number} */ y) => unwarp(low + clamp((BOTTOM - y) / (BOTTOM - TOP), 0, 1) * (high - low)),
   };
+}
+
+/** Round values within a range. @param {Axis} axis @param {number} least @param {number} most */
+function ticksOf({ isWhole, isLog }, least, most) {
+  const every = Math.max(isWhole ? 1 : 1e-3, roundUp((most - least) / 6));
+  const round = (/** @type {unknown} */ _, /** @type {number} */ at) =>
+    isLog && most > 8 * least ? [1, 3][at % 2] * 10 ** (at >> 1) : Number(((Math.ceil(least / every) + at) * every).toPrecision(6));
+  const ticks = Array.from({ length: 16 }, round).filter((it) => least <= it && it <= most);
+  return ticks.length > 0 ? ticks : [least];
 }
 
 /** @param {Sample[]} all @param {import("page/brushes.js").Brushes} brushes @param {boolean} isSummary */
@@ -106,7 +117,7 @@ export function parallel(all, brushes, isSummary) {
     const isChosen = new Set(chosen);
     lines(pen, brushes.samples.filter((it) => !isChosen.has(it)), MOST_OTHERS, () => "line");
     lines(pen, chosen, MOST_CHOSEN, sideOf);
-    axes.forEach(({ title, scale: { least, most, y, at: valueAt }, inputs, isWhole, lack }, at) => {
+    axes.forEach(({ title, scale: { least, most, y }, inputs, isWhole, lack }, at) => {
       inputs.forEach((input) => Object.assign(input, { disabled: least > most, value: brushes.active.has(title) ? input.value : "" }));
       [pen.fillStyle, pen.textAlign] = [colour(least > most ? "line" : "ink"), "center"];
       pen.fillRect(Math.round(x(at)), TOP, 1, BOTTOM - TOP);
@@ -119,12 +130,14 @@ export function parallel(all, brushes, isSummary) {
         [pen.strokeStyle, pen.lineWidth] = [colour("ink"), 2];
         pen.strokeRect(Math.round(x(at)) - 6.5, to, 14, from - to);
       }
-      const ticks = [0, 1, 2, 3, 4].map((part) => clamp(valueAt(TOP + ((BOTTOM - TOP) * part) / 4), least, most));
-      [pen.textAlign, pen.strokeStyle, pen.lineWidth, pen.fillStyle, pen.lineJoin] = ["right", colour("card"), 3, colour("ink"), "round"];
-      for (const tick of new Set(ticks.map((it) => (isWhole || most - least > 8 ? Math.round(it) : Number(it.toPrecision(3)))))) {
+      const isLast = at === axes.length - 1;
+      const left = x(at) + (isLast ? 10 : -10);
+      pen.textAlign = isLast ? "left" : "right";
+      [pen.strokeStyle, pen.lineWidth, pen.fillStyle, pen.lineJoin] = [colour("card"), 4, colour("ink"), "round"];
+      for (const tick of ticksOf(axes[at], least, most)) {
         const text = Number.isInteger(tick) ? count(tick) : `${tick}`;
-        pen.strokeText(text, x(at) - 10, y(tick));
-        pen.fillText(text, x(at) - 10, y(tick));
+        pen.strokeText(text, left, y(tick));
+        pen.fillText(text, left, y(tick));
       }
       return undefined;
     });

@@ -4,7 +4,7 @@ import { svg } from "page/dom.js";
 import { plural, runs } from "page/format.js";
 import { inkOn, shade } from "page/theme.js";
 
-const [INNER, OUTER] = [104, 196];
+const [INNER, OUTER] = [112, 196];
 const TITLES = { node: "node", l3: "L3", l2: "L2", core: "core", cpu: "CPU" };
 
 /** @param {number} turn From the top, clockwise. @param {number} radius */

@@ -1,5 +1,5 @@
 // The rows of a picture. Many lanes start folded into their groups, which open a level at a time.
-import { count, runs } from "page/format.js";
+import { runs } from "page/format.js";
 
 /** The most lanes that are listed together, and the parts into which more are divided. */
 const MOST_LISTED = 24;
@@ -28,7 +28,7 @@ export function rowsOf(scene, open, pinned) {
   /** @param {number[]} lanes @param {string} key @param {number} depth @returns {Row[]} */
   function group(lanes, key, depth) {
     if (lanes.length === 1) return [single(lanes[0], depth)];
-    const [isOpen, label] = [open.has(key), `${count(lanes.length)}: ${runs(scene.areNumbersDistinct ? lanes.map((lane) => scene.data.numbers[lane] ?? lane) : lanes)}`];
+    const [isOpen, label] = [open.has(key), `${scene.isRanks ? "ranks" : "threads"} ${runs(scene.areNumbersDistinct ? lanes.map((lane) => scene.data.numbers[lane] ?? lane) : lanes)}`];
     const [apart, rest] = [true, false].map((wanted) => lanes.filter((lane) => pinned.has(lane) === wanted));
     const below = isOpen ? inside(lanes, key, depth + 1) : apart.map((lane) => single(lane, depth + 1));
     return [{ key, label, lanes: isOpen ? [] : rest, depth, isOpen }, ...below];

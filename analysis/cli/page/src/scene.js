@@ -1,7 +1,7 @@
 // A scene's columns, unpacked. An event is a row: a stretch of work, and the call or barrier that ends it.
 import { clamp } from "page/format.js";
 
-export const [SEND, RECEIVE, COLLECTIVE, BARRIER] = [0, 1, 2, 3];
+export const [SEND, RECEIVE, COLLECTIVE, BARRIER, TASK] = [0, 1, 2, 3, 4];
 export const [REGION, IDLE, LOCK_WAIT] = [0, 1, 2];
 
 /** @param {number[]} differences */
@@ -38,6 +38,7 @@ export class Scene {
     this.names = names;
     this.events = events;
     this.isRanks = data.rank === null;
+    this.isTasks = data.are_tasks;
     this.lane = summed(events.lane_by);
     this.step = summed(events.step_by);
     this.size = this.lane.length;
@@ -65,9 +66,10 @@ export class Scene {
       logical.enter[row] = this.isRanks ? step : step + 1.25;
       logical.exit[row] = this.isRanks ? step + 1 : step + 1.75;
     }
+    if (this.isTasks) this.#shareSteps();
     this.meanWork = work / Math.max(1, this.size);
     /** @type {{time: Range2, logical: Range2}} */
-    this.whole = { time: [from, Math.max(to, from + 1)], logical: [-1, data.last_step + (this.isRanks ? 1 : 2)] };
+    this.whole = { time: [from, Math.max(to, from + 1)], logical: [this.isTasks ? 0 : -1, data.last_step + (this.isRanks || this.isTasks ? 1 : 2)] };
     this.spans = this.#spans();
     this.knots = this.#knots();
 
@@ -76,6 +78,19 @@ export class Scene {
     this.lanes = Array.from({ length: data.lanes }, (_, lane) => lane).filter(isUsed);
     this.areNumbersDistinct = new Set(this.lanes.map((lane) => data.numbers[lane] ?? lane)).size === this.lanes.length;
     if (this.areNumbersDistinct) this.lanes.sort((a, b) => (data.numbers[a] ?? a) - (data.numbers[b] ?? b));
+  }
+
+  /** The tasks that one thread ran at one step share its width. The rest is left for their edges. */
+  #shareSteps() {
+    const { lane, step, logical } = this;
+    for (let [first, end] = [0, 0]; first < this.size; first = end) {
+      while (lane[end] === lane[first] && step[end] === step[first]) end++;
+      const width = 0.7 / (end - first);
+      for (let row = first; row < end; row++) {
+        logical.start[row] = step[row] + 0.15 + (row - first) * width;
+        logical.enter[row] = logical.exit[row] = logical.start[row] + width;
+      }
+    }
   }
 
   #spans() {

@@ -9,6 +9,8 @@ class Means {
     // Both hold changes from the pixel before, until `finish`.
     this.sums = new Float64Array(width + 2);
     this.weights = new Float64Array(width + 2);
+    /** The weight at each pixel, after `finish`. */
+    this.covers = new Float64Array(width);
   }
 
   /** @param {number} from @param {number} to @param {number} value */
@@ -33,7 +35,7 @@ class Means {
     let [sum, weight] = [0, 0];
     return Float64Array.from({ length: this.width }, (_, pixel) => {
       sum += this.sums[pixel];
-      weight += this.weights[pixel];
+      this.covers[pixel] = weight += this.weights[pixel];
       return weight > 1e-6 ? Math.max(0, sum / weight) : NaN;
     });
   }
@@ -73,6 +75,7 @@ export function stripOf(scene, axis, lanes, [from, to], width) {
   const { grids, period } = scene.data;
   if (!grids) return strip;
 
+  const present = lanes.filter((lane) => scene.first[lane] < scene.first[lane + 1]).length;
   const members = new Uint32Array(grids.bands);
   for (const lane of lanes) members[grids.band_of[lane]]++;
   const [origin, size, cells] =
@@ -86,11 +89,25 @@ export function stripOf(scene, axis, lanes, [from, to], width) {
   });
   const [lateness, waiting] = [summedLate.finish(), summedIdle.finish()];
   // Inside a window, a gap between the events of a lane that is kept is a real one.
-  const windows = events > 0 ? scene.data.windows.map(([first, last]) => /** @type {Range2} */ ([first - 1, last + 1])) : [];
-  const exact = windows.map((steps) => (axis === "time" ? scene.across("logical", steps) : steps).map(x));
+  const windows = scene.data.is_crowded ? [] : scene.data.windows;
+  const exact = windows.map((steps) => (axis === "time" ? periodOf(scene, lanes, steps) : [steps[0] - 1, steps[1] + 1]).map(x));
   for (let pixel = 0; pixel < width; pixel++) {
-    if (!Number.isNaN(strip.waiting[pixel]) || exact.some(([left, right]) => left < pixel && pixel + 1 < right)) continue;
+    // The few of a group that a window reaches at some time cannot speak for it.
+    const isCovered = axis === "time" && present > 1 ? idle.covers[pixel] > present / 2 : !Number.isNaN(strip.waiting[pixel]);
+    if (isCovered || (present > 0 && exact.some(([left, right]) => left < pixel && pixel + 1 < right))) continue;
     [strip.lateness[pixel], strip.waiting[pixel], strip.isSummed[pixel]] = [lateness[pixel], waiting[pixel], 1];
   }
   return strip;
+}
+
+/** The time for which a window of steps holds all of some lanes. @param {Scene} scene @param {number[]} lanes @param {Range2} steps */
+function periodOf({ first, step, time }, lanes, [from, to]) {
+  const period = [-Infinity, Infinity];
+  for (const lane of lanes) {
+    let [row, last] = [first[lane], first[lane + 1] - 1];
+    while (row <= last && step[row] < from) row++;
+    while (row <= last && step[last] > to) last--;
+    if (row <= last) [period[0], period[1]] = [Math.max(period[0], time.start[row]), Math.min(period[1], time.exit[last])];
+  }
+  return Number.isFinite(period[0]) ? period : [0, 0];
 }

@@ -15,7 +15,7 @@ const KEYS = "Drag to pan. After a click, the wheel zooms. Keys: arrows choose a
 function scaleOf({ scene, selection }, strips) {
   const values = Float64Array.from(strips.flatMap(({ lateness }) => [...lateness].filter((ns) => ns > 0))).sort();
   const chosen = selection && selection.trail.origin >= 0 ? scene.events.lateness[selection.trail.origin] : 0;
-  const most = Math.max(values[Math.floor(values.length * 0.98)] ?? 0, chosen, scene.meanWork / 2, 1);
+  const most = Math.max(values[Math.floor(values.length * 0.98)] ?? 0, (values.at(-1) ?? 0) / 4, chosen, 1.5 * scene.meanWork, 1);
   const unit = roundUp(most) / 10;
   return Math.ceil(most / unit) * unit;
 }

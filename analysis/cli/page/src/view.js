@@ -7,6 +7,8 @@ import { rowsOf } from "page/rows.js";
 /** @typedef {{row: number, isWait: boolean, trail: import("page/follow.js").Trail, victims: number[]}} Selection */
 
 const NARROWEST = { time: 20, logical: 6 };
+/** One step may hold thousands of tasks. */
+const NARROWEST_FOR_TASKS = { time: 20, logical: 1e-4 };
 /** The steps that are shown around an event, and the lanes that it may bring out of their groups. */
 const STEPS_AROUND = 44;
 const MOST_PINNED = 10;
@@ -19,6 +21,7 @@ export class View {
   constructor(scene, changed) {
     this.scene = scene;
     this.changed = changed;
+    this.narrowest = scene.isTasks ? NARROWEST_FOR_TASKS : NARROWEST;
     this.range = { ...scene.whole };
     /** @type {Selection | null} */
     this.selection = null;
@@ -53,7 +56,7 @@ export class View {
   /** @param {Axis} axis @param {Range2} range */
   #set(axis, [from, to]) {
     const [first, last] = this.scene.whole[axis];
-    const length = Math.min(last - first, Math.max(NARROWEST[axis], to - from));
+    const length = Math.min(last - first, Math.max(this.narrowest[axis], to - from));
     const start = clamp((from + to - length) / 2, first, last - length);
     this.range[axis] = [start, start + length];
   }
@@ -70,7 +73,7 @@ export class View {
     const [from, to] = this.range[axis];
     const chosen = this.selection ? this.scene[axis].enter[this.selection.row] : NaN;
     const fixed = about ?? (from <= chosen && chosen <= to ? chosen : (from + to) / 2);
-    const allowed = Math.max(factor, NARROWEST[axis] / (to - from));
+    const allowed = Math.max(factor, this.narrowest[axis] / (to - from));
     this.show(axis, [fixed + (from - fixed) * allowed, fixed + (to - fixed) * allowed]);
   }
 
@@ -103,11 +106,14 @@ export class View {
     const { logical, time } = this.scene;
     const rows = [row, ...(this.selection?.trail.rows ?? [])];
     const [from, to] = [Math.min(...rows.map((it) => logical.start[it])), Math.max(...rows.map((it) => logical.exit[it]))];
-    const margin = Math.max(4, (STEPS_AROUND - (to - from)) / 2);
+    const width = this.scene.isTasks ? (logical.exit[row] - logical.start[row]) * 1.5 : 1;
+    const margin = Math.max(4 * width, (STEPS_AROUND * width - (to - from)) / 2);
     this.show("logical", [from - margin, to + margin]);
     const [begin, end] = [Math.min(...rows.map((it) => time.start[it])), Math.max(...rows.map((it) => time.exit[it]))];
     const edge = (end - begin) / 12;
-    this.#set("time", [Math.min(this.range.time[0], begin - edge), Math.max(this.range.time[1], end + edge)]);
+    // Tasks of one step may run at any time, so theirs says little.
+    if (this.scene.isTasks) this.#set("time", [begin - 6 * edge, end + 6 * edge]);
+    else this.#set("time", [Math.min(this.range.time[0], begin - edge), Math.max(this.range.time[1], end + edge)]);
   }
 
   /** Selects an event, and pans only if it is out of view. @param {Axis} axis @param {number} row */

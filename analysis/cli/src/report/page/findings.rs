@@ -73,7 +73,7 @@ pub fn gather(report: &Report) -> (Findings, Vec<&Origin>) {
     for (anchor, finding) in late.iter().take(MOST).enumerate() {
         let Origin { site, call, level, .. } = finding.first();
         let site = text(&call.as_ref().map_or_else(|| site.clone(), |call| call_at(call, site)));
-        let threads = finding.origins().iter().filter(|_| *level == Level::Thread);
+        let threads = finding.origins().iter().filter(|_| *level != Level::Rank);
         let threads = threads.map(|origin| origin.thread).collect();
         let evidence = Evidence::Event { anchor, site, ranks: finding.ranks(), threads };
         all.push(new(explain(finding, with_rank), Some(finding.share()), evidence));

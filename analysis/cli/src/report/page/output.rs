@@ -4,10 +4,8 @@ use std::fs::{File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use signal_hook::consts::SIGXFSZ;
 use tempfile::NamedTempFile;
 
 use super::document::BEGINNING;
@@ -43,8 +41,6 @@ impl Output {
         let write = || match &self.target {
             Target::Stream(file) => Ok((&mut &*file).write_all(html.as_bytes())?),
             Target::Draft(path) => {
-                // A file that reaches the limit on size then gives an error, like a full disk.
-                signal_hook::flag::register(SIGXFSZ, Arc::default())?;
                 let mut draft = draft_for(path)?;
                 draft.as_file_mut().write_all(html.as_bytes())?;
                 draft.persist(path).map_err(|failure| failure.error)?;

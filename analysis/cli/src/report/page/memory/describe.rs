@@ -129,6 +129,9 @@ impl Describer {
     fn line(&mut self, survey: &mut Survey, at: (u32, u64)) -> Option<String> {
         let find = || {
             let module = self.modules.iter().find(|it| it.module == at.0)?;
+            if Path::new(&module.path).file_name()?.as_encoded_bytes().starts_with(b"liblaggard") {
+                return Some("Laggard itself".into());
+            }
             let ran_at = SystemTime::UNIX_EPOCH + Duration::from_nanos(self.process.start_unix_ns);
             let found = survey.resolver.binary(module, ran_at)?.instruction(at.1);
             let file = found.file.as_ref().and_then(|file| Path::new(file).file_name());

@@ -3,6 +3,7 @@
 
 mod ranks;
 mod recording;
+mod tasks;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -30,6 +31,7 @@ enum Unit {
     Count,
     Ns,
     Share,
+    Ratio,
 }
 
 #[derive(Serialize)]
@@ -74,7 +76,11 @@ impl Block {
 pub fn all(survey: &Survey, report: &Report) -> Result<Vec<Section>> {
     let machine = serde_json::to_value(&report.machine)?;
     let (counters, recording) = (counters(&machine), recording::section(survey, report, &machine)?);
-    Ok(ranks::section(report).into_iter().chain([counters, recording]).collect())
+    Ok(ranks::section(report)
+        .into_iter()
+        .chain(tasks::section(report))
+        .chain([counters, recording])
+        .collect())
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

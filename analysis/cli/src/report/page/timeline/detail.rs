@@ -15,9 +15,11 @@ const MESSAGES_PER_EVENT: usize = 3;
 pub struct Detail {
     pub events: Vec<Event>,
     pub messages: Vec<(u64, u64)>,
-    /// Each one's step and lane.
-    centres: Vec<(u64, u32)>,
+    /// Each one's step, lane and time.
+    centres: Vec<(u64, u32, i64)>,
     radius: u64,
+    /// The same, in time. It is limited only if a few steps do not fit, as with independent tasks.
+    reach_ns: u64,
     /// One lane in so many is kept.
     stride: u32,
     lanes: u32,
@@ -27,13 +29,14 @@ pub struct Detail {
 
 impl Detail {
     /// With no centres, it keeps everything or nothing.
-    pub fn new(centres: Vec<(u64, u32)>, last_step: u64, lanes: usize, room: usize) -> Self {
+    pub fn new(centres: Vec<(u64, u32, i64)>, last_step: u64, lanes: usize, room: usize) -> Self {
         let (events, messages) = Default::default();
         Self {
             events,
             messages,
             centres,
             radius: last_step,
+            reach_ns: u64::MAX,
             stride: 1,
             lanes: lanes as u32,
             room,
@@ -48,6 +51,14 @@ impl Detail {
     pub fn has_lane(&self, lane: u32) -> bool {
         lane.is_multiple_of(self.stride)
             || self.centres.iter().any(|centre| centre.1.abs_diff(lane) <= NEIGHBOURS)
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.reach_ns < u64::MAX
+    }
+
+    fn distance_ns(&self, event: &Event) -> u64 {
+        self.centres.iter().map(|centre| centre.2.abs_diff(event.start)).min().unwrap_or(0)
     }
 
     fn size(&self) -> usize {
@@ -70,10 +81,16 @@ impl Detail {
         if self.is_whole {
             return (events.to_vec(), messages.to_vec());
         }
-        let inside = || events.iter().filter(|it| self.has_step(it.step) && self.has_lane(it.lane));
+        let inside = || {
+            events.iter().filter(|it| {
+                self.has_step(it.step)
+                    && self.has_lane(it.lane)
+                    && self.distance_ns(it) <= self.reach_ns
+            })
+        };
         let ids: FxHashSet<u64> =
             inside().flat_map(|it| [it.id, it.awaited.map_or(it.id, |(id, _)| id)]).collect();
-        let messages = messages.iter().filter(|(from, to)| ids.contains(from) && ids.contains(to));
+        let messages = messages.iter().filter(|(_, to)| ids.contains(to));
         (
             events.iter().filter(|it| ids.contains(&it.id)).copied().collect(),
             messages.copied().collect(),
@@ -87,6 +104,9 @@ impl Detail {
                 self.radius = (self.radius - self.radius / 6).max(LEAST_RADIUS);
             } else if self.stride < self.lanes {
                 self.stride *= 2;
+            } else if self.reach_ns > 0 {
+                let farthest = self.events.iter().map(|it| self.distance_ns(it)).max().unwrap_or(0);
+                self.reach_ns = farthest.min(self.reach_ns) / 4 * 3;
             } else if self.radius > 0 {
                 self.radius /= 2;
             } else {
@@ -119,8 +139,8 @@ mod tests {
     use super::*;
 
     /// Collectives in which every lane waits for the last.
-    fn kept(lanes: u32, steps: u64, centre: (u64, u32)) -> Detail {
-        let mut detail = Detail::new(vec![centre], 2 * steps, lanes as usize, 2000);
+    fn kept(lanes: u32, steps: u64, (step, lane): (u64, u32)) -> Detail {
+        let mut detail = Detail::new(vec![(step, lane, 0)], 2 * steps, lanes as usize, 2000);
         for step in 0..steps {
             let id = |lane| step * u64::from(lanes) + u64::from(lane);
             let awaited = Some((id(lanes - 1), 1));
@@ -145,5 +165,16 @@ mod tests {
         let detail = kept(1000, 100, (100, 333));
         let steps = |lane| detail.events.iter().filter(|it| it.lane == lane).count();
         assert_eq!([333, 334, 999, 501].map(steps), [17, 17, 17, 0]);
+    }
+
+    #[test]
+    fn a_crowded_step_keeps_what_is_nearest_in_time() {
+        let mut detail = Detail::new(vec![(1, 0, 90_000)], 1, 1, 2000);
+        for id in 0..100_000 {
+            let events = vec![Event { id, step: 1, start: id as i64, ..Event::default() }];
+            detail.add(&Batch { events, messages: Vec::new() });
+        }
+        assert!(detail.is_crowded() && detail.events.iter().any(|it| it.id == 90_000));
+        assert!((1000..=2000).contains(&detail.events.len()), "{}", detail.events.len());
     }
 }

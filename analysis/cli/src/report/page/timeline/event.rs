@@ -1,4 +1,4 @@
-//! What ranks and threads have in common: a stretch of computation that ends in a call or barrier.
+//! What ranks, threads and tasks have in common: a stretch of computation, and then perhaps a wait.
 
 use anyhow::Result;
 
@@ -37,9 +37,10 @@ pub enum Kind {
     Receive,
     Collective,
     Barrier,
+    Task,
 }
 
-/// Events whose partners are all among them: a phase, or a slice.
+/// A phase, a slice, or one execution of a task. Only a task's partners are outside it.
 #[derive(Default)]
 pub struct Batch {
     pub events: Vec<Event>,

@@ -1,5 +1,5 @@
-//! The timelines: a scene for the ranks of each job, and for the threads of some processes. Their
-//! steps are not comparable, but all are on one time axis.
+//! The timelines: a scene for the ranks of each job, and for the threads and tasks of some
+//! processes. Their steps are not comparable, but all are on one time axis.
 
 mod columns;
 mod detail;
@@ -9,10 +9,11 @@ mod phases;
 mod ranks;
 mod scene;
 mod spans;
+mod tasks;
 mod threads;
 
 use anyhow::Result;
-use laggard_dump::tables::{SLICES, SPANS, THREADS};
+use laggard_dump::tables::{SLICES, SPANS, TASKS, THREADS};
 use serde::Serialize;
 
 use super::names::Names;
@@ -25,6 +26,7 @@ use event::Event;
 use ranks::Ranks;
 use scene::{Fit, Outline, Scanned, Scene};
 use spans::Spans;
+use tasks::Tasks;
 use threads::Threads;
 
 const MOST_JOBS: usize = 4;
@@ -127,7 +129,7 @@ pub fn gather(
         (0..survey.members.len()).filter(|&at| has_threads(&survey.members[at])).collect();
     members.sort_by_key(|&at| {
         let Member { rank, row, .. } = &survey.members[at];
-        let first = origins.iter().position(|it| it.level == Level::Thread && it.rank == *rank);
+        let first = origins.iter().position(|it| it.level != Level::Rank && it.rank == *rank);
         (first.unwrap_or(usize::MAX), *rank, std::cmp::Reverse(row.records))
     });
     let omitted =
@@ -228,9 +230,14 @@ impl Builder<'_, '_> {
         } else if row.traced_ns.is_some() {
             outline.notes.push("The trace reached its size limit; LAGGARD_TRACE_LIMIT raises it.");
         }
-        let is_here = |it: &Origin| it.level == Level::Thread && it.rank == rank;
+        let is_here = |it: &Origin| it.level != Level::Rank && it.rank == rank;
         let times: Vec<_> =
             self.origins.iter().map(|it| is_here(it).then(|| time(it.worst.at_ns))).collect();
+        let has_tasks = run.rows(&TASKS, process).is_ok_and(|mut rows| rows.next().is_some());
+        let room = if has_tasks { room / 2 } else { room };
+        if has_tasks {
+            self.tasks(stay, clock, outline.clone(), &times, room)?;
+        }
         let fit = |(origin, time): (&&Origin, &Option<i64>)| {
             let (step, time) = (origin.worst.step?, (*time)?);
             let fit = move |it: &Event| {
@@ -249,6 +256,36 @@ impl Builder<'_, '_> {
             |it: u32| ((it as usize) < lanes && scanned.detail.has_lane(it)).then_some(it);
         spans.read(self.survey, stay, clock, &mut self.out.names, lane_of)?;
         self.add(scanned, outline, spans, &times);
+        Ok(())
+    }
+
+    /// `threads` is the outline of the same process's threads.
+    fn tasks(
+        &mut self,
+        stay: Stay,
+        clock: &Clock,
+        threads: Outline,
+        times: &[Option<i64>],
+        room: usize,
+    ) -> Result<()> {
+        let title = threads.title.replacen("Threads", "Tasks", 1);
+        let mut outline = Outline { title, are_tasks: true, ..threads };
+        let fit = |(origin, time): (&&Origin, &Option<i64>)| {
+            let (delay_ns, time) =
+                (origin.worst.delay_ns, time.filter(|_| origin.level == Level::Task)?);
+            let fit = move |it: &Event| (it.start == time).then(|| it.own_ns.abs_diff(delay_ns));
+            Some(Box::new(fit) as Fit)
+        };
+        let fits: Vec<_> = self.origins.iter().zip(times).map(fit).collect();
+        let mut tasks = Tasks::new(self.survey, stay, clock, outline.lanes, &mut self.out.names)?;
+        let scanned = scene::scan(&mut tasks, &outline, &fits, room)?;
+        if tasks.lacks_steps {
+            outline.notes.push(
+                "Tasks whose edges were lost have no step, and are put at their graph's last.",
+            );
+        }
+        outline.numbers = tasks.numbers;
+        self.add(scanned, outline, Spans::new(Vec::new(), &[], 0), times);
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! One picture: the ranks of a job, or the threads of a process.
+//! One picture: the ranks of a job, or the threads or tasks of a process.
 
 use std::cmp::Reverse;
 
@@ -16,6 +16,8 @@ use crate::report::page::rounded;
 /// The windows of detail, and how many of them may go to findings.
 const CENTRES: usize = 12;
 const FOR_FINDINGS: usize = 8;
+/// A delay this many times smaller than the largest is not worth a window.
+const SLIGHT: u64 = 64;
 
 #[derive(Serialize)]
 pub struct Scene {
@@ -26,6 +28,8 @@ pub struct Scene {
     /// The steps whose events are kept, and the lanes if those are not all.
     windows: Vec<(u64, u64)>,
     kept_lanes: Option<Vec<u32>>,
+    /// Whether those steps had too many events, so that only the nearest in time are kept.
+    is_crowded: bool,
     /// For each column of steps with an event: the step, time and size of its largest new delay.
     peaks: Vec<(u64, i64, u64)>,
     /// `None` if every event is kept.
@@ -35,11 +39,13 @@ pub struct Scene {
     shorter_ns: Option<u64>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Outline {
     pub title: String,
     /// Whose threads these are. `None` if the lanes are ranks.
     pub rank: Option<u32>,
+    /// Whether the events are executions of tasks.
+    pub are_tasks: bool,
     pub lanes: usize,
     /// By lane, for threads: the number in a team.
     pub numbers: Vec<Option<u32>>,
@@ -88,8 +94,11 @@ pub fn scan(
     if !detail.is_whole {
         let mut worst: Vec<&Event> = overview.worst.iter().flatten().collect();
         worst.sort_by_key(|event| Reverse(event.own_ns));
+        let largest_ns = worst.first().map_or(0, |event| event.own_ns);
+        worst.retain(|event| event.own_ns >= largest_ns / SLIGHT);
         let findings = found.iter().flatten().map(|(_, event)| event).take(FOR_FINDINGS);
-        let centres = findings.chain(worst).take(CENTRES).map(|it| (it.step, it.lane)).collect();
+        let centres =
+            findings.chain(worst).take(CENTRES).map(|it| (it.step, it.lane, it.start)).collect();
         detail = Detail::new(centres, overview.last_step, outline.lanes, room);
         let progress = Progress::start("keeping the worst delays", Some(overview.events));
         source.scan(&mut |batch| {
@@ -125,13 +134,14 @@ impl Scanned {
         let Self { overview, detail, found } = self;
         spans.trim();
         let lanes: Vec<u32> = (0..outline.lanes as u32).filter(|&it| detail.has_lane(it)).collect();
-        let windows = detail.windows(overview.last_step);
+        let (windows, is_crowded) = (detail.windows(overview.last_step), detail.is_crowded());
         let (events, rows) = columns::Events::new(detail.events, &detail.messages);
         let peak = |it: &Event| (it.step, it.enter, rounded(it.own_ns));
         let scene = Scene {
             total_events: overview.events,
             last_step: overview.last_step,
             windows,
+            is_crowded,
             kept_lanes: (lanes.len() < outline.lanes).then_some(lanes),
             peaks: overview.worst.iter().flatten().map(peak).collect(),
             grids: (!detail.is_whole).then(|| overview.grids()),
