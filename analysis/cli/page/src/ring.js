@@ -77,7 +77,7 @@ export function ring(parts, brushes) {
       const [[x, y], room] = [point((from + to) / 2, inner + depth / 2 - 1), (to - from) * 2 * Math.PI * inner];
       const text = room > 60 ? title : room > 16 ? `${part.index ?? ""}` : "";
       if (kind === "node") middles.set(part.index, (from + to) / 2);
-      const turn = depth > 40 || room <= 60 ? 0 : ((((from + to) * 180 + 90) % 180) - 90);
+      const turn = depth > 50 || room <= 60 ? 0 : ((((from + to) * 180 + 90) % 180) - 90);
       return [
         control(`${kind} ${at}`, `${title}: ${plural(amounts[at], "sample")}${where}`, test, shape, own.length <= 32),
         svg("text", { x, y, fill: inkOn(share), transform: `rotate(${turn} ${x} ${y})` }, text),
@@ -104,14 +104,17 @@ export function ring(parts, brushes) {
 
 /** A ribbon between two turns, bent towards the centre. @param {number} from @param {number} to @param {number} half Its half width. @param {number} pull */
 function arrow(from, to, half, pull) {
-  const [edge, neck, aside] = [INNER - 3, INNER - 15, half / (2 * Math.PI * INNER)];
-  const bend = (/** @type {number} */ start, /** @type {number} */ end, /** @type {number} */ radius) =>
-    `C${point(start, radius)} ${point(end, radius)}`;
-  const [near, far] = [INNER * pull + half, INNER * pull - half];
-  const head = aside + 0.008;
-  return (
-    `M${point(from + aside, edge)}${bend(from + aside, to - aside, near)} ${point(to - aside, neck)}` +
-    `L${point(to - head, neck)}L${point(to, edge)}L${point(to + head, neck)}L${point(to + aside, neck)}` +
-    `${bend(to + aside, from - aside, far)} ${point(from - aside, edge)}Z`
-  );
+  const controls = [point(from, INNER - 3), point(from, INNER * pull), point(to, INNER * pull), point(to, INNER - 17)];
+  const middle = (/** @type {number} */ t) => {
+    const weights = [(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t ** 3];
+    return [0, 1].map((axis) => controls.reduce((sum, it, at) => sum + it[axis] * weights[at], 0));
+  };
+  const beside = (/** @type {number} */ t, /** @type {number} */ by) => {
+    const [[x, y], [nextX, nextY]] = [middle(t), middle(t + 1e-3)];
+    const angle = Math.atan2(nextY - y, nextX - x);
+    return [x - by * Math.sin(angle), y + by * Math.cos(angle)];
+  };
+  const side = (/** @type {number} */ by) => Array.from({ length: 25 }, (_, at) => beside(at / 24, by));
+  const head = [beside(1, half + 5), point(to, INNER - 2), beside(1, -half - 5)];
+  return `M${[...side(half), ...head, ...side(-half).reverse()].join("L")}Z`;
 }
