@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-SHAPES = [(16, 10_000), (2_000, 20)]
+SHAPES = [(16, 10_000), (10_000, 4)]
 
 
 def seconds(*command: str | Path) -> float:

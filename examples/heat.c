@@ -2,7 +2,7 @@
  *
  * The rows of a wedge grow longer towards its base. The default schedule gives each thread the
  * same number of rows, so the last thread gets most of the work. To see the cure, run it with
- * the argument "dynamic". */
+ * the argument "dynamic". A second argument sets the number of sweeps. */
 #include <laggard.h>
 #include <math.h>
 #include <omp.h>
@@ -29,6 +29,7 @@ static double relax(Row *restrict next, Row *restrict plate) {
 
 int main(int argc, char **argv) {
     int dynamic = argc > 1 && strcmp(argv[1], "dynamic") == 0;
+    int sweeps = argc > 2 ? atoi(argv[2]) : SWEEPS;
     omp_set_schedule(dynamic ? omp_sched_dynamic : omp_sched_static, dynamic ? 16 : 0);
 
     Row *plate = malloc(ROWS * sizeof(Row)), *next = malloc(ROWS * sizeof(Row));
@@ -41,7 +42,7 @@ int main(int argc, char **argv) {
 
     double change = 0;
     LAGGARD_BEGIN("solve");
-    for (int sweep = 0; sweep < SWEEPS; sweep++) {
+    for (int sweep = 0; sweep < sweeps; sweep++) {
         laggard_set_int("sweep", sweep);
         change = relax(next, plate);
         Row *swap = plate;
@@ -50,7 +51,7 @@ int main(int argc, char **argv) {
     }
     LAGGARD_END("solve");
 
-    printf("after %d sweeps the largest change is %.6f degrees\n", SWEEPS, change);
+    printf("after %d sweeps the largest change is %.6f degrees\n", sweeps, change);
     free(plate);
     free(next);
     return EXIT_SUCCESS;

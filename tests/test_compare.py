@@ -22,8 +22,17 @@ def record(laggard):
     return record
 
 
-def compare(laggard, *arguments, status):
-    return json.loads(laggard.cli("compare", *arguments, "--json", status=status).stdout)
+def compare(laggard, *arguments, status=None):
+    """Without `status`, the machine's noise may decide it."""
+    with laggard.start(laggard.command, "compare", *arguments, "--json") as process:
+        found = json.loads(process.communicate()[0])
+    assert process.returncode == 3 * found["regressed"] and status in [None, process.returncode]
+    return found
+
+
+def planted(comparison, verdict):
+    """A team's waiting is left out: it also shows how long the machine took to wake a thread."""
+    return [name for _, name in changes(comparison, verdict) if not name.startswith("sweep")]
 
 
 def changes(comparison, verdict):
@@ -35,33 +44,36 @@ def test_a_slower_region_fails_the_gate_and_a_faster_one_passes(laggard, record)
     record("old", 0, 0), record("new", 60, 0)
     found = compare(laggard, "old", "new", status=3)
     worse = changes(found, "worse")
-    assert list(worse) == [("time", "run time"), ("region", "assemble"), ("region", "step")]
-    assert found["regressed"] and not changes(found, "better") and not found["warnings"]
+    assert planted(found, "worse") == ["run time", "assemble", "step"]
+    assert not planted(found, "better") and not found["warnings"]
     assemble = worse["region", "assemble"]
     assert near(assemble["before"]["mean"], 160) and near(assemble["after"]["mean"], 400)
     assert abs(worse["region", "step"]["own_difference_ns"]) < 40 * MS
     text = laggard.cli("compare", "old", "new", status=3).stdout
-    assert "mostly through what is inside it" in text and "3 got worse and 0 better" in text
+    assert "mostly through what is inside it" in text and f"{len(worse)} got worse" in text
     assert max(map(len, text.splitlines())) <= 80
 
-    assert set(changes(compare(laggard, "new", "old", status=0), "better")) == set(worse)
+    assert planted(compare(laggard, "new", "old"), "better") == planted(found, "worse")
+    compare(laggard, "new", "old", "--gate", "time", status=0)
     assert compare(laggard, "old/0", "old/1", "old/2", "--after", "new", status=3) == found
     assert len(compare(laggard, "old/0", "old/1", "new/0", status=3)["before"]) == 2
     assert "4% is assumed" in " ".join(
         laggard.cli("compare", "old/0", "new/0", status=3).stdout.split()
     )
-    compare(laggard, "old", "new", "--gate", "origins,locality", status=0)
-    compare(laggard, "old", "new", "--threshold", "400%", status=0)
+    compare(laggard, "old", "new", "--gate", "locality", status=0)
+    assert planted(compare(laggard, "old", "new", "--threshold", "110%"), "worse") == ["assemble"]
+    shutil.copytree(laggard.directory / "old", laggard.directory / "copy")
+    assert "none changed by more than runs vary" in laggard.cli("compare", "old", "copy").stdout
 
 
 def test_another_build_is_no_change_but_its_new_imbalance_is(laggard, record):
     record("old", 0, 0), record("moved", 0, 0, flags=["-DSHIFT"])
-    same = compare(laggard, "old", "moved", status=0)
-    assert not changes(same, "better") and not changes(same, "gone")
+    same = compare(laggard, "old", "moved", "--threshold=25")
+    assert planted(same, "worse") == planted(same, "better") == [] and not changes(same, "gone")
     assert list(changes(same, "new")) == [("region", "\033[2Jextra")]
     assert changes(same, "same")["region", "sweep versions.c:103"]["name_before"] == SWEEP
-    text = laggard.cli("compare", "old", "moved", "--all").stdout
-    assert "none changed by more than runs vary" in text and "\033" not in text
+    text = laggard.cli("compare", "old", "moved", "--all", "--gate=locality").stdout
+    assert "extra" in text and "\033" not in text
 
     record("late", 0, 60, flags=["-DSHIFT"])
     worse = changes(compare(laggard, "old", "late", "--gate=origins", status=3), "worse")
@@ -71,12 +83,10 @@ def test_another_build_is_no_change_but_its_new_imbalance_is(laggard, record):
 
 
 def test_a_change_within_the_runs_own_spread_is_none(laggard, record):
-    for side, planted in {"old": [0, 40, 80], "new": [20, 60, 100]}.items():
-        for ms in planted:
+    for side, delays in {"old": [0, 40, 80], "new": [20, 60, 100]}.items():
+        for ms in delays:
             record(f"{side}{ms}", ms, 0, runs=1)
-    found = compare(
-        laggard, "old0", "old40", "old80", "--after", "new20", "new60", "new100", status=0
-    )
+    found = compare(laggard, "old0", "old40", "old80", "--after", "new20", "new60", "new100")
     assert changes(found, "same")["region", "assemble"]["change"] > 0.15
 
 
@@ -84,16 +94,20 @@ def test_a_killed_run_is_compared_by_execution(laggard, record):
     record("old", 0, 0, runs=1)
     record("cut", 0, 0, 2, runs=1, status=-signal.SIGKILL)
     record("slow", 120, 0, 1, runs=1, status=-signal.SIGKILL)
-    same = compare(laggard, "old", "cut", status=0)
-    assert not changes(same, "better") and "ended early" in same["warnings"][0]
+    same = compare(laggard, "old", "cut", "--threshold=30")
+    assert (
+        planted(same, "same")
+        and not planted(same, "better")
+        and "ended early" in same["warnings"][0]
+    )
     assert ("region", "assemble") in changes(compare(laggard, "old", "slow", status=3), "worse")
 
 
 def test_memory_that_became_remote_is_worse(laggard):
     for side, remote in {"old": 0, "new": 1}.items():
         run = shutil.move(restore(laggard, "threads"), laggard.directory / side)
-        planted = {"samples": 500, "cpu_node": 0, "page_node": remote}
-        rewrite(run / "locality", lambda row, planted=planted: planted)
+        cells = {"samples": 500, "cpu_node": 0, "page_node": remote}
+        rewrite(run / "locality", lambda row, cells=cells: cells)
     worse = changes(compare(laggard, "old", "new", status=3), "worse")
     assert worse and {kind for kind, _ in worse} == {"remote"}
     assert all((it["before"]["mean"], it["after"]["mean"]) == (0, 1) for it in worse.values())

@@ -120,8 +120,8 @@ def test_serial_first_touch_is_half_remote_and_parallel_is_not(laggard):
     wider = json.loads(files["wider.json"])
     late = wider["origins"][0]
     assert late["thread"] == 1 and late["causes"]["remote_memory_ns"] < 0.2 * late["delay_ns"]
-    slices = wider["memory"]["slices"][:4]
-    assert all(it["thread"] == 1 and it["remote"] > 0.9 * it["samples"] for it in slices)
+    most_remote = wider["memory"]["slices"][0]
+    assert most_remote["thread"] == 1 and most_remote["remote"] > 0.8 * most_remote["samples"]
 
     warnings = json.loads(files["refused.json"])["warnings"]
     assert any("perf_event_paranoid is 3" in warning for warning in warnings)

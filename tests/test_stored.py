@@ -38,3 +38,14 @@ def test_a_stored_run_gives_its_stored_results(laggard, name, form):
         found = csv.DictReader(laggard.cli("steps", run, "--csv").stdout.splitlines())
         assert [{key: row[key] for key in rows[0]} for row in found] == rows
         assert len(rows) == 3 * 6 * 3
+
+
+@pytest.mark.parametrize("form", ["", "-packed"])
+def test_a_stored_graph_of_tasks_gives_its_stored_results(laggard, form):
+    stored.restore(laggard, "tasks" + form)
+    expected = json.loads((stored.unpacked(laggard) / "tasks.json").read_text())
+    for report in [laggard.report(), laggard.report("--replay")]:
+        assert findings(report) == findings(expected)
+        for graph, kept in zip(report["tasks"], expected["tasks"], strict=True):
+            assert all(graph[key] == kept[key] for key in ["work_ns", "critical_ns"])
+    assert (expected["origins"][0]["level"], expected["origins"][0]["count"]) == ("task", 2)

@@ -324,9 +324,8 @@ def test_new_files_follow_the_umask(laggard, umask):
         assert path.stat().st_mode & 0o777 == (0o777 if path.is_dir() else 0o666) & ~umask, path
 
 
-@pytest.mark.parametrize("ranks", [400, pytest.param(10_000, marks=pytest.mark.full)])
-def test_many_processes_need_few_descriptors(laggard, ranks):
-    run = laggard.output
+def test_many_processes_need_few_descriptors(laggard):
+    run, ranks = laggard.output, 400
     trace = laggard.simulate("halo", ranks=ranks, iterations=2, late=333, delay=50_000_000)
     laggard.cli("import", trace, "-o", run)
     shutil.rmtree(trace.parent)

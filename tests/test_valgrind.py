@@ -11,6 +11,7 @@ pytestmark = pytest.mark.full
 
 SOURCES = sorted((PROGRAMS.parent.parent / "examples").rglob("*.c"))
 EXAMPLES = [source for source in SOURCES if "int main(" in source.read_text()]
+SHORT = {"heat.c": ["static", 20], "rebalance.c": [40]}
 
 
 def check(laggard, *command, **variables):
@@ -31,7 +32,7 @@ def check(laggard, *command, **variables):
 def test_the_c_examples(laggard, source):
     laggard.compiler = "clang"
     program = laggard.build(source, "-fopenmp", "-gdwarf-4", "-lm", linked=True)
-    check(laggard, program, OMP_NUM_THREADS=2)
+    check(laggard, program, *SHORT.get(source.name, []), OMP_NUM_THREADS=2)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ pub struct Stored {
 pub static RUNS: LazyLock<Vec<Stored>> = LazyLock::new(|| {
     let stored = |run: PathBuf| {
         let files = inside(&run).into_iter().flat_map(|table| inside(&table));
+        let files = files.filter(|path| path.extension().is_some_and(|it| it == "arrow"));
         let files = files.map(|path| (path.clone(), fs::read(path).unwrap())).collect();
         Stored { name: run.to_str().unwrap().into(), files }
     };
@@ -34,6 +35,7 @@ pub fn read(run: &str, command: u8) {
     let commands = [
         "report RUN --all",
         "report RUN --json --replay",
+        "report RUN --html out",
         "steps RUN --csv",
         "top RUN --once",
         "compare runs/threads RUN --all",

@@ -64,10 +64,11 @@ unsafe fn strings(info: &libc::dl_phdr_info) -> Option<&[u8]> {
 
 /// A global symbol's address, if anything defines it.
 pub(crate) fn symbol(name: &CStr) -> Option<*const c_void> {
-    // SAFETY: the name is terminated. `dlerror` only clears the failure, which is not the program's.
+    // SAFETY: the name is terminated. `dlerror` only clears the failure, which is not the program's;
+    // its second call frees the message.
     unsafe {
         let found = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
-        libc::dlerror();
+        while !libc::dlerror().is_null() {}
         (!found.is_null()).then_some(found.cast_const())
     }
 }

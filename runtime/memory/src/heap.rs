@@ -19,6 +19,8 @@ impl Heap {
         // That library is preloaded, and so never unloaded.
         unsafe {
             let next = libc::dlsym(libc::RTLD_DEFAULT, c"laggard_heap_next_v1".as_ptr());
+            // The second call frees a failure's message, which LeakSanitizer would report.
+            while !libc::dlerror().is_null() {}
             std::mem::transmute::<*mut libc::c_void, Option<Next>>(next).map(Self)
         }
     }

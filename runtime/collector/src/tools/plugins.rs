@@ -68,16 +68,18 @@ fn load(path: &Path) -> Result<Option<Tool>, String> {
     let path = if path.is_file() { Path::new(".").join(path) } else { path.into() };
     let path = CString::new(path.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
     // SAFETY: the user vouches for the library, whose entry has the header's type. It is never
-    // closed. `dlerror` gives null or a terminated string.
+    // closed. `dlerror` gives null or a terminated string, which its next call frees.
     unsafe {
         let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
         if library.is_null() {
             let why = libc::dlerror().as_ref().map(|text| CStr::from_ptr(text));
-            return Err(why.unwrap_or_default().to_string_lossy().into_owned());
+            let why = why.unwrap_or_default().to_string_lossy().into_owned();
+            while !libc::dlerror().is_null() {}
+            return Err(why);
         }
         let entry = libc::dlsym(library, c"laggard_tool".as_ptr());
         if entry.is_null() {
-            libc::dlerror();
+            while !libc::dlerror().is_null() {}
             return Err("it has no function named laggard_tool".into());
         }
         let subscriber = std::mem::transmute::<*mut c_void, Entry>(entry)(&HOST);
