@@ -80,6 +80,18 @@ def test_tasks_in_a_barrier_are_work(openmp):
     assert report["waiting"]["barrier_ns"] < 80 * MS and sum(waits(report).values()) < 50 * MS
 
 
+def test_a_team_that_a_task_forks_in_a_barrier_is_work(laggard):
+    report = run(laggard, "forking", threads=2, OMP_MAX_ACTIVE_LEVELS=2)
+    assert near(report["tasks"][0]["work_ns"], 2 * 200)
+    assert report["waiting"]["barrier_ns"] < 150 * MS
+
+
+def test_a_thread_whose_own_code_is_late_is_named_and_not_its_tasks(laggard):
+    first = run(laggard, "own_code")["origins"][0]
+    assert (first["level"], first["thread"]) == ("thread", 2) and near(first["delay_ns"], 3 * 100)
+    assert "can keep only" not in laggard.text()
+
+
 def test_a_taskloop_has_its_own_line(openmp):
     report = run(openmp, "looped")
     first = report["origins"][0]
@@ -140,7 +152,7 @@ def test_a_million_tasks_stream_in_bounded_memory(laggard):
     _, few = flood(laggard, "flood", 1000)
     graph, many = flood(laggard, "flood", 1_000_000)
     assert (graph["tasks"], graph["graphs"], graph["approximate"]) == (1_000_000, 1, 0)
-    # The rings alone fill 8 MiB, and 8 bytes kept for each task would be as much again.
+    # Keeping even one record of each task would take three times this.
     assert many - few <= 15 * 1024, (few, many)
 
 

@@ -62,6 +62,25 @@ SEPARATE void in_barrier(void) {
     }
 }
 
+SEPARATE void forking(void) {
+    TEAM for (int i = 0; i < 2; i++) {
+#pragma omp task
+#pragma omp parallel
+        work(200);
+    }
+}
+
+SEPARATE void own_code(void) {
+#pragma omp parallel
+    for (int step = 0; step < 3; step++) {
+#pragma omp task
+        work(20);
+#pragma omp taskwait
+        work(omp_get_thread_num() == 2 ? 110 : 10);
+#pragma omp barrier
+    }
+}
+
 SEPARATE void chain(void) {
     TEAM for (int i = 0; i < 10; i++) {
 #pragma omp task depend(inout : a) /* @link */
@@ -229,6 +248,8 @@ static int run(int argc, char **argv) {
     SCENARIO(rounds);
     SCENARIO(hidden);
     SCENARIO(in_barrier);
+    SCENARIO(forking);
+    SCENARIO(own_code);
     SCENARIO(chain);
     SCENARIO(looped);
     SCENARIO(family);

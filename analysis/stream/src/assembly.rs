@@ -105,6 +105,15 @@ impl Assembly {
         let timeline = self.timelines.entry(span.timeline).or_default();
         if node.kind == Kind::Parallel {
             timeline.stretches.retain(|stretch| stretch.team != team);
+            // A team that a task forks inside a barrier is part of that task's work.
+            if let Some(&Stretch { team, waiting: Some((ordinal, at)), .. }) =
+                timeline.stretches.last()
+                && span.thread == 0
+                && let Some(slice) = self.pending.get_mut(&(team, ordinal))
+                && let Some(member) = slice.members.get_mut(at)
+            {
+                member.work_ns += span.duration_ns;
+            }
             return;
         }
         let stretch = timeline.stretch(team);

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::Graph;
-use crate::report::model::Report;
+use crate::report::model::{Level, Origin, Report};
 use crate::report::text::{WORTH_FIXING, more};
 use crate::terminal::{duration, percent, plural, shorten, wrap};
 
@@ -57,12 +57,14 @@ fn table(graph: &Graph, graphs: usize, all: bool) -> String {
     out + &wrap("  ", &summary)
 }
 
-/// Says so if threads were idle because a graph is too narrow for them, and not for late tasks.
+/// Says so if threads were idle because a graph is too narrow for them, and not for anyone late.
 pub fn note(report: &Report) -> Option<String> {
     report.tasks.iter().find_map(|graph| {
         let (parallelism, longest) = (graph.parallelism?, graph.critical_path.first()?);
         let threads = f64::from(graph.threads);
-        let explained_ns: f64 = graph.sites.iter().map(|site| site.wait_ns as f64).sum();
+        let in_team = |it: &&Origin| it.level == Level::Thread && it.parallel == graph.parallel;
+        let by_threads = report.origins.iter().filter(in_team).map(|it| it.wait_ns as f64);
+        let explained_ns: f64 = graph.sites.iter().map(|site| site.wait_ns as f64).chain(by_threads).sum();
         let idle_ns = graph.idle_ns? as f64;
         let run_ns = threads * report.run.duration_ns as f64;
         let matters = idle_ns >= (WORTH_FIXING * run_ns).max(1e7) && explained_ns < idle_ns / 2.0;
