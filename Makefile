@@ -3,6 +3,7 @@ PREFIX ?= /usr/local
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 RELEASE := $(TARGET)/release
 STAGE := $(abspath $(TARGET)/stage)
+DIST := $(abspath $(TARGET)/dist)
 VENV := $(TARGET)/venv
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 WARNINGS := -Wall -Wextra -Werror
@@ -12,20 +13,20 @@ MPI_HEADERS := $$(mpicc.mpich -show | tr ' ' '\n' | grep '^-I')
 KERNEL_HEADERS := -isystem /usr/include/trilinos -Itests/programs/raja
 # Empty where hwloc 2 is missing: the topology then comes from sysfs alone.
 HWLOC = $(shell pkg-config --atleast-version=2 hwloc 2>/dev/null && echo laggard-hwloc)
-PYTHON_SOURCES := bindings/python/laggard $(wildcard examples/*.py benches/*.py)
 PAGE := analysis/cli/page
+PYTHON_SOURCES := bindings/python/laggard packaging/wheel.py $(wildcard examples/*.py benches/*.py)
 FORTRAN := $(shell command -v gfortran)
 MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
 PYTEST := $(VENV)/bin/pytest tests -ra --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)"
 
 .PHONY: build install stage demo test test-full soak lint bench bench-causes bench-languages bench-memory bench-mpi bench-steps header docs clean
-.PHONY: bench-rebalance fuzz
 .PHONY: lint-page bench-page
+.PHONY: bench-rebalance fuzz dist wheel
 .NOTPARALLEL:
 
 build:
 	@.ci/packages --check build
-	cargo build --release --locked -p laggard-cli -p laggard-c -p laggard-mpi -p laggard-heap
+	cargo build --release --locked --no-default-features -p laggard-cli -p laggard-c -p laggard-mpi -p laggard-heap
 	$(if $(HWLOC),cargo build --release --locked -p $(HWLOC))
 	@$(MAKE) --no-print-directory $(RELEASE)/static/liblaggard.a $(MODULE)
 
@@ -57,6 +58,18 @@ install: build
 	save fish/vendor_completions.d laggard.fish "completions fish"; \
 	echo "installed in $$to"
 
+dist: NAME = laggard-$(VERSION)-linux-$(shell uname -m)
+dist:
+	@rm -rf "$(DIST)/$(NAME)"
+	@$(MAKE) --no-print-directory install PREFIX="$(DIST)/$(NAME)" DESTDIR=
+	@install -D -m 644 -t "$(DIST)/$(NAME)/share/doc/laggard" README.md
+	@cp -r docs examples "$(DIST)/$(NAME)/share/doc/laggard"
+	tar -C "$(DIST)" --owner=0 --group=0 --mode=a+rX,go-w -czf "$(DIST)/$(NAME).tar.gz" $(NAME)
+	@rm -rf "$(DIST)/$(NAME)"
+
+wheel:
+	python3 -m pip wheel --no-deps --wheel-dir "$(DIST)" .
+
 stage:
 	@$(MAKE) --no-print-directory install PREFIX="$(STAGE)" DESTDIR=
 
@@ -81,6 +94,7 @@ test:
 
 test-full:
 	@.ci/packages build demo test full
+	@.ci/unpack-libomp $(TARGET)/libomp 14 19
 	@.ci/unpack-kernel $(TARGET)/guest
 	@$(MAKE) --no-print-directory stage $(VENV)/ready
 	$(PYTEST) -m full
@@ -98,8 +112,8 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo test --workspace --locked --test header
-	$(VENV)/bin/ruff check --no-cache $(PYTHON_SOURCES) tests
-	$(VENV)/bin/ruff format --no-cache --check $(PYTHON_SOURCES) tests
+	$(VENV)/bin/ruff check --no-cache $(PYTHON_SOURCES) packaging tests
+	$(VENV)/bin/ruff format --no-cache --check $(PYTHON_SOURCES) packaging tests
 	$(VENV)/bin/mypy --strict --cache-dir $(TARGET)/mypy $(PYTHON_SOURCES)
 	$(CC) -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include $(MPI_HEADERS) examples/*.c benches/c/*.c tests/programs/*.c
 	$(CXX) -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include $(MPI_HEADERS) $(KERNEL_HEADERS) \

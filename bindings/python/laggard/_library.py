@@ -109,7 +109,8 @@ def _already_loaded(name: str) -> ctypes.PyDLL | None:
 
 def _candidates() -> Iterator[Path]:
     package = Path(__file__).resolve().parent
-    yield package / "lib" / NAME
+    # Where `pip install --target` puts it.
+    yield package.parent / "lib" / NAME
     # In PREFIX/lib/python, or in PREFIX/lib/pythonX.Y/site-packages.
     for directory in list(package.parents)[1:3]:
         if directory.name in ("lib", "lib64"):

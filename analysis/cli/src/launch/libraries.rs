@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use laggard_symbols::Linkage;
 
-/// The `liblaggard.so` that was built or installed with this command.
+/// The `liblaggard.so` that this command carries, or that was built or installed with it.
 pub fn liblaggard() -> Result<PathBuf> {
+    if let Some(directory) = super::carried::directory() {
+        return Ok(directory?.join("liblaggard.so"));
+    }
     let command = std::env::current_exe()?;
     let directory = command.parent().unwrap_or(Path::new("/"));
     let mut candidates = ["../lib", "../lib64", "."]
@@ -39,7 +42,8 @@ fn directories() -> Vec<PathBuf> {
         .map(|entry| entry.path().join("lib"))
         .collect();
     llvm.sort_by(|a, b| b.cmp(a));
-    std::env::split_paths(&listed).chain(conda).chain(system).chain(llvm).collect()
+    let own = std::env::current_exe().ok().and_then(|it| Some(it.parent()?.join("../libexec")));
+    std::env::split_paths(&listed).chain(conda).chain(own).chain(system).chain(llvm).collect()
 }
 
 /// The first library with one of these names that `accept` likes, looking in `near` last.

@@ -1,5 +1,6 @@
 //! `laggard run`: starts a program with the right libraries, and reports when it ends.
 
+mod carried;
 mod child;
 mod environment;
 mod gather;

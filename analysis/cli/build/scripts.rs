@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::{env, fs};
 
-fn main() -> Result<(), Box<dyn Error>> {
+pub fn gather() -> Result<(), Box<dyn Error>> {
     let out = env::var("OUT_DIR")?;
     // The crate gives two script elements. The second is MathJax, which would read names as TeX.
     let scripts = plotly::Plot::offline_js_sources();
