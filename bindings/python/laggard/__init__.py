@@ -11,9 +11,26 @@
             relax(grid)
 
 Nothing is recorded unless the program is started by `laggard run`, or with `LAGGARD=1`. For the
-second, import this package before `mpi4py.MPI`.
+second, import this package before `mpi4py.MPI`. `laggard.open` reads what was recorded.
 """
 
-from ._annotations import Region, flush, is_enabled, region, set_attribute
+from __future__ import annotations
 
-__all__ = ["Region", "flush", "is_enabled", "region", "set_attribute"]
+import os
+
+from ._annotations import Region, flush, is_enabled, region, set_attribute
+from ._errors import RunError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._runs import Runs
+
+# Without `open`, so that `from laggard import *` leaves the builtin alone.
+__all__ = ["Region", "RunError", "flush", "is_enabled", "region", "set_attribute"]
+
+
+def open(*runs: str | os.PathLike[str]) -> Runs:
+    """Opens run directories, or patterns such as `"laggard-app-*"`. It needs pyarrow."""
+    from ._runs import Runs
+
+    return Runs(runs)

@@ -1,0 +1,114 @@
+"""Joins names to the ids in a run's tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import PurePath
+from typing import Any
+
+import pyarrow
+import pyarrow.compute
+
+Row = dict[str, Any]
+# A process, and an id within it.
+Key = tuple[int, int]
+
+# Each distinct text is held once, however many rows have it.
+TEXT = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
+# For each column of ids, the columns that are added and the fact that each holds.
+JOINS = {
+    "context": {fact: fact for fact in ["kind", "name", "path", "function", "file", "line"]},
+    "region": {"region_name": "name"},
+    "workshare": {"workshare_name": "name"},
+    "holder": {"holder_name": "name"},
+    "around": {"around_name": "name"},
+    "object": {"object_name": "name"},
+}
+# A deep recursion would otherwise take memory by the square of its depth.
+LONGEST_PATH = 2000
+
+
+def added_fields(schema: pyarrow.Schema) -> list[pyarrow.Field]:
+    """A table's own columns are never replaced."""
+    names = [name for column in JOINS if column in schema.names for name in JOINS[column]]
+    kind = {"line": pyarrow.int32()}
+    return [pyarrow.field(it, kind.get(it, TEXT)) for it in names if it not in schema.names]
+
+
+class Names:
+    """One run's contexts and data objects."""
+
+    def __init__(self, rows: Callable[[str], Iterable[Row]]) -> None:
+        modules = {(row["process"], row["module"]): row["path"] for row in rows("modules")}
+        sites = {(row["process"], row["context"]): row for row in rows("sites")}
+        self._contexts: dict[Key, Row] = {}
+        # Ranks mostly have the same contexts.
+        shared: dict[tuple[Any, ...], Row] = {}
+        for row in rows("names"):
+            process = row["process"]
+            facts = _describe(
+                row,
+                sites.get((process, row["context"]), {}),
+                modules.get((process, row["module"])),
+                self._contexts.get((process, row["parent"]), {}),
+            )
+            self._contexts[process, row["context"]] = shared.setdefault((*facts.values(),), facts)
+
+        places = {
+            (it["process"], it["module"], it["instruction"]): it for it in rows("instructions")
+        }
+        self._objects: dict[Key, Row] = {}
+        for row in rows("data_objects"):
+            place = _place(places.get((row["process"], row["module"], row["instruction"]), {}))
+            name = row["name"] or (f"{row['kind']} at {place}" if place else row["kind"])
+            self._objects[row["process"], row["object"]] = {"name": name}
+
+    def join(self, columns: dict[str, pyarrow.Array], schema: pyarrow.Schema) -> None:
+        """Adds those of `schema` that are joined, and that `columns` lacks."""
+        for column, added in JOINS.items():
+            wanted = [name for name in added if name in schema.names and name not in columns]
+            if not wanted or column not in columns:
+                continue
+            keys, indices = _distinct(columns["process"], columns[column])
+            known = self._objects if column == "object" else self._contexts
+            for name in wanted:
+                values = [known.get(key, {}).get(added[name]) for key in keys]
+                columns[name] = pyarrow.array(values, schema.field(name).type).take(indices)
+
+
+def _distinct(processes: pyarrow.Array, ids: pyarrow.Array) -> tuple[list[Key], pyarrow.Array]:
+    """The distinct pairs, and which of them each row has."""
+    processes, ids = processes.dictionary_encode(), ids.dictionary_encode()
+    first, second = processes.dictionary.to_pylist(), ids.dictionary.to_pylist()
+    scaled = pyarrow.compute.multiply(processes.indices.cast("int64"), len(second))
+    pairs = pyarrow.compute.add(scaled, ids.indices).dictionary_encode()
+    places = [divmod(pair, len(second)) for pair in pairs.dictionary.to_pylist()]
+    return [(first[process], second[at]) for process, at in places], pairs.indices
+
+
+def _place(site: Row) -> str:
+    line = site.get("file") and site.get("line") and f"{PurePath(site['file']).name}:{site['line']}"
+    return " ".join(word for word in [site.get("function"), line] if word)
+
+
+def _describe(row: Row, site: Row, module: str | None, parent: Row) -> Row:
+    kind, team = row["kind"], parent.get("team", ())
+    facts = {fact: site.get(fact) for fact in ["function", "file", "line"]}
+    if module:
+        # Older Clang names a parallel region's body after nothing.
+        facts["function"] = facts["function"] or (team[1] if team else None)
+        address = f"{PurePath(module).name}+{site.get('body') or row['address'] or 0:#x}"
+        place = _place(facts | {"function": facts["function"] or address})
+    elif team and row["name"] is None:
+        # A construct with no address of its own is at its parallel region's site.
+        place, facts = team[0], dict(zip(facts, team[1:], strict=True))
+    else:
+        place = "unknown site"
+    name = row["name"]
+    if name is None and kind != "root":
+        name = place if kind == "parallel" else f"{place} ({kind})"
+    path = f"{parent['path']}/{name}" if parent.get("path") else name
+    if path and len(path) > LONGEST_PATH:
+        path = "..." + path[-LONGEST_PATH:]
+    team = (place, *facts.values()) if kind == "parallel" else team
+    return facts | {"kind": kind, "name": name, "path": path, "team": team}
