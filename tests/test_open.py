@@ -11,7 +11,8 @@ import pyarrow.feather
 import pytest
 
 import stored
-from harness import MS, near
+from consumers import LATEST_TASK
+from harness import EXAMPLES, MS, near
 from stored import first, restore
 
 MANUAL = Path(__file__).parent.parent / "docs/analysis.md"
@@ -103,6 +104,14 @@ def test_a_summary_has_a_profile_and_says_that_it_has_no_spans(laggard, package)
     assert counts(runs) == laggard.counts() and sum(counts(runs).values()) == 1000
     with pytest.raises(KeyError, match="no table 'spans', only .*profile"):
         runs.pandas("spans")
+
+
+def test_tasks_have_their_sites_and_edges(laggard, package):
+    laggard.run(laggard.build(EXAMPLES / "pipeline.c", linked=True))
+    runs = package.open(laggard.output)
+    assert {"tasks", "task_edges", "task_sites", "task_graphs"} < set(runs.tables)
+    assert counts(runs) == laggard.counts()
+    assert runs.sql(LATEST_TASK).fetchall() == [("filter (task)", 40)]
 
 
 def test_awkward_names_stay_text(laggard, package):

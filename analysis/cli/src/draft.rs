@@ -1,4 +1,4 @@
-//! A directory that gets its name only when it is whole, and is otherwise removed.
+//! A directory or file that gets its name only when it is whole, and is otherwise removed.
 
 use std::fs::{self, Permissions};
 use std::io::ErrorKind;
@@ -9,9 +9,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail, ensure};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use tempfile::TempDir;
+use tempfile::{TempDir, TempPath};
 
 const TAKEN: &str = "it exists already, and is not an empty directory";
+const FILE_TAKEN: &str = "it exists already";
 
 /// Notes the user's wish to stop, in place of ending the process.
 #[derive(Clone)]
@@ -34,6 +35,7 @@ impl Interruption {
 pub struct Draft {
     directory: TempDir,
     wanted: PathBuf,
+    is_file: bool,
     pub interruption: Interruption,
 }
 
@@ -49,7 +51,17 @@ impl Draft {
             .prefix(".laggard-draft-")
             .permissions(Permissions::from_mode(0o777))
             .tempdir_in(parent)?;
-        Ok(Self { directory, wanted, interruption })
+        Ok(Self { directory, wanted, is_file: false, interruption })
+    }
+
+    /// The result is to be the [`file`](Self::file) in the draft's directory.
+    pub fn of_file(wanted: &Path) -> Result<Self> {
+        ensure!(wanted.symlink_metadata().is_err(), FILE_TAKEN);
+        Ok(Self { is_file: true, ..Self::new(wanted)? })
+    }
+
+    pub fn file(&self) -> PathBuf {
+        self.path().join("file")
     }
 
     pub fn path(&self) -> &Path {
@@ -64,6 +76,14 @@ impl Draft {
 
     /// A rename replaces nothing but an empty directory, whatever has appeared meanwhile.
     pub fn publish(mut self) -> Result<()> {
+        if self.is_file {
+            return match TempPath::try_from_path(self.file())?.persist_noclobber(&self.wanted) {
+                Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => {
+                    bail!(FILE_TAKEN)
+                }
+                other => Ok(other.map_err(|failure| failure.error)?),
+            };
+        }
         match fs::rename(self.path(), &self.wanted) {
             Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => bail!(TAKEN),
             other => other?,

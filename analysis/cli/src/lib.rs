@@ -9,6 +9,7 @@ mod compare;
 mod counters;
 mod doctor;
 mod draft;
+mod export;
 mod frames;
 mod hwloc;
 mod import;
@@ -50,6 +51,8 @@ enum Command {
     Steps(steps::Arguments),
     /// Make a run from another tool's trace
     Import(import::Arguments),
+    /// Write a run as Parquet, or for Perfetto, an OTF2 viewer or Hatchet
+    Export(export::Arguments),
     /// Make a killed run's files whole, for pyarrow and polars
     Repair(upkeep::repair::Arguments),
     /// Merge a run into one compressed file for each table
@@ -107,6 +110,7 @@ pub fn execute(words: impl IntoIterator<Item = OsString>) -> anyhow::Result<Exit
         Command::Compare(arguments) => compare::main(&arguments),
         Command::Steps(arguments) => steps::main(&arguments),
         Command::Import(arguments) => import::main(&arguments),
+        Command::Export(arguments) => export::main(&arguments),
         Command::Repair(arguments) => upkeep::repair::main(&arguments),
         Command::Pack(arguments) => upkeep::pack::main(&arguments),
         Command::Monitor(arguments) => monitor::main(&arguments),

@@ -1,4 +1,4 @@
-//! Readers of other tools' traces.
+//! Readers and writers of other tools' traces.
 
 mod event;
 pub mod otf2;

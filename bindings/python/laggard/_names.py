@@ -104,9 +104,9 @@ def _describe(row: Row, site: Row, module: str | None, parent: Row) -> Row:
         place, facts = team[0], dict(zip(facts, team[1:], strict=True))
     else:
         place = "unknown site"
-    name = row["name"]
-    if name is None and kind != "root":
-        name = place if kind == "parallel" else f"{place} ({kind})"
+    name = place if row["name"] is None and kind != "root" else row["name"]
+    if kind not in ("root", "region", "parallel", "mpi"):
+        name = f"{name} ({kind})"
     path = f"{parent['path']}/{name}" if parent.get("path") else name
     if path and len(path) > LONGEST_PATH:
         path = "..." + path[-LONGEST_PATH:]

@@ -1,4 +1,4 @@
-//! The helper process: the only code that calls the OTF2 library.
+//! The helper process: the only code that gives the OTF2 library a trace to read.
 
 use std::ffi::CString;
 use std::io::{self, Write};

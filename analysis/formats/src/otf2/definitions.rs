@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 
 use rustc_hash::FxHashMap;
 
+use super::records::CONSTRUCT;
 use crate::Outline;
 
 const PARADIGM_MPI: u8 = 4;
@@ -29,7 +30,8 @@ pub(super) struct Raw {
     ticks_per_second: u64,
     offset: u64,
     strings: FxHashMap<u32, String>,
-    regions: Vec<(u32, u32)>,
+    /// Each one's id, name and description.
+    regions: Vec<(u32, u32, u32)>,
     locations: Vec<u64>,
     groups: FxHashMap<u32, Group>,
     /// Each one's group, or `None` for an intercommunicator.
@@ -67,8 +69,8 @@ unsafe extern "C" fn string(raw: &mut Raw, id: u32, text: *const c_char) -> c_in
     CONTINUE
 }
 
-extern "C" fn region(raw: &mut Raw, id: u32, name: u32) -> c_int {
-    raw.regions.push((id, name));
+extern "C" fn region(raw: &mut Raw, id: u32, name: u32, _canonical: u32, about: u32) -> c_int {
+    raw.regions.push((id, name, about));
     CONTINUE
 }
 
@@ -137,10 +139,12 @@ extern "C" fn location(
 pub(super) struct Definitions {
     ticks_per_second: u64,
     offset: u64,
-    /// Each region's function. EZTrace defines each name once for each rank.
-    pub functions: FxHashMap<u32, u32>,
+    /// Each region's function, unless it is a construct that Laggard exported. EZTrace defines each
+    /// name once for each rank.
+    pub functions: FxHashMap<u32, Option<u32>>,
     /// By rank: its location, and the number of records claimed for that.
     pub locations: Vec<(u64, u64)>,
+    pub has_constructs: bool,
     /// The function `MPI_Sendrecv`.
     pub exchange: Option<u32>,
     groups: FxHashMap<u32, Group>,
@@ -160,12 +164,16 @@ impl Definitions {
         let text = |id: &u32| raw.strings.get(id).map_or("", String::as_str);
         let mut outline = Outline::default();
         let (mut ids, mut functions) = (FxHashMap::default(), FxHashMap::default());
-        for (region, name) in &raw.regions {
+        for (region, name, about) in &raw.regions {
+            if text(about) == CONSTRUCT {
+                functions.insert(*region, None);
+                continue;
+            }
             let id = *ids.entry(text(name)).or_insert_with(|| {
                 outline.functions.push(text(name).to_owned());
                 outline.functions.len() as u32 - 1
             });
-            functions.insert(*region, id);
+            functions.insert(*region, Some(id));
         }
         let (mut threads, mut locations) = (raw.threads, Vec::new());
         for (rank, location) in raw.locations.iter().enumerate() {
@@ -187,6 +195,7 @@ impl Definitions {
             Self {
                 ticks_per_second,
                 offset,
+                has_constructs: functions.values().any(Option::is_none),
                 functions,
                 locations,
                 exchange,

@@ -177,10 +177,17 @@ macro_rules! callbacks {
 
 callbacks! {
     "Enter" |reading, time, region: u32| match reading.definitions.functions.get(&region) {
-        Some(&function) => Ok(Some(Event::Enter(function, reading.time(time)?))),
+        Some(None) => Ok(None),
+        Some(&Some(function)) => Ok(Some(Event::Enter(function, reading.time(time)?))),
         None => Err(format!("they enter region {region}, which is undefined")),
     };
-    "Leave" |reading, time| Ok(Some(Event::Leave(reading.time(time)?)));
+    "Leave" |reading, time, region: u32| {
+        let Definitions { has_constructs, functions, .. } = &reading.definitions;
+        if *has_constructs && functions.get(&region) == Some(&None) {
+            return Ok(None);
+        }
+        Ok(Some(Event::Leave(reading.time(time)?)))
+    };
     "MpiSend" |reading, _, peer: u32, comm: u32, tag: u32, bytes: u64|
         Ok(reading.envelope(peer, comm, tag)?.map(|to| Event::Send(to, None, bytes)));
     "MpiIsend" |reading, _, peer: u32, comm: u32, tag: u32, bytes: u64, request: u64|

@@ -18,7 +18,7 @@ const NAMES: [&str; 6] = [
 
 macro_rules! functions {
     ($($field:ident = $symbol:literal: fn($($argument:ty),*) -> $result:ty;)*) => {
-        /// The functions in use. Their signatures are the same in OTF2 2 and 3.
+        /// The functions in use, as in OTF2 3. OTF2 2 ignores the last argument of a few.
         pub(super) struct Library {
             loaded: libloading::Library,
             $(pub $field: unsafe extern "C" fn($($argument),*) -> $result,)*
@@ -56,6 +56,41 @@ functions! {
     close_events = "Reader_CloseEvtReader": fn(Handle, Handle) -> Status;
     register_events = "Reader_RegisterEvtCallbacks": fn(Handle, Handle, Handle, Handle) -> Status;
     read_events = "Reader_ReadLocalEvents": fn(Handle, Handle, u64, *mut u64) -> Status;
+
+    create = "Archive_Open": fn(*const c_char, *const c_char, u8, u64, u64, u8, u8) -> Handle;
+    close = "Archive_Close": fn(Handle) -> Status;
+    set_flush = "Archive_SetFlushCallbacks": fn(Handle, *const *const c_void, Handle) -> Status;
+    set_memory = "Archive_SetMemoryCallbacks": fn(Handle, *const *const c_void, Handle) -> Status;
+    write_serially = "Archive_SetSerialCollectiveCallbacks": fn(Handle) -> Status;
+    set_creator = "Archive_SetCreator": fn(Handle, *const c_char) -> Status;
+    create_event_files = "Archive_OpenEvtFiles": fn(Handle) -> Status;
+    close_event_files = "Archive_CloseEvtFiles": fn(Handle) -> Status;
+    create_local_files = "Archive_OpenDefFiles": fn(Handle) -> Status;
+    close_local_files = "Archive_CloseDefFiles": fn(Handle) -> Status;
+    local_writer = "Archive_GetDefWriter": fn(Handle, u64) -> Handle;
+    close_local_writer = "Archive_CloseDefWriter": fn(Handle, Handle) -> Status;
+    event_writer = "Archive_GetEvtWriter": fn(Handle, u64) -> Handle;
+    close_event_writer = "Archive_CloseEvtWriter": fn(Handle, Handle) -> Status;
+    global_writer = "Archive_GetGlobalDefWriter": fn(Handle) -> Handle;
+    enter = "EvtWriter_Enter": fn(Handle, Handle, u64, u32) -> Status;
+    leave = "EvtWriter_Leave": fn(Handle, Handle, u64, u32) -> Status;
+    send = "EvtWriter_MpiSend": fn(Handle, Handle, u64, u32, u32, u32, u64) -> Status;
+    isend = "EvtWriter_MpiIsend": fn(Handle, Handle, u64, u32, u32, u32, u64, u64) -> Status;
+    receive = "EvtWriter_MpiRecv": fn(Handle, Handle, u64, u32, u32, u32, u64) -> Status;
+    ireceive = "EvtWriter_MpiIrecv": fn(Handle, Handle, u64, u32, u32, u32, u64, u64) -> Status;
+    send_done = "EvtWriter_MpiIsendComplete": fn(Handle, Handle, u64, u64) -> Status;
+    post = "EvtWriter_MpiIrecvRequest": fn(Handle, Handle, u64, u64) -> Status;
+    cancel = "EvtWriter_MpiRequestCancelled": fn(Handle, Handle, u64, u64) -> Status;
+    begin_collective = "EvtWriter_MpiCollectiveBegin": fn(Handle, Handle, u64) -> Status;
+    end_collective = "EvtWriter_MpiCollectiveEnd": fn(Handle, Handle, u64, u8, u32, u32, u64, u64) -> Status;
+    define_clock = "GlobalDefWriter_WriteClockProperties": fn(Handle, u64, u64, u64, u64) -> Status;
+    define_string = "GlobalDefWriter_WriteString": fn(Handle, u32, *const c_char) -> Status;
+    define_node = "GlobalDefWriter_WriteSystemTreeNode": fn(Handle, u32, u32, u32, u32) -> Status;
+    define_process = "GlobalDefWriter_WriteLocationGroup": fn(Handle, u32, u32, u8, u32, u32) -> Status;
+    define_location = "GlobalDefWriter_WriteLocation": fn(Handle, u64, u32, u8, u64, u32) -> Status;
+    define_region = "GlobalDefWriter_WriteRegion": fn(Handle, u32, u32, u32, u32, u8, u8, u32, u32, u32, u32) -> Status;
+    define_group = "GlobalDefWriter_WriteGroup": fn(Handle, u32, u32, u8, u8, u32, u32, *const u64) -> Status;
+    define_communicator = "GlobalDefWriter_WriteComm": fn(Handle, u32, u32, u32, u32, u32) -> Status;
 }
 
 thread_local! {
@@ -89,6 +124,11 @@ impl Library {
             Some(library)
         };
         LIBRARY.get_or_init(load).as_ref().ok_or_else(|| "the OTF2 library cannot be loaded; install libopen-trace-format2-dev, or set OTF2_LIBRARY to the path of libotf2.so".into())
+    }
+
+    /// Whether it has complained since the last [`check`](Self::check).
+    pub fn has_complained(&self) -> bool {
+        FIRST_COMPLAINT.with_borrow(Option::is_some)
     }
 
     /// Turns a call's outcome into a result, with the library's first complaint.

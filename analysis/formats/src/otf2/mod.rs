@@ -1,4 +1,4 @@
-//! OTF2 traces, as Score-P and EZTrace write them, read through the system's OTF2 library.
+//! OTF2 traces, as Score-P and EZTrace write them, read and written through the system's OTF2 library.
 //!
 //! That library trusts its input, and holds a descriptor and megabytes for each open rank. So a
 //! helper process [`decode`]s one rank after another into a temporary file, which [`Trace`] reads.
@@ -9,23 +9,30 @@ mod definitions;
 mod events;
 mod files;
 mod library;
+mod records;
 mod trace;
+mod writer;
 
 pub use decoder::decode;
 pub use files::anchor_near;
+pub use records::{Message, Record, Region, Role};
 pub use trace::Trace;
+pub use writer::{Clock, Writer};
 
 /// Starts the helper's line for a part of the archive.
 const BEGINS: &str = "laggard begins ";
 /// Starts the helper's line for why it gave up.
 const FAILS: &str = "laggard fails ";
 
-/// Why a trace cannot be read. The caller adds its path.
+/// Why a trace cannot be read or written. The caller adds its path.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// It is missing, damaged or unsupported, or the library is missing.
     #[error("{0}")]
     Unreadable(String),
+    /// The library failed to write it, or is missing.
+    #[error("{0}")]
+    Unwritable(String),
     /// The helper could not be run.
     #[error("the process that reads it cannot be started: {0}")]
     Helper(std::io::Error),

@@ -74,6 +74,17 @@ fn is_plain(kind: &DataType) -> bool {
     }
 }
 
+/// The batch with nulls for the columns of `schema` that it lacks.
+pub(super) fn widen(schema: &SchemaRef, batch: &RecordBatch) -> Result<RecordBatch, ArrowError> {
+    let column = |field: &Arc<Field>| match batch.column_by_name(field.name()) {
+        Some(column) => column.clone(),
+        None => new_null_array(field.data_type(), batch.num_rows()),
+    };
+    let columns = schema.fields().iter().map(column).collect();
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    RecordBatch::try_new_with_options(schema.clone(), columns, &options)
+}
+
 pub(super) struct Merger {
     writer: FileWriter<BufWriter<File>>,
     schema: SchemaRef,
@@ -118,7 +129,7 @@ impl Merger {
             let room = (most_rows.min(self.most_rows) - self.held.0)
                 .min(((most_bytes - self.held.1) / row_bytes).max(1) as usize);
             let count = room.min(len - done);
-            self.parts.push(self.widen(&batch.slice(done, count))?);
+            self.parts.push(widen(&self.schema, &batch.slice(done, count)).map_err(system_error)?);
             self.held = (self.held.0 + count, self.held.1 + count as u64 * row_bytes);
             self.process.rows += count as u64;
             done += count;
@@ -128,17 +139,6 @@ impl Merger {
             }
         }
         Ok(())
-    }
-
-    fn widen(&self, batch: &RecordBatch) -> io::Result<RecordBatch> {
-        let column = |field: &Arc<Field>| match batch.column_by_name(field.name()) {
-            Some(column) => column.clone(),
-            None => new_null_array(field.data_type(), batch.num_rows()),
-        };
-        let columns = self.schema.fields().iter().map(column).collect();
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)
-            .map_err(system_error)
     }
 
     /// Gives the rows since the previous call to `process`.

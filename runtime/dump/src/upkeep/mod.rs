@@ -7,6 +7,7 @@ mod merge;
 mod pack;
 mod repair;
 mod swap;
+mod whole;
 
 use std::fs::File;
 use std::io;
@@ -17,6 +18,7 @@ use rustix::io::Errno;
 
 pub use pack::{Packing, Progress, pack, pack_into};
 pub use repair::{Repairs, repair};
+pub use whole::Whole;
 
 use crate::read::file::stem;
 use crate::read::folder::list;
