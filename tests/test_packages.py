@@ -143,15 +143,12 @@ def test_the_wheel_makes_an_environment_a_prefix_and_leaves_it_clean(laggard, wh
     assert [path for path in prefix.rglob("*laggard*") if path.is_file()] == []
 
 
-@pytest.mark.parametrize("scheme", ["--user", "--target"])
-def test_the_wheel_installs_without_an_environment(laggard, wheel, tmp_path, scheme):
+def test_the_wheel_installs_in_a_users_home(laggard, wheel, tmp_path):
     python, prefix = Path(sys.executable).resolve(), tmp_path / "own"
-    variables = {"PYTHONUSERBASE" if scheme == "--user" else "PYTHONPATH": prefix}
-    place = ["--user"] if scheme == "--user" else ["--target", prefix]
-    pip = [sys.executable, "-m", "pip", "--python", python, "install", "--no-index"]
-    call(*pip, "--ignore-installed", *place, wheel, PIP_BREAK_SYSTEM_PACKAGES=1, **variables)
+    pip = [sys.executable, "-m", "pip", "--python", python, "install", "--no-index", "--user"]
+    call(*pip, "--ignore-installed", wheel, PIP_BREAK_SYSTEM_PACKAGES=1, PYTHONUSERBASE=prefix)
     assert does_the_main_job(laggard, prefix)
-    assert records_python(laggard, python, **variables)
+    assert records_python(laggard, python, PYTHONUSERBASE=prefix)
 
 
 def test_pip_installs_from_a_git_url(laggard, repository, built, unoptimised, tmp_path):

@@ -109,8 +109,7 @@ def _already_loaded(name: str) -> ctypes.PyDLL | None:
 
 def _candidates() -> Iterator[Path]:
     package = Path(__file__).resolve().parent
-    # Where `pip install --target` puts it.
-    yield package.parent / "lib" / NAME
+    yield package / "lib" / NAME
     # In PREFIX/lib/python, or in PREFIX/lib/pythonX.Y/site-packages.
     for directory in list(package.parents)[1:3]:
         if directory.name in ("lib", "lib64"):
