@@ -55,6 +55,9 @@ function originOf(view, { row, trail, victims }, findings, deeper) {
  */
 export function inspect(view, findings, intoThreads) {
   const { scene, selection } = view;
+  if (scene.data.total_events === 0) {
+    return [h("h3", {}, "No delays to follow"), h("p", { class: "soft" }, "Steps and lateness come from messages, collectives, barriers and tasks. These timelines have none.")];
+  }
   if (!selection) {
     return [
       h("h3", {}, "Follow a delay"),

@@ -156,6 +156,8 @@ export class Painter {
         if (right - left < (hasBoxes ? 0.5 : 3)) continue;
         pen.clearRect(left, this.top(at), right - left, layout.bar);
         this.#wait(left, right, this.top(at));
+        pen.fillStyle = colour("soft");
+        if (layout.bar >= 20 && right - left > 90) label(pen, names[spans.name[span]], left, right, this.top(at) + layout.bar / 2 - 8);
       } else if (right > reached[depth] + 1) {
         const top = at * layout.height + depth * LEVEL_HEIGHT + 2;
         reached[depth] = right;
