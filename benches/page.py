@@ -31,15 +31,21 @@ CLICK = """async () => {
 }"""
 
 
-def open_once(browser: Browser, path: Path) -> tuple[float, float]:
-    """The seconds until the timelines are drawn, and from a click on the finding to its event."""
+def open_once(browser: Browser, path: Path) -> tuple[float, float, float]:
+    """In seconds: until the timelines are drawn, the tab's CPU time by then, and a click."""
     with browser.new_context(viewport={"width": 1440, "height": 900}, offline=True) as context:
         page = context.new_page()
+        tools = context.new_cdp_session(page)
+        tools.send("Performance.enable")
         page.goto(path.as_uri())
-        times = page.evaluate(USABLE) / 1000, page.evaluate(CLICK) / 1000
+        usable = page.evaluate(USABLE) / 1000
+        metrics = {
+            it["name"]: it["value"] for it in tools.send("Performance.getMetrics")["metrics"]
+        }
+        click = page.evaluate(CLICK) / 1000
         if "Rank 37 took" not in page.inner_text("#inspector"):
             sys.exit("the page does not lead to the planted delay")
-        return times
+        return usable, metrics["ProcessTime"], click
 
 
 def measure(browser: Browser, name: str, scratch: Path) -> None:
@@ -51,9 +57,9 @@ def measure(browser: Browser, name: str, scratch: Path) -> None:
     subprocess.check_call([laggard, "report", run, "--html", path])
     writing = sum(os.times()[2:4]) - before
     turns = [open_once(browser, path) for _ in range(TURNS)]
-    usable, click = (statistics.median(times) for times in zip(*turns, strict=True))
+    usable, cpu, click = (statistics.median(times) for times in zip(*turns, strict=True))
     print(f"{name}: {path.stat().st_size / 1e6:.1f} MB, written in {writing:.0f} CPU s,", end=" ")
-    print(f"usable after {usable:.2f} s, and {click:.2f} s from a finding to its event", flush=True)
+    print(f"usable after {usable:.2f} s ({cpu:.2f} CPU s); {click:.2f} s to an event", flush=True)
 
 
 with sync_playwright() as playwright:
