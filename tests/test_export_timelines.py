@@ -5,10 +5,12 @@ from collections import Counter
 
 import pytest
 
+from conftest import require
 from consumers import export, otf2, perfetto
 from harness import MS, near
 from stored import restore
 from test_mpi_calls import RECEIVE, SEND, record
+from test_mpi_programs import MELT
 from test_steps_runs import files_of, move, structure
 
 ARROWS = """
@@ -116,6 +118,16 @@ def test_ranks_with_threads_keep_their_steps(laggard, mode):
     calls = "select count(*) as n from slice where name = 'MPI_Barrier'"
     assert perfetto(path, calls) == [[(laggard.counts()["MPI_Barrier"],)]]
     assert ("summary mode" in said) == (mode == "summary")
+
+
+@pytest.mark.full
+def test_lammps_keeps_its_steps_and_messages(laggard):
+    require(shutil.which("lmp"), "LAMMPS")
+    laggard.mpi = "openmpi"
+    (laggard.directory / "in.melt").write_text(MELT.replace("run 300", "run 20"))
+    laggard.run(*laggard.mpirun(4), "lmp", "-in", "in.melt", "-log", "none")
+    gives_the_same_steps(laggard)
+    assert len(arrows(laggard)) == laggard.report()["mpi"][0]["messages"]
 
 
 def test_a_host_that_is_a_minute_off_is_moved_back(laggard):

@@ -3,6 +3,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import process from "node:process";
+import { buffer } from "node:stream/consumers";
 import { runInNewContext } from "node:vm";
 
 const read = (name) => readFileSync(join(process.argv[2], name));
@@ -14,7 +15,7 @@ class FileRequest {
   send() {}
 }
 
-const { console, performance, crypto, setImmediate, TextDecoder } = globalThis;
+const { console, performance, crypto, TextDecoder } = globalThis;
 const self = { location: { href: "file:///" } };
 const scope = { self, console, performance, crypto, TextDecoder, Uint8Array };
 runInNewContext(read("engine_bundle.js").toString(), {
@@ -25,4 +26,4 @@ runInNewContext(read("engine_bundle.js").toString(), {
 
 const port = { postMessage: (reply) => process.stdout.write(reply) };
 self.onmessage({ data: port });
-setImmediate(() => port.onmessage({ data: readFileSync(0) }));
+port.onmessage({ data: await buffer(process.stdin) });
