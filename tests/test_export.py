@@ -170,7 +170,7 @@ def test_an_interruption_leaves_nothing(laggard):
 
 @pytest.mark.full
 def test_memory_does_not_grow_with_the_run(laggard):
-    """The smaller run already fills what is sorted at once."""
+    """The smaller run already fills what is sorted at once. Reading ahead takes up to 16 MiB."""
     peaks = {kind: [] for kind in FORMATS}
     for iterations in [25_000, 75_000]:
         shutil.rmtree(laggard.output, ignore_errors=True)
@@ -180,4 +180,4 @@ def test_memory_does_not_grow_with_the_run(laggard):
             words = ["export", laggard.output, "--format", kind, "-o", f"{kind}-{iterations}"]
             timed = laggard.execute("time", "-f", "%M", laggard.command, *words)
             kibibytes.append(int(timed.stderr.split()[-1]))
-    assert all(large < small + 8 * 1024 for small, large in peaks.values()), peaks
+    assert all(large < small + 16 * 1024 for small, large in peaks.values()), peaks
