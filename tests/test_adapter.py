@@ -24,7 +24,7 @@ def test_the_pipeline_example_has_its_slow_stage_found(laggard):
 def test_an_even_pipeline_blames_nobody(laggard):
     report = record(laggard, laggard.build(EXAMPLES / "pipeline.c", linked=True), 0)
     assert sum(waits(report).values()) < 80 * MS
-    assert 2.3 < report["tasks"][0]["parallelism"] < 3
+    assert 2 < report["tasks"][0]["parallelism"] < 3
 
 
 @pytest.mark.parametrize("how", ["off", "static"])

@@ -56,9 +56,9 @@ SEPARATE void hidden(void) {
 }
 
 SEPARATE void in_barrier(void) {
-    TEAM for (int i = 0; i < 20; i++) {
+    TEAM for (int i = 0; i < 4; i++) {
 #pragma omp task
-        work(20);
+        work(200);
     }
 }
 
