@@ -233,9 +233,8 @@ impl Definitions<'_> {
         let bytes: Vec<u8> = text.bytes().filter(|&byte| byte != 0).take(LONGEST_STRING).collect();
         let text = CString::new(bytes).unwrap_or_default();
         // SAFETY: `out` is open, and the string is terminated.
-        self.writer
-            .check(unsafe { (self.writer.library.define_string)(self.out, id, text.as_ptr()) })?;
-        Ok(id)
+        let status = unsafe { (self.writer.library.define_string)(self.out, id, text.as_ptr()) };
+        self.writer.check(status).map(|()| id)
     }
 
     fn threads(&mut self) -> Result<(), Error> {
