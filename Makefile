@@ -130,7 +130,7 @@ $(TARGET)/node/ready: $(PAGE)/package.json $(PAGE)/package-lock.json $(PAGE)/esl
 
 lint-page: $(TARGET)/node/ready
 	$(TARGET)/node/node_modules/.bin/tsc -p $(PAGE)
-	$(TARGET)/node/node_modules/.bin/eslint -c $(TARGET)/node/eslint.config.js $(PAGE)/src
+	$(TARGET)/node/node_modules/.bin/eslint -c $(TARGET)/node/eslint.config.js $(PAGE)/src tests/programs/*.mjs
 
 bench: bench-page bench-rebalance
 bench: bench-causes bench-languages bench-memory bench-steps bench-mpi

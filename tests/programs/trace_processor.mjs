@@ -24,6 +24,7 @@ runInNewContext(read("engine_bundle.js").toString(), {
   XMLHttpRequest: FileRequest,
 });
 
+// eslint-disable-next-line no-restricted-properties -- This is a pipe, not a page.
 const port = { postMessage: (reply) => process.stdout.write(reply) };
 self.onmessage({ data: port });
 port.onmessage({ data: await buffer(process.stdin) });
