@@ -85,19 +85,19 @@ $(VENV)/ready: tests/requirements.txt
 	$(VENV)/bin/pip install --quiet -r $<
 	@touch $@
 
-test:
+test-tools:
 	@.ci/packages build demo test
 	@.ci/unpack-libomp $(TARGET)/libomp 14 19
-	@$(MAKE) --no-print-directory stage $(VENV)/ready
+	@$(MAKE) --no-print-directory $(VENV)/ready
+
+test: test-tools stage
 	cargo test --workspace --locked
 	$(PYTEST) -m "not full"
 
-test-full:
-	@.ci/packages build demo test full
-	@.ci/unpack-libomp $(TARGET)/libomp 14 19
+test-full: test-tools stage
+	@.ci/packages full
 	@.ci/unpack-kernel $(TARGET)/guest
-	@$(MAKE) --no-print-directory stage $(VENV)/ready
-	$(PYTEST) -m full
+	$(PYTEST) -m full -n 2 --dist loadfile
 
 soak:
 	@$(MAKE) --no-print-directory stage $(VENV)/ready
@@ -110,7 +110,7 @@ lint:
 	@.ci/packages build demo test bench lint
 	@$(MAKE) --no-print-directory $(VENV)/ready
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --workspace --all-targets --locked --target-dir $(TARGET)/clippy -- -D warnings
 	cargo test --workspace --locked --test header
 	$(VENV)/bin/ruff check --no-cache $(PYTHON_SOURCES) packaging tests
 	$(VENV)/bin/ruff format --no-cache --check $(PYTHON_SOURCES) packaging tests

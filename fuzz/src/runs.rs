@@ -40,6 +40,9 @@ pub fn read(run: &str, command: u8) {
         "top RUN --once",
         "compare runs/threads RUN --all",
         "pack RUN -o out",
+        "export RUN --format parquet -o out",
+        "export RUN --format perfetto -o out",
+        "export RUN --format hatchet -o out",
     ];
     let words = pick(&commands, command).replace("RUN", run);
     let _ = laggard_cli::execute(["laggard"].into_iter().chain(words.split(' ')).map(Into::into));

@@ -48,7 +48,7 @@ impl Meter {
         let new = &self.last;
         let cpu_ns = |columns: &[usize]| {
             let ticks = |&at: &usize| new.ticks.get(at)?.checked_sub(*old.ticks.get(at)?);
-            columns.iter().map(ticks).sum::<Option<u64>>()?.checked_mul(TICK_NS)
+            sum(columns.iter().map(ticks))?.checked_mul(TICK_NS)
         };
         let [cpu_pressure_ns, memory_pressure_ns, io_pressure_ns] = [0, 1, 2]
             .map(|at| new.pressure_us[at]?.checked_sub(old.pressure_us[at]?)?.checked_mul(1000));
@@ -88,8 +88,13 @@ fn growth(old: &Devices, new: &Devices, unit: u64) -> [Option<u64>; 2] {
     let pairs: Vec<_> = new.iter().filter_map(|(name, now)| Some((before(name)?, now))).collect();
     [0, 1].map(|way| {
         let each = pairs.iter().map(|(before, now)| now[way]?.checked_sub(before[way]?));
-        each.sum::<Option<u64>>().filter(|_| !pairs.is_empty())?.checked_mul(unit)
+        sum(each).filter(|_| !pairs.is_empty())?.checked_mul(unit)
     })
+}
+
+/// Unknown if a part is, or if it overflows.
+fn sum(mut parts: impl Iterator<Item = Option<u64>>) -> Option<u64> {
+    parts.try_fold(0, |sum: u64, part| sum.checked_add(part?))
 }
 
 fn numbers(text: &str) -> Vec<u64> {
@@ -100,7 +105,7 @@ fn frequency_hz(root: &Path) -> Option<u64> {
     let cpus = entries(root.join("sys/devices/system/cpu"));
     let khz: Vec<u64> =
         cpus.iter().filter_map(|cpu| number(cpu.join("cpufreq/scaling_cur_freq"))).collect();
-    (khz.iter().sum::<u64>() * 1000).checked_div(khz.len() as u64)
+    sum(khz.iter().copied().map(Some))?.checked_mul(1000)?.checked_div(khz.len() as u64)
 }
 
 impl Totals {
@@ -217,5 +222,12 @@ mod tests {
         assert_eq!(untimed(meter.sample()), expected);
         plant(root.path(), 1);
         assert_eq!(untimed(meter.sample()), levels);
+
+        let most = u64::MAX;
+        let frequency = "sys/devices/system/cpu/cpu0/cpufreq/scaling_cur_freq";
+        std::fs::write(root.path().join(frequency), most.to_string()).unwrap();
+        std::fs::write(root.path().join("proc/stat"), format!("cpu {most} {most}")).unwrap();
+        let absurd = meter.sample();
+        assert_eq!((absurd.frequency_hz, absurd.user_ns), (None, None));
     }
 }
