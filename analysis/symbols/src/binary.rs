@@ -97,7 +97,7 @@ impl Binary {
         let segments = (elf.segments().filter(|_| elf.architecture() == Architecture::X86_64))
             .map(|segment| {
                 (
-                    segment.address()..segment.address() + segment.file_range().1,
+                    segment.address()..segment.address().saturating_add(segment.file_range().1),
                     segment.file_range().0,
                 )
             })
@@ -180,7 +180,8 @@ impl Binary {
             let (range, offset) =
                 self.segments.iter().find(|(range, _)| range.contains(&function.start))?;
             let mut code = vec![0; function.size as usize];
-            self.file.read_exact_at(&mut code, offset + function.start - range.start).ok()?;
+            let at = offset.checked_add(function.start - range.start)?;
+            self.file.read_exact_at(&mut code, at).ok()?;
             let is_body = |at| {
                 self.function_at(at)
                     .is_some_and(|found| found.start == at && is_outlined(&found.symbol))

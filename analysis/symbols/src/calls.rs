@@ -53,7 +53,8 @@ pub(crate) fn calls(code: &[u8], start: u64, is_body: impl Fn(u64) -> bool) -> V
         if joins.contains(&at.ip()) {
             written.clear();
         }
-        let is_outside = |target: u64| !(start..start + code.len() as u64).contains(&target);
+        let is_outside =
+            |target: u64| !(start..start.saturating_add(code.len() as u64)).contains(&target);
         let is_tail = match at.flow_control() {
             FlowControl::Call | FlowControl::IndirectCall => false,
             FlowControl::UnconditionalBranch if direct(at).is_some_and(is_outside) => true,
