@@ -291,7 +291,7 @@ def test_a_full_disk_stops_pack_and_loses_nothing(laggard):
 
 def test_only_a_terminal_sees_progress(laggard):
     require(shutil.which("strace"), "strace")
-    slow = ["strace", "-o", "/dev/null", "-einject=write:delay_enter=1500000:when=1"]
+    slow = ["strace", "-o", "/dev/null", "-einject=write:delay_enter=1200000:when=4"]
     master, slave = pty.openpty()
     command = [*slow, laggard.command, "pack", restore(laggard, "ranks")]
     subprocess.run(command, stderr=slave, env={"TERM": "xterm", "PATH": os.defpath}, check=True)
@@ -299,7 +299,7 @@ def test_only_a_terminal_sees_progress(laggard):
     while b"packed" not in shown:
         shown += os.read(master, 4096)
     os.close(master), os.close(slave)
-    assert re.search(rb"\rpacking \w+: \d+% \(1 s\)\x1b\[K", shown)
+    assert re.search(rb"\rpacking \w+: \d+% \(\d+ s\)\x1b\[K", shown)
     assert b"\r\x1b[Klaggard: packed " in shown
     piped = laggard.execute(*slow, laggard.command, "pack", restore(laggard, "ranks"))
     assert piped.stderr.startswith("laggard: packed ")

@@ -31,7 +31,7 @@ int main(int argc, char **argv) {
     int rank;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    memset(grid, 1, N * sizeof *grid);
+    memset(grid + rank * split, 1, (rank ? N - split : split) * sizeof *grid);
     for (int step = 0; step < STEPS; step++) {
         sweep(grid, rank, split);
         MPI_Barrier(MPI_COMM_WORLD);
