@@ -154,8 +154,8 @@ bench-languages:
 	$(CC) -O2 -shared -fPIC $(WARNINGS) benches/c/floor.c -o $(TO)/libfloor.so
 	gfortran -O2 $(WARNINGS) benches/languages/pairs.f90 benches/languages/pairs.cpp -o $(TO)/languages $(LINK) \
 	    -lstdc++ -L$(TO) -lfloor -Wl,-rpath,'$$ORIGIN'
-	$(CXX) -O2 $(WARNINGS) -DKOKKOS $(KERNEL_HEADERS) benches/languages/launches.cpp -o $(TO)/kokkos -ltrilinos_kokkoscore
-	$(CXX) -O2 $(WARNINGS) $(KERNEL_HEADERS) benches/languages/launches.cpp tests/programs/raja/host.cpp -o $(TO)/raja
+	$(CXX) -O2 -fopenmp $(WARNINGS) -DKOKKOS $(KERNEL_HEADERS) benches/languages/launches.cpp -o $(TO)/kokkos -ltrilinos_kokkoscore
+	$(CXX) -O2 -fopenmp $(WARNINGS) $(KERNEL_HEADERS) benches/languages/launches.cpp tests/programs/raja/host.cpp -o $(TO)/raja
 	cargo build --release --locked -p laggard-benches --bin scopes
 	python3 benches/languages.py "$(STAGE)" $(TO) $(RELEASE)/scopes
 

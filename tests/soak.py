@@ -98,6 +98,6 @@ def soak(prefix, directory, kills, seed=1):
 if __name__ == "__main__":
     prefix, *numbers = sys.argv[1:] or sys.exit(__doc__)
     scratch = Path(tempfile.mkdtemp(prefix="laggard-soak-"))
-    print(f"a failed run is kept in {scratch}", file=sys.stderr)
+    print(f"if a run fails, it is kept in {scratch}", file=sys.stderr)
     print(json.dumps(soak(Path(prefix).resolve(), scratch, *map(int, numbers or [500]))))
     shutil.rmtree(scratch)
