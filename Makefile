@@ -19,9 +19,8 @@ FORTRAN := $(shell command -v gfortran)
 MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
 PYTEST := $(VENV)/bin/pytest tests -ra --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)"
 
-.PHONY: build install stage demo test test-full soak lint bench bench-causes bench-languages bench-memory bench-mpi bench-steps header docs clean
-.PHONY: lint-page bench-page
-.PHONY: bench-rebalance fuzz dist wheel
+.PHONY: build install dist wheel stage demo test-tools test test-full soak fuzz lint lint-page header docs clean
+.PHONY: bench bench-causes bench-languages bench-memory bench-mpi bench-page bench-rebalance bench-steps bench-tasks
 .NOTPARALLEL:
 
 build:
@@ -132,8 +131,7 @@ lint-page: $(TARGET)/node/ready
 	$(TARGET)/node/node_modules/.bin/tsc -p $(PAGE)
 	$(TARGET)/node/node_modules/.bin/eslint -c $(TARGET)/node/eslint.config.js $(PAGE)/src tests/programs/*.mjs
 
-bench: bench-page bench-rebalance
-bench: bench-causes bench-languages bench-memory bench-steps bench-mpi
+bench: bench-causes bench-languages bench-memory bench-mpi bench-page bench-rebalance bench-steps bench-tasks
 	@.ci/packages build demo bench
 	@$(MAKE) --no-print-directory stage
 	@mkdir -p $(TARGET)/bench
@@ -173,8 +171,6 @@ bench-rebalance:
 	$(CC) -O2 -g -fopenmp $(WARNINGS) examples/rebalance.c -o $(TARGET)/bench/rebalance $(LINK)
 	python3 benches/rebalance.py "$(STAGE)/bin/laggard" $(TARGET)/bench/rebalance
 
-.PHONY: bench-tasks
-bench: bench-tasks
 bench-tasks:
 	@.ci/packages build demo test
 	@$(MAKE) --no-print-directory stage
