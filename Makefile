@@ -20,7 +20,7 @@ MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
 PYTEST := $(VENV)/bin/pytest tests -ra --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)"
 
 .PHONY: build install dist wheel stage demo test-tools test test-full soak fuzz lint lint-page header docs clean
-.PHONY: bench bench-causes bench-languages bench-memory bench-mpi bench-page bench-rebalance bench-steps bench-tasks
+.PHONY: bench bench-bursts bench-causes bench-languages bench-memory bench-mpi bench-page bench-rebalance bench-steps bench-tasks
 .NOTPARALLEL:
 
 build:
@@ -131,7 +131,7 @@ lint-page: $(TARGET)/node/ready
 	$(TARGET)/node/node_modules/.bin/tsc -p $(PAGE)
 	$(TARGET)/node/node_modules/.bin/eslint -c $(TARGET)/node/eslint.config.js $(PAGE)/src tests/programs/*.mjs
 
-bench: bench-causes bench-languages bench-memory bench-mpi bench-page bench-rebalance bench-steps bench-tasks
+bench: bench-bursts bench-causes bench-languages bench-memory bench-mpi bench-page bench-rebalance bench-steps bench-tasks
 	@.ci/packages build demo bench
 	@$(MAKE) --no-print-directory stage
 	@mkdir -p $(TARGET)/bench
@@ -140,6 +140,12 @@ bench: bench-causes bench-languages bench-memory bench-mpi bench-page bench-reba
 	    -L$(TARGET)/bench -lfloor -Wl,-rpath,'$$ORIGIN' $$(pkg-config --libs otf2)
 	cargo run --release --locked -p laggard-benches -- $(TARGET)/bench/pairs
 	cargo bench --locked -p laggard-benches
+
+bench-bursts:
+	@.ci/packages build bench full
+	@$(MAKE) --no-print-directory stage $(VENV)/ready
+	$(VENV)/bin/pip install --quiet scikit-learn
+	$(VENV)/bin/python benches/bursts.py "$(STAGE)/bin/laggard"
 
 bench-causes: demo
 	cargo run --release --locked -p laggard-benches --bin causes -- "$(STAGE)/bin/laggard" $(TARGET)/demo/heat

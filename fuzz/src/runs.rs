@@ -39,6 +39,8 @@ pub fn read(run: &str, command: u8) {
         "steps RUN --csv",
         "top RUN --once",
         "compare runs/threads RUN --all",
+        "bursts RUN --json",
+        "track runs/threads RUN",
         "pack RUN -o out",
         "export RUN --format parquet -o out",
         "export RUN --format perfetto -o out",

@@ -2,7 +2,7 @@
 // Times are in nanoseconds since the run's first process started.
 
 type Range2 = [number, number];
-type Unit = "text" | "count" | "ns" | "share" | "ratio" | "Hz" | "B" | "B/s";
+type Unit = "text" | "count" | "ns" | "share" | "ratio" | "number" | "Hz" | "B" | "B/s";
 type Cell = string | number | null;
 
 interface Data {
@@ -27,7 +27,20 @@ interface Data {
   memory: Samples | null;
   profile: { regions: Region[]; omitted: number; bins_per_octave: number };
   metrics: { figures: [string, Unit][]; hosts: HostLoad[]; omitted: number };
-  sections: { id: string; title: string; blocks: Block[] }[];
+  sections: Section[];
+}
+
+/** The page of a command other than `report`. */
+interface Sections {
+  version: string;
+  title: string;
+  sections: Section[];
+}
+
+interface Section {
+  id: string;
+  title: string;
+  blocks: Block[];
 }
 
 interface Finding {
@@ -130,7 +143,23 @@ type Block =
   | { kind: "figures"; figures: [title: string, value: Cell, unit: Unit, note: string][] }
   | { kind: "table"; title: string; columns: [string, Unit][]; rows: Cell[][]; omitted: number }
   | { kind: "bars"; title: string; axis: string; at: number[]; series: [string, number[]][] }
+  | { kind: "plot"; title: string; x: Axis; y: Axis; series: Series[] }
+  | { kind: "note"; text: string }
   | { kind: "empty"; why: string; command: string };
+
+interface Axis {
+  title: string;
+  unit: Unit;
+  is_log: boolean;
+}
+
+interface Series {
+  name: string;
+  mark: "points" | "line" | "path" | "bars";
+  look: number | null;
+  x: Cell[];
+  y: Cell[];
+}
 
 /** The part of plotly.js that the page calls. */
 declare const Plotly: {

@@ -2,7 +2,7 @@
 
 use laggard_collector::machine::{parse_events, refusals};
 use laggard_collector::settings::Settings;
-use laggard_counters::{Groups, Sampler};
+use laggard_counters::{Groups, Sampler, Ticker};
 
 /// Checks the value of `--counters`.
 pub fn list(text: &str) -> Result<String, String> {
@@ -15,6 +15,8 @@ pub fn examine(settings: &Settings) -> Result<String, String> {
     let mut gaps = refused(&settings.counters);
     let sampler = settings.stacks.then(Sampler::open).and_then(Result::err);
     gaps.extend(sampler.map(|why| format!("cannot sample call stacks: {why}")));
+    let ticker = settings.samples.then(Ticker::alone).and_then(Result::err);
+    gaps.extend(ticker.map(|why| format!("cannot take timed samples: {why}")));
     let usual = parse_events("cycles,page-faults").0;
     match refused(&usual) {
         _ if !gaps.is_empty() => Err(gaps.join(". ")),

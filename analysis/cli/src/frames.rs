@@ -1,28 +1,62 @@
-//! Finds the functions of a run's stack samples, and stores them in it.
+//! Finds the functions and lines of a run's samples, and stores them in it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_dump::tables::{FRAMES, Frame, MODULES, PROCESSES, Stack};
+use laggard_dump::tables::{FRAMES, Frame, MODULES, PROCESSES, SAMPLES, Stack};
 use laggard_symbols::{Binary, Location};
+
+/// A module, and an address in its file.
+type Code = (u64, u64);
 
 /// Opens each module once, however many processes ran it.
 #[derive(Default)]
 pub struct Frames(HashMap<(String, Option<String>), Option<Binary>>);
 
+fn file_name(path: &str) -> impl std::fmt::Display {
+    Path::new(path).file_name().unwrap_or_default().display()
+}
+
 impl Frames {
-    /// The name of each frame of `stacks`, by module and address: its function, or else its file.
+    /// The name of each frame of `stacks`: its function, or else its file.
     pub fn names(
         &mut self,
         run: &Run,
         process: &str,
         stacks: &[Stack],
-    ) -> Result<HashMap<(u64, u64), String>> {
+    ) -> Result<HashMap<Code, String>> {
+        let codes = stacks.iter().flat_map(|it| it.modules.iter().zip(&it.addresses));
+        let codes = codes.map(|(&module, &address)| (module, address)).collect();
+        self.describe(run, process, codes, |frame| frame.function.clone())
+    }
+
+    /// The same for the instructions of timed samples, with file and line where they are known.
+    pub fn lines(&mut self, run: &Run, process: &str) -> Result<HashMap<Code, String>> {
+        let mut codes = BTreeSet::new();
+        for sample in run.rows(&SAMPLES, process)? {
+            let sample = sample?;
+            codes.extend(sample.module.map(u64::from).zip(sample.address));
+        }
+        self.describe(run, process, codes, |frame| {
+            let line = frame.file.as_deref().zip(frame.line);
+            let line = line.map(|(file, line)| format!("{}:{line}", file_name(file)));
+            let words: Vec<String> = frame.function.clone().into_iter().chain(line).collect();
+            (!words.is_empty()).then(|| words.join(" "))
+        })
+    }
+
+    fn describe(
+        &mut self,
+        run: &Run,
+        process: &str,
+        codes: BTreeSet<Code>,
+        name: impl Fn(&Frame) -> Option<String>,
+    ) -> Result<HashMap<Code, String>> {
         let mut names = HashMap::new();
-        if stacks.is_empty() {
+        if codes.is_empty() {
             return Ok(names);
         }
         let stored = run.read(&FRAMES, process)?.into_iter();
@@ -31,12 +65,12 @@ impl Frames {
         let (modules, count) = (run.read(&MODULES, process)?, frames.len());
         let started_ns = run.read(&PROCESSES, process)?.first().map_or(0, |row| row.start_unix_ns);
         let ran_at = SystemTime::UNIX_EPOCH + Duration::from_nanos(started_ns);
-        for (&id, &address) in stacks.iter().flat_map(|it| it.modules.iter().zip(&it.addresses)) {
+        for key @ (id, address) in codes {
             let Some(module) = modules.iter().find(|it| u64::from(it.module) == id) else {
                 continue;
             };
-            let (path, key) = (Path::new(&module.path), (id, address));
-            let open = || Binary::open(path, module.build_id.as_deref(), ran_at).ok();
+            let open =
+                || Binary::open(Path::new(&module.path), module.build_id.as_deref(), ran_at).ok();
             let identity = (module.path.clone(), module.build_id.clone());
             if !frames.contains_key(&key)
                 && let Some(binary) = self.0.entry(identity).or_insert_with(open)
@@ -44,9 +78,8 @@ impl Frames {
                 let Location { function, file, line, .. } = binary.source_of(address);
                 frames.insert(key, Frame { module: module.module, address, function, file, line });
             }
-            let file = || format!("[{}]", path.file_name().unwrap_or_default().display());
-            let function = || frames.get(&key)?.function.clone();
-            names.entry(key).or_insert_with(|| function().unwrap_or_else(file));
+            let file = || format!("[{}]", file_name(&module.path));
+            names.insert(key, frames.get(&key).and_then(&name).unwrap_or_else(file));
         }
         if frames.len() > count {
             // A run may be read-only, which is no obstacle to a report.

@@ -5,11 +5,13 @@
 //! regression.
 
 mod across;
+mod bursts;
 mod compare;
 mod counters;
 mod doctor;
 mod draft;
 mod export;
+mod fold;
 mod frames;
 mod hwloc;
 mod import;
@@ -23,9 +25,13 @@ mod progress;
 mod ranks;
 mod report;
 mod resolve;
+mod samples;
+mod sheet;
 mod steps;
+mod survey;
 mod terminal;
 mod top;
+mod track;
 mod upkeep;
 
 use std::ffi::OsString;
@@ -49,6 +55,12 @@ enum Command {
     Compare(compare::Arguments),
     /// Print each communication event of an MPI trace with its logical step and lateness
     Steps(steps::Arguments),
+    /// Cluster the computation between runtime calls into phases
+    Bursts(bursts::Arguments),
+    /// Show counters' rates and source lines along one instance of a region or cluster
+    Fold(fold::Arguments),
+    /// Follow clusters across runs or across time, and say how each moved
+    Track(track::Arguments),
     /// Make a run from another tool's trace
     Import(import::Arguments),
     /// Write a run as Parquet, or for Perfetto, an OTF2 viewer or Hatchet
@@ -109,6 +121,9 @@ pub fn execute(words: impl IntoIterator<Item = OsString>) -> anyhow::Result<Exit
         Command::Top(arguments) => top::main(&arguments),
         Command::Compare(arguments) => compare::main(&arguments),
         Command::Steps(arguments) => steps::main(&arguments),
+        Command::Bursts(arguments) => bursts::main(&arguments),
+        Command::Fold(arguments) => fold::main(&arguments),
+        Command::Track(arguments) => track::main(&arguments),
         Command::Import(arguments) => import::main(&arguments),
         Command::Export(arguments) => export::main(&arguments),
         Command::Repair(arguments) => upkeep::repair::main(&arguments),

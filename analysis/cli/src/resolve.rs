@@ -45,6 +45,7 @@ pub fn store(run: &Run) -> Result<Resolver> {
     for process in run.processes() {
         resolver.sites(run, process, &run.read(&NAMES, process)?)?;
         frames.names(run, process, &run.read(&STACKS, process)?)?;
+        frames.lines(run, process)?;
         resolver.instructions(run, process)?;
         progress.advance(1);
     }

@@ -42,6 +42,18 @@ pub fn print(result: &str) -> io::Result<()> {
     }
 }
 
+/// Prints a result as JSON.
+pub fn print_json(result: &impl serde::Serialize) -> io::Result<()> {
+    print(&(printable_json(&serde_json::to_string_pretty(result)?) + "\n"))
+}
+
+/// A name as one field of CSV, which neither a terminal nor a spreadsheet will act on.
+pub fn csv_field(name: &str) -> String {
+    let name = printable(name);
+    let name = if name.starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name };
+    if name.contains([',', '"']) { format!("\"{}\"", name.replace('"', "\"\"")) } else { name }
+}
+
 /// Printable text of at most `width` characters, cut in the middle: a site's two ends say most.
 pub fn shorten(text: &str, width: usize) -> String {
     let characters: Vec<char> = printable(text).chars().collect();
@@ -81,6 +93,21 @@ pub fn duration(ns: u64) -> String {
     let value = ns as f64 / scale;
     let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
     format!("{value:.decimals$} {unit}")
+}
+
+/// Three significant digits, with a prefix from a thousand on.
+pub fn number(value: f64) -> String {
+    let prefixes = [(1e12, " T"), (1e9, " G"), (1e6, " M"), (1e3, " k")];
+    let found = prefixes.into_iter().find(|(scale, _)| value.abs() >= scale * 0.9995);
+    let (scale, prefix) = found.unwrap_or((1.0, ""));
+    match (value / scale).abs() {
+        0.0 => "0".into(),
+        ..0.01 | 1e4.. => format!("{value:.2e}"),
+        size => {
+            let decimals = [99.95, 9.995, 0.9995, 0.09995].iter().filter(|it| size < **it).count();
+            format!("{:.decimals$}{prefix}", value / scale)
+        }
+    }
 }
 
 /// A size in binary units.

@@ -157,6 +157,7 @@ impl Output {
         self.voice.catch_up();
         let has_sites = self.config.settings.memory
             || self.config.settings.stacks
+            || self.config.settings.samples
             || contexts().any(|context| context.address.is_some());
         let directory = self.home.close().map_err(|why| self.voice.complain(&why));
         self.voice.catch_up();

@@ -25,7 +25,7 @@ impl Mode {
 }
 
 /// Every variable that Laggard reads.
-pub const VARIABLES: [&str; 19] = [
+pub const VARIABLES: [&str; 20] = [
     "LAGGARD",
     "LAGGARD_OUTPUT",
     "LAGGARD_STAGING",
@@ -37,6 +37,7 @@ pub const VARIABLES: [&str; 19] = [
     "LAGGARD_METRICS_PERIOD",
     "LAGGARD_COUNTERS",
     "LAGGARD_STACKS",
+    "LAGGARD_SAMPLES",
     "LAGGARD_CLOCK",
     "LAGGARD_CAUSES",
     "LAGGARD_QUIET",
@@ -72,6 +73,8 @@ pub struct Settings {
     pub counters: Vec<laggard_counters::Event>,
     /// Sample call stacks.
     pub stacks: bool,
+    /// Take timed samples of the instruction and the counters.
+    pub samples: bool,
     /// Use the cycle counter where it is sound.
     pub allow_counter: bool,
     /// Where the causes of delays come from.
@@ -118,6 +121,7 @@ impl Settings {
             metrics_period: Some(std::time::Duration::from_secs(10)),
             counters: Vec::new(),
             stacks: false,
+            samples: false,
             allow_counter: true,
             evidence: Evidence::Auto,
             memory: false,
@@ -202,6 +206,7 @@ impl Settings {
                 mistake.map_or(Ok(()), |mistake| Err(format!("{name}: {mistake}")))?;
             }
             "LAGGARD_STACKS" => self.stacks = switch("Using off")?,
+            "LAGGARD_SAMPLES" => self.samples = switch("Using off")?,
             "LAGGARD_CLOCK" => {
                 self.allow_counter =
                     choose(name, value, &[("auto", true), ("monotonic", false)], "Using auto")?;

@@ -5,8 +5,8 @@ use std::io;
 use laggard_perf::Refusal;
 use perf_event::{Counter, ReadFormat};
 
-use crate::Event;
 use crate::descriptor::Descriptor;
+use crate::{Event, Ticker};
 
 /// A reading begins with the number of events, the time enabled and the time running.
 const HEAD: usize = 3;
@@ -72,6 +72,9 @@ fn join(groups: &mut Vec<(Counter, Members)>, at: usize, event: &Event) -> io::R
     let mut builder = event.builder();
     let times = ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING;
     builder.attrs_mut().read_format = (times | ReadFormat::GROUP).bits();
+    // A group has one clock, and a ticker may join it.
+    builder.attrs_mut().clockid = libc::CLOCK_MONOTONIC_RAW;
+    builder.attrs_mut().set_use_clockid(1);
     if let Some((leader, members)) = groups.last_mut()
         && let Ok(member) = builder.enabled(true).build_with_group(leader)
     {
@@ -91,6 +94,29 @@ fn explain(error: &io::Error, event: &Event) -> String {
 impl Groups {
     /// Starts counting on the calling thread. Also returns each refused event's place and reason.
     pub fn open(events: &[Event]) -> (Self, Vec<(usize, String)>) {
+        Self::open_with(events, |_, _| false)
+    }
+
+    /// The same, with a ticker for each group, or with one alone if there is no group.
+    pub fn open_sampled(
+        events: &[Event],
+        tickers: &mut Vec<Result<Ticker, Refusal>>,
+    ) -> (Self, Vec<(usize, String)>) {
+        let opened = Self::open_with(events, |leader, members| {
+            tickers.push(Ticker::in_group(leader, members.iter().map(|it| it.0).collect()));
+            tickers.last().is_some_and(Result::is_ok)
+        });
+        if tickers.is_empty() {
+            tickers.push(Ticker::alone());
+        }
+        opened
+    }
+
+    /// `extend` says whether it has added a member to a group.
+    fn open_with(
+        events: &[Event],
+        mut extend: impl FnMut(&Counter, &Members) -> bool,
+    ) -> (Self, Vec<(usize, String)>) {
         // Software events stay apart, so that they are never multiplexed with the others.
         let (mut by_sort, mut refused) = ([Vec::new(), Vec::new()], Vec::new());
         for (at, event) in events.iter().enumerate() {
@@ -99,11 +125,12 @@ impl Groups {
             }
         }
         let start = |(mut leader, members): (Counter, Members)| {
+            let size = members.len() + usize::from(extend(&leader, &members));
             if let Err(error) = leader.enable() {
                 refused.extend(members.iter().map(|it| (it.0, explain(&error, &events[it.0]))));
                 return None;
             }
-            let zeros = vec![0; HEAD + members.len()];
+            let zeros = vec![0; HEAD + size];
             Some(Group { members, last: zeros.clone(), next: zeros })
         };
         (Self(by_sort.into_iter().flatten().filter_map(start).collect()), refused)

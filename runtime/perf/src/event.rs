@@ -1,7 +1,7 @@
 //! Opening an event.
 
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 
 use crate::{Refusal, abi};
 
@@ -27,7 +27,15 @@ impl Event {
     /// Watches a thread of this process, or with 0 the caller, in the group of `leader`. The first
     /// event on a machine takes the kernel tens of milliseconds.
     pub fn open(attributes: &Attributes, tid: u32, leader: Option<&Self>) -> Result<Self, Refusal> {
-        let (mut attributes, leader) = (*attributes, leader.map_or(-1, |it| it.0.as_raw_fd()));
+        Self::open_raw(*attributes, tid, leader.map_or(-1, |it| it.0.as_raw_fd()))
+    }
+
+    /// Watches the caller, in the group of an event that was opened in another way.
+    pub fn open_beside(attributes: &Attributes, leader: &impl AsRawFd) -> Result<Self, Refusal> {
+        Self::open_raw(*attributes, 0, leader.as_raw_fd())
+    }
+
+    fn open_raw(mut attributes: Attributes, tid: u32, leader: RawFd) -> Result<Self, Refusal> {
         let flags = abi::PERF_FLAG_FD_CLOEXEC.into();
         // SAFETY: the attributes are valid for as many bytes as they say.
         match unsafe {

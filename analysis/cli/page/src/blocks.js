@@ -2,6 +2,7 @@
 import { chart, plain } from "page/charts.js";
 import { card, empty, h } from "page/dom.js";
 import { cell, timeUnit } from "page/format.js";
+import { plot } from "page/plot.js";
 import { table } from "page/table.js";
 import { colour } from "page/theme.js";
 
@@ -10,6 +11,10 @@ export function showBlock(block) {
   switch (block.kind) {
     case "empty":
       return empty(block.why, block.command);
+    case "note":
+      return h("p", {}, block.text);
+    case "plot":
+      return card(h("h3", {}, block.title), plot(block));
     case "figures": {
       const tiles = block.figures.map(([title, value, unit, note]) =>
         h("div", { class: "card" }, h("h3", {}, title), h("p", { class: "big" }, cell(value, unit)), h("p", { class: "small" }, note)),

@@ -2,6 +2,9 @@
 import { h, unpack, whenNear } from "page/dom.js";
 import { colour, onTheme } from "page/theme.js";
 
+export const HUES = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
+export const DASHES = ["solid", "dash", "dot", "dashdot", "longdash"];
+
 /** @type {Promise<void> | undefined} */
 let loading;
 const load = () => (loading ??= unpack("plotly").then((source) => document.head.append(h("script", {}, source))));

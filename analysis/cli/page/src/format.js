@@ -35,10 +35,12 @@ export const plural = (value, noun) => `${count(value)} ${noun}${Math.round(valu
 /** @param {string} text */
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+const SIGNIFICANT = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 /** @param {Cell} value @param {Unit} unit */
 export function cell(value, unit) {
   if (typeof value !== "number") return value ?? "unknown";
   if (unit === "ratio") return value.toFixed(1);
+  if (unit === "number") return SIGNIFICANT.format(value);
   return unit === "ns" ? duration(value) : unit === "share" ? percent(value) : count(value);
 }
 

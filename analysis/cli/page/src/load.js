@@ -1,11 +1,9 @@
 // The hosts' load, on the time axis of the timelines.
-import { chart, plain } from "page/charts.js";
+import { DASHES, HUES, chart, plain } from "page/charts.js";
 import { card, empty, h } from "page/dom.js";
 import { plural, timeUnit } from "page/format.js";
 import { colour } from "page/theme.js";
 
-const HUES = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
-const DASHES = ["solid", "dash", "dot", "dashdot", "longdash"];
 const COMMAND = "LAGGARD_METRICS_PERIOD=100ms laggard run -- ./app";
 
 /** @param {Data} data */

@@ -16,6 +16,32 @@ function visit(id) {
   if (!section?.contains(document.activeElement)) section?.focus({ preventScroll: true });
 }
 
+/** @param {Section} section */
+const fromBlocks = ({ id, title, blocks }) => ({ id, title, children: blocks.map(showBlock) });
+
+/**
+ * @param {string} version
+ * @param {string} heading
+ * @param {string} facts
+ * @param {{id: string, title: string, children: import("page/dom.js").Child[]}[]} sections
+ */
+function lay(version, heading, facts, sections) {
+  document.title = `${heading} · Laggard`;
+  const links = sections.map(({ id, title }) => h("a", { href: `#${id}` }, title));
+  document.body.append(
+    h("header", {}, h("nav", { "aria-label": "Sections" }, h("b", {}, "Laggard"), ...links, themeButton())),
+    h(
+      "main",
+      {},
+      h("div", { class: "run" }, h("h1", {}, heading), h("p", { class: "soft" }, facts)),
+      ...sections.map(({ id, title, children }) =>
+        h("section", { id, tabindex: -1, "aria-label": title }, h("h2", {}, title), h("div", { class: "stack" }, ...children)),
+      ),
+      h("p", { class: "small run" }, `Written by Laggard ${version}. Charts by plotly.js, under the MIT licence.`),
+    ),
+  );
+}
+
 /** @param {Data} data */
 function build(data) {
   const load = loadView(data);
@@ -33,7 +59,7 @@ function build(data) {
     { id: "load", title: "Hosts' load", children: load.children },
     { id: "memory", title: "Memory", children: memory.children },
     { id: "profile", title: "Profile", children: profileView(data.profile) },
-    ...data.sections.map(({ id, title, blocks }) => ({ id, title, children: blocks.map(showBlock) })),
+    ...data.sections.map(fromBlocks),
   ];
 
   const { command, duration_ns: length, processes, threads, records } = data.run;
@@ -44,27 +70,17 @@ function build(data) {
     plural(records, "record"),
     !data.complete && "incomplete",
   ];
-  document.title = command ? `${command} · Laggard` : "Laggard";
-  const links = sections.map(({ id, title }) => h("a", { href: `#${id}` }, title));
-  document.body.append(
-    h("header", {}, h("nav", { "aria-label": "Sections" }, h("b", {}, "Laggard"), ...links, themeButton())),
-    h(
-      "main",
-      {},
-      h("div", { class: "run" }, h("h1", {}, command ?? "An empty run"), h("p", { class: "soft" }, facts.filter(Boolean).join(" · "))),
-      ...sections.map(({ id, title, children }) =>
-        h("section", { id, tabindex: -1, "aria-label": title }, h("h2", {}, title), h("div", { class: "stack" }, ...children)),
-      ),
-      h("p", { class: "small run" }, `Written by Laggard ${data.version}. Charts by plotly.js, under the MIT licence.`),
-    ),
-  );
+  lay(data.version, command ?? "An empty run", facts.filter(Boolean).join(" · "), sections);
   timelines.draw();
-  if (location.hash) visit(location.hash.slice(1));
 }
 
 const status = /** @type {HTMLElement} */ (document.getElementById("status"));
 try {
-  build(JSON.parse(await unpack("data")));
+  /** @type {Data | Sections} */
+  const data = JSON.parse(await unpack("data"));
+  if ("run" in data) build(data);
+  else lay(data.version, data.title, "", data.sections.map(fromBlocks));
+  if (location.hash) visit(location.hash.slice(1));
   status.remove();
   requestAnimationFrame(() => setTimeout(() => performance.mark("usable")));
 } catch (error) {

@@ -13,7 +13,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::terminal::{print, printable_json};
+use crate::terminal::{print, print_json};
 use model::{Comparison, Gate, Verdict};
 use sides::Side;
 
@@ -70,7 +70,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let (before, after) = (before.names(), after.names());
     let comparison = Comparison { regressed, before, after, tested, warnings, figures };
     match arguments.json {
-        true => print(&(printable_json(&serde_json::to_string_pretty(&comparison)?) + "\n"))?,
+        true => print_json(&comparison)?,
         false => print(&text::render(&comparison, arguments.all))?,
     }
     Ok(if regressed { ExitCode::from(WORSE) } else { ExitCode::SUCCESS })

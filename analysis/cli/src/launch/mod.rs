@@ -47,6 +47,9 @@ pub struct Arguments {
     /// Sample call stacks
     #[arg(long)]
     stacks: bool,
+    /// Sample each thread's instruction and counters, for `laggard fold`
+    #[arg(long)]
+    samples: bool,
     /// Sample memory addresses, and report which data is on another NUMA node
     #[arg(long)]
     memory: bool,
@@ -107,6 +110,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     command.env("LAGGARD_QUIET", "1").env("LAGGARD_RESOLVE", "0");
     command.envs(arguments.counters.iter().map(|list| ("LAGGARD_COUNTERS", list)));
     command.envs(arguments.stacks.then_some(("LAGGARD_STACKS", "1")));
+    command.envs(arguments.samples.then_some(("LAGGARD_SAMPLES", "1")));
     let kernels = kernels::Plan::make(&programs, &arguments.command);
     kernels.apply(&mut command, &library);
     let shared = Some(&*absolute).filter(|_| !gather::has_peers());

@@ -14,7 +14,7 @@ mod machine;
 mod model;
 mod notes;
 mod origins;
-mod page;
+pub mod page;
 mod regions;
 mod tasks;
 mod text;
@@ -28,7 +28,7 @@ use laggard_dump::Run;
 pub use assemble::with_jobs;
 pub use model::{Level, Origin, Overview, Report};
 
-use crate::terminal::{print, printable_json};
+use crate::terminal::{print, print_json};
 
 /// The name under which `laggard run` stores its own warnings in a run.
 pub const LAUNCHER: &str = "launcher";
@@ -64,7 +64,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     }
     match arguments.json {
         false if arguments.html.is_some() => {}
-        true => print(&(printable_json(&serde_json::to_string_pretty(&report)?) + "\n"))?,
+        true => print_json(&report)?,
         false => print(&text::render(&report, arguments.all))?,
     }
     Ok(ExitCode::SUCCESS)

@@ -2,17 +2,8 @@
 
 use laggard_steps::{EventKind, Row};
 
-use crate::terminal::printable;
-
 pub const HEADER: &str = "rank,function,kind,messages,enter,exit,phase,step,lateness,\
     diff_lateness,compute_lateness,compute_diff_lateness,global_lateness,global_diff_lateness\n";
-
-/// A name as one field, which neither a terminal nor a spreadsheet will act on.
-pub fn field(name: &str) -> String {
-    let name = printable(name);
-    let name = if name.starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name };
-    if name.contains([',', '"']) { format!("\"{}\"", name.replace('"', "\"\"")) } else { name }
-}
 
 #[inline(always)]
 fn number(out: &mut Vec<u8>, value: u64) {
@@ -25,7 +16,7 @@ fn number(out: &mut Vec<u8>, value: u64) {
     }
 }
 
-/// `function` is a [`field`].
+/// `function` is a [`csv_field`](crate::terminal::csv_field).
 pub fn write_row(out: &mut Vec<u8>, row: &Row, function: &str) {
     number(out, row.rank.into());
     out.extend_from_slice(function.as_bytes());

@@ -84,7 +84,7 @@ fn print(mut input: impl Input, arguments: &Arguments, corrects_clocks: bool) ->
             false => Options::default().most_waiting.max(WAITING_PER_RANK * ranks as usize),
         },
     };
-    let names: Vec<String> = input.names().map(csv::field).collect();
+    let names: Vec<String> = input.names().map(crate::terminal::csv_field).collect();
     let (mut steps, mut rows) = (Steps::new(ranks, options), ByRank::new(ranks));
     let correct = |rank, action| match action {
         Action::Enter(function, time) => {

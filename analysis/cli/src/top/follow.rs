@@ -9,6 +9,7 @@ use laggard_dump::tables::PROCESSES;
 use laggard_dump::{JOB_FILE, Run, table_path};
 
 use crate::across::Across;
+use crate::bursts::live::{Live, Phases};
 use crate::liveness::{SILENCE, SKEW, age_of_file, is_running_here};
 use crate::ranks::World;
 use crate::report::{self, Report};
@@ -17,10 +18,15 @@ use crate::resolve::Resolver;
 /// Origins are *current* if they caused waiting in this many looks.
 pub const RECENT_LOOKS: usize = 5;
 
+#[derive(serde::Serialize)]
 pub struct Look {
+    #[serde(flatten)]
     pub report: Report,
+    pub bursts: Option<Phases>,
     /// The report of some looks ago.
+    #[serde(skip)]
     pub earlier: Option<std::rc::Rc<Report>>,
+    #[serde(skip)]
     pub is_over: bool,
 }
 
@@ -36,6 +42,7 @@ pub struct Follower {
     path: PathBuf,
     resolver: Resolver,
     jobs: Vec<Followed>,
+    bursts: Live,
     /// For each process: how far it had come, and since when.
     progress: HashMap<String, (u64, Instant)>,
     reports: std::collections::VecDeque<std::rc::Rc<Report>>,
@@ -43,8 +50,8 @@ pub struct Follower {
 
 impl Follower {
     pub fn new(path: &Path) -> Self {
-        let (resolver, jobs, progress, reports) = Default::default();
-        Self { path: path.to_owned(), resolver, jobs, progress, reports }
+        let (resolver, jobs, bursts, progress, reports) = Default::default();
+        Self { path: path.to_owned(), resolver, jobs, bursts, progress, reports }
     }
 
     pub fn look(&mut self) -> Result<Look> {
@@ -110,7 +117,9 @@ impl Follower {
         let earlier =
             if self.reports.len() == RECENT_LOOKS { self.reports.pop_front() } else { None };
         self.reports.push_back(std::rc::Rc::new(report.clone()));
-        Ok(Look { report, earlier, is_over })
+        // A damaged trace must not hide a hang.
+        let bursts = self.bursts.look(&run).unwrap_or_default();
+        Ok(Look { report, bursts, earlier, is_over })
     }
 
     /// How long a process has been at the same point. At first sight, its file's age tells.

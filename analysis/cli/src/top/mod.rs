@@ -25,7 +25,7 @@ pub struct Arguments {
     /// Print one view, and exit
     #[arg(long)]
     once: bool,
-    /// Print each view as one line of JSON, with the keys of `report --json`
+    /// Print each view as one line of JSON, with the keys of `report --json` and `bursts`
     #[arg(long)]
     json: bool,
 }
@@ -55,7 +55,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         }
         screen = None;
         let text = if arguments.json {
-            printable_json(&serde_json::to_string(&look.report)?)
+            printable_json(&serde_json::to_string(&look)?)
         } else {
             view::render(&look, view::LINES)
         };

@@ -1,16 +1,18 @@
-//! One screen of a running job: a hang, the current origins, and each rank's lateness.
+//! One screen of a running job: a hang, the current origins, its clusters, and each rank's lateness.
 
 use std::cmp::Reverse;
 use std::fmt::Write;
 
 use super::follow::{Look, RECENT_LOOKS};
 use crate::across::Job;
+use crate::bursts::{self, live::Phases};
 use crate::report::{Level, Origin, job_text};
 use crate::terminal::{WIDTH, duration, percent, plural, shorten, wrap};
 
 /// The height of a view that is not on a terminal.
 pub const LINES: usize = 24;
 const ORIGINS: usize = 4;
+const CLUSTERS: usize = 4;
 const BAR: u64 = 24;
 /// A call that has lasted this long is shown as a possible hang.
 const HANG_NS: u64 = 1_000_000_000;
@@ -47,6 +49,11 @@ pub fn render(look: &Look, lines: usize) -> String {
         .iter()
         .filter(|text| look.is_over || !text.starts_with("the run is incomplete"));
     let warnings: String = warnings.take(2).map(|text| wrap("Warning: ", text)).collect();
+    let for_ranks = job.map_or(0, |job| job.by_rank.len().min(4) + 4);
+    let room = lines.saturating_sub(out.lines().count() + warnings.lines().count() + for_ranks + 4);
+    if let Some(phases) = look.bursts.as_ref().filter(|it| room > 0 && !it.clusters.is_empty()) {
+        out += &clusters(phases, room.min(CLUSTERS));
+    }
     if let Some(job) = job {
         out += &lateness(
             job,
@@ -106,6 +113,13 @@ fn origins(look: &Look) -> String {
         );
     }
     out
+}
+
+fn clusters(phases: &Phases, room: usize) -> String {
+    let rows: String = phases.clusters.iter().take(room).map(bursts::text::row).collect();
+    let (recent, sampled) = (phases.recent, phases.sampled);
+    let heading = bursts::text::heading("time");
+    format!("\nThe latest {recent} bursts, in clusters found among {sampled}\n{heading}{rows}")
 }
 
 /// Every rank if they fit, and otherwise the latest.

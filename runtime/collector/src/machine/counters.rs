@@ -12,6 +12,7 @@ use laggard_probe::registry;
 use laggard_record::{ContextId, TimelineId};
 use rustc_hash::FxHashMap;
 
+use super::samples::Samples;
 use super::tally::{Burst, Harvest, Tally, add};
 use crate::settings::Settings;
 
@@ -45,6 +46,7 @@ pub(super) struct Counters {
     burst_limit: u64,
     contexts: BTreeMap<ContextId, Vec<Count>>,
     bursts: Appender<BurstCount>,
+    samples: Samples,
     /// Samples by context and by each frame's module and address.
     stacks: BTreeMap<(ContextId, Vec<(u32, u64)>), u64>,
 }
@@ -62,6 +64,7 @@ impl Counters {
             burst_limit: settings.trace_limit,
             contexts: BTreeMap::new(),
             bursts: Appender::new(BURST_COUNTERS),
+            samples: Samples::new(settings.trace_limit),
             stacks: BTreeMap::new(),
         }
     }
@@ -112,6 +115,7 @@ impl Counters {
                 );
             }
         }
+        self.samples.add(timeline, harvest.sampled, &self.events, writer);
         let mut known = FxHashMap::default();
         for (context, addresses) in harvest.stacks {
             // A return address may be the start of the next line, or function. Past a frame that is
@@ -138,7 +142,7 @@ impl Counters {
     }
 
     pub fn flush(&mut self, writer: &mut ProcessWriter, close: bool) -> io::Result<()> {
-        let bursts = self.bursts.flush(writer, close).error.map_or(Ok(()), Err);
+        let appended = self.bursts.flush(writer, close).and(self.samples.flush(writer, close));
         if !self.contexts.is_empty() {
             let rows = self.contexts.iter().flat_map(|(&context, counts)| {
                 self.events.iter().zip(counts).map(move |(event, count)| {
@@ -168,6 +172,6 @@ impl Counters {
             });
             writer.replace(&STACKS, rows)?;
         }
-        bursts
+        appended.error.map_or(Ok(()), Err)
     }
 }

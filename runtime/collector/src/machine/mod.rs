@@ -4,7 +4,9 @@ mod bindings;
 mod counters;
 mod events;
 mod host;
+mod instances;
 mod period;
+mod samples;
 mod tally;
 
 use std::io;
@@ -34,12 +36,12 @@ impl Inbox {
     }
 }
 
-/// Has each thread read its counters and sample its stack, if the settings ask for either.
+/// Has each thread read its counters and take samples, if the settings ask for either.
 pub(crate) fn start(settings: &Settings) {
     if !settings.counters.is_empty() {
         laggard_counters::make_room();
     }
-    if !settings.counters.is_empty() || settings.stacks {
+    if !settings.counters.is_empty() || settings.stacks || settings.samples {
         laggard_probe::observe_threads(tally::observe);
     }
 }

@@ -8,6 +8,7 @@ use laggard_record::{ContextId, Thread, TimelineId};
 use rustc_hash::FxHashMap;
 
 use super::events::refusals;
+use super::instances::{Instances, Sampled};
 use crate::settings::Mode;
 
 /// In a shorter burst, reading the counters would be much of what is counted.
@@ -33,6 +34,7 @@ pub(super) struct Harvest {
     /// Those of each burst in turn.
     pub burst_counts: Vec<Count>,
     pub stacks: Vec<(ContextId, Vec<u64>)>,
+    pub sampled: Sampled,
     pub lost_bursts: u64,
     pub lost_stacks: u64,
 }
@@ -44,6 +46,7 @@ pub(super) struct Tally {
     /// `None` once the thread has ended.
     groups: Option<Groups>,
     sampler: Option<Sampler>,
+    instances: Option<Instances>,
     context: ContextId,
     reading: Vec<Count>,
     /// When the present burst began, if the thread is in one.
@@ -58,6 +61,9 @@ impl Tally {
 
     /// Every move drains the samples, so those in the ring are from the present context.
     pub fn drain_samples(&mut self) {
+        if let Some(instances) = &mut self.instances {
+            instances.drain(self.context, &mut self.harvest.sampled);
+        }
         let Self { sampler: Some(sampler), harvest, context, .. } = self else { return };
         let lost = sampler.drain(|stack| match harvest.stacks.len() {
             ..MOST_STACKS => harvest.stacks.push((*context, stack.into())),
@@ -69,13 +75,17 @@ impl Tally {
     fn step(&mut self, step: Move) {
         self.drain_samples();
         let from = std::mem::replace(&mut self.context, step.to);
-        let Some(groups) = self.groups.as_mut().filter(|_| !self.reading.is_empty()) else {
-            return;
-        };
+        let Some(groups) = &mut self.groups else { return };
         if !groups.read(&mut self.reading) {
             registry::warn("counters closed", || {
                 "the program closed the counters' descriptors, so later counts are unknown".into()
             });
+        }
+        if let Some(instances) = &mut self.instances {
+            instances.moved(step, &self.reading, &mut self.harvest.sampled);
+        }
+        if self.reading.is_empty() {
+            return;
         }
         let zeros = || vec![Count::default(); self.reading.len()];
         add(self.harvest.contexts.entry(from).or_insert_with(zeros), &self.reading);
@@ -107,7 +117,7 @@ impl Tally {
     pub fn end(&mut self) {
         let (thread, root) = (self.timeline.0, ContextId::ROOT);
         self.step(Move { thread, through: root, to: root, computes: false, changes_team: false });
-        (self.groups, self.sampler) = (None, None);
+        (self.groups, self.sampler, self.instances) = (None, None, None);
     }
 }
 
@@ -139,7 +149,16 @@ pub(super) fn observe(thread: Thread) -> Option<Observer> {
     let sampler = settings.stacks.then(Sampler::open).and_then(|opened| {
         opened.map_err(|why| refuse(format!("cannot sample call stacks: {why}"))).ok()
     });
-    let (groups, refused) = Groups::open(&settings.counters);
+    let mut tickers = Vec::new();
+    let (groups, refused) = match settings.samples {
+        true => Groups::open_sampled(&settings.counters, &mut tickers),
+        false => Groups::open(&settings.counters),
+    };
+    let tickers = tickers.into_iter().filter_map(|opened| {
+        opened.map_err(|why| refuse(format!("cannot take timed samples: {why}"))).ok()
+    });
+    let instances =
+        settings.samples.then(|| Instances::new(tickers.collect(), settings.counters.len()));
     refusals(&settings.counters, &refused).into_iter().for_each(refuse);
     let zeros = vec![Count::default(); settings.counters.len()];
     let owner = Owner(Arc::new(Mutex::new(Tally {
@@ -148,6 +167,7 @@ pub(super) fn observe(thread: Thread) -> Option<Observer> {
         keeps_bursts: settings.mode == Some(Mode::Trace) && refused.len() < zeros.len(),
         groups: Some(groups),
         sampler,
+        instances,
         context: ContextId::ROOT,
         reading: zeros.clone(),
         burst_start_ns: Some(monotonic_ns()),

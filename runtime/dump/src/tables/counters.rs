@@ -1,4 +1,4 @@
-//! The tables of perf counters and call-stack samples. They are written only on request.
+//! The tables of perf counters and samples. They are written only on request.
 
 use laggard_record::{ContextId, TimelineId};
 
@@ -41,6 +41,43 @@ row! {
     }
 }
 
+/// Timed samples.
+pub const SAMPLES: Table<Sample> = Table::new(
+    "samples",
+    "One event at a timed sample of a thread. A sample has the events of one group, or one row without any.",
+);
+row! {
+    /// A row of [`SAMPLES`].
+    struct Sample {
+        timeline: TimelineId, "id" "The operating-system thread. With `time_ns`, it identifies the sample",
+        time_ns: u64, "ns" "When",
+        context: ContextId, "id" "The innermost region or construct",
+        module: Option<u32>, "id" "The module that holds the instruction",
+        address: Option<u64>, "address" "The instruction, in that module's file, as in `frames`",
+        event: Option<String>, "text" "The event",
+        count: Option<u64>, "count" "Since the thread began to count, without scaling",
+    }
+}
+
+/// What the timed samples fell in.
+pub const SAMPLED_INSTANCES: Table<SampledInstance> = Table::new(
+    "sampled_instances",
+    "One event in a burst, or in one execution of a region or construct, that has a row in `samples`.",
+);
+row! {
+    /// A row of [`SAMPLED_INSTANCES`].
+    struct SampledInstance {
+        timeline: TimelineId, "id" "The operating-system thread",
+        context: ContextId, "id" "The region or construct; or what ends the burst",
+        is_burst: bool, "flag" "Whether it is a burst",
+        start_ns: u64, "ns" "When it began",
+        duration_ns: u64, "ns" "How long it lasted",
+        event: Option<String>, "text" "The event; null if none is counted",
+        before: Option<u64>, "count" "The count at its start, as in `samples`. Null if the event had no counter for some of it",
+        count: Option<u64>, "count" "The count during it",
+    }
+}
+
 /// Call stacks.
 pub const STACKS: Table<Stack> =
     Table::new("stacks", "A call stack that was sampled in one context, over all threads.");
@@ -58,7 +95,7 @@ row! {
 /// The names of sampled frames.
 pub const FRAMES: Table<Frame> = Table::new(
     "frames",
-    "The function at an address in `stacks`. Written after the process ends, by `laggard`.",
+    "The function at an address in `stacks` or `samples`. Written after the process ends, by `laggard`.",
 );
 row! {
     /// A row of [`FRAMES`].

@@ -9,8 +9,8 @@ use laggard_dump::Run;
 use laggard_dump::tables::{METRICS, Metrics};
 use serde::Serialize;
 
-use super::survey::Survey;
 use super::text;
+use crate::survey::Survey;
 
 const MOST_HOSTS: usize = 32;
 /// Shorter periods are merged until a host has no more than about this many.

@@ -1,6 +1,7 @@
 //! `laggard report --html`: the report as one page. `analysis/cli/page` has the code that draws it,
 //! and `types.d.ts` there describes the data that this module gives it.
 
+pub mod blocks;
 mod document;
 mod findings;
 mod memory;
@@ -9,7 +10,6 @@ mod names;
 mod output;
 mod profile;
 mod sections;
-mod survey;
 mod timeline;
 
 use std::path::Path;
@@ -20,9 +20,9 @@ use serde::Serialize;
 
 use super::Report;
 use crate::progress::Progress;
+use crate::survey::Survey;
 use crate::terminal::{say, shorten};
 pub use output::Output;
-use survey::Survey;
 
 /// The page stays under this. Only the timelines could exceed it, so they make do with less.
 const MOST_BYTES: usize = 9_900_000;
@@ -41,7 +41,7 @@ struct Page<'a> {
     memory: &'a Option<memory::Samples>,
     profile: &'a profile::Profile,
     metrics: &'a metrics::Hosts,
-    sections: &'a [sections::Section],
+    sections: &'a [blocks::Section],
 }
 
 pub fn write(run: &Run, report: &Report, monitor: Option<&Path>, out: &Output) -> Result<()> {
@@ -51,7 +51,8 @@ pub fn write(run: &Run, report: &Report, monitor: Option<&Path>, out: &Output) -
     let mut lacks = Vec::new();
     let memory = or_note(memory::gather(&mut survey, report), "the memory views", &mut lacks);
     let metrics = or_note(metrics::gather(&survey, monitor), "the hosts' load", &mut lacks);
-    let (profile, sections) = (profile::gather(report), sections::all(&survey, report)?);
+    let (profile, sections) =
+        (profile::gather(report), sections::all(&survey, report, &mut lacks)?);
     let command = report.run.command.as_deref().map(text);
     let host = report.run.host.as_deref().map(text);
     let overview = super::model::Overview { command, host, ..report.run.clone() };
@@ -81,6 +82,15 @@ pub fn write(run: &Run, report: &Report, monitor: Option<&Path>, out: &Output) -
         }
         events /= 2;
     }
+}
+
+/// Writes a page that has only these sections, for a command other than `report`.
+pub fn write_sections(title: &str, sections: &[blocks::Section], out: &Output) -> Result<()> {
+    let (version, title) = (env!("CARGO_PKG_VERSION"), text(title));
+    let data = serde_json::json!({ "version": version, "title": title, "sections": sections });
+    out.write(&document::html(&data)?)?;
+    say(&format!("wrote {}", out.name.display()));
+    Ok(())
 }
 
 /// A damaged table costs the page only the view that reads it.

@@ -13,7 +13,7 @@ use super::Sample;
 use crate::report::locality::Sites;
 use crate::report::page::names::Names;
 use crate::report::page::rounded;
-use crate::report::page::survey::{Named, Survey};
+use crate::survey::{Named, Survey};
 
 /// The calls of `laggard_track` that are remembered for one name.
 const MOST_INSTANCES: usize = 4096;

@@ -11,8 +11,8 @@ use laggard_dump::tables::{ADDRESS_SAMPLES, AddressSample, LOCALITY, Traffic};
 use serde::Serialize;
 
 use super::names::Names;
-use super::survey::Survey;
 use crate::report::Report;
+use crate::survey::Survey;
 use describe::Describer;
 
 /// For each source.

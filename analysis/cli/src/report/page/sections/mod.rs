@@ -3,82 +3,24 @@
 
 mod ranks;
 mod recording;
+mod structure;
 mod tasks;
 
 use anyhow::Result;
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::survey::Survey;
-use super::text;
+use super::blocks::{Block, MOST_ROWS, Section, Unit};
 use crate::report::Report;
+use crate::survey::Survey;
 
-const MOST_ROWS: usize = 1000;
-
-#[derive(Serialize)]
-pub struct Section {
-    /// Its place in an address, after the `#`.
-    id: &'static str,
-    title: &'static str,
-    blocks: Vec<Block>,
-}
-
-/// How a value is written.
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Unit {
-    Text,
-    Count,
-    Ns,
-    Share,
-    Ratio,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
-enum Block {
-    /// Headline figures, each with its title and what it means.
-    Figures { figures: Vec<(&'static str, Value, Unit, &'static str)> },
-    /// Sortable by any column.
-    Table {
-        title: String,
-        columns: Vec<(&'static str, Unit)>,
-        rows: Vec<Vec<Value>>,
-        omitted: usize,
-    },
-    /// Times, stacked, against whole numbers such as ranks.
-    Bars {
-        title: &'static str,
-        axis: &'static str,
-        at: Vec<u32>,
-        series: Vec<(&'static str, Vec<u64>)>,
-    },
-    /// Why there is nothing, and the command that would give something.
-    Empty { why: &'static str, command: &'static str },
-}
-
-impl Block {
-    /// Each row is a JSON array. Text in it may come from the run.
-    fn table(
-        title: &str,
-        columns: &[(&'static str, Unit)],
-        rows: impl IntoIterator<Item = Value>,
-    ) -> Self {
-        let cell = |cell: &Value| cell.as_str().map_or_else(|| cell.clone(), |it| text(it).into());
-        let row = |row: Value| row.as_array().into_iter().flatten().map(cell).collect();
-        let mut all = rows.into_iter();
-        let rows = all.by_ref().take(MOST_ROWS).map(row).collect();
-        Self::Table { title: text(title), columns: columns.to_vec(), rows, omitted: all.count() }
-    }
-}
-
-/// In the order of the page.
-pub fn all(survey: &Survey, report: &Report) -> Result<Vec<Section>> {
+/// In the order of the page. `lacks` is told of any that could not be made.
+pub fn all(survey: &Survey, report: &Report, lacks: &mut Vec<String>) -> Result<Vec<Section>> {
     let machine = serde_json::to_value(&report.machine)?;
     let (counters, recording) = (counters(&machine), recording::section(survey, report, &machine)?);
     Ok(ranks::section(report)
         .into_iter()
         .chain(tasks::section(report))
+        .chain(super::or_note(structure::sections(survey.run), "bursts and folding", lacks))
         .chain([counters, recording])
         .collect())
 }

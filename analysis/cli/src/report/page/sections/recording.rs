@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Unit::*;
 use super::{Block, Section, items};
 use crate::report::Report;
-use crate::report::page::survey::{Member, Survey};
+use crate::survey::{Member, Survey};
 use crate::terminal::duration;
 
 pub fn section(survey: &Survey, report: &Report, machine: &Value) -> Result<Section> {

@@ -17,11 +17,11 @@ use laggard_dump::tables::{SLICES, SPANS, TASKS, THREADS};
 use serde::Serialize;
 
 use super::names::Names;
-use super::survey::{Member, Survey};
 use super::{or_note, text};
 use crate::across::Job;
 use crate::ranks::{Clocks, World};
 use crate::report::{Level, Origin, Report};
+use crate::survey::{Member, Survey};
 use event::Event;
 use ranks::Ranks;
 use scene::{Fit, Outline, Scanned, Scene};

@@ -14,7 +14,7 @@ use crate::ranks::{Actions, Calls, Functions, World};
 use crate::report::job_text::call_at;
 use crate::report::load;
 use crate::report::page::names::Names;
-use crate::report::page::survey::Survey;
+use crate::survey::Survey;
 
 pub struct Ranks<'a> {
     run: &'a Run,

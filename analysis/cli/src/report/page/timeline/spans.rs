@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use super::event::Event;
 use super::{Clock, Stay};
 use crate::report::page::names::Names;
-use crate::report::page::survey::Survey;
+use crate::survey::Survey;
 
 #[derive(Clone, Copy)]
 pub struct Span {

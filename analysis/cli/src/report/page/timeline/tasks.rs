@@ -10,7 +10,7 @@ use laggard_record::{EdgeKind, Execution};
 use super::event::{Batch, Event, Kind, Source};
 use super::{Clock, Stay};
 use crate::report::page::names::Names;
-use crate::report::page::survey::Survey;
+use crate::survey::Survey;
 
 pub struct Tasks<'a> {
     run: &'a Run,

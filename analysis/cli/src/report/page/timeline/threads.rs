@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::event::{Batch, Event, Kind, Source};
 use super::{Clock, Stay};
 use crate::report::page::names::Names;
-use crate::report::page::survey::Survey;
+use crate::survey::Survey;
 
 /// A larger team is a damaged file.
 const MOST_MEMBERS: usize = 1 << 16;

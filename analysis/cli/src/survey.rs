@@ -35,11 +35,21 @@ pub struct Named {
     pub site: String,
 }
 
+/// At most `most` of some processes, evenly spaced.
+pub fn spread(processes: &[String], most: usize) -> impl Iterator<Item = &String> {
+    processes.iter().step_by(processes.len().div_ceil(most).max(1))
+}
+
 impl<'a> Survey<'a> {
     pub fn new(run: &'a Run) -> Result<Self> {
+        Self::of(run, run.processes())
+    }
+
+    /// The same for only some of its processes.
+    pub fn of(run: &'a Run, processes: impl IntoIterator<Item = &'a String>) -> Result<Self> {
         let (resolver, members, labels) = Default::default();
         let mut survey = Self { run, resolver, members, start_unix_ns: 0, labels };
-        for process in run.processes() {
+        for process in processes {
             let ((row, rank), (contexts, places)) =
                 (run.process(process)?, survey.places(process)?);
             survey.labels.add(&contexts, &places);

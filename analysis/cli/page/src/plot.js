@@ -1,0 +1,43 @@
+// A plot of points, lines and bars, from an analysis's section.
+import { DASHES, HUES, chart, plain } from "page/charts.js";
+import { timeUnit } from "page/format.js";
+import { colour } from "page/theme.js";
+
+const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "cross", "x", "triangle-down"];
+const MODES = { points: "markers", line: "lines", path: "lines+markers", bars: undefined };
+/** A category's label is cut to this, and shown whole on hovering. */
+const LABEL = 44;
+
+/** An axis's settings, and what it does to its values. @param {Axis} axis @param {Cell[]} all */
+function ruler({ title, unit, is_log: isLog }, all) {
+  const [size, name] = unit === "ns" ? timeUnit(all.reduce((/** @type {number} */ most, it) => Math.max(most, Number(it)), 0)) : [1, ""];
+  const categories = unit === "text" ? [...new Set(all.map(String))] : [];
+  const short = (/** @type {string} */ it) => (it.length > LABEL ? `${it.slice(0, LABEL / 2 - 1)}…${it.slice(-LABEL / 2)}` : it);
+  const scale = unit === "text"
+    ? { type: "category", tickvals: categories.map(plain), ticktext: categories.map(short).map(plain) }
+    : { type: isLog ? "log" : "linear", tickformat: unit === "share" ? ".3~p" : undefined, exponentformat: "SI", minorloglabels: "complete" };
+  return {
+    categories: categories.length,
+    settings: { ...scale, title: { text: plain(name ? `${title} (${name})` : title) } },
+    values: (/** @type {Cell[]} */ values) => values.map((it) => (it === null ? it : unit === "text" ? plain(String(it)) : Number(it) / size)),
+  };
+}
+
+/** @param {Block & {kind: "plot"}} block */
+export function plot({ title, series, ...axes }) {
+  const [x, y] = [ruler(axes.x, series.flatMap((it) => it.x)), ruler(axes.y, series.flatMap((it) => it.y))];
+  const figure = () => ({
+    traces: series.map(({ name, mark, look, ...points }) => {
+      const [color, turn] = look === null ? [colour("wait"), 0] : [HUES[look % HUES.length], look];
+      const common = { name: plain(name), x: x.values(points.x), y: y.values(points.y) };
+      if (mark === "bars") return { ...common, type: "bar", orientation: y.categories ? "h" : "v", marker: { color } };
+      const marker = { color, symbol: SYMBOLS[turn % SYMBOLS.length], size: points.x.length > 100 ? 5 : 8, opacity: 0.75 };
+      return { ...common, mode: MODES[mark], marker, line: { color, dash: DASHES[turn % DASHES.length] } };
+    }),
+    x: x.settings,
+    y: y.categories ? { ...y.settings, autorange: "reversed" } : y.settings,
+    layout: { barmode: "relative", showlegend: series.length > 1, legend: { traceorder: "normal" } },
+  });
+  const height = y.categories ? 90 + 24 * Math.max(y.categories, Math.min(series.length, 12)) : 340;
+  return chart(title, height, figure).element;
+}

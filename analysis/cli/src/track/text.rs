@@ -1,0 +1,123 @@
+//! Tracks as text and as CSV.
+
+use std::fmt::Write;
+
+use super::follow::{Stage, Track, Tracking};
+use crate::bursts::text::{decimals, mean, notes};
+use crate::terminal::{csv_field, percent, plural, shorten, wrap};
+
+const MOST_TRACKS: usize = 20;
+/// A smaller ratio is not called a move.
+const MOVED: f64 = 1.1;
+
+/// How a track moved from the first input that has it to the last.
+pub fn movement(tracking: &Tracking, track: &Track) -> String {
+    let present: Vec<(usize, &Stage)> =
+        track.stages.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_ref()?))).collect();
+    let [(from, first), .., (to, last)] = present[..] else {
+        return format!("only in {}", present.first().map_or("", |it| &tracking.inputs[it.0].name));
+    };
+    let mut parts = Vec::new();
+    let axes = tracking.space.0.iter().zip(first.position.iter().zip(&last.position));
+    let mut pairs: Vec<_> = axes.map(|(axis, (&a, &b))| (&*axis.dimension.name, a, b)).collect();
+    let durations = first.figures.mean_ns.zip(last.figures.mean_ns);
+    if let Some((a, b)) = durations.filter(|_| pairs.iter().all(|it| it.0 != "duration")) {
+        pairs.insert(0, ("duration", a as f64, b as f64));
+    }
+    for (name, a, b) in pairs {
+        let is_slight = match name {
+            "on_cpu" => (a - b).abs() < 0.1,
+            "page-faults" => (a - b).abs() < 16.0,
+            _ => a == b || (1.0 / MOVED..MOVED).contains(&(b / a)),
+        };
+        match b / a {
+            _ if is_slight => {}
+            ratio if ratio > 0.0 && ratio.is_finite() => parts.push(format!("{name} x{ratio:.2}")),
+            _ => parts.push(format!("{name} from {a:.3} to {b:.3}")),
+        }
+    }
+    if parts.is_empty() {
+        parts.push("did not move".into());
+    }
+    match (first.clusters.len(), last.clusters.len()) {
+        (before, after) if before < after => parts.push(format!("split into {after} clusters")),
+        (before, after) if before > after => parts.push(format!("merged from {before} clusters")),
+        _ => {}
+    }
+    parts.extend((from > 0).then(|| format!("new in {}", tracking.inputs[from].name)));
+    parts.extend(tracking.inputs.get(to + 1).map(|it| format!("gone in {}", it.name)));
+    parts.join(", ")
+}
+
+fn numbers(stage: &Stage, between: &str) -> String {
+    stage.clusters.iter().map(i32::to_string).collect::<Vec<_>>().join(between)
+}
+
+pub fn render(tracking: &Tracking) -> String {
+    let Tracking { inputs, tracks, dimensions, .. } = tracking;
+    let lead = format!(
+        "{} through {} inputs, by {}.",
+        plural(tracks.len() as u64, "track"),
+        inputs.len(),
+        dimensions.join(", ")
+    );
+    let mut out = wrap("", &lead);
+    for track in tracks.iter().take(MOST_TRACKS) {
+        let site = track.site.as_ref().map(|it| format!(", ending at {}", shorten(it, 120)));
+        out += "\n";
+        out += &wrap(
+            "",
+            &format!(
+                "Track {}{}: {}",
+                track.track,
+                site.unwrap_or_default(),
+                movement(tracking, track)
+            ),
+        );
+        let _ = writeln!(
+            out,
+            "  {:<26} {:>7} {:>8} {:>7} {:>8} {:>9} {:>5}",
+            "", "threads", "clusters", "share", "bursts", "mean", "IPC"
+        );
+        for (input, stage) in inputs.iter().zip(&track.stages) {
+            let Some(stage @ Stage { figures, .. }) = stage else { continue };
+            let _ = writeln!(
+                out,
+                "  {:<26} {:>7} {:>8} {:>7} {:>8} {:>9} {:>5}",
+                shorten(&input.name, 26),
+                if input.threads > 0 { input.threads.to_string() } else { "-".into() },
+                shorten(&numbers(stage, ","), 8),
+                percent(figures.share),
+                figures.bursts,
+                mean(figures),
+                decimals(figures.ipc),
+            );
+        }
+    }
+    if tracks.len() > MOST_TRACKS {
+        let _ = writeln!(out, "\nand {} more, which --json lists", tracks.len() - MOST_TRACKS);
+    }
+    out + &notes(&tracking.notes)
+}
+
+pub fn csv(tracking: &Tracking) -> String {
+    let mut out = String::from("track,site,input,clusters,bursts,share,mean_ns,ipc\n");
+    for track in &tracking.tracks {
+        let site = csv_field(track.site.as_deref().unwrap_or(""));
+        for (input, stage) in tracking.inputs.iter().zip(&track.stages) {
+            let Some(stage @ Stage { figures, .. }) = stage else { continue };
+            let _ = writeln!(
+                out,
+                "{},{site},{},{},{},{:.6},{},{}",
+                track.track,
+                csv_field(&input.name),
+                numbers(stage, " "),
+                figures.bursts,
+                figures.share,
+                figures.mean_ns.map(|it| it.to_string()).unwrap_or_default(),
+                figures.ipc.map(|it| format!("{it:.4}")).unwrap_or_default(),
+            );
+        }
+    }
+    out
+}
