@@ -20,7 +20,7 @@ MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
 PYTEST := $(VENV)/bin/pytest tests -ra --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)"
 
 .PHONY: build install dist wheel stage demo test-tools test test-full soak fuzz lint lint-page header docs clean
-.PHONY: bench bench-bursts bench-causes bench-languages bench-memory bench-mpi bench-page bench-rebalance bench-steps bench-tasks
+.PHONY: bench bench-bursts bench-causes bench-languages bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-steps bench-tasks
 .NOTPARALLEL:
 
 build:
@@ -90,8 +90,8 @@ test-tools:
 	@$(MAKE) --no-print-directory $(VENV)/ready
 
 test: test-tools stage
-	cargo test --workspace --locked
 	$(PYTEST) -m "not full"
+	cargo test --workspace --locked
 
 test-full: test-tools stage
 	@.ci/packages full
@@ -131,7 +131,7 @@ lint-page: $(TARGET)/node/ready
 	$(TARGET)/node/node_modules/.bin/tsc -p $(PAGE)
 	$(TARGET)/node/node_modules/.bin/eslint -c $(TARGET)/node/eslint.config.js $(PAGE)/src tests/programs/*.mjs
 
-bench: bench-bursts bench-causes bench-languages bench-memory bench-mpi bench-page bench-rebalance bench-steps bench-tasks
+bench: bench-bursts bench-causes bench-languages bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-steps bench-tasks
 	@.ci/packages build demo bench
 	@$(MAKE) --no-print-directory stage
 	@mkdir -p $(TARGET)/bench
@@ -169,6 +169,13 @@ bench-memory:
 	@mkdir -p $(TARGET)/bench
 	$(CC) -O2 -g -fopenmp $(WARNINGS) benches/c/triad.c -o $(TARGET)/bench/triad
 	cargo run --release --locked -p laggard-benches --bin memory -- "$(STAGE)/bin/laggard" $(TARGET)/bench/triad
+
+bench-policy:
+	@.ci/packages build demo
+	@$(MAKE) --no-print-directory stage
+	@mkdir -p $(TARGET)/bench
+	$(CC) -O2 -g -fopenmp $(WARNINGS) benches/c/policies.c benches/c/loops.c -o $(TARGET)/bench/policies $(LINK) -lm
+	python3 benches/policies.py "$(STAGE)/bin/laggard" $(TARGET)/bench/policies
 
 bench-rebalance:
 	@.ci/packages build demo

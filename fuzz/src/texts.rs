@@ -19,7 +19,7 @@ fn pieces(input: &[u8]) -> impl Iterator<Item = (&u8, &[u8])> {
 
 pub fn settings(input: &[u8]) {
     let variable = |(name, value): (&u8, &[u8])| {
-        (OsString::from(pick(&VARIABLES, *name)), OsString::from_vec(value.into()))
+        (OsString::from(pick(VARIABLES, *name)), OsString::from_vec(value.into()))
     };
     Settings::parse(pieces(input).map(variable).chain([("LAGGARD".into(), "1".into())]));
 }

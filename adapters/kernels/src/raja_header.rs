@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 
+use laggard_policy::Signature;
 use laggard_record::Launch;
 
 use crate::Reporter::Wrapper;
@@ -54,6 +55,39 @@ extern "C" fn laggard_forall_end() {
     record(|thread| thread.end_launch(Wrapper.launcher()));
 }
 
+/// Declares a loop that chooses by its iterations. `range` and the `count` `policies` are signatures.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn laggard_forall_declare(
+    name: *const c_char,
+    function: *const c_char,
+    file: *const c_char,
+    line: u32,
+    range: *const c_char,
+    policies: *const *const c_char,
+    count: usize,
+    code: usize,
+) -> u32 {
+    // SAFETY: the convention for strings.
+    let text = |text| String::from_utf8_lossy(unsafe { bytes(text) }).into_owned();
+    let type_in = |signature| Signature::text(policy_in(&text(signature)).as_bytes());
+    let describe = || {
+        let (mut name, file) = (text(name), text(file));
+        if name.is_empty() {
+            let file = file.rsplit('/').next().unwrap_or_default();
+            name = format!("{} {file}:{line}", text(function)).trim_start().into();
+        }
+        // SAFETY: the header passes an array of that length.
+        let policies = unsafe { std::slice::from_raw_parts(policies, count) };
+        let signature = Signature {
+            name: Signature::text(name.as_bytes()),
+            policies: policies.iter().copied().map(type_in).collect(),
+            features: vec!["iterations".into()],
+        };
+        (signature, type_in(range))
+    };
+    laggard_probe::contain(|| laggard_policy::declare(code as u64, describe)).unwrap_or(0)
+}
+
 /// The type in a `__PRETTY_FUNCTION__`, without RAJA's namespaces and alike from every compiler.
 fn policy_in(signature: &str) -> String {
     let policy = signature.split_once("Policy = ").map_or(signature, |(_, policy)| policy);
@@ -68,6 +102,7 @@ fn policy_in(signature: &str) -> String {
     if let Some(inner) = inner.filter(|_| policy.starts_with("PolicyBaseT<openmp, forall,")) {
         policy = format!("omp_parallel_exec<{inner}>");
     }
+    let policy = policy.replace("laggard::threads<", "threads<");
     let policy = policy.replace("omp_for_schedule_exec<Auto>", "omp_for_exec");
     policy.replace("omp_parallel_exec<omp_for_exec>", "omp_parallel_for_exec")
 }

@@ -10,6 +10,7 @@ mod compare;
 mod counters;
 mod doctor;
 mod draft;
+mod explain;
 mod export;
 mod fold;
 mod frames;
@@ -21,10 +22,12 @@ mod launch_sites;
 mod liveness;
 mod manual;
 mod monitor;
+mod policy;
 mod progress;
 mod ranks;
 mod report;
 mod resolve;
+mod runs;
 mod samples;
 mod sheet;
 mod steps;
@@ -61,6 +64,10 @@ enum Command {
     Fold(fold::Arguments),
     /// Follow clusters across runs or across time, and say how each moved
     Track(track::Arguments),
+    /// Learn each loop's fastest policy from runs that tried them, and save a model
+    Policy(policy::Arguments),
+    /// Rank what makes the time of many runs vary
+    Explain(explain::Arguments),
     /// Make a run from another tool's trace
     Import(import::Arguments),
     /// Write a run as Parquet, or for Perfetto, an OTF2 viewer or Hatchet
@@ -124,6 +131,8 @@ pub fn execute(words: impl IntoIterator<Item = OsString>) -> anyhow::Result<Exit
         Command::Bursts(arguments) => bursts::main(&arguments),
         Command::Fold(arguments) => fold::main(&arguments),
         Command::Track(arguments) => track::main(&arguments),
+        Command::Policy(arguments) => policy::main(&arguments),
+        Command::Explain(arguments) => explain::main(&arguments),
         Command::Import(arguments) => import::main(&arguments),
         Command::Export(arguments) => export::main(&arguments),
         Command::Repair(arguments) => upkeep::repair::main(&arguments),

@@ -47,6 +47,7 @@ pub fn store(run: &Run) -> Result<Resolver> {
         frames.names(run, process, &run.read(&STACKS, process)?)?;
         frames.lines(run, process)?;
         resolver.instructions(run, process)?;
+        resolver.mixes(run, process)?;
         progress.advance(1);
     }
     crate::hwloc::refine(run);
@@ -81,7 +82,7 @@ pub struct Resolver {
     modules: HashMap<(String, Option<String>), Option<Known>>,
     pub warnings: Vec<String>,
     /// A run may be read-only, which is no obstacle to a report.
-    store_error: Option<std::io::Error>,
+    pub store_error: Option<std::io::Error>,
 }
 
 impl Resolver {

@@ -110,6 +110,16 @@ pub fn number(value: f64) -> String {
     }
 }
 
+/// A number with all its whole digits, and at least three significant ones.
+pub fn in_full(value: f64) -> String {
+    let short = format!("{value:.2e}").parse().unwrap_or(value);
+    match value.abs() {
+        100.0..1e15 => format!("{value:.0}"),
+        0.0 | 1e-4..100.0 => short.to_string(),
+        _ => format!("{short:e}"),
+    }
+}
+
 /// A size in binary units.
 pub fn bytes(count: u64) -> String {
     let power = (count.max(1).ilog2() / 10).min(4);

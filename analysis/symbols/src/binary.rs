@@ -51,7 +51,7 @@ pub struct Location {
     pub body: Option<u64>,
 }
 
-struct Function {
+pub(crate) struct Function {
     start: u64,
     size: u64,
     symbol: String,
@@ -165,7 +165,7 @@ impl Binary {
     }
 
     /// The function that starts at `address`, unless it is part of a statically linked runtime.
-    fn own_function_at(&self, address: u64) -> Option<&Function> {
+    pub(crate) fn own_function_at(&self, address: u64) -> Option<&Function> {
         let is_runtime = |symbol: &str| {
             ["__kmp", "GOMP_", "omp_"].iter().any(|prefix| symbol.starts_with(prefix))
         };
@@ -173,15 +173,23 @@ impl Binary {
             .filter(|function| function.start == address && !is_runtime(&function.symbol))
     }
 
+    fn code(&self, function: &Function) -> Option<Vec<u8>> {
+        let (range, offset) =
+            self.segments.iter().find(|(range, _)| range.contains(&function.start))?;
+        let size = Some(function.size).filter(|&size| size < MAX_FUNCTION_BYTES)?;
+        let mut code = vec![0; size as usize];
+        let at = offset.checked_add(function.start - range.start)?;
+        self.file.read_exact_at(&mut code, at).ok().map(|()| code)
+    }
+
+    pub(crate) fn own_code(&self, start: u64) -> Option<Vec<u8>> {
+        self.code(self.own_function_at(start)?)
+    }
+
     fn calls_around(&self, address: u64) -> Vec<Call> {
         let decode = || {
-            let function =
-                self.function_at(address).filter(|function| function.size < MAX_FUNCTION_BYTES)?;
-            let (range, offset) =
-                self.segments.iter().find(|(range, _)| range.contains(&function.start))?;
-            let mut code = vec![0; function.size as usize];
-            let at = offset.checked_add(function.start - range.start)?;
-            self.file.read_exact_at(&mut code, at).ok()?;
+            let function = self.function_at(address)?;
+            let code = self.code(function)?;
             let is_body = |at| {
                 self.function_at(at)
                     .is_some_and(|found| found.start == at && is_outlined(&found.symbol))

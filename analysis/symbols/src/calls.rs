@@ -85,7 +85,7 @@ pub(crate) fn calls(code: &[u8], start: u64, is_body: impl Fn(u64) -> bool) -> V
     found
 }
 
-fn loaded_address(at: &Instruction) -> Option<u64> {
+pub(crate) fn loaded_address(at: &Instruction) -> Option<u64> {
     match (at.mnemonic(), at.op0_kind()) {
         (Mnemonic::Lea, _) if at.is_ip_rel_memory_operand() => Some(at.ip_rel_memory_address()),
         (Mnemonic::Mov, OpKind::Register) => at.try_immediate(1).ok(),

@@ -7,8 +7,10 @@ mod calls;
 mod demangle;
 mod library;
 mod linkage;
+mod mix;
 
 pub use binary::{Binary, Location, SymbolError};
 pub use demangle::{type_name, variable_name};
 pub use library::is_library_file;
 pub use linkage::{Linkage, Symbol};
+pub use mix::CLASSES;

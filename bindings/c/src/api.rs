@@ -9,7 +9,7 @@ use laggard_probe::{ThreadRecorder, Value, is_enabled, with_thread, with_thread_
 /// # Safety
 /// `text` is null, or a terminated string that outlives the result.
 #[inline(always)]
-unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
+pub(crate) unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
     // SAFETY: the caller's promise.
     if text.is_null() { b"(null)" } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
 }

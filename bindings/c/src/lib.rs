@@ -1,12 +1,13 @@
 //! `liblaggard`: the C interface, and the entry points by which the library starts and stops.
 //!
 //! Conventions, for every function:
-//! - It does nothing unless `LAGGARD` is set, may be called from any thread, and keeps `errno`.
+//! - It does nothing unless `LAGGARD` or `LAGGARD_MODEL` is set, may be called from any thread,
+//!   and keeps `errno`.
 //! - A string is null or terminated, and may be freed on return. Null reads as `(null)`.
 //! - No panic leaves it.
 //!
-//! `make header` generates `laggard.h` from `api.rs` and `adapter.rs`, and `laggard/tool.h` from
-//! `tool.rs`.
+//! `make header` generates `laggard.h` from `api.rs`, `adapter.rs` and `policy.rs`, and
+//! `laggard/tool.h` from `tool.rs`.
 
 mod adapter;
 mod api;
@@ -14,6 +15,7 @@ mod calls;
 mod fortran;
 mod languages;
 mod life;
+mod policy;
 mod tool;
 
 // Its entry points are exported as they are.

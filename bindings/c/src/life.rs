@@ -42,7 +42,7 @@ pub extern "C" fn ompt_start_tool(
     _version: c_uint,
     _runtime: *const c_char,
 ) -> *mut StartToolResult {
-    if !start() {
+    if !start() || laggard_collector::is_exploring() {
         return std::ptr::null_mut();
     }
     contain(stand_in::lend_defaults);

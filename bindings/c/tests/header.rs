@@ -38,7 +38,9 @@ fn check(header: &str, sources: &[&str], config: Config) {
 fn the_header_matches_the_code() {
     let mut config = config(include_str!("../header/before.h"), include_str!("../header/after.h"));
     config.sys_includes = vec!["stddef.h".into(), "stdint.h".into()];
-    check("laggard.h", &["src/api.rs", "src/adapter.rs"], config);
+    config.export.rename = [("Choice".into(), "laggard_choice".into())].into();
+    let choice = "../../runtime/policy/src/tuner.rs";
+    check("laggard.h", &["src/api.rs", "src/adapter.rs", "src/policy.rs", choice], config);
 }
 
 #[test]

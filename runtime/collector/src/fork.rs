@@ -1,6 +1,7 @@
 //! Forks. The child has no collector; it gets its own, and its own files, if it records anything.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use laggard_probe::registry::ForkGuard;
 use laggard_probe::{Aside, Locked, contain};
@@ -14,6 +15,7 @@ struct Held {
     registry: ForkGuard,
     aside: Aside,
     idle: Locked<'static, Option<Beginning>>,
+    policies: Locked<'static, ()>,
 }
 
 struct Forking(Cell<Option<Held>>);
@@ -24,13 +26,22 @@ unsafe impl Sync for Forking {}
 static FORKING: Forking = Forking(Cell::new(None));
 
 pub(crate) fn watch() {
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    if IS_WATCHING.swap(true, Relaxed) {
+        return;
+    }
     // SAFETY: the handlers are sound to call at any time, and the library is never unloaded.
     unsafe { libc::pthread_atfork(Some(before), Some(after_in_parent), Some(after_in_child)) };
 }
 
 extern "C" fn before() {
-    let idle = IDLE.lock();
-    FORKING.0.set(Some(Held { aside: Aside::default(), registry: ForkGuard::acquire(), idle }));
+    let (policies, idle) = (laggard_policy::hold(), IDLE.lock());
+    FORKING.0.set(Some(Held {
+        aside: Aside::default(),
+        registry: ForkGuard::acquire(),
+        idle,
+        policies,
+    }));
 }
 
 extern "C" fn after_in_parent() {
@@ -38,7 +49,7 @@ extern "C" fn after_in_parent() {
 }
 
 extern "C" fn after_in_child() {
-    let Some(Held { registry, aside, mut idle }) = FORKING.0.take() else { return };
+    let Some(Held { registry, aside, mut idle, policies }) = FORKING.0.take() else { return };
     contain(|| {
         registry.release_in_child();
         drop(aside);
@@ -47,5 +58,7 @@ extern "C" fn after_in_child() {
         sigterm::uninstall();
         *idle = laggard_probe::is_enabled().then(|| begin(false));
         laggard_probe::reset_in_child();
+        laggard_policy::forget_trials();
     });
+    drop((idle, policies));
 }

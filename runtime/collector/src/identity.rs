@@ -52,7 +52,14 @@ pub(crate) fn applied_settings(config: &Config) -> impl Iterator<Item = Setting>
     });
     let staging =
         settings.staging.iter().map(|root| ("LAGGARD_STAGING", root.display().to_string()));
-    let others = memory.into_iter().chain(staging).chain(config.variables.iter().cloned());
+    let explore = settings.explore.then(|| ("LAGGARD_EXPLORE", "1".to_owned()));
+    let model = settings.model.iter().map(|path| ("LAGGARD_MODEL", path.display().to_string()));
+    let others = memory
+        .into_iter()
+        .chain(staging)
+        .chain(explore)
+        .chain(model)
+        .chain(config.variables.iter().cloned());
     own.into_iter().chain(others).map(|(name, value)| Setting { name: name.into(), value })
 }
 

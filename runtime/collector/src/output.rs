@@ -29,6 +29,7 @@ pub(crate) struct Output {
     is_introduced: bool,
     threads: Appender<Thread>,
     has_thread: bool,
+    trials: crate::policies::Trials,
     pending: Vec<Communication>,
     contexts_written: u32,
     modules_written: usize,
@@ -59,6 +60,7 @@ impl Output {
             is_introduced: false,
             threads: Appender::new(THREADS),
             has_thread: false,
+            trials: Default::default(),
             pending: Vec::new(),
             contexts_written: 0,
             modules_written: 0,
@@ -158,6 +160,7 @@ impl Output {
         let has_sites = self.config.settings.memory
             || self.config.settings.stacks
             || self.config.settings.samples
+            || self.config.settings.explore
             || contexts().any(|context| context.address.is_some());
         let directory = self.home.close().map_err(|why| self.voice.complain(&why));
         self.voice.catch_up();
@@ -182,6 +185,7 @@ impl Output {
             .flush_trace(close)
             .and(self.threads.flush(&mut self.pipeline.writer, close));
         let summaries = names.and(self.pipeline.write_summaries()).and(self.write_mpi_status());
+        let summaries = summaries.and(self.trials.flush(&mut self.pipeline.writer));
         let machine = self.machine.flush(&mut self.pipeline.writer, close);
         let is_whole = trace.whole && summaries.is_ok();
 

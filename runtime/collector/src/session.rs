@@ -79,7 +79,7 @@ fn configure() -> Option<Config> {
         return None;
     }
     forward::unpack();
-    std::env::var_os("LAGGARD")?;
+    std::env::var_os("LAGGARD").or_else(|| std::env::var_os("LAGGARD_MODEL"))?;
     let _undisturbed = Undisturbed::default();
     crate::say::has_stderr();
     let mut settings = Settings::parse(std::env::vars_os());
@@ -88,6 +88,7 @@ fn configure() -> Option<Config> {
     if settings.job.is_none() && rank == 0 && !settings.quiet {
         settings.warnings.iter().for_each(|warning| say(warning));
     }
+    crate::policies::start(&settings, rank);
     settings.mode?;
     if silence::is_sanitized() {
         if rank == 0 && !settings.quiet {

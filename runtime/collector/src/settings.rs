@@ -25,7 +25,7 @@ impl Mode {
 }
 
 /// Every variable that Laggard reads.
-pub const VARIABLES: [&str; 20] = [
+pub const VARIABLES: &[&str] = &[
     "LAGGARD",
     "LAGGARD_OUTPUT",
     "LAGGARD_STAGING",
@@ -45,6 +45,8 @@ pub const VARIABLES: [&str; 20] = [
     "LAGGARD_JOB",
     "LAGGARD_MEMORY",
     "LAGGARD_TOOLS",
+    "LAGGARD_EXPLORE",
+    "LAGGARD_MODEL",
     "LAGGARD_POWERCAP_ROOT",
 ];
 
@@ -85,6 +87,10 @@ pub struct Settings {
     pub memory_hardware: bool,
     /// The plugins to load.
     pub tools: Vec<PathBuf>,
+    /// Have loops try their policies in turn.
+    pub explore: bool,
+    /// The model that chooses their policies otherwise.
+    pub model: Option<PathBuf>,
     /// Print nothing; warnings are still stored.
     pub quiet: bool,
     /// Run `laggard resolve` at exit.
@@ -107,7 +113,7 @@ const SWITCH: [(&str, bool); 8] = [
 ];
 
 impl Settings {
-    /// Reads the settings from a list of variables. With `LAGGARD` off, nothing else is looked at.
+    /// Reads the settings from a list of variables. With `LAGGARD` off, only a model applies.
     pub fn parse(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
         let mut settings = Self {
             mode: None,
@@ -127,6 +133,8 @@ impl Settings {
             memory: false,
             memory_hardware: true,
             tools: Vec::new(),
+            explore: false,
+            model: None,
             quiet: false,
             resolve: true,
             job: None,
@@ -138,11 +146,11 @@ impl Settings {
             .collect();
         ours.sort();
         for (name, value) in ours {
-            if name != "LAGGARD" && settings.mode.is_none() {
-                break;
-            }
-            if let Err(warning) = settings.apply(&name, &value) {
-                settings.warnings.push(warning);
+            if name == "LAGGARD" || settings.mode.is_some() {
+                let mistake = settings.apply(&name, &value).err();
+                settings.warnings.extend(mistake);
+            } else if name == "LAGGARD_MODEL" || name == "LAGGARD_QUIET" {
+                let _ = settings.apply(&name, &value);
             }
         }
         settings
@@ -222,6 +230,12 @@ impl Settings {
                 self.tools = std::env::split_paths(&path()).collect();
                 self.tools.retain(|path| !path.as_os_str().is_empty());
             }
+            "LAGGARD_EXPLORE" => self.explore = switch("Using off")?,
+            "LAGGARD_MODEL" if switch("") == Ok(false) => {}
+            "LAGGARD_MODEL" if self.explore => {
+                return Err(format!("{name} is ignored, since LAGGARD_EXPLORE is on"));
+            }
+            "LAGGARD_MODEL" => self.model = Some(path()),
             "LAGGARD_QUIET" => self.quiet = switch("Using off")?,
             "LAGGARD_RESOLVE" => self.resolve = switch("Using on")?,
             "LAGGARD_JOB" => self.job = Some(value.to_owned()),

@@ -10,6 +10,9 @@ pub const SANITIZED: &str = "is built with ThreadSanitizer, which would report f
 /// The usual reason for recording nothing, and the remedy.
 pub const IDLE: &str = "ran no OpenMP construct, no MPI call and no annotated region; build it \
                         with -fopenmp, or add LAGGARD_BEGIN and LAGGARD_END";
+/// The same while exploring.
+pub const UNEXPLORED: &str = "ran no loop that declares policies, so there was nothing to explore; \
+                              use laggard_policy_declare, or laggard::forall with laggard::choose";
 
 /// Whether the user has turned OpenMP's tools interface off.
 pub fn tools_are_disabled() -> bool {
@@ -34,6 +37,7 @@ pub(crate) fn explain(run: &Path) -> String {
         None if has_mpi && !has_wrappers => {
             "the program uses MPI, but liblaggard_mpi.so is not loaded; preload that, or link it before MPI".into()
         }
+        None if crate::is_exploring() => format!("the program {UNEXPLORED}"),
         None => format!("the program {IDLE}"),
     }
 }
@@ -41,6 +45,9 @@ pub(crate) fn explain(run: &Path) -> String {
 /// If the program has an OpenMP runtime that will not start a tool, the reason and the remedy.
 pub(crate) fn openmp_obstacle() -> Option<&'static str> {
     registry::scan_modules();
+    if crate::is_exploring() {
+        return None;
+    }
     let modules = registry::modules();
     let has = |prefix: &str| {
         modules.iter().map(|module| Path::new(&module.path)).any(|path| {

@@ -1,10 +1,10 @@
 //! The runs from before, or those from after.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use laggard_dump::{JOB_FILE, Run};
+use laggard_dump::Run;
 
 use super::figures::Figures;
 use crate::progress::Progress;
@@ -24,15 +24,12 @@ pub struct Side(pub Vec<Measured>);
 
 impl Side {
     pub fn read(paths: &[PathBuf]) -> Result<Self> {
-        let paths: Vec<PathBuf> = paths.iter().flat_map(|path| runs_in(path)).collect();
+        let paths = crate::runs::named(paths)?;
         let progress = Progress::start("reading runs", Some(paths.len() as u64));
         let mut runs: Vec<Measured> = Vec::new();
         for path in paths {
             let run = Run::open(&path)?;
             let real_path = path.canonicalize().with_context(|| path.display().to_string())?;
-            if runs.iter().any(|other| other.real_path == real_path) {
-                bail!("{} is named twice, which would hide how runs vary", path.display());
-            }
             if run.processes().is_empty() {
                 bail!("{} recorded nothing, so it cannot be compared", path.display());
             }
@@ -48,16 +45,6 @@ impl Side {
     pub fn names(&self) -> Vec<String> {
         self.0.iter().map(|run| run.path.display().to_string()).collect()
     }
-}
-
-/// The runs in a directory of runs. Anything else stands for itself, and opening it says what is wrong.
-fn runs_in(path: &Path) -> Vec<PathBuf> {
-    let is_run = |path: &Path| path.join(JOB_FILE).is_file();
-    let inside = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_hidden =
-        |path: &Path| path.file_name().is_some_and(|it| it.as_encoded_bytes()[0] == b'.');
-    let runs: BTreeSet<PathBuf> = inside.filter(|it| is_run(it) && !is_hidden(it)).collect();
-    if is_run(path) || runs.is_empty() { vec![path.into()] } else { runs.into_iter().collect() }
 }
 
 /// What makes the runs less than comparable.

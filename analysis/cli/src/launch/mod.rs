@@ -53,6 +53,12 @@ pub struct Arguments {
     /// Sample memory addresses, and report which data is on another NUMA node
     #[arg(long)]
     memory: bool,
+    /// Have loops that declare policies try each in turn, for `laggard policy`. OpenMP is not recorded
+    #[arg(long, conflicts_with_all = ["model", "libomp"])]
+    explore: bool,
+    /// Choose those loops' policies by this model
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
     /// The libomp to run GCC-built programs on [default: search for one]
     #[arg(long, value_name = "FILE")]
     libomp: Option<PathBuf>,
@@ -68,11 +74,13 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let path = program::find(&arguments.command[0])?;
     let library = libraries::liblaggard()?;
     let programs = Program::all_in(&path, &arguments.command[1..]);
-    let plan = match arguments.keep_libgomp {
+    let mut settings = settings(arguments.mode.as_deref());
+    settings.explore = arguments.explore || (settings.explore && arguments.model.is_none());
+    // Trials must run on the OpenMP runtime that the program will have without Laggard.
+    let plan = match arguments.keep_libgomp || settings.explore {
         true => Plan::Nothing,
         false => Plan::make(&programs, arguments.libomp.as_deref())?,
     };
-    let settings = settings(arguments.mode.as_deref());
     let speaks = job::rank() == 0 && !settings.quiet;
 
     let job = settings.job.clone().unwrap_or_else(job::identity);
@@ -111,6 +119,10 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     command.envs(arguments.counters.iter().map(|list| ("LAGGARD_COUNTERS", list)));
     command.envs(arguments.stacks.then_some(("LAGGARD_STACKS", "1")));
     command.envs(arguments.samples.then_some(("LAGGARD_SAMPLES", "1")));
+    command.envs(arguments.explore.then_some(("LAGGARD_EXPLORE", "1")));
+    if let Some(model) = &arguments.model {
+        command.env("LAGGARD_MODEL", std::path::absolute(model)?).env_remove("LAGGARD_EXPLORE");
+    }
     let kernels = kernels::Plan::make(&programs, &arguments.command);
     kernels.apply(&mut command, &library);
     let shared = Some(&*absolute).filter(|_| !gather::has_peers());
@@ -211,5 +223,6 @@ fn conclude(
     }
     crate::hwloc::refine(&run);
     let again = crate::terminal::printable(&quote(directory.as_os_str()));
-    Ok(format!("\n{}Read this again with: laggard report {again}\n", report::text_of(&run)?))
+    let (text, trials) = (report::text_of(&run)?, crate::policy::after_run(&run, &again)?);
+    Ok(format!("\n{text}Read this again with: laggard report {again}\n{trials}"))
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use laggard_collector::silence::{IDLE, tools_are_disabled};
+use laggard_collector::silence::{IDLE, UNEXPLORED, tools_are_disabled};
 use laggard_dump::tables::PROCESSES;
 
 use super::program::Program;
@@ -30,6 +30,8 @@ pub fn explain(arguments: &Arguments, programs: &[Program], path: &Path, run: &P
         refusal
     } else if clears_environment(&arguments.command) {
         "`env -i` clears the variables that load Laggard; put it before `laggard run`".into()
+    } else if arguments.explore {
+        format!("{} {UNEXPLORED}", path.display())
     } else if let Some((program, verdict)) = mpi {
         let wrappers = libraries::liblaggard().ok().and_then(|it| libraries::liblaggard_mpi(&it));
         match (verdict, wrappers) {

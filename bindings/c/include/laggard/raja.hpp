@@ -1,15 +1,20 @@
 /* Laggard for RAJA. Include this in any one source file or more, and link with -llaggard.
  *
  * It adds a plugin to RAJA's registry, so that every launch is recorded even where RAJA was built
- * without runtime plugins. It also gives laggard::forall. */
+ * without runtime plugins. It also gives laggard::forall, which can choose among policies. */
 #ifndef LAGGARD_RAJA_HPP
 #define LAGGARD_RAJA_HPP
 
 #include <RAJA/RAJA.hpp>
+#include <atomic>
 #include <iterator>
 #include <laggard.h>
 #include <string>
+#include <type_traits>
 #include <utility>
+#ifdef _OPENMP
+#include <omp.h>
+#endif
 
 /* For this header only. */
 extern "C" {
@@ -18,10 +23,23 @@ void laggard_raja_end(const void *plugin, const void *context);
 void laggard_forall_begin(const char *name, const char *function, const char *file, uint32_t line,
                           const char *policy, uint64_t iterations);
 void laggard_forall_end(void);
+uint32_t laggard_forall_declare(const char *name, const char *function, const char *file, uint32_t line,
+                                const char *range, const char *const *policies, size_t count, uintptr_t code);
 }
 
 namespace laggard {
+
+/* As the policy of laggard::forall: whichever of these Laggard picks. The first is the default. */
+template <class Default, class... Others> struct choose {};
+
+/* As one of those: an OpenMP policy, on this many threads. */
+template <int Count, class Policy> struct threads {};
+
 namespace detail {
+
+template <class Policy> struct is_choice : std::false_type {};
+template <class... Policies> struct is_choice<choose<Policies...>> : std::true_type {};
+template <class Policy, bool Wanted> using if_choice = typename std::enable_if<is_choice<Policy>::value == Wanted, int>::type;
 
 /* Kernels have names from RAJA 2025.03.1 on. */
 template <class Context> auto name_of(const Context &context, int) -> decltype(context.kernel_name.c_str()) {
@@ -92,7 +110,7 @@ struct Loop {
 
 /* RAJA::forall<Policy>(arguments...), recorded with a name, its source location, its number of
  * iterations and its policy. The name is any string, or {} for none. */
-template <class Policy, class... Arguments>
+template <class Policy, class... Arguments, detail::if_choice<Policy, false> = 0>
 auto forall(detail::Where where, Arguments &&...arguments)
     -> decltype(RAJA::forall<Policy>(std::forward<Arguments>(arguments)...)) {
     const detail::Loop loop{laggard_enabled != 0};
@@ -103,10 +121,76 @@ auto forall(detail::Where where, Arguments &&...arguments)
 }
 
 /* The same, for the usual two arguments and no name. */
-template <class Policy, class Range, class Body>
+template <class Policy, class Range, class Body, detail::if_choice<Policy, false> = 0>
 auto forall(Range &&range, Body &&body, detail::Where where = detail::Where())
     -> decltype(RAJA::forall<Policy>(std::forward<Range>(range), std::forward<Body>(body))) {
     return ::laggard::forall<Policy>(where, std::forward<Range>(range), std::forward<Body>(body));
+}
+
+namespace detail {
+
+/* One way to run a loop. It is a function of its own, so that its instructions can be counted. */
+template <class Policy> struct Way {
+    template <class... Arguments> __attribute__((noinline)) static void run(const Where &where, Arguments &&...arguments) {
+        ::laggard::forall<Policy>(where, std::forward<Arguments>(arguments)...);
+    }
+};
+
+template <int Count, class Policy> struct Way<threads<Count, Policy>> {
+    static_assert(Count > 0, "laggard::threads takes a count of 1 or more");
+    template <class... Arguments> static void run(const Where &where, Arguments &&...arguments) {
+#ifdef _OPENMP
+        struct Restore {
+            int count;
+            ~Restore() { omp_set_num_threads(count); }
+        } const restore{omp_get_max_threads()};
+        omp_set_num_threads(Count);
+#endif
+        Way<Policy>::run(where, std::forward<Arguments>(arguments)...);
+    }
+};
+
+/* Tells apart the places that share a type of body, in all but its low 16 bits. Never 0. */
+inline uint64_t key_of(const Where &where) {
+    const uint64_t odd = 0x9e3779b97f4a7c15;
+    uint64_t key = (uint64_t(uintptr_t(where.file)) * odd + where.line) * odd;
+    for (const char *at = where.name; at && *at; at++)
+        key = (key << 8 | key >> 56) + static_cast<unsigned char>(*at) * odd;
+    return (key ^ key >> 32) * odd >> 16 | uint64_t(1) << 47;
+}
+
+template <class... Policies, class Range, class... Rest>
+void run_chosen(choose<Policies...>, const Where &where, Range &&range, Rest &&...rest) {
+    using Run = void (*)(const Where &, Range &&, Rest &&...);
+    static constexpr Run ways[] = {&Way<Policies>::template run<Range, Rest...>...};
+    /* The last place's key, above its loop's id. */
+    static std::atomic<uint64_t> last{0};
+    const uint64_t key = key_of(where);
+    uint64_t known = last.load(std::memory_order_acquire);
+    if (known >> 16 != key) {
+        const char *const policies[] = {signature<Policies>()...};
+        known = key << 16 | laggard_forall_declare(where.name, where.function, where.file, where.line,
+                                                   signature<typename std::decay<Range>::type>(), policies,
+                                                   sizeof...(Policies), reinterpret_cast<uintptr_t>(ways[0]));
+        last.store(known, std::memory_order_release);
+    }
+    const double iterations = double(length(range, 0, 0));
+    const laggard_choice choice = laggard_policy_begin(uint32_t(known & 0xffff), &iterations);
+    ways[choice.policy < sizeof...(Policies) ? choice.policy : 0](where, std::forward<Range>(range), std::forward<Rest>(rest)...);
+    laggard_policy_end(choice);
+}
+
+} // namespace detail
+
+/* With laggard::choose<...> as the policy, runs the loop with the one that suits its length. */
+template <class Choice, class... Arguments, detail::if_choice<Choice, true> = 0>
+void forall(detail::Where where, Arguments &&...arguments) {
+    detail::run_chosen(Choice(), where, std::forward<Arguments>(arguments)...);
+}
+
+template <class Choice, class Range, class Body, detail::if_choice<Choice, true> = 0>
+void forall(Range &&range, Body &&body, detail::Where where = detail::Where()) {
+    detail::run_chosen(Choice(), where, std::forward<Range>(range), std::forward<Body>(body));
 }
 
 } // namespace laggard

@@ -6,6 +6,7 @@ mod events;
 mod machine;
 mod memory;
 mod metadata;
+mod policies;
 mod summaries;
 mod tasks;
 
@@ -15,6 +16,7 @@ pub use events::*;
 pub use machine::*;
 pub use memory::*;
 pub use metadata::*;
+pub use policies::*;
 pub use summaries::*;
 pub use tasks::*;
 
@@ -34,6 +36,7 @@ pub fn all() -> Vec<(&'static str, &'static str, Vec<Column>)> {
         ATTRIBUTES OBJECTS ACCESSES GAPS ARRIVALS OPEN COLLECTOR
         SAMPLING ADDRESS_SAMPLES DATA_OBJECTS LOCALITY SLICE_LOCALITY
         FIRST_TOUCHES OBJECT_PARTS INSTRUCTIONS
+        POLICY_LOOPS POLICY_FEATURES POLICY_TRIALS POLICY_MIXES
         PROCESSES SETTINGS WARNINGS THREADS CPUS MODULES CUTS
         TOPOLOGY BINDINGS METRICS COUNTERS BURST_COUNTERS SAMPLES SAMPLED_INSTANCES STACKS FRAMES
     )
