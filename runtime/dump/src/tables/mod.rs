@@ -3,6 +3,7 @@
 mod communications;
 mod counters;
 mod events;
+mod io;
 mod machine;
 mod memory;
 mod metadata;
@@ -13,6 +14,7 @@ mod tasks;
 pub use communications::*;
 pub use counters::*;
 pub use events::*;
+pub use io::*;
 pub use machine::*;
 pub use memory::*;
 pub use metadata::*;
@@ -36,6 +38,7 @@ pub fn all() -> Vec<(&'static str, &'static str, Vec<Column>)> {
         ATTRIBUTES OBJECTS ACCESSES GAPS ARRIVALS OPEN COLLECTOR
         SAMPLING ADDRESS_SAMPLES DATA_OBJECTS LOCALITY SLICE_LOCALITY
         FIRST_TOUCHES OBJECT_PARTS INSTRUCTIONS
+        IO_FILES IO_OPERATIONS
         POLICY_LOOPS POLICY_FEATURES POLICY_TRIALS POLICY_MIXES
         PROCESSES SETTINGS WARNINGS THREADS CPUS MODULES CUTS
         TOPOLOGY BINDINGS METRICS COUNTERS BURST_COUNTERS SAMPLES SAMPLED_INSTANCES STACKS FRAMES
