@@ -25,7 +25,7 @@ PYTEST := $(VENV)/bin/pytest tests -ra --prefix="$(STAGE)" --libomps="$(abspath 
 
 build:
 	@.ci/packages --check build
-	cargo build --release --locked --no-default-features -p laggard-cli -p laggard-c -p laggard-mpi -p laggard-heap
+	cargo build --release --locked --no-default-features -p laggard-cli -p laggard-c -p laggard-mpi -p laggard-heap -p laggard-posix
 	$(if $(HWLOC),cargo build --release --locked -p $(HWLOC))
 	@$(MAKE) --no-print-directory $(RELEASE)/static/liblaggard.a $(MODULE)
 
@@ -40,7 +40,7 @@ install: build
 	@set -e; to="$(DESTDIR)$(PREFIX)"; case "$$to" in "~/"*) to="$$HOME/$${to#??}";; esac; \
 	install -D -t "$$to/bin" $(RELEASE)/laggard; \
 	$(if $(HWLOC),install -D -t "$$to/libexec" $(RELEASE)/$(HWLOC);) \
-	install -D -t "$$to/lib" $(RELEASE)/liblaggard.so $(RELEASE)/liblaggard_mpi.so $(RELEASE)/liblaggard_heap.so; \
+	install -D -t "$$to/lib" $(RELEASE)/liblaggard.so $(RELEASE)/liblaggard_mpi.so $(RELEASE)/liblaggard_io.so $(RELEASE)/liblaggard_heap.so; \
 	install -m 644 -t "$$to/lib" $(RELEASE)/static/liblaggard.a; \
 	install -D -m 644 -t "$$to/include" bindings/c/include/laggard.h bindings/fortran/laggard.f90 $(MODULE); \
 	install -D -m 644 -t "$$to/lib/python/laggard" bindings/python/laggard/*.py bindings/python/laggard/py.typed; \

@@ -1,29 +1,17 @@
 //! Turns `functions.txt` into entry points, and makes the library need `liblaggard.so`.
 
+#[path = "../link.rs"]
+mod link;
+
 use std::fmt::Write;
 use std::path::PathBuf;
-use std::process::Command;
 
 fn main() {
     println!("cargo::rerun-if-changed=functions.txt");
     let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets it"));
     std::fs::write(out.join("functions.rs"), entry_points(include_str!("functions.txt")))
         .expect("OUT_DIR is writable");
-
-    // Cargo cannot order one shared library after another, so an empty one lends its name.
-    let name = out.join("liblaggard.so");
-    let compiler = std::env::var("RUSTC_LINKER").unwrap_or("cc".into());
-    let arguments =
-        ["-shared", "-nostdlib", "-Wl,-soname,liblaggard.so", "-x", "c", "/dev/null", "-o"];
-    let status = Command::new(compiler).args(arguments).arg(&name).status();
-    assert!(
-        status.is_ok_and(|status| status.success()),
-        "the C compiler cannot link a shared library"
-    );
-    println!(
-        "cargo::rustc-cdylib-link-arg=-Wl,-soname,liblaggard_mpi.so,-z,nodelete,-rpath,$ORIGIN,--no-as-needed"
-    );
-    println!("cargo::rustc-cdylib-link-arg={}", name.display());
+    link::beside_liblaggard(&out, "liblaggard_mpi.so");
 }
 
 fn entry_points(table: &str) -> String {

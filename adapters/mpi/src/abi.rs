@@ -58,6 +58,7 @@ static MPICH: Abi = Abi {
 
 const MPICH_COMM_WORLD: Handle = 0x4400_0000;
 const MPICH_COMM_NULL: Handle = 0x0400_0000;
+const MPICH_INFO_NULL: Handle = 0x1c00_0000;
 
 /// A function that stores its answer through its last argument. A handle fits a zeroed word.
 type Ask<T> = unsafe extern "C" fn(Handle, *mut T) -> c_int;
@@ -170,6 +171,33 @@ impl Mpi {
     pub fn remote_group(&'static self, communicator: Handle) -> Option<Group> {
         ask(self.is_inter, communicator).filter(|&flag| flag != 0)?;
         Group::new(self, ask(self.remote_group, communicator)?)
+    }
+
+    /// The keys and values of an info object, which may be the null one.
+    pub fn hints(&self, info: Handle) -> Vec<(String, String)> {
+        type Key = unsafe extern "C" fn(Handle, c_int, *mut u8) -> c_int;
+        type Get = unsafe extern "C" fn(Handle, *const u8, c_int, *mut u8, *mut c_int) -> c_int;
+        let null = match self.abi.handle_size {
+            4 => Some(MPICH_INFO_NULL),
+            _ => loader::global(c"ompi_mpi_info_null").or_else(|| loader::within(self.file, c"ompi_mpi_info_null")),
+        };
+        let text = |bytes: &[u8]| Some(CStr::from_bytes_until_nul(bytes).ok()?.to_string_lossy().into());
+        // SAFETY: the types are the standard's, and the handle is valid. A key has at most 255
+        // characters in either ABI, and a value is cut to the length given.
+        let read = || unsafe {
+            null.filter(|&null| null != info)?;
+            let nth = function::<Key>(self.file, c"PMPI_Info_get_nthkey")?;
+            let get = function::<Get>(self.file, c"PMPI_Info_get")?;
+            let count: c_int = ask(function(self.file, c"PMPI_Info_get_nkeys")?, info)?;
+            let pair = |index| {
+                let (mut key, mut value) = ([0; 256], [0; 256]);
+                (nth(info, index, key.as_mut_ptr()) == 0).then_some(())?;
+                (get(info, key.as_ptr(), 255, value.as_mut_ptr(), &mut 0) == 0).then_some(())?;
+                text(&key).zip(text(&value))
+            };
+            Some((0..count).filter_map(pair).collect())
+        };
+        read().unwrap_or_default()
     }
 
     /// All the processes of the job, for a program that has sessions and no `MPI_COMM_WORLD`.

@@ -141,6 +141,11 @@ impl<'a, K: Known> Arguments<'a, K> {
             .map(|array| unsafe { (array as *const i32).add(index).read_unaligned() })
     }
 
+    /// An `MPI_Offset`, unless it is negative.
+    pub fn offset(&self) -> Option<u64> {
+        (self.word(b'O')? as i64).try_into().ok()
+    }
+
     pub fn text(&self, letter: u8) -> Option<&[u8]> {
         // SAFETY: the promise made to `new`.
         self.pointer(letter).map(|text| unsafe { CStr::from_ptr(text as *const _) }.to_bytes())

@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use crate::abi::Mpi;
 use crate::arguments::Arguments;
 use crate::entries::{Entry, Known, Way};
+use crate::files::Access;
 use crate::frame::Frame;
 use crate::roles::Call;
 use crate::{loader, probe};
@@ -84,14 +85,27 @@ pub unsafe extern "C-unwind" fn dispatch<K: Known>(entry: &Entry, frame: Frame) 
         // Each buffer is made where it stays: moving them together would cost more than the rest.
         let mut statuses = SmallVec::new();
         let mut handles = SmallVec::new();
-        let mut ending = Ending(SmallVec::new());
         // SAFETY: the frame has the arguments of this function, under the ABI that was recognised.
         let arguments = unsafe { Arguments::<K>::new(frame, function, mpi.abi, &mut statuses) };
+        let access = Access::begin(&arguments);
+        let end_access = |access: Option<Access>, arguments: &Arguments<K>, result: usize| {
+            if let Some(access) = access.filter(|_| result as i32 == 0) {
+                guarded(|| _ = access.end(mpi, arguments));
+            }
+        };
+        if access.is_some() && Access::is_independent(&arguments) {
+            let _call = probe::Independent::begin(function, site);
+            let result = forward();
+            end_access(access, &arguments, result);
+            return result;
+        }
+        let mut ending = Ending(SmallVec::new());
         let mut call = Call::new(mpi, arguments, &mut handles, &mut ending.0);
         guarded(|| call.prepare());
         probe::begin(K::function(function), site, call.purpose);
         // SAFETY: as above, and the signature has a letter for each argument.
         let result = unsafe { frame.forward_first(K::function(function).signature.len, next) };
+        end_access(access, &call.arguments, result);
         guarded(|| call.conclude(result as i32));
         result
     })

@@ -16,6 +16,7 @@ mod arguments;
 mod communicators;
 mod dispatch;
 mod entries;
+mod files;
 mod frame;
 mod loader;
 mod probe;

@@ -7,9 +7,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const LIBRARIES: [(&str, &str); 3] = [
+const LIBRARIES: [(&str, &str); 4] = [
     ("laggard-c", "liblaggard.so"),
     ("laggard-mpi", "liblaggard_mpi.so"),
+    ("laggard-posix", "liblaggard_io.so"),
     ("laggard-heap", "liblaggard_heap.so"),
 ];
 const SOURCES: [&str; 6] =

@@ -69,8 +69,8 @@ impl<'a> Survey<'a> {
     }
 
     pub fn name(&self, context: &Context, place: &Place) -> Named {
-        let name = match (context.kind, &context.name) {
-            (Kind::Mpi, Some(function)) => function.to_string(),
+        let name = match (context.kind, context.mpi_function()) {
+            (_, Some(function)) => function.to_string(),
             (kind, _) => self.labels.name(kind, place),
         };
         Named { kind: context.kind, name, site: self.labels.site(place) }

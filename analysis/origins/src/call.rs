@@ -27,6 +27,8 @@ pub enum Part {
     Team(u32),
     /// A thread of such a construct, running longer than its peers.
     Thread(u32),
+    /// Calls on files, with the one that took longest.
+    Io(Option<u32>),
     /// Laggard's own work.
     Tool,
     /// The part of [`Causes`](laggard_record::Causes) with this index.

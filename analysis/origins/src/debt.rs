@@ -13,6 +13,15 @@ use crate::stretch::Stretch;
 const MAX_ENTRIES: usize = 8;
 const NEWEST: usize = 3;
 
+/// A stretch's excess, and its known parts.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Why {
+    pub excess_ns: u64,
+    pub causes: Causes,
+    pub io_ns: u64,
+    pub file: Option<u32>,
+}
+
 /// One stretch that ran long or, until someone waits for them, several like it in a row.
 pub(crate) struct Delay {
     pub key: Key,
@@ -22,8 +31,8 @@ pub(crate) struct Delay {
     pub usual_ns: u64,
     /// The timeline that it was compared with, if there was no other.
     pub only_peer: Cell<Option<usize>>,
-    /// The causes of its first stretch, and the excess that they explain.
-    pub causes: Cell<(Causes, u64)>,
+    /// Of its first stretch.
+    pub why: Cell<Why>,
     /// What Laggard's own work added to its stretches, until the ledger takes that.
     pub tool_ns: Cell<u64>,
     pub count: Cell<u64>,
@@ -41,7 +50,7 @@ impl Delay {
             start,
             usual_ns,
             only_peer: Cell::new(None),
-            causes: Cell::default(),
+            why: Cell::default(),
             tool_ns: Cell::new(0),
             count: Cell::new(1),
             booked_ns: Cell::new(0),

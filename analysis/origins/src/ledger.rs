@@ -46,8 +46,15 @@ fn book(origin: &mut Origin, site: &mut Site, delay: &Delay, delay_ns: u64) {
     let (booked_ns, count) = (delay.booked_ns.replace(delay_ns), delay.count.get());
     let (before_ns, each_ns) = (origin.delay_ns, delay_ns.div_ceil(count));
     origin.delay_ns = before_ns.saturating_add(delay_ns - booked_ns);
-    let (causes, explained_ns) = delay.causes.get();
-    origin.causes.add(causes.scaled(delay_ns - booked_ns, explained_ns));
+    let why = delay.why.get();
+    origin.causes.add(why.causes.scaled(delay_ns - booked_ns, why.excess_ns));
+    if why.io_ns > 0 {
+        let io_ns = laggard_stream::scale(delay_ns - booked_ns, why.io_ns, why.excess_ns);
+        origin.io_ns = origin.io_ns.saturating_add(io_ns);
+        if origin.file.is_none() || (why.io_ns > why.excess_ns / 2 && each_ns > origin.worst_ns) {
+            origin.file = why.file.or(origin.file);
+        }
+    }
     origin.tool_ns = origin.tool_ns.saturating_add(delay.tool_ns.take());
     origin.usual_ns += (delay.usual_ns as f64 - origin.usual_ns)
         * (origin.delay_ns - before_ns) as f64

@@ -38,6 +38,10 @@ pub struct Origin {
     pub delay_ns: u64,
     /// The parts of that which are known.
     pub causes: Causes,
+    /// The part that it spent in calls on files.
+    pub io_ns: u64,
+    /// The file of the [`Part::Io`](crate::Part::Io) in its largest such delay.
+    pub file: Option<u32>,
     /// What Laggard's own work added to those stretches. It is not in `delay_ns`.
     pub tool_ns: u64,
     /// The waiting that this caused, directly or passed on.

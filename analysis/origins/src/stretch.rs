@@ -8,7 +8,7 @@ use laggard_record::Causes;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::debt::Delay;
+use crate::debt::{Delay, Why};
 use crate::{Key, Part, Where};
 
 /// The peers sampled for one execution of a site, and the executions that are remembered.
@@ -59,13 +59,20 @@ impl Stretch {
         Causes::new(std::array::from_fn(|at| self.time_in(|part| part == Part::Cause(at))))
     }
 
+    fn io_ns(&self) -> u64 {
+        self.time_in(|part| matches!(part, Part::Io(_)))
+    }
+
     /// Why it was `excess_ns` longer than a peer's stretch.
-    pub fn causes_beyond(&self, peer: Option<&Self>, excess_ns: u64) -> Causes {
-        self.causes().beyond(
+    pub fn why_beyond(&self, peer: Option<&Self>, excess_ns: u64) -> Why {
+        let io_ns = self.io_ns().saturating_sub(peer.map_or(0, Self::io_ns)).min(excess_ns);
+        let causes = self.causes().beyond(
             peer.map(Self::causes).unwrap_or_default(),
-            peer.map_or(0, |peer| peer.ns),
-            excess_ns,
-        )
+            peer.map_or(0, |peer| peer.ns.saturating_sub(peer.io_ns())),
+            excess_ns - io_ns,
+        );
+        let file = self.parts.iter().find_map(|it| if let Part::Io(file) = it.0 { file } else { None });
+        Why { excess_ns, causes, io_ns, file }
     }
 
     /// How much more of it Laggard took than of a peer's.

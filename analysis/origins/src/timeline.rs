@@ -190,7 +190,7 @@ impl Timeline {
                 .inspect(|delay| delay.count.set(delay.count.get() + 1));
             let delay = joined.cloned().unwrap_or_else(|| {
                 let delay = Delay::new(key, &stretch, peer.ns);
-                delay.causes.set((stretch.causes_beyond(Some(&peer), ns), ns));
+                delay.why.set(stretch.why_beyond(Some(&peer), ns));
                 delay.only_peer.set(is_alone.then_some(peer.timeline));
                 delay
             });

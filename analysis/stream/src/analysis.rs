@@ -104,7 +104,7 @@ impl Analysis {
             }
             Record::Attribute(attribute) => self.assembly.set(attribute),
             Record::Activity(activity) => self.solver.activities.push(*activity),
-            Record::Object(_) | Record::Access(_) => {}
+            Record::Object(_) | Record::Access(_) | Record::Io(_) => {}
         }
     }
 

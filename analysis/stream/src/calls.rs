@@ -60,6 +60,10 @@ impl Caller {
         let time_ns = match node.kind {
             Kind::Region => self.nesting.own_time(span, node.path_depth),
             Kind::Parallel => span.end_ns().saturating_sub(span.start_ns.max(since_ns)),
+            Kind::Io if !node.is_in_mpi => {
+                let usage = &mut self.stretch.get_or_insert_default().usage;
+                return usage.io.add(span.context, &node, span.exclusive_ns());
+            }
             _ => return,
         };
         let stretch = self.stretch.get_or_insert_default();
@@ -201,6 +205,9 @@ fn emit_parts(
         for (context, time_ns) in usage.parts().filter(|_| !usage.partial) {
             emit(Operation::Part, time_ns, Communication { context, ..blank });
         }
+        let context = usage.io.file().unwrap_or(context);
+        emit(Operation::Io, usage.io.ns, Communication { context, ..blank });
+        causes = causes.without_wait(usage.io.ns);
         for (source, delay_ns) in late.split(late.total_ns()) {
             match source {
                 Source::Tool => tool_ns = tool_ns.max(delay_ns),

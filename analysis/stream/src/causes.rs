@@ -1,21 +1,46 @@
 //! Why a late thread's stretch was longer than its peer's.
 
-use laggard_record::{Causes, ContextId};
+use laggard_record::{Causes, ContextId, Origin};
 
 use crate::assembly::Member;
 
-/// Splits `delay_ns` into the wait for locks and the other known parts. `tool_ns` more was Laggard's.
-pub(crate) fn split(late: &Member, peer: &Member, delay_ns: u64, tool_ns: u64) -> (u64, Causes) {
-    let lock_ns = late.usage.lock_ns.saturating_sub(peer.usage.lock_ns).min(delay_ns);
-    // Waits for locks, for tasks and in MPI are known for what they are, whether it slept or spun.
-    let own = |member: &Member| {
-        let idle_ns = member.arrival.duration_ns.saturating_sub(member.work_ns);
-        member.arrival.causes().without_wait(idle_ns + member.usage.lock_ns)
-    };
-    let mut causes = own(late);
-    causes.preempted_ns = causes.preempted_ns.saturating_sub(tool_ns);
-    let peer_ns = peer.work_ns.saturating_sub(peer.usage.lock_ns);
-    (lock_ns, causes.beyond(own(peer), peer_ns, delay_ns - lock_ns))
+/// What is needed of a stretch, or of a task's execution.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Sample {
+    pub work_ns: u64,
+    pub lock_ns: u64,
+    pub io_ns: u64,
+    /// Without those waits.
+    pub causes: Causes,
+}
+
+impl Sample {
+    /// `tool_ns` of it was Laggard's.
+    pub fn of(member: &Member, tool_ns: u64) -> Self {
+        let (work_ns, lock_ns, io_ns) = (member.work_ns, member.usage.lock_ns, member.usage.io.ns);
+        // Waits for locks, tasks, files and MPI are known for what they are, whether it slept or spun.
+        let idle_ns = member.arrival.duration_ns.saturating_sub(work_ns);
+        let mut causes = member.arrival.causes().without_wait(idle_ns + lock_ns + io_ns);
+        causes.preempted_ns = causes.preempted_ns.saturating_sub(tool_ns);
+        Self { work_ns, lock_ns, io_ns, causes }
+    }
+
+    /// Adds the known parts of its delay against `peer` to an origin, before that takes it as its
+    /// worst. `file` is the one that took it longest. Returns the wait for locks.
+    pub fn book(self, peer: Self, delay_ns: u64, file: Option<ContextId>, origin: &mut Origin) -> u64 {
+        let lock_ns = self.lock_ns.saturating_sub(peer.lock_ns).min(delay_ns);
+        let io_ns = self.io_ns.saturating_sub(peer.io_ns).min(delay_ns - lock_ns);
+        let peer_ns = peer.work_ns.saturating_sub(peer.lock_ns + peer.io_ns);
+        origin.lock_ns += lock_ns;
+        origin.add_causes(self.causes.beyond(peer.causes, peer_ns, delay_ns - lock_ns - io_ns));
+        if io_ns > 0 {
+            *origin.io_ns.get_or_insert(0) += io_ns;
+            if origin.file.is_none() || (io_ns > delay_ns / 2 && delay_ns > origin.worst_ns) {
+                origin.file = file.or(origin.file);
+            }
+        }
+        lock_ns
+    }
 }
 
 /// Where the lock that `late` waited longest for was taken: at the hold that ended as that wait did

@@ -15,6 +15,10 @@ pub(crate) struct Node {
     pub depth: u16,
     /// The same, from the root.
     pub path_depth: u16,
+    /// Whether it is a call on a file that it names.
+    pub names_file: bool,
+    /// Whether it is an MPI call, or inside one.
+    pub is_in_mpi: bool,
 }
 
 const OUTSIDE: Node = Node {
@@ -24,6 +28,8 @@ const OUTSIDE: Node = Node {
     team: ContextId::ROOT,
     depth: 0,
     path_depth: 0,
+    names_file: false,
+    is_in_mpi: false,
 };
 
 #[derive(Default)]
@@ -38,7 +44,7 @@ impl Tree {
             return false;
         }
         let parent = context.parent.map_or(OUTSIDE, |parent| self.node(parent));
-        let mut node = Node { kind: context.kind, ..parent };
+        let mut node = Node { kind: context.kind, names_file: context.file().is_some(), ..parent };
         match context.kind {
             Kind::Region => {
                 node.region = Some(context.context);
@@ -50,6 +56,7 @@ impl Tree {
                 node.team = context.context;
                 node.depth = 0;
             }
+            Kind::Mpi => node.is_in_mpi = true,
             _ => {}
         }
         self.nodes.push(node);

@@ -3,6 +3,8 @@
 use laggard_record::{ContextId, Span};
 use smallvec::SmallVec;
 
+use crate::tree::Node;
+
 /// Past this many regions and loops in one stretch, its region is reported as unknown.
 const MAX_PARTS: usize = 64;
 
@@ -17,6 +19,7 @@ pub(crate) struct Usage {
     /// Its longest wait for a lock, and the locks that it held.
     pub longest_wait: Option<(u64, u64)>,
     pub held: Held,
+    pub io: Io,
     /// Waiting for room in the ring.
     pub stall_ns: u64,
 }
@@ -26,6 +29,51 @@ pub(crate) struct Usage {
 pub(crate) struct Held {
     pub longest: Option<(ContextId, u64, u64)>,
     pub has_others: bool,
+}
+
+/// The only context that can hold most of some time, and its lead over all others.
+pub(crate) type Leader = (ContextId, u64);
+
+pub(crate) fn vote(leader: &mut Leader, (context, time_ns): Leader) {
+    let (known, lead_ns) = *leader;
+    *leader = match () {
+        _ if context == known => (known, lead_ns + time_ns),
+        _ if time_ns > lead_ns => (context, time_ns - lead_ns),
+        _ => (known, lead_ns - time_ns),
+    };
+}
+
+/// The time in calls on files.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Io {
+    pub ns: u64,
+    /// The call on a named file that took longest, counting those in a row as one.
+    longest: Leader,
+    latest: Leader,
+}
+
+impl Io {
+    /// What happens inside a collective call is that call's, and no part of a stretch.
+    pub fn add(&mut self, context: ContextId, node: &Node, time_ns: u64) {
+        if node.is_in_mpi {
+            return;
+        }
+        self.ns += time_ns;
+        if node.names_file {
+            let before_ns = if self.latest.0 == context { self.latest.1 } else { 0 };
+            self.latest = (context, before_ns + time_ns);
+            self.longest = std::cmp::max_by_key(self.longest, self.latest, |it| it.1);
+        }
+    }
+
+    pub fn append(&mut self, later: Self) {
+        self.ns += later.ns;
+        self.longest = std::cmp::max_by_key(self.longest, later.longest, |it| it.1);
+    }
+
+    pub fn file(&self) -> Option<ContextId> {
+        (self.longest.1 > 0).then_some(self.longest.0)
+    }
 }
 
 impl Usage {

@@ -13,6 +13,7 @@ mod adapter;
 mod api;
 mod calls;
 mod fortran;
+mod io;
 mod languages;
 mod life;
 mod policy;

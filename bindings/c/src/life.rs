@@ -24,7 +24,10 @@ extern "C" fn on_load() {
 }
 
 extern "C" fn on_exit() {
-    contain(laggard_collector::finish);
+    // Other libraries may still write files in their destructors. See `laggard_io1_start`.
+    if !laggard_files::is_on() {
+        contain(laggard_collector::finish);
+    }
 }
 
 // The priority matters in a static link: before the program's constructors, after its destructors.

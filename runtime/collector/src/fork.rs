@@ -15,6 +15,7 @@ struct Held {
     registry: ForkGuard,
     aside: Aside,
     idle: Locked<'static, Option<Beginning>>,
+    files: Locked<'static, laggard_files::Numbers>,
     policies: Locked<'static, ()>,
 }
 
@@ -35,11 +36,12 @@ pub(crate) fn watch() {
 }
 
 extern "C" fn before() {
-    let (policies, idle) = (laggard_policy::hold(), IDLE.lock());
+    let (policies, files, idle) = (laggard_policy::hold(), laggard_files::hold(), IDLE.lock());
     FORKING.0.set(Some(Held {
         aside: Aside::default(),
         registry: ForkGuard::acquire(),
         idle,
+        files,
         policies,
     }));
 }
@@ -49,7 +51,7 @@ extern "C" fn after_in_parent() {
 }
 
 extern "C" fn after_in_child() {
-    let Some(Held { registry, aside, mut idle, policies }) = FORKING.0.take() else { return };
+    let Some(Held { registry, aside, mut idle, files, policies }) = FORKING.0.take() else { return };
     contain(|| {
         registry.release_in_child();
         drop(aside);
@@ -59,6 +61,7 @@ extern "C" fn after_in_child() {
         *idle = laggard_probe::is_enabled().then(|| begin(false));
         laggard_probe::reset_in_child();
         laggard_policy::forget_trials();
+        laggard_files::reset_in_child();
     });
-    drop((idle, policies));
+    drop((idle, files, policies));
 }

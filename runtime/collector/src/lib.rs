@@ -8,6 +8,7 @@ mod bell;
 mod communications;
 mod control;
 mod environ;
+mod files;
 mod fork;
 pub mod forward;
 mod helper;

@@ -22,6 +22,7 @@ use crate::{identity, silence, system};
 pub(crate) struct Output {
     pub pipeline: Pipeline<fn(ContextId) -> Option<Context>>,
     pub machine: Machine,
+    pub files: crate::files::Files,
     config: &'static Config,
     home: Home,
     voice: Voice,
@@ -60,6 +61,7 @@ impl Output {
             is_introduced: false,
             threads: Appender::new(THREADS),
             has_thread: false,
+            files: Default::default(),
             trials: Default::default(),
             pending: Vec::new(),
             contexts_written: 0,
@@ -186,6 +188,7 @@ impl Output {
             .and(self.threads.flush(&mut self.pipeline.writer, close));
         let summaries = names.and(self.pipeline.write_summaries()).and(self.write_mpi_status());
         let summaries = summaries.and(self.trials.flush(&mut self.pipeline.writer));
+        let summaries = summaries.and(self.files.write(&mut self.pipeline.writer));
         let machine = self.machine.flush(&mut self.pipeline.writer, close);
         let is_whole = trace.whole && summaries.is_ok();
 

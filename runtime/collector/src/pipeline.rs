@@ -251,6 +251,9 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
                 self.records += 1;
                 return self.analysis.record(&record);
             }
+            // Not counted: the call's span is.
+            Record::Io(_) if self.is_tracing => return self.trace.record(record, &mut self.writer),
+            Record::Io(_) => return,
             Record::Attribute(attribute) => self.feed.take(from_ref(attribute), &self.writer),
             Record::Gap(gap) => self.feed.take(from_ref(gap), &self.writer),
             Record::Object(_) | Record::Access(_) => {

@@ -131,6 +131,7 @@ fn on_new_thread() {
     let Some(config) = CONFIG.wait() else { return };
     crate::machine::watch_exit();
     start_collector(config);
+    laggard_files::note_collector();
     if let Some(control) = Control::get().filter(|_| config.settings.memory) {
         let sampler = laggard_memory::Sampler::of_this_thread(config.settings.memory_hardware);
         control.samplers.lock().push(sampler);

@@ -107,6 +107,7 @@ impl Worker {
         self.retire(false);
         self.output.pipeline.end_sampling(false);
         if flush || self.output.has_new_rank() {
+            self.output.files.read(&self.clock, control.asked_flush().is_some());
             self.output.flush(self.dropped(), self.pending());
         }
         let busy_ns = system::thread_cpu_ns() - busy_before_ns;
@@ -171,6 +172,7 @@ impl Worker {
             self.output.note_signal(libc::SIGTERM, self.pending());
         }
         self.retire(true);
+        self.output.files.read(&self.clock, true);
         self.output.machine.pass(&control.inbox, &mut self.output.pipeline.writer);
         self.joins.finish(self.clock.now_ns(), self.retired_drops == 0, &mut self.output.pipeline);
         self.output.pipeline.end_sampling(true);

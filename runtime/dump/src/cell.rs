@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow_schema::DataType;
 use laggard_record::{
-    Action, ContextId, EdgeKind, GapKind, Kind, Operation, RankId, TaskId, TeamId, TimelineId,
+    Action, ContextId, EdgeKind, GapKind, IoAction, Kind, Operation, RankId, TaskId, TeamId, TimelineId,
 };
 
 /// A column's Arrow type.
@@ -105,5 +105,6 @@ cells! {
     Kind: Text Text, |kind| kind.name(), |text| Self::ALL.into_iter().find(|kind| kind.name() == text);
     GapKind: Text Text, |kind| kind.name(), |text| Self::ALL.into_iter().find(|kind| kind.name() == text);
     EdgeKind: Text Text, |kind| kind.name(), |text| Self::ALL.into_iter().find(|kind| kind.name() == text);
+    IoAction: Text Text, |action| action.name(), |text| Self::ALL.into_iter().find(|action| action.name() == text);
     Vec<u64>: List List, |list| Cow::Borrowed(list), |list| Some(list.into_owned());
 }

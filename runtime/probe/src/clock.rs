@@ -18,7 +18,7 @@ pub(crate) fn use_counter(wanted: bool) {
 
 /// The time in ticks. The counter is read unfenced: a fence would double the cost of an event.
 #[inline(always)]
-pub(crate) fn ticks() -> u64 {
+pub fn ticks() -> u64 {
     #[cfg(target_arch = "x86_64")]
     if USE_COUNTER.load(Relaxed) {
         // SAFETY: every x86-64 processor has `rdtsc`.

@@ -1,7 +1,7 @@
 //! From what lies in the ring to records.
 
 use laggard_record::{
-    Access, Action, Arrival, Attribute, Communication, Gap, GapKind, Leaf, Object, Operation,
+    Access, Action, Arrival, Attribute, Communication, Gap, GapKind, IoOperation, Leaf, Object, Operation,
     Record, Span, TaskEvent, TaskId, TeamId, TimelineId,
 };
 
@@ -12,7 +12,7 @@ use crate::names::NameId;
 use crate::reader::Sink;
 use crate::registry::name_text;
 use crate::ring::Slot;
-use crate::wire::{Tag, TaskAction, TeamShape, Wide};
+use crate::wire::{FileAccess, Tag, TaskAction, TeamShape, Wide};
 
 pub(crate) struct Decoder<'a> {
     pub timeline: TimelineId,
@@ -159,6 +159,24 @@ impl Decoder<'_> {
             Tag::Join => {
                 joins.join(&bare, second);
                 return sink.span(&bare);
+            }
+            Tag::Io | Tag::WholeIo => {
+                let FileAccess { file, action: operation, offset, bytes } = FileAccess::decode(wide);
+                sink.record(Record::Io(IoOperation {
+                    timeline,
+                    thread,
+                    context,
+                    file,
+                    operation,
+                    start_ns,
+                    duration_ns,
+                    offset,
+                    bytes,
+                }));
+                if wide.tag == Tag::WholeIo {
+                    sink.span(&Span { nested_ns: 0, ..bare });
+                }
+                return;
             }
             Tag::Task => Record::Task(self.task_event(wide)),
             Tag::Open => Record::Open(bare),

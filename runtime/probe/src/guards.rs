@@ -93,6 +93,12 @@ impl Drop for Outermost {
 }
 
 impl Undisturbed {
+    /// Whether this thread has one, as Laggard's own threads always do.
+    #[inline(always)]
+    pub fn is_held() -> bool {
+        slot::is_undisturbed()
+    }
+
     /// Takes a signal that this thread has just caused, so that the application never sees it.
     pub fn discard(&self, signal: libc::c_int) {
         // SAFETY: a signal set is plain data, and a zero timeout does not wait.

@@ -45,7 +45,7 @@ mod thread;
 mod wire;
 
 pub use callers::Callback;
-pub use clock::{Clock, counter_is_usable, monotonic_ns};
+pub use clock::{Clock, counter_is_usable, monotonic_ns, ticks};
 pub use cpu::current_cpu;
 pub use current::{
     Aside, ENABLED, Options, disable, enable, is_enabled, reset_in_child, with_thread,
@@ -57,9 +57,11 @@ pub use heap::PrivateHeap;
 pub use joins::Joins;
 pub use lock::{Lock, Locked};
 pub use modules::code_range;
+pub use names::as_text;
 pub use reader::{Reader, Sink};
 pub use thread::{Fork, Move, Observer, Switch, Task, ThreadRecorder, Value, observe_threads};
-pub use thread::{LaunchSite, Launcher};
+pub use thread::{LaunchSite, Launcher, name_for_file};
+pub use wire::FileAccess;
 
 /// An array that is never on the stack: an application's thread may have very little.
 fn boxed_array<T: Clone, const N: usize>(value: T) -> Box<[T; N]> {

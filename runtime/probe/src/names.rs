@@ -31,7 +31,7 @@ impl Names {
     }
 
     pub fn intern(&mut self, name: &[u8]) -> NameId {
-        let text = clean(name);
+        let text = as_text(name);
         if let Some(&known) = self.ids.get(text.as_str()) {
             return known;
         }
@@ -53,7 +53,7 @@ impl Names {
 }
 
 /// Makes a name valid UTF-8 of bounded length, and keeps distinct names distinct.
-fn clean(name: &[u8]) -> String {
+pub fn as_text(name: &[u8]) -> String {
     let mut text = String::new();
     for chunk in name[..name.len().min(MAX_NAME_BYTES)].utf8_chunks() {
         let mut pieces = chunk.valid().split(r"\x");
@@ -78,11 +78,11 @@ mod tests {
 
     #[test]
     fn awkward_names_become_text_and_stay_distinct() {
-        assert_eq!(clean(b"caf\xe9"), "caf\\xe9");
-        assert_eq!(clean(br"caf\xe9 a\xy"), r"caf\x5cxe9 a\xy");
+        assert_eq!(as_text(b"caf\xe9"), "caf\\xe9");
+        assert_eq!(as_text(br"caf\xe9 a\xy"), r"caf\x5cxe9 a\xy");
         let long = |last| [vec![b'x'; 100_000], vec![last]].concat();
-        assert_ne!(clean(&long(b'a')), clean(&long(b'b')));
-        assert_eq!(clean(&long(b'a')).len(), MAX_NAME_BYTES + 19);
+        assert_ne!(as_text(&long(b'a')), as_text(&long(b'b')));
+        assert_eq!(as_text(&long(b'a')).len(), MAX_NAME_BYTES + 19);
     }
 
     #[test]

@@ -12,7 +12,7 @@
 //! those of the last [`Tag::Span`] in the ring. Those are most of the records of a densely
 //! annotated program, and small ones let the ring ride out longer stalls.
 
-use laggard_record::{Action, ContextId, Transfer};
+use laggard_record::{Action, ContextId, IoAction, Transfer};
 
 use crate::ring::Slot;
 
@@ -63,13 +63,17 @@ pub(crate) enum Tag {
     Lost,
     /// See [`TaskAction`].
     Task,
+    /// See [`FileAccess`].
+    Io,
+    /// The same, and also the call's span, outside any task.
+    WholeIo,
 }
 
-const TAGS: [Tag; 18] = {
+const TAGS: [Tag; 20] = {
     use Tag::*;
     [
         Span, Loop, UntilJoin, Open, Arrival, Join, Gap, Int, Double, Text, Track, Untrack, Access,
-        Transfer, WholeCall, Part, Lost, Task,
+        Transfer, WholeCall, Part, Lost, Task, Io, WholeIo,
     ]
 };
 
@@ -221,6 +225,36 @@ impl TaskAction {
             detail: (wide.team >> TEAM_BITS) as u32,
         };
         (action, wide.team & ((1 << TEAM_BITS) - 1))
+    }
+}
+
+/// What a call did to a file. In a wide record, `first` is the offset plus 1, and `second` is
+/// `file:18 | action:3 | bytes:43`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FileAccess {
+    /// The file and the interface.
+    pub file: u32,
+    /// What the call did.
+    pub action: IoAction,
+    /// Where it began.
+    pub offset: Option<u64>,
+    /// How much it moved.
+    pub bytes: u64,
+}
+
+const BYTES_MASK: u64 = (1 << 43) - 1;
+
+impl FileAccess {
+    #[inline(always)]
+    pub(crate) fn encode(self, tag: Tag, call: &Wide) -> Wide {
+        let head = u64::from(self.file) << 3 | self.action as u64;
+        let first = self.offset.map_or(0, |offset| offset.wrapping_add(1));
+        Wide { tag, first, second: head << 43 | self.bytes.min(BYTES_MASK), ..*call }
+    }
+
+    pub(crate) fn decode(&Wide { first, second, .. }: &Wide) -> Self {
+        let (file, action) = ((second >> 46) as u32, IoAction::ALL[(second >> 43) as usize % 8]);
+        Self { file, action, offset: first.checked_sub(1), bytes: second & BYTES_MASK }
     }
 }
 

@@ -52,11 +52,13 @@ pub enum Operation {
     Blocked,
     /// The same, for page faults.
     Faulted,
+    /// Before the next call, the thread was in calls on files for this long.
+    Io,
 }
 
 impl Operation {
     /// Every operation, in the order of its discriminant.
-    pub const ALL: [Self; 21] = [
+    pub const ALL: [Self; 22] = [
         Self::Call,
         Self::Poll,
         Self::Send,
@@ -78,6 +80,7 @@ impl Operation {
         Self::Preempted,
         Self::Blocked,
         Self::Faulted,
+        Self::Io,
     ];
 
     /// Those that give [`Causes`](crate::Causes), in its order.

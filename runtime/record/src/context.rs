@@ -38,11 +38,14 @@ pub enum Kind {
     OrderedWait,
     /// A call into MPI, or a run of tests or probes that found nothing.
     Mpi,
+    /// A call on a file, with the file's path as its name if it took long; or an MPI-IO call that
+    /// involves no other rank.
+    Io,
 }
 
 impl Kind {
     /// Every kind, in the order of its discriminant.
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::Root,
         Self::Region,
         Self::Parallel,
@@ -58,6 +61,7 @@ impl Kind {
         Self::Critical,
         Self::OrderedWait,
         Self::Mpi,
+        Self::Io,
     ];
 
     /// The spelling in tables and JSON.
@@ -78,6 +82,7 @@ impl Kind {
             Self::Critical => "critical",
             Self::OrderedWait => "ordered-wait",
             Self::Mpi => "mpi",
+            Self::Io => "io",
         }
     }
 
@@ -128,4 +133,16 @@ impl Context {
         module: None,
         address: None,
     };
+
+    /// The name of the MPI function that it is a call of.
+    pub fn mpi_function(&self) -> Option<&Arc<str>> {
+        self.name.as_ref().filter(|name| {
+            self.kind == Kind::Mpi || (self.kind == Kind::Io && name.starts_with("MPI_"))
+        })
+    }
+
+    /// The path of the file that it is a call on.
+    pub fn file(&self) -> Option<&Arc<str>> {
+        self.name.as_ref().filter(|_| self.kind == Kind::Io && self.mpi_function().is_none())
+    }
 }

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use crate::{Communication, ContextId, TaskEvent, TaskId, TeamId, TimelineId};
+use crate::{Communication, ContextId, IoOperation, TaskEvent, TaskId, TeamId, TimelineId};
 
 /// Anything in the stream that the operators read.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +29,8 @@ pub enum Record {
     Access(Access),
     /// An action in a task graph.
     Task(TaskEvent),
+    /// What a call did to a file. The call's span follows.
+    Io(IoOperation),
     /// One thing that an MPI call did, and the CPU that it ended on. The call's span follows its
     /// rows. An [`Operation::Part`](crate::Operation::Part) before them is a region that began since the thread's
     /// previous call and is still open, up to this one; those come innermost first.

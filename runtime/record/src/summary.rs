@@ -92,6 +92,10 @@ pub struct Origin {
     pub tool_ns: Option<u64>,
     /// The part of the delay which it spent waiting for locks.
     pub lock_ns: u64,
+    /// The part which it spent in calls on files, if any.
+    pub io_ns: Option<u64>,
+    /// The call on the file that took most of that, in its largest such delay.
+    pub file: Option<ContextId>,
     /// The part in which it was seen to work.
     pub worked_ns: u64,
     /// The same, for being preempted.

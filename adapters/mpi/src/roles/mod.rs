@@ -50,7 +50,7 @@ pub enum Role {
 /// A call in progress.
 pub struct Call<'a, K: Known> {
     mpi: &'static Mpi,
-    arguments: Arguments<'a, K>,
+    pub arguments: Arguments<'a, K>,
     /// The outer `None` is a handle that was not known before the call.
     communicator: Option<Option<Communicator>>,
     /// Handles that the call may overwrite, and the time of the table of requests.

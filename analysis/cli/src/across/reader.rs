@@ -184,6 +184,7 @@ fn call(
             (operation, _) if Operation::CAUSES.contains(&operation) => {
                 Part::Cause(operation as usize - Operation::Worked as usize)
             }
+            (Operation::Io, node) => Part::Io((node.kind == Kind::Io).then_some(node.place)),
             (Operation::LateThread, _) => Part::Thread(catalogue.late_thread(row, nodes)?),
             (_, Node { kind: Kind::Parallel, place, .. }) => Part::Team(*place),
             (_, node) => Part::Region(node.place),

@@ -89,7 +89,7 @@ fn clock(source: &Source, times: &Times, world: &World) -> Result<Clock> {
 
 fn region(name: &Name) -> Region {
     let role = match name.kind {
-        Kind::Root | Kind::Region => Role::User,
+        Kind::Root | Kind::Region | Kind::Io => Role::User,
         Kind::Mpi => Role::Mpi,
         Kind::Parallel => Role::Parallel,
         Kind::Loop => Role::Loop,

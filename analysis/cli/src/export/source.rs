@@ -54,8 +54,8 @@ impl<'a> Source<'a> {
         let (contexts, sites, places) = locate(&self.run, process, &mut self.resolver)?;
         let sites: FxHashMap<_, _> = sites.iter().map(|site| (site.context, site)).collect();
         let name = |(context, place): (&Context, &Place)| {
-            let text = match (context.kind, &context.name) {
-                (Kind::Mpi, Some(function)) => function.to_string(),
+            let text = match (context.kind, context.mpi_function()) {
+                (_, Some(function)) => function.to_string(),
                 (Kind::Root, _) => String::new(),
                 (kind, _) => self.labels.name(kind, place),
             };

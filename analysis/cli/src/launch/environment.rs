@@ -19,12 +19,11 @@ pub fn load_libraries(
     library: &Path,
     plan: &Plan,
     shared: Option<&Path>,
-    with_heap: bool,
+    extras: Vec<PathBuf>,
 ) -> Result<Option<TempDir>> {
     let mut preloads: Vec<PathBuf> =
         [library.to_owned()].into_iter().chain(libraries::liblaggard_mpi(library)).collect();
-    let heap = library.with_file_name("liblaggard_heap.so");
-    preloads.extend(Some(heap).filter(|path| with_heap && path.is_file()));
+    preloads.extend(extras);
     let needs_files = !is_plain(library) || matches!(plan, Plan::Substitute(_));
     let files = needs_files.then(|| make_directory(shared)).transpose()?;
     // The loader splits its lists at colons and spaces, and has no escape for them.

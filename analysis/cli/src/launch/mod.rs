@@ -53,6 +53,9 @@ pub struct Arguments {
     /// Sample memory addresses, and report which data is on another NUMA node
     #[arg(long)]
     memory: bool,
+    /// Record POSIX, stdio and MPI-IO calls, and name the files that made a thread or rank late
+    #[arg(long)]
+    io: bool,
     /// Have loops that declare policies try each in turn, for `laggard policy`. OpenMP is not recorded
     #[arg(long, conflicts_with_all = ["model", "libomp"])]
     explore: bool,
@@ -131,8 +134,13 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     // In front of AddressSanitizer, ours would be the only frame in its allocations' stacks.
     let with_heap = memory && programs.iter().all(|program| program.library("libasan").is_none());
     command.envs(arguments.staging.iter().map(|root| ("LAGGARD_STAGING", root)));
-    let files = match environment::load_libraries(&mut command, &library, &plan, shared, with_heap)
-    {
+    let wanted = [(arguments.io, "liblaggard_io.so"), (with_heap, "liblaggard_heap.so")];
+    let extras: Vec<PathBuf> =
+        wanted.iter().filter(|it| it.0).map(|(_, name)| library.with_file_name(name)).collect();
+    let (extras, missing): (Vec<_>, Vec<_>) = extras.into_iter().partition(|path| path.is_file());
+    let lack = |path: &PathBuf| format!("{} is missing; install it with `make install`", path.display());
+    settings.warnings.extend(missing.iter().map(lack));
+    let files = match environment::load_libraries(&mut command, &library, &plan, shared, extras) {
         Ok(files) => files,
         Err(error) => return unrecorded(format!("{error:#}")),
     };

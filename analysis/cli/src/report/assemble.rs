@@ -44,6 +44,7 @@ pub fn with_jobs(
     let mut measures = super::machine::Measures::default();
     let mut locality = super::locality::Locality::default();
     let mut tasks = super::tasks::Tasks::default();
+    let mut files = super::files::Files::default();
     let mut stored = run.read(&WARNINGS, super::LAUNCHER)?;
     let progress = Progress::start("reading processes", Some(run.processes().len() as u64));
     for process in run.processes() {
@@ -56,6 +57,7 @@ pub fn with_jobs(
         let sites = resolver.sites(run, process, &contexts)?;
         let places = labels::places(&contexts, &sites, &run.read(&MODULES, process)?);
         labels.add(&contexts, &places);
+        files.add(run, process)?;
         measures.add(run, process, &contexts, &places)?;
         locality.add(run, process, &row, resolver, &contexts, &places)?;
         summaries.profile.iter().for_each(|entry| regions.add(entry, &contexts, &places));
@@ -115,6 +117,7 @@ pub fn with_jobs(
         tasks,
         origins: origins.finish(&labels, &slowdowns, all),
         regions: regions.finish(&labels),
+        files: files.finish(),
         memory,
         locality,
     })

@@ -15,6 +15,7 @@ pub enum Cause {
     Preempted,
     Blocked,
     Lock,
+    Io,
     PageFaults,
     RemoteMemory,
     Tool,
@@ -22,7 +23,7 @@ pub enum Cause {
 }
 
 /// The parts add up to the delay. Those that the kernel tells of are `None` if it told nothing, and
-/// so is remote memory without samples.
+/// so are remote memory without samples, and I/O where none was seen.
 #[derive(Clone, Serialize)]
 pub struct Split {
     work_ns: Option<u64>,
@@ -30,26 +31,28 @@ pub struct Split {
     blocked_ns: Option<u64>,
     page_faults_ns: Option<u64>,
     remote_memory_ns: Option<u64>,
+    io_ns: Option<u64>,
     lock_ns: u64,
     tool_ns: u64,
     unknown_ns: u64,
 }
 
 impl Split {
-    /// `causes` and `lock_ns` are parts of `recorded_ns`, of which `delay_ns` is reported.
-    pub fn new(causes: Causes, lock_ns: u64, recorded_ns: u64, delay_ns: u64) -> Self {
-        let whole_ns = recorded_ns.max(causes.total_ns().saturating_add(lock_ns));
-        let (causes, lock_ns) =
-            (causes.scaled(delay_ns, whole_ns), laggard_stream::scale(delay_ns, lock_ns, whole_ns));
+    /// `causes`, `lock_ns` and `io_ns` are parts of `recorded_ns`, of which `delay_ns` is reported.
+    pub fn new(causes: Causes, lock_ns: u64, io_ns: u64, recorded_ns: u64, delay_ns: u64) -> Self {
+        let whole_ns = recorded_ns.max(causes.total_ns().saturating_add(lock_ns).saturating_add(io_ns));
+        let causes = causes.scaled(delay_ns, whole_ns);
+        let [lock_ns, io_ns] = [lock_ns, io_ns].map(|ns| laggard_stream::scale(delay_ns, ns, whole_ns));
         let [work_ns, preempted_ns, blocked_ns, page_faults_ns] =
             causes.parts().map(|ns| (causes.total_ns() > 0).then_some(ns));
-        let unknown_ns = delay_ns.saturating_sub(causes.total_ns()).saturating_sub(lock_ns);
+        let unknown_ns = delay_ns.saturating_sub(causes.total_ns()).saturating_sub(lock_ns).saturating_sub(io_ns);
         Self {
             work_ns,
             preempted_ns,
             blocked_ns,
             page_faults_ns,
             remote_memory_ns: None,
+            io_ns: (io_ns > 0).then_some(io_ns),
             lock_ns,
             tool_ns: 0,
             unknown_ns,
@@ -75,7 +78,7 @@ impl Split {
     }
 
     /// Largest first.
-    fn parts(&self) -> [(Cause, u64); 8] {
+    fn parts(&self) -> [(Cause, u64); 9] {
         let mut parts = [
             (Cause::Unknown, Some(self.unknown_ns)),
             (Cause::Work, self.work_ns),
@@ -84,6 +87,7 @@ impl Split {
             (Cause::PageFaults, self.page_faults_ns),
             (Cause::RemoteMemory, self.remote_memory_ns),
             (Cause::Lock, Some(self.lock_ns)),
+            (Cause::Io, self.io_ns),
             (Cause::Tool, Some(self.tool_ns)),
         ]
         .map(|(cause, ns)| (cause, ns.unwrap_or(0)));
@@ -96,7 +100,7 @@ impl Split {
     }
 
     /// The larger parts in words, unless nothing is known.
-    pub fn describe(&self, holder: Option<&str>) -> Option<String> {
+    pub fn describe(&self, holder: Option<&str>, file: Option<&str>) -> Option<String> {
         let total_ns: f64 = self.parts().iter().map(|(_, ns)| *ns as f64).sum();
         let describe = |(cause, ns): (Cause, u64)| {
             let words = match cause {
@@ -109,6 +113,7 @@ impl Split {
                 Cause::Lock => holder.map_or("waiting for a lock".into(), |site| {
                     format!("waiting for a lock, held at {site}")
                 }),
+                Cause::Io => file.map_or("I/O".into(), |file| format!("I/O on {file}")),
                 Cause::Unknown => "unknown".to_owned(),
             };
             (ns as f64 >= WORTH_MENTIONING * total_ns)

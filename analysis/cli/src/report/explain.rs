@@ -72,9 +72,9 @@ pub fn explain(finding: &Finding, with_rank: bool) -> Words {
 
     let (typical, usual) = (duration(origin.typical_ns), duration(origin.usual_ns));
     facts.push(("How much", format!("{typical} longer each time than its peers' {usual}")));
-    if let Some(why) =
-        origin.causes.describe(origin.holder.as_ref().map(|site| shorten(site, 60)).as_deref())
-    {
+    let holder = origin.holder.as_ref().map(|site| shorten(site, 60));
+    let file = origin.file.as_ref().map(|path| super::files::tail(path, 56));
+    if let Some(why) = origin.causes.describe(holder.as_deref(), file.as_deref()) {
         facts.push(("Why", why));
     }
 
@@ -119,6 +119,9 @@ fn advice(origin: &Origin) -> &'static str {
         _ if origin.cause == Cause::Lock => {
             "holding the lock for less time, or a reduction or atomic instead"
         }
+        _ if origin.cause == Cause::Io => {
+            "sharing that I/O out or overlapping it; `laggard io diagnose` says why it is slow"
+        }
         _ if origin.cause == Cause::Preempted => {
             "binding each thread and rank to a core that nothing else uses"
         }
@@ -134,7 +137,7 @@ fn advice(origin: &Origin) -> &'static str {
         _ if is(Kind::Single) => "sharing that work out, or `nowait` if the others need not wait",
         _ if is(Kind::Sections) => "sections of more equal size, or tasks",
         _ if origin.cause == Cause::Blocked => {
-            "finding the I/O, sleep or other wait there, and overlapping it"
+            "finding the sleep, I/O or other wait there (--io names files), and overlapping it"
         }
         Pattern::Lasting if origin.level == Level::Task => {
             "dividing this task, or running several of it at once"

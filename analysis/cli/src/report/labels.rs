@@ -51,6 +51,11 @@ impl Place {
         Self { depth: if self.owner == Kind::Region { 0 } else { self.depth }, ..self.clone() }
     }
 
+    /// Calls on files, whichever they are.
+    pub fn of_files() -> Self {
+        Self { text: "file I/O".into(), owner: Kind::Io, code: None, depth: 0, has_line: true }
+    }
+
     /// An MPI function, wherever it is called from.
     pub fn of_function(name: &str) -> Self {
         Self { text: name.into(), owner: Kind::Mpi, code: None, depth: 0, has_line: false }
@@ -105,7 +110,7 @@ pub fn places(contexts: &[Context], sites: &[Site], modules: &[Module]) -> Vec<P
             },
             // A compiler may copy a call into each branch, so that ranks reach one line at different
             // addresses. Calls that read alike are one site.
-            _ if context.kind == Kind::Mpi => {
+            _ if context.kind == Kind::Mpi || context.mpi_function().is_some() => {
                 let address =
                     code.as_ref().map(|(module, address)| format!("{module}+{address:#x}"));
                 let words: Vec<&str> =
@@ -118,6 +123,7 @@ pub fn places(contexts: &[Context], sites: &[Site], modules: &[Module]) -> Vec<P
                 Place { code: None, ..own(text, line.is_some()) }
             }
             (Some(name), ..) => own(name.to_string(), true),
+            _ if context.kind == Kind::Io => Place::of_files(),
             (_, None, Some(place)) if context.kind == Kind::Parallel => {
                 Place { depth: place.depth + 1, ..place }
             }
@@ -187,7 +193,7 @@ impl Labels {
     /// A context's name among the regions. Annotations and parallel regions go bare.
     pub fn name(&self, kind: Kind, place: &Place) -> String {
         match kind {
-            Kind::Region | Kind::Parallel | Kind::Mpi => self.site(place),
+            Kind::Region | Kind::Parallel | Kind::Mpi | Kind::Io => self.site(place),
             _ => {
                 // Those that borrow a team's place have its number, so the rest count on from there.
                 let follows =

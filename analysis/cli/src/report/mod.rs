@@ -3,6 +3,7 @@
 mod assemble;
 mod causes;
 mod explain;
+mod files;
 mod findings;
 pub mod job_text;
 mod kernels;

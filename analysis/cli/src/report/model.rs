@@ -19,6 +19,8 @@ pub struct Report {
     pub tasks: Vec<super::tasks::Graph>,
     pub origins: Vec<Origin>,
     pub regions: Vec<Region>,
+    /// Those that took most time. Empty without `--io`.
+    pub files: Vec<super::files::File>,
     /// `None` without `--memory`.
     pub memory: Option<super::locality::Memory>,
     pub locality: Vec<super::locality::Object>,
@@ -129,6 +131,8 @@ pub struct Origin {
     pub causes: Split,
     /// Where the lock that it waited for was taken.
     pub holder: Option<String>,
+    /// The file that took longest, where I/O is part of the delay.
+    pub file: Option<String>,
     pub worst: Worst,
 }
 

@@ -59,6 +59,8 @@ struct Sum {
     delay_ns: u64,
     tool_ns: u64,
     lock_ns: u64,
+    io_ns: u64,
+    file: Option<Place>,
     causes: Causes,
     holder: Option<Place>,
     wait_ns: u64,
@@ -75,6 +77,13 @@ struct Sum {
 }
 
 impl Sum {
+    fn add_io(&mut self, io_ns: u64, file: Option<Place>) {
+        if io_ns > self.io_ns || self.file.is_none() {
+            self.file = file.or(self.file.take());
+        }
+        add(&mut self.io_ns, io_ns);
+    }
+
     /// The one that holds most of the delay.
     fn construct(&self) -> Option<&(Kind, Place)> {
         self.constructs.iter().find(|(_, ns)| **ns > self.delay_ns / 2).map(|(at, _)| at)
@@ -175,6 +184,7 @@ impl Origins {
             add(&mut sum.delay_ns, row.delay_ns);
             add(&mut sum.tool_ns, row.tool_ns.unwrap_or(0));
             add(&mut sum.lock_ns, row.lock_ns);
+            sum.add_io(row.io_ns.unwrap_or(0), row.file.and_then(place));
             sum.causes.add(row.causes());
             if row.lock_ns >= sum.lock_ns / 2 {
                 sum.holder = row.holder.and_then(place).or(sum.holder.take());
@@ -263,6 +273,7 @@ impl Origins {
                 add(&mut sum.cost_ns, found.wait_ns / u64::from(job.ranks));
                 add(&mut sum.delay_ns, found.delay_ns);
                 add(&mut sum.tool_ns, found.tool_ns);
+                sum.add_io(found.io_ns, found.file.map(place));
                 sum.causes.add(found.causes);
                 add(&mut sum.executions, found.executions);
 
@@ -348,7 +359,7 @@ fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) 
         sum.delay_sums_ns.iter().take(slight).fold(0, |sum: u64, &ns| sum.saturating_add(ns));
     let delay_ns = sum.delay_ns.saturating_sub(jitter_ns);
     let tool_ns = laggard_stream::scale(sum.tool_ns, delay_ns, sum.delay_ns);
-    let causes = Split::new(sum.causes, sum.lock_ns, sum.delay_ns, delay_ns).with_tool(tool_ns);
+    let causes = Split::new(sum.causes, sum.lock_ns, sum.io_ns, sum.delay_ns, delay_ns).with_tool(tool_ns);
     Origin {
         level,
         rank: key.rank,
@@ -372,6 +383,7 @@ fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) 
         cause: causes.largest(),
         causes,
         holder: sum.holder.as_ref().map(|place| labels.site(place)),
+        file: sum.file.as_ref().map(|place| place.text().to_owned()),
         worst: sum.worst.clone(),
     }
 }

@@ -37,9 +37,10 @@ impl Regions {
         if let Some(outer) = context.parent.filter(|outer| contexts[outer.index()].is_launch()) {
             add(&mut self.kernel(&places[outer.index()]).nested_ns, row.total_ns);
         }
-        let function =
-            context.name.as_deref().filter(|_| context.kind == Kind::Mpi).map(Place::of_function);
-        let place = function.as_ref().unwrap_or(place);
+        let function = context.mpi_function().map(|name| Place::of_function(name));
+        let kind = if function.is_some() { Kind::Mpi } else { context.kind };
+        let common = function.or((kind == Kind::Io).then(Place::of_files));
+        let place = common.as_ref().unwrap_or(place);
         let mut above =
             std::iter::successors(context.parent, |parent| contexts[parent.index()].parent);
         let is_recursive = above.any(|outer| {
@@ -47,7 +48,7 @@ impl Regions {
         });
 
         let Sum { profile: sum, buckets, .. } =
-            self.sums.entry((context.kind, place.clone())).or_default();
+            self.sums.entry((kind, place.clone())).or_default();
         sum.min_ns = if sum.count == 0 { row.min_ns } else { sum.min_ns.min(row.min_ns) };
         sum.max_ns = sum.max_ns.max(row.max_ns);
         add(&mut sum.count, row.count);

@@ -72,6 +72,7 @@ pub fn render(report: &Report, all: bool) -> String {
 
     out += &super::tasks::render(&report.tasks, all);
     out += &super::locality::render(report, all);
+    out += &super::files::render(&report.files, all);
 
     let footer = footer(report);
     let room = SCREEN_LINES.saturating_sub(out.lines().count() + footer.lines().count() + 1);

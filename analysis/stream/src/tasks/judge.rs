@@ -50,9 +50,9 @@ pub(super) struct Ended {
 
 impl Ended {
     pub fn sample(&self) -> Sample {
-        let known = self.effort.known.as_ref().map(|known| (known.lock_ns, known.causes));
-        let (lock_ns, causes) = known.unwrap_or_default();
-        Sample { work_ns: self.row.work_ns, lock_ns, causes }
+        let known = self.effort.known.as_ref().map(|known| (known.lock_ns, known.io.ns, known.causes));
+        let (lock_ns, io_ns, causes) = known.unwrap_or_default();
+        Sample { work_ns: self.row.work_ns, lock_ns, io_ns, causes }
     }
 
     fn end_ns(&self) -> u64 {
@@ -124,12 +124,9 @@ fn book(ended: &Ended, standing: &Standing, court: &mut Court) -> (OriginKey, u6
     let (context, thread) = (row.context, row.thread);
     let key = OriginKey { context, outer_thread: None, thread, region, workshare: None };
     if let Some(origin) = court.ledger.origin(key) {
-        let late = ended.sample();
-        let lock_ns = late.lock_ns.saturating_sub(usual.lock_ns).min(lateness_ns);
-        let peer_ns = usual.work_ns.saturating_sub(usual.lock_ns);
+        let file = effort.known.as_ref().and_then(|known| known.io.file());
+        ended.sample().book(usual, lateness_ns, file, origin);
         origin.delay_ns += lateness_ns;
-        origin.lock_ns += lock_ns;
-        origin.add_causes(late.causes.beyond(usual.causes, peer_ns, lateness_ns - lock_ns));
         count_delay(&mut origin.delay_counts, lateness_ns, 1);
         count_delay(&mut origin.delay_sums_ns, lateness_ns, lateness_ns);
         if lateness_ns > origin.worst_ns {

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use crate::activity::Activities;
 use crate::assembly::Attributes;
 use crate::tree::Tree;
+use crate::usage::{Io, Leader, vote};
 
 /// A [`TaskEvent`], in less room: a whole ring of them may be waiting for another thread's.
 pub(super) struct Act {
@@ -45,28 +46,20 @@ pub(super) struct Interval {
     cpu: Option<u16>,
     pub causes: Causes,
     pub lock_ns: u64,
+    pub io: Io,
     pub mpi_ns: u64,
     /// Laggard's own: a wait for room, or the collector on this CPU.
     pub tool_ns: u64,
-    /// The only region that can hold most of the regions' time, and its lead over all others.
-    pub region: (ContextId, u64),
+    pub region: Leader,
     pub attributes: Option<Attributes>,
 }
 
 impl Interval {
-    fn vote(&mut self, (region, time_ns): (ContextId, u64)) {
-        let (leader, lead_ns) = self.region;
-        self.region = match () {
-            _ if region == leader => (leader, lead_ns + time_ns),
-            _ if time_ns > lead_ns => (region, time_ns - lead_ns),
-            _ => (leader, lead_ns - time_ns),
-        };
-    }
-
     pub fn add(&mut self, later: Self) {
         self.causes.add(later.causes);
         self.lock_ns += later.lock_ns;
-        self.vote(later.region);
+        self.io.append(later.io);
+        vote(&mut self.region, later.region);
         self.attributes = later.attributes;
     }
 
@@ -77,7 +70,7 @@ impl Interval {
         let away_ns = (end_ns - self.start_ns).saturating_sub(work_ns + blocked_ns + faults_ns);
         let taken_ns = activities.busy_ns(self.cpu, self.start_ns, end_ns).min(away_ns);
         self.causes.preempted_ns = self.causes.preempted_ns.saturating_sub(taken_ns);
-        self.causes = self.causes.without_wait(self.tool_ns + self.mpi_ns + self.lock_ns);
+        self.causes = self.causes.without_wait(self.tool_ns + self.mpi_ns + self.lock_ns + self.io.ns);
         self.tool_ns = self.tool_ns.max(taken_ns);
     }
 }
@@ -145,8 +138,11 @@ impl Lanes {
         };
         for span in spans {
             let inside_ns = span.exclusive_ns().min(span.end_ns().saturating_sub(*last_ns));
-            match tree.node(span.context).kind {
-                Kind::Region => interval.vote((span.context, inside_ns)),
+            let node = tree.node(span.context);
+            match node.kind {
+                Kind::Region => vote(&mut interval.region, (span.context, inside_ns)),
+                Kind::Io if node.is_in_mpi => interval.mpi_ns += inside_ns,
+                Kind::Io => interval.io.add(span.context, &node, inside_ns),
                 Kind::Mpi => interval.mpi_ns += inside_ns,
                 kind if kind.is_lock_wait() => interval.lock_ns += inside_ns,
                 _ => {}

@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use laggard_record::{Causes, ContextId};
+use crate::causes::Sample;
+use laggard_record::{ContextId};
 use rustc_hash::FxHashMap;
 
 use super::judge::Ended;
@@ -27,14 +28,6 @@ pub(super) enum Role {
     /// One of several of its task.
     Part,
     Whole,
-}
-
-/// What is needed of a peer.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Sample {
-    pub work_ns: u64,
-    pub lock_ns: u64,
-    pub causes: Causes,
 }
 
 /// A site, and the wait that an execution follows.

@@ -18,10 +18,10 @@ pub const PENDING: Table<Communication> = Table::new(
 row!(Communication {
     timeline: "id" "The calling thread",
     thread: "number" "Its number at the time; or the late thread's",
-    context: "id" "The call; or the part's region or construct; or the late thread's barrier",
+    context: "id" "The call; or the part's region or construct; or the late thread's barrier; or a call on the file that took most time",
     start_ns: "ns" "When the call, or the computation before it, began",
     duration_ns: "ns" "How long the call, the part or the thread's delay was",
-    operation: "code" "0 nothing, 1 empty polls, 2 send, 3 post a receive, 4 receive, 5 probe, 6 complete a send or collective, 7 cancel; collectives: 8 synchronising, 9 from a root, 10 to a root, 11 other; 12 join a communicator, 13 finalize; before a call: 14 part, 15 late thread, 16 Laggard's own time, 17 seen to work, 18 preempted, 19 blocked, 20 in page faults",
+    operation: "code" "0 nothing, 1 empty polls, 2 send, 3 post a receive, 4 receive, 5 probe, 6 complete a send or collective, 7 cancel; collectives: 8 synchronising, 9 from a root, 10 to a root, 11 other; 12 join a communicator, 13 finalize; before a call: 14 part, 15 late thread, 16 Laggard's own time, 17 seen to work, 18 preempted, 19 blocked, 20 in page faults, 21 in calls on files",
     communicator: "id" "The same in all its members; 0 is `MPI_COMM_WORLD`",
     peer: "number" "The other end or the root, as a rank of `MPI_COMM_WORLD`. On joining, the caller",
     tag: "number" "A message's tag",

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use laggard_record::{ContextId, TimelineId};
+pub use laggard_record::IoOperation;
 
 use crate::Table;
 use crate::row::row;
@@ -16,7 +16,7 @@ row! {
     /// What a process did to one file through one interface.
     struct IoFile {
         file: u32, "id" "The file and interface",
-        path: Arc<str>, "text" "The absolute path; or `<stdin>`, `<stdout>`, `<stderr>` or `<other files>`",
+        path: Arc<str>, "text" "The absolute path; or `<stdin>`, `<stdout>`, `<stderr>`, `<missing files>` or `<other files>`",
         interface: Arc<str>, "text" "`posix`, `stdio` or `mpiio`",
         opens: u64, "count" "Times opened",
         reads: u64, "count" "Reads that did not fail",
@@ -50,19 +50,16 @@ row! {
 /// Each operation.
 pub const IO_OPERATIONS: Table<IoOperation> = Table::new(
     "io_operations",
-    "One call on a file, while tracing. A stdio call of under 2 microseconds only used its buffer, and is counted in `io_files` alone.",
+    "One call on a file, while tracing. A stdio call of under about 2 microseconds only used its buffer, and is counted in `io_files` alone.",
 );
-row! {
-    /// One call on a file.
-    struct IoOperation {
-        timeline: TimelineId, "id" "The calling thread",
-        thread: u32, "number" "Its number at the time",
-        context: ContextId, "id" "The call. Its parents in `names` are the MPI-IO call and the regions around it",
-        file: u32, "id" "As in `io_files`",
-        operation: Arc<str>, "text" "`read`, `write`, `open`, `close`, `seek`, `stat`, `sync` or `other`",
-        start_ns: u64, "ns" "When it began",
-        duration_ns: u64, "ns" "How long it took",
-        offset: Option<u64>, "bytes" "Where in the file it began, if known. For MPI-IO, in units of the view",
-        bytes: u64, "bytes" "How much it read or wrote",
-    }
-}
+row!(IoOperation {
+    timeline: "id" "The calling thread",
+    thread: "number" "Its number at the time",
+    context: "id" "The call. Its parents in `names` are the MPI-IO call and the regions around it",
+    file: "id" "As in `io_files`",
+    operation: "text" "`read`, `write`, `open`, `close`, `seek`, `stat`, `sync`; or `other`, as for any call that failed",
+    start_ns: "ns" "When it began",
+    duration_ns: "ns" "How long it took",
+    offset: "bytes" "Where in the file it began, or where a seek went, if known. For MPI-IO, as if the view had no holes",
+    bytes: "bytes" "How much it read or wrote",
+});

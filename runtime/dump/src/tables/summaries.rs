@@ -66,6 +66,8 @@ row!(Origin {
     delay_ns: "ns" "How much longer it ran than its peers, in total, but for `tool_ns`",
     tool_ns: "ns" "What Laggard's own work added to those stretches",
     lock_ns: "ns" "The part of that spent waiting for locks",
+    io_ns: "ns" "The part spent in calls on files, if any",
+    file: "id" "The context of a call on the file that took most of that, in its largest such delay",
     worked_ns: "ns" "The part of the rest in which it was seen to work. What this and the next three leave is unknown",
     preempted_ns: "ns" "The same, for being preempted",
     blocked_ns: "ns" "The same, for being blocked",

@@ -5,7 +5,7 @@ use laggard_record::{Access, Activity, Arrival, Attribute, Gap, Object, Record, 
 use super::{Appender, Flushed, ProcessWriter};
 use crate::Sequenced;
 use crate::tables::{
-    ACCESSES, ARRIVALS, ATTRIBUTES, COLLECTOR, GAPS, OBJECTS, OPEN, SPANS, TASK_EVENTS,
+    ACCESSES, ARRIVALS, ATTRIBUTES, COLLECTOR, GAPS, IO_OPERATIONS, IoOperation, OBJECTS, OPEN, SPANS, TASK_EVENTS,
 };
 
 macro_rules! trace {
@@ -14,12 +14,13 @@ macro_rules! trace {
         pub struct Trace {
             sequence: u64,
             spans: Appender<Span>,
+            files: Appender<IoOperation>,
             $($field: Appender<Sequenced<$row>>,)*
         }
 
         impl Default for Trace {
             fn default() -> Self {
-                Self { sequence: 0, spans: Appender::new(SPANS), $($field: Appender::new($table),)* }
+                Self { sequence: 0, spans: Appender::new(SPANS), files: Appender::new(IO_OPERATIONS), $($field: Appender::new($table),)* }
             }
         }
 
@@ -27,10 +28,12 @@ macro_rules! trace {
             /// Adds the next record.
             pub fn record(&mut self, record: Record, writer: &mut ProcessWriter) {
                 let sequence = self.sequence;
-                self.sequence += u64::from(!matches!(record, Record::Call(..)));
+                self.sequence += u64::from(!matches!(record, Record::Call(..) | Record::Io(_)));
                 match record {
                     // Calls have a table of their own, in every mode.
                     Record::Call(..) => {}
+                    // No operator reads these, so a replay does not need their order.
+                    Record::Io(row) => self.files.push(row, writer),
                     Record::Span(span) => self.spans.push(span, writer),
                     $(Record::$variant(row) => self.$field.push(Sequenced { sequence, row }, writer),)*
                 }
@@ -38,12 +41,12 @@ macro_rules! trace {
 
             /// Flushes every table, as [`Appender::flush`] does.
             pub fn flush(&mut self, writer: &mut ProcessWriter, close: bool) -> Flushed {
-                self.spans.flush(writer, close)$(.and(self.$field.flush(writer, close)))*
+                self.spans.flush(writer, close).and(self.files.flush(writer, close))$(.and(self.$field.flush(writer, close)))*
             }
 
             /// The bytes encoded so far.
             pub fn bytes(&self) -> u64 {
-                self.spans.len() $(+ self.$field.len())*
+                self.spans.len() + self.files.len() $(+ self.$field.len())*
             }
         }
     };

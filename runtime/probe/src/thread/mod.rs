@@ -4,6 +4,7 @@ mod attributes;
 mod calls;
 mod declared;
 mod declared_teams;
+mod files;
 mod launches;
 mod locks;
 mod observer;
@@ -19,6 +20,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use laggard_record::{Action, ContextId, Kind, Thread};
 
 pub use attributes::Value;
+pub use files::name_for_file;
 pub use launches::{LaunchSite, Launcher};
 pub use observer::{Move, Observer, observe_threads};
 pub(crate) use regions::warn_not_ended;

@@ -1,0 +1,142 @@
+//! Calls on streams. What libc does for them underneath cannot be intercepted, so nothing counts twice.
+
+use std::ffi::{CStr, c_char, c_int};
+
+use laggard_record::Interface::Stdio;
+use laggard_record::IoAction::{self, *};
+
+use crate::next::{Word, wrap};
+use crate::probe::*;
+
+/// Where glibc's `FILE` has its descriptor, as the public `struct_FILE.h` fixes it. `fileno` would
+/// set `errno` for a stream in memory.
+const FILENO_AT: Word = 112;
+
+unsafe extern "C" {
+    static stdin: Word;
+    static stdout: Word;
+}
+
+fn input() -> Word {
+    // SAFETY: libc defines it, and a race with an assignment to it is the program's own.
+    unsafe { stdin }
+}
+
+fn output() -> Word {
+    // SAFETY: as above.
+    unsafe { stdout }
+}
+
+/// Negative if there is none.
+#[inline(always)]
+fn descriptor(stream: Word) -> Word {
+    // SAFETY: the stream is the argument of a call of the program's, so it is open or null.
+    if stream == 0 { -1 } else { unsafe { *((stream + FILENO_AT) as *const c_int) as Word } }
+}
+
+/// `bytes` gives the outcome from the result.
+#[inline(always)]
+fn on_stream(action: IoAction, stream: Word, call: impl FnOnce() -> Word, bytes: impl FnOnce(Word) -> Word) -> Word {
+    on_descriptor((Stdio, action), descriptor(stream), HERE, call, bytes)
+}
+
+/// Of a string that a call has just read or written.
+fn length(text: Word) -> Word {
+    // SAFETY: libc has used it as a terminated string.
+    if text == 0 { 0 } else { unsafe { libc::strlen(text as *const c_char) as Word } }
+}
+
+/// The position of an open stream, or -1.
+fn position(stream: Word) -> Word {
+    // SAFETY: the program is making a call on this stream. Its `errno` is put back.
+    unsafe {
+        let errno = *libc::__errno_location();
+        let position = libc::ftello(stream as *mut libc::FILE);
+        *libc::__errno_location() = errno;
+        position as Word
+    }
+}
+
+fn opens(path: Word, mode: Word, call: impl FnOnce() -> Word) -> Word {
+    opening(Stdio, (HERE, path), call, |stream| {
+        // SAFETY: the call has succeeded with this mode, so it is a terminated string.
+        let appends = stream != 0 && mode != 0 && unsafe { CStr::from_ptr(mode as _) }.to_bytes().starts_with(b"a");
+        (descriptor(stream), if appends { libc::O_APPEND as Word } else { 0 })
+    })
+}
+
+fn forget(stream: Word) {
+    if let Ok(descriptor) = descriptor(stream).try_into() {
+        laggard_io1_forget(descriptor, descriptor);
+    }
+}
+
+fn seeks(stream: Word, call: impl FnOnce() -> Word, has_failed: fn(Word) -> bool) -> Word {
+    on_stream(Seek, stream, call, |result| if has_failed(result) { -1 } else { position(stream) })
+}
+
+/// Only the position tells how much a format has consumed. A pipe has none.
+fn scans(stream: Word, call: impl FnOnce() -> Word) -> Word {
+    let begun = laggard_io1_begin(descriptor(stream) as c_int, Stdio, Read);
+    if !begun.is_recorded() {
+        return call();
+    }
+    let (before, result) = (position(stream), call());
+    let bytes = if before < 0 { 0 } else { position(stream) - before };
+    laggard_io1_end(begun, HERE as i64, bytes as i64);
+    result
+}
+
+/// One byte, or none at the end of the file.
+fn character(result: Word) -> Word {
+    (int(result) >= 0).into()
+}
+
+/// `bytes`, unless the result is `EOF`.
+fn unless_failed(bytes: impl FnOnce() -> Word) -> impl FnOnce(Word) -> Word {
+    |result| if int(result) < 0 { -1 } else { bytes() }
+}
+
+wrap! {
+    fopen, fopen64(path, mode) |call| opens(path, mode, call);
+    freopen, freopen64(path, mode, stream) |call| {
+        forget(stream);
+        opens(path, mode, call)
+    };
+    tmpfile, tmpfile64(_none) |call| opens(0, 0, call);
+    fclose(stream) |call| on_stream(Close, stream, call, int);
+    pclose(stream) |call| {
+        forget(stream);
+        call()
+    };
+    fflush, fflush_unlocked(stream) |call| on_stream(Sync, stream, call, int);
+    fseek, fseeko, fseeko64(stream, offset, whence) |call| seeks(stream, call, |result| int(result) < 0);
+    fsetpos, fsetpos64(stream, to) |call| seeks(stream, call, |result| int(result) < 0);
+    rewind(stream) |call| seeks(stream, call, |_| false);
+
+    fread, fread_unlocked(data, size, count, stream) |call| on_stream(Read, stream, call, |n| n.wrapping_mul(size));
+    __fread_chk, __fread_unlocked_chk(data, room, size, count, stream) |call| on_stream(Read, stream, call, |n| n.wrapping_mul(size));
+    fgets, fgets_unlocked(text, len, stream) |call| on_stream(Read, stream, call, length);
+    __fgets_chk, __fgets_unlocked_chk(text, room, len, stream) |call| on_stream(Read, stream, call, length);
+    fgetc, fgetc_unlocked, getc, _IO_getc(stream) |call| on_stream(Read, stream, call, character);
+    getchar(_none) |call| on_stream(Read, input(), call, character);
+    getline(text, room, stream) |call| on_stream(Read, stream, call, |n| n.max(0));
+    getdelim, __getdelim(text, room, end, stream) |call| on_stream(Read, stream, call, |n| n.max(0));
+    ungetc(byte, stream) |call| seeks(stream, call, |result| int(result) < 0);
+    vfscanf, __isoc99_vfscanf, __isoc23_vfscanf(stream, format, list) |call| scans(stream, call);
+    vscanf, __isoc99_vscanf, __isoc23_vscanf(format, list) |call| scans(input(), call);
+
+    fwrite, fwrite_unlocked(data, size, count, stream) |call| on_stream(Write, stream, call, |n| {
+        if n == 0 && size != 0 && count != 0 { -1 } else { n.wrapping_mul(size) }
+    });
+    fputs, fputs_unlocked(text, stream) |call| on_stream(Write, stream, call, unless_failed(|| length(text)));
+    puts(text) |call| on_stream(Write, output(), call, unless_failed(|| length(text) + 1));
+    fputc, fputc_unlocked, putc, _IO_putc(byte, stream) |call| on_stream(Write, stream, call, unless_failed(|| 1));
+    putchar(byte) |call| on_stream(Write, output(), call, unless_failed(|| 1));
+    vfprintf(stream, format, list) |call| on_stream(Write, stream, call, int);
+    __vfprintf_chk(stream, flag, format, list) |call| on_stream(Write, stream, call, int);
+    vprintf(format, list) |call| on_stream(Write, output(), call, int);
+    __vprintf_chk(flag, format, list) |call| on_stream(Write, output(), call, int);
+    vdprintf(fd, format, list) |call| on_descriptor((Stdio, Write), fd, HERE, call, int);
+    __vdprintf_chk(fd, flag, format, list) |call| on_descriptor((Stdio, Write), fd, HERE, call, int);
+}

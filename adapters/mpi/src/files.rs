@@ -1,0 +1,134 @@
+//! What MPI-IO calls do to their files, when I/O is recorded.
+//!
+//! An offset counts the bytes of the view from its displacement, so it is the file's own unless the
+//! view has holes. MPI is not asked for it: some versions divide by zero on an empty view.
+
+use std::ffi::{CString, OsStr};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use laggard_record::{IoAction, IoCall};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::abi::{Handle, Mpi};
+use crate::arguments::Arguments;
+use crate::entries::Known;
+use crate::probe;
+use crate::roles::Role;
+
+/// The same in both ABIs.
+const SEEK_SET: i32 = 600;
+const MODE_APPEND: i32 = 128;
+
+struct Open {
+    path: CString,
+    file: u16,
+    hints: Vec<(String, String)>,
+    displacement: Option<u64>,
+    /// The bytes of an elementary type.
+    unit: Option<u64>,
+    /// The individual pointer, in bytes of the view.
+    position: Option<u64>,
+}
+
+static OPEN: Mutex<FxHashMap<Handle, Open>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
+/// An MPI-IO call in progress.
+pub struct Access {
+    call: IoCall,
+    handle: Option<Handle>,
+}
+
+impl Access {
+    /// `None` for any other call, and where I/O is not recorded.
+    #[inline(always)]
+    pub fn begin<K: Known>(arguments: &Arguments<K>) -> Option<Self> {
+        if !(arguments.has(b'h') || arguments.has(b'H') || arguments.has(b'Y')) {
+            return None;
+        }
+        let (call, handle) = (probe::begin_io(), arguments.file().or(arguments.file_at(b'Y')));
+        call.is_recorded().then_some(Self { call, handle })
+    }
+
+    /// Whether it reads or writes with no other rank, and so is part of this rank's computation.
+    pub fn is_independent<K: Known>(arguments: &Arguments<K>) -> bool {
+        arguments.function().role == Role::Timed && arguments.has(b'n')
+    }
+
+    /// Call it once MPI has returned success.
+    pub fn end<K: Known>(self, mpi: &Mpi, arguments: &Arguments<K>) -> Option<()> {
+        let Self { mut call, handle } = self;
+        let handle = handle.or_else(|| arguments.file_at(b'H'))?;
+        let hints = arguments.handle(b'I').map(|info| mpi.hints(info)).unwrap_or_default();
+        let mut all = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(name) = arguments.text(b'F') {
+            let position = Some(0).filter(|_| arguments.int(b'M').unwrap_or(0) & MODE_APPEND == 0);
+            let (path, displacement, unit) = (resolve(name)?, Some(0), Some(1));
+            let file = probe::mpi_file(&path, None);
+            all.insert(handle, Open { path, file, hints: vec![], displacement, unit, position });
+        }
+        let open = all.get_mut(&handle)?;
+        open.add_hints(hints);
+        let name = arguments.function().name;
+        let (mut offset, mut bytes) = (None, 0);
+        call.file = open.file;
+        call.action = match name.strip_prefix("MPI_File_")? {
+            "open" => IoAction::Open,
+            "close" => all.remove(&handle).map(|_| IoAction::Close)?,
+            "sync" => IoAction::Sync,
+            "set_view" => {
+                open.displacement = arguments.offset();
+                (open.unit, open.position) = (mpi.bytes(1, arguments.handle(b'd')?), Some(0));
+                IoAction::Other
+            }
+            "seek" => {
+                let to = arguments.offset().filter(|_| arguments.int(b'M') == Some(SEEK_SET));
+                open.position = to.and_then(|to| to.checked_mul(open.unit?));
+                bytes = open.in_file(open.position)?;
+                IoAction::Seek
+            }
+            _ if arguments.has(b'n') => {
+                bytes = mpi.bytes(arguments.count()?, arguments.handle(b'd')?)?;
+                let in_view = match arguments.offset() {
+                    Some(at) => open.unit.and_then(|unit| at.checked_mul(unit)),
+                    None if name.contains("_shared") || name.contains("_ordered") => None,
+                    None => open.position.inspect(|at| open.position = at.checked_add(bytes)),
+                };
+                offset = open.in_file(in_view);
+                call.is_collective = arguments.function().role != Role::Timed;
+                if name.contains("read") { IoAction::Read } else { IoAction::Write }
+            }
+            _ => IoAction::Other,
+        };
+        drop(all);
+        probe::end_io(call, offset, bytes);
+        Some(())
+    }
+}
+
+impl Open {
+    fn in_file(&self, in_view: Option<u64>) -> Option<u64> {
+        self.displacement?.checked_add(in_view?)
+    }
+
+    fn add_hints(&mut self, more: Vec<(String, String)>) {
+        if more.is_empty() {
+            return;
+        }
+        self.hints.retain(|(key, _)| more.iter().all(|(other, _)| other != key));
+        self.hints.extend(more);
+        self.hints.sort();
+        let lines: Vec<String> = self.hints.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        probe::mpi_file(&self.path, CString::new(lines.join("\n")).ok().as_deref());
+    }
+}
+
+/// The path by which the POSIX calls know the file. A name may begin with its file system, as `ufs:`.
+fn resolve(name: &[u8]) -> Option<CString> {
+    let bare = name.iter().position(|&byte| byte == b':').map(|colon| &name[colon + 1..]);
+    let real = |name: &[u8]| Path::new(OsStr::from_bytes(name)).canonicalize().ok();
+    let path = real(name).or_else(|| real(bare?));
+    let path = path.or_else(|| std::path::absolute(OsStr::from_bytes(name)).ok())?;
+    CString::new(path.into_os_string().into_vec()).ok()
+}

@@ -1,0 +1,128 @@
+//! The beginning and the end of a call. Each function keeps `errno`.
+
+use std::ffi::c_int;
+
+use laggard_probe::{FileAccess, Undisturbed, contain, ticks, with_thread};
+use laggard_record::{Interface, IoAction, IoCall};
+
+use crate::files::{self, MISSING};
+use crate::{descriptors, life, paths};
+
+/// A stdio call shorter than this many ticks, about 2 µs, only used its buffer. A record for each
+/// would flood the ring.
+const BUFFERED: u64 = 4096;
+
+/// Begins a call on a descriptor or, with `None`, on a path.
+#[inline(always)]
+pub fn begin(descriptor: Option<c_int>, interface: Interface, action: IoAction) -> IoCall {
+    if !life::is_recording() {
+        return IoCall::IGNORED;
+    }
+    let found = match descriptor {
+        Some(descriptor) => {
+            let is_worth_asking = !matches!(action, IoAction::Close | IoAction::Stat);
+            let found = descriptors::find(descriptor, is_worth_asking);
+            if action == IoAction::Close && descriptor >= 0 {
+                descriptors::forget(descriptor as u32, descriptor as u32);
+            }
+            found
+        }
+        None => Some((MISSING, IoCall::NO_POSITION)),
+    };
+    let Some((file, position)) = found else { return IoCall::IGNORED };
+    IoCall { start: ticks(), file, position, interface, action, is_collective: false }
+}
+
+/// Ends a call. `result` is its bytes, or a seek's new position, and `None` if it failed. Without
+/// an `offset`, it used the descriptor's own.
+#[inline(always)]
+pub fn end(mut call: IoCall, offset: Option<u64>, result: Option<u64>) {
+    let now = ticks();
+    let description = descriptors::description(call.position);
+    let (offset, bytes) = match (call.action, result) {
+        (IoAction::Read | IoAction::Write, Some(bytes)) => {
+            let own = || description?.advance(bytes, call.action == IoAction::Write);
+            (offset.or_else(own), bytes)
+        }
+        (IoAction::Seek, Some(position)) => {
+            description.inspect(|description| description.seek(position));
+            (Some(position), 0)
+        }
+        (_, Some(_)) => (None, 0),
+        (_, None) => {
+            call.action = IoAction::Other;
+            (None, 0)
+        }
+    };
+    account(&call, now, offset, bytes);
+}
+
+#[inline(always)]
+fn account(call: &IoCall, now: u64, offset: Option<u64>, bytes: u64) {
+    let Some(file) = files::get(call.file).filter(|_| call.is_recorded()) else { return };
+    // Counters on two CPUs may differ by a few ticks.
+    let (end, totals) = (now.max(call.start), &file.totals[call.interface as usize]);
+    totals.add(call, end, offset, bytes);
+    if !laggard_probe::is_enabled() || !life::may_record(call.action) {
+        return;
+    }
+    let access = FileAccess { file: file.id(call.interface), action: call.action, offset, bytes };
+    with_thread(|thread| match call.interface {
+        Interface::MpiIo => thread.file_access(call.start, end, access),
+        Interface::Stdio if end - call.start < BUFFERED && call.action != IoAction::Open => {}
+        _ => thread.file_call(file.name(totals), call.start, end, access),
+    });
+}
+
+/// Ends a call that returned a new `descriptor`, or -1. `path` is as [`end_by_path`] takes it, and is
+/// only needed where there is no `/proc`.
+pub fn end_open(mut call: IoCall, descriptor: c_int, flags: c_int, path: Option<(c_int, &[u8])>) {
+    let now = ticks();
+    if descriptor < 0 {
+        return end(call, None, None);
+    }
+    let undisturbed = Undisturbed::default();
+    let is_directory = flags & libc::O_TMPFILE == libc::O_DIRECTORY || flags & libc::O_PATH != 0;
+    let file = life::is_owner().then_some(()).and_then(|()| {
+        contain(|| {
+            let given = || path.and_then(|(directory, path)| paths::absolute(directory, path));
+            let path = (!is_directory).then(|| paths::of_descriptor(descriptor).or_else(given));
+            let file = path.flatten().filter(|it| paths::is_file(it)).map(|it| files::number(&it, true));
+            // A stream that appends starts at the end.
+            let offset = Some(0).filter(|_| flags & libc::O_APPEND == 0 || call.interface == Interface::Posix);
+            descriptors::open(descriptor, file, flags, offset);
+            file
+        })?
+    });
+    drop(undisturbed);
+    if let Some(file) = file {
+        call.file = file;
+        account(&call, now, None, 0);
+    }
+}
+
+/// Ends a call on a path, which is relative to a directory's descriptor; `None` if the call failed.
+pub fn end_by_path(mut call: IoCall, path: Option<(c_int, &[u8])>) {
+    let now = ticks();
+    if let Some((directory, path)) = path {
+        let _undisturbed = Undisturbed::default();
+        let file = contain(|| {
+            let path = paths::absolute(directory, path).filter(|path| paths::is_file(path))?;
+            Some(files::number(&path, false))
+        });
+        let Some(file) = file.flatten() else { return };
+        call.file = file;
+    }
+    account(&call, now, None, 0);
+}
+
+/// The number of a file that MPI-IO has opened, or been given new hints for.
+pub fn open_mpi(path: &[u8], hints: Option<&str>) -> u16 {
+    let number = files::number(path, true);
+    if let Some((file, hints)) = files::get(number).zip(hints) {
+        // No thread may hold the hints across a fork.
+        let _table = files::hold();
+        *file.hints.lock() = Some(hints.into());
+    }
+    number
+}

@@ -1,0 +1,19 @@
+//! Follows descriptors to files, and sums what is done to each.
+//!
+//! The sums are atomics that the calling thread adds to, so they are exact even when rings are full
+//! or a signal handler interrupts another call. Each call is also a record, for lateness and the trace.
+
+mod calls;
+mod descriptors;
+mod files;
+mod life;
+mod paths;
+mod stripes;
+mod totals;
+
+pub use calls::{begin, end, end_by_path, end_open, open_mpi};
+pub use descriptors::{duplicate, forget};
+pub use files::{File, Numbers, all, hold};
+pub use life::{is_on, may_finish, note_collector, reset_in_child, start};
+pub use stripes::Stripes;
+pub use totals::{Flow, Totals};
