@@ -20,7 +20,7 @@ MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
 PYTEST := $(VENV)/bin/pytest tests -ra --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)"
 
 .PHONY: build install dist wheel stage demo test-tools test test-full soak fuzz lint lint-page header docs clean
-.PHONY: bench bench-bursts bench-causes bench-languages bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-steps bench-tasks
+.PHONY: bench bench-bursts bench-causes bench-files bench-languages bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-steps bench-tasks
 .NOTPARALLEL:
 
 build:
@@ -117,7 +117,7 @@ lint:
 	$(CC) -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include $(MPI_HEADERS) examples/*.c benches/c/*.c tests/programs/*.c
 	$(CXX) -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include $(MPI_HEADERS) $(KERNEL_HEADERS) \
 	    examples/*.cpp benches/languages/*.cpp tests/programs/*.cpp
-	gfortran -fsyntax-only -fopenmp -std=f2018 $(WARNINGS) -J$(TARGET) bindings/fortran/*.f90 examples/*.f90 benches/languages/*.f90 tests/programs/names.f90
+	gfortran -fsyntax-only -fopenmp -std=f2018 $(WARNINGS) -J$(TARGET) bindings/fortran/*.f90 examples/*.f90 benches/languages/*.f90 tests/programs/names.f90 tests/programs/units.f90
 	shellcheck .ci/* fuzz/run bindings/c/static/build tests/fixtures/record
 	@$(MAKE) --no-print-directory lint-page
 
@@ -131,7 +131,7 @@ lint-page: $(TARGET)/node/ready
 	$(TARGET)/node/node_modules/.bin/tsc -p $(PAGE)
 	$(TARGET)/node/node_modules/.bin/eslint -c $(TARGET)/node/eslint.config.js $(PAGE)/src tests/programs/*.mjs
 
-bench: bench-bursts bench-causes bench-languages bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-steps bench-tasks
+bench: bench-bursts bench-causes bench-files bench-languages bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-steps bench-tasks
 	@.ci/packages build demo bench
 	@$(MAKE) --no-print-directory stage
 	@mkdir -p $(TARGET)/bench
@@ -149,6 +149,11 @@ bench-bursts:
 
 bench-causes: demo
 	cargo run --release --locked -p laggard-benches --bin causes -- "$(STAGE)/bin/laggard" $(TARGET)/demo/heat
+
+bench-files: stage
+	@rm -rf $(TARGET)/bench/files-run && mkdir -p $(TARGET)/bench
+	$(CC) -O2 $(WARNINGS) benches/c/files.c -o $(TARGET)/bench/files -ldl
+	LAGGARD_QUIET=1 "$(STAGE)/bin/laggard" run --io -o $(TARGET)/bench/files-run -- $(TARGET)/bench/files
 
 bench-languages: TO := $(TARGET)/bench
 bench-languages:

@@ -1,6 +1,6 @@
 //! Makes the library need `liblaggard.so`.
 
-#[path = "../link.rs"]
+#[path = "../mpi/link.rs"]
 mod link;
 
 fn main() {

@@ -1,6 +1,5 @@
 //! Turns `functions.txt` into entry points, and makes the library need `liblaggard.so`.
 
-#[path = "../link.rs"]
 mod link;
 
 use std::fmt::Write;

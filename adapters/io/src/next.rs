@@ -80,12 +80,12 @@ macro_rules! next {
     };
 }
 
-/// Defines functions by lines of `names(arguments) |call| body;`, in which `call()` makes the real call.
+/// Defines functions by lines of `[names](arguments) |call| body;`, in which `call()` makes the real call.
 ///
 /// The variadic `open` and `fcntl` get their last word in a register like any other. It is passed on
 /// as to a variadic function, which is also right for one that is not.
 macro_rules! wrap {
-    ($($($name:ident),+ $arguments:tt |$call:ident| $body:expr;)*) => {
+    ($([$($name:ident)+] $arguments:tt |$call:ident| $body:expr;)*) => {
         $($($crate::next::wrap!(@one $name $arguments $call $body);)+)*
     };
     (@one $name:ident($first:ident $(, $argument:ident)*) $call:ident $body:expr) => {

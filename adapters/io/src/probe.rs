@@ -13,12 +13,22 @@ pub const HERE: Word = libc::AT_FDCWD as Word;
 unsafe extern "C" {
     pub safe fn laggard_io1_start();
     pub safe fn laggard_io1_leave();
-    pub safe fn laggard_io1_begin(descriptor: c_int, interface: Interface, action: IoAction) -> IoCall;
+    pub safe fn laggard_io1_begin(
+        descriptor: c_int,
+        interface: Interface,
+        action: IoAction,
+    ) -> IoCall;
     pub safe fn laggard_io1_end(call: IoCall, offset: i64, result: i64);
     pub safe fn laggard_io1_duplicate(old: c_int, new: c_int);
     pub safe fn laggard_io1_forget(first: u32, last: u32);
     safe fn laggard_io1_begin_by_path(interface: Interface, action: IoAction) -> IoCall;
-    fn laggard_io1_end_open(call: IoCall, descriptor: c_int, flags: c_int, directory: c_int, path: *const c_char);
+    fn laggard_io1_end_open(
+        call: IoCall,
+        descriptor: c_int,
+        flags: c_int,
+        directory: c_int,
+        path: *const c_char,
+    );
     fn laggard_io1_end_by_path(call: IoCall, directory: c_int, path: *const c_char);
 }
 
@@ -60,7 +70,15 @@ pub fn opening(
         let (descriptor, flags) = outcome(result);
         let path = if descriptor < 0 { 0 } else { path } as *const c_char;
         // SAFETY: the kernel has just read the path, so it is a terminated string.
-        unsafe { laggard_io1_end_open(begun, descriptor as c_int, flags as c_int, directory as c_int, path) };
+        unsafe {
+            laggard_io1_end_open(
+                begun,
+                descriptor as c_int,
+                flags as c_int,
+                directory as c_int,
+                path,
+            )
+        };
     }
     result
 }

@@ -61,7 +61,7 @@ fn leaves(call: impl FnOnce() -> Word) -> Word {
 }
 
 wrap! {
-    _exit, _Exit(status) |call| leaves(call);
-    fexecve(fd, arguments, environment) |call| leaves(call);
-    execveat(at, path, arguments, environment, flags) |call| leaves(call);
+    [_exit _Exit](status) |call| leaves(call);
+    [fexecve](fd, arguments, environment) |call| leaves(call);
+    [execveat](at, path, arguments, environment, flags) |call| leaves(call);
 }

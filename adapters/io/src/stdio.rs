@@ -36,7 +36,12 @@ fn descriptor(stream: Word) -> Word {
 
 /// `bytes` gives the outcome from the result.
 #[inline(always)]
-fn on_stream(action: IoAction, stream: Word, call: impl FnOnce() -> Word, bytes: impl FnOnce(Word) -> Word) -> Word {
+fn on_stream(
+    action: IoAction,
+    stream: Word,
+    call: impl FnOnce() -> Word,
+    bytes: impl FnOnce(Word) -> Word,
+) -> Word {
     on_descriptor((Stdio, action), descriptor(stream), HERE, call, bytes)
 }
 
@@ -60,7 +65,9 @@ fn position(stream: Word) -> Word {
 fn opens(path: Word, mode: Word, call: impl FnOnce() -> Word) -> Word {
     opening(Stdio, (HERE, path), call, |stream| {
         // SAFETY: the call has succeeded with this mode, so it is a terminated string.
-        let appends = stream != 0 && mode != 0 && unsafe { CStr::from_ptr(mode as _) }.to_bytes().starts_with(b"a");
+        let appends = stream != 0
+            && mode != 0
+            && unsafe { CStr::from_ptr(mode as _) }.to_bytes().starts_with(b"a");
         (descriptor(stream), if appends { libc::O_APPEND as Word } else { 0 })
     })
 }
@@ -98,45 +105,45 @@ fn unless_failed(bytes: impl FnOnce() -> Word) -> impl FnOnce(Word) -> Word {
 }
 
 wrap! {
-    fopen, fopen64(path, mode) |call| opens(path, mode, call);
-    freopen, freopen64(path, mode, stream) |call| {
+    [fopen fopen64](path, mode) |call| opens(path, mode, call);
+    [freopen freopen64](path, mode, stream) |call| {
         forget(stream);
         opens(path, mode, call)
     };
-    tmpfile, tmpfile64(_none) |call| opens(0, 0, call);
-    fclose(stream) |call| on_stream(Close, stream, call, int);
-    pclose(stream) |call| {
+    [tmpfile tmpfile64](_none) |call| opens(0, 0, call);
+    [fclose](stream) |call| on_stream(Close, stream, call, int);
+    [pclose](stream) |call| {
         forget(stream);
         call()
     };
-    fflush, fflush_unlocked(stream) |call| on_stream(Sync, stream, call, int);
-    fseek, fseeko, fseeko64(stream, offset, whence) |call| seeks(stream, call, |result| int(result) < 0);
-    fsetpos, fsetpos64(stream, to) |call| seeks(stream, call, |result| int(result) < 0);
-    rewind(stream) |call| seeks(stream, call, |_| false);
+    [fflush fflush_unlocked](stream) |call| on_stream(Sync, stream, call, int);
+    [fseek fseeko fseeko64](stream, offset, whence) |call| seeks(stream, call, |result| int(result) < 0);
+    [fsetpos fsetpos64](stream, to) |call| seeks(stream, call, |result| int(result) < 0);
+    [rewind](stream) |call| seeks(stream, call, |_| false);
 
-    fread, fread_unlocked(data, size, count, stream) |call| on_stream(Read, stream, call, |n| n.wrapping_mul(size));
-    __fread_chk, __fread_unlocked_chk(data, room, size, count, stream) |call| on_stream(Read, stream, call, |n| n.wrapping_mul(size));
-    fgets, fgets_unlocked(text, len, stream) |call| on_stream(Read, stream, call, length);
-    __fgets_chk, __fgets_unlocked_chk(text, room, len, stream) |call| on_stream(Read, stream, call, length);
-    fgetc, fgetc_unlocked, getc, _IO_getc(stream) |call| on_stream(Read, stream, call, character);
-    getchar(_none) |call| on_stream(Read, input(), call, character);
-    getline(text, room, stream) |call| on_stream(Read, stream, call, |n| n.max(0));
-    getdelim, __getdelim(text, room, end, stream) |call| on_stream(Read, stream, call, |n| n.max(0));
-    ungetc(byte, stream) |call| seeks(stream, call, |result| int(result) < 0);
-    vfscanf, __isoc99_vfscanf, __isoc23_vfscanf(stream, format, list) |call| scans(stream, call);
-    vscanf, __isoc99_vscanf, __isoc23_vscanf(format, list) |call| scans(input(), call);
+    [fread fread_unlocked](data, size, count, stream) |call| on_stream(Read, stream, call, |n| n.wrapping_mul(size));
+    [__fread_chk __fread_unlocked_chk](data, room, size, count, stream) |call| on_stream(Read, stream, call, |n| n.wrapping_mul(size));
+    [fgets fgets_unlocked](text, len, stream) |call| on_stream(Read, stream, call, length);
+    [__fgets_chk __fgets_unlocked_chk](text, room, len, stream) |call| on_stream(Read, stream, call, length);
+    [fgetc fgetc_unlocked getc _IO_getc](stream) |call| on_stream(Read, stream, call, character);
+    [getchar](_none) |call| on_stream(Read, input(), call, character);
+    [getline](text, room, stream) |call| on_stream(Read, stream, call, |n| n.max(0));
+    [getdelim __getdelim](text, room, end, stream) |call| on_stream(Read, stream, call, |n| n.max(0));
+    [ungetc](byte, stream) |call| seeks(stream, call, |result| int(result) < 0);
+    [vfscanf __isoc99_vfscanf __isoc23_vfscanf](stream, format, list) |call| scans(stream, call);
+    [vscanf __isoc99_vscanf __isoc23_vscanf](format, list) |call| scans(input(), call);
 
-    fwrite, fwrite_unlocked(data, size, count, stream) |call| on_stream(Write, stream, call, |n| {
+    [fwrite fwrite_unlocked](data, size, count, stream) |call| on_stream(Write, stream, call, |n| {
         if n == 0 && size != 0 && count != 0 { -1 } else { n.wrapping_mul(size) }
     });
-    fputs, fputs_unlocked(text, stream) |call| on_stream(Write, stream, call, unless_failed(|| length(text)));
-    puts(text) |call| on_stream(Write, output(), call, unless_failed(|| length(text) + 1));
-    fputc, fputc_unlocked, putc, _IO_putc(byte, stream) |call| on_stream(Write, stream, call, unless_failed(|| 1));
-    putchar(byte) |call| on_stream(Write, output(), call, unless_failed(|| 1));
-    vfprintf(stream, format, list) |call| on_stream(Write, stream, call, int);
-    __vfprintf_chk(stream, flag, format, list) |call| on_stream(Write, stream, call, int);
-    vprintf(format, list) |call| on_stream(Write, output(), call, int);
-    __vprintf_chk(flag, format, list) |call| on_stream(Write, output(), call, int);
-    vdprintf(fd, format, list) |call| on_descriptor((Stdio, Write), fd, HERE, call, int);
-    __vdprintf_chk(fd, flag, format, list) |call| on_descriptor((Stdio, Write), fd, HERE, call, int);
+    [fputs fputs_unlocked](text, stream) |call| on_stream(Write, stream, call, unless_failed(|| length(text)));
+    [puts](text) |call| on_stream(Write, output(), call, unless_failed(|| length(text) + 1));
+    [fputc fputc_unlocked putc _IO_putc](byte, stream) |call| on_stream(Write, stream, call, unless_failed(|| 1));
+    [putchar](byte) |call| on_stream(Write, output(), call, unless_failed(|| 1));
+    [vfprintf](stream, format, list) |call| on_stream(Write, stream, call, int);
+    [__vfprintf_chk](stream, flag, format, list) |call| on_stream(Write, stream, call, int);
+    [vprintf](format, list) |call| on_stream(Write, output(), call, int);
+    [__vprintf_chk](flag, format, list) |call| on_stream(Write, output(), call, int);
+    [vdprintf](fd, format, list) |call| on_descriptor((Stdio, Write), fd, HERE, call, int);
+    [__vdprintf_chk](fd, flag, format, list) |call| on_descriptor((Stdio, Write), fd, HERE, call, int);
 }

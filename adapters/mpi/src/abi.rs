@@ -179,9 +179,11 @@ impl Mpi {
         type Get = unsafe extern "C" fn(Handle, *const u8, c_int, *mut u8, *mut c_int) -> c_int;
         let null = match self.abi.handle_size {
             4 => Some(MPICH_INFO_NULL),
-            _ => loader::global(c"ompi_mpi_info_null").or_else(|| loader::within(self.file, c"ompi_mpi_info_null")),
+            _ => loader::global(c"ompi_mpi_info_null")
+                .or_else(|| loader::within(self.file, c"ompi_mpi_info_null")),
         };
-        let text = |bytes: &[u8]| Some(CStr::from_bytes_until_nul(bytes).ok()?.to_string_lossy().into());
+        let text =
+            |bytes: &[u8]| Some(CStr::from_bytes_until_nul(bytes).ok()?.to_string_lossy().into());
         // SAFETY: the types are the standard's, and the handle is valid. A key has at most 255
         // characters in either ABI, and a value is cut to the length given.
         let read = || unsafe {

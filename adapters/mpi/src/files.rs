@@ -119,7 +119,8 @@ impl Open {
         self.hints.retain(|(key, _)| more.iter().all(|(other, _)| other != key));
         self.hints.extend(more);
         self.hints.sort();
-        let lines: Vec<String> = self.hints.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let lines: Vec<String> =
+            self.hints.iter().map(|(key, value)| format!("{key}={value}")).collect();
         probe::mpi_file(&self.path, CString::new(lines.join("\n")).ok().as_deref());
     }
 }

@@ -170,7 +170,9 @@ impl Pair<'_> {
                     let key = || stretch.key(peer(site).map(|own| own.longest), delay_ns);
                     let delay = stretch.delay.get_or_init(|| {
                         let delay = Delay::new(key(), stretch, stretch.ns.saturating_sub(delay_ns));
-                        delay.why.set(stretch.why_beyond(peer(site).map(|own| own.longest), delay_ns));
+                        delay
+                            .why
+                            .set(stretch.why_beyond(peer(site).map(|own| own.longest), delay_ns));
                         delay.tool_ns.set(stretch.tool_beyond(peer(site).map(|own| own.longest)));
                         delay
                     });

@@ -71,7 +71,8 @@ impl Stretch {
             peer.map_or(0, |peer| peer.ns.saturating_sub(peer.io_ns())),
             excess_ns - io_ns,
         );
-        let file = self.parts.iter().find_map(|it| if let Part::Io(file) = it.0 { file } else { None });
+        let file =
+            self.parts.iter().find_map(|it| if let Part::Io(file) = it.0 { file } else { None });
         Why { excess_ns, causes, io_ns, file }
     }
 

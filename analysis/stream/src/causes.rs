@@ -27,7 +27,13 @@ impl Sample {
 
     /// Adds the known parts of its delay against `peer` to an origin, before that takes it as its
     /// worst. `file` is the one that took it longest. Returns the wait for locks.
-    pub fn book(self, peer: Self, delay_ns: u64, file: Option<ContextId>, origin: &mut Origin) -> u64 {
+    pub fn book(
+        self,
+        peer: Self,
+        delay_ns: u64,
+        file: Option<ContextId>,
+        origin: &mut Origin,
+    ) -> u64 {
         let lock_ns = self.lock_ns.saturating_sub(peer.lock_ns).min(delay_ns);
         let io_ns = self.io_ns.saturating_sub(peer.io_ns).min(delay_ns - lock_ns);
         let peer_ns = peer.work_ns.saturating_sub(peer.lock_ns + peer.io_ns);

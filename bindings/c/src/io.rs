@@ -9,7 +9,11 @@ use laggard_probe::{contain, is_enabled, with_thread, with_thread_to_open};
 use laggard_record::{Interface, IoAction, IoCall};
 
 unsafe extern "C" {
-    fn __cxa_atexit(run: extern "C" fn(*mut c_void), with: *mut c_void, module: *mut c_void) -> c_int;
+    fn __cxa_atexit(
+        run: extern "C" fn(*mut c_void),
+        with: *mut c_void,
+        module: *mut c_void,
+    ) -> c_int;
 }
 
 /// Turns the recording of I/O on. Call it from a constructor.
@@ -38,7 +42,11 @@ pub extern "C" fn laggard_io1_leave() {
 
 /// Begins a call on a descriptor.
 #[unsafe(no_mangle)]
-pub extern "C" fn laggard_io1_begin(descriptor: c_int, interface: Interface, action: IoAction) -> IoCall {
+pub extern "C" fn laggard_io1_begin(
+    descriptor: c_int,
+    interface: Interface,
+    action: IoAction,
+) -> IoCall {
     laggard_files::begin(Some(descriptor), interface, action)
 }
 
@@ -82,7 +90,11 @@ pub unsafe extern "C" fn laggard_io1_end_open(
 /// # Safety
 /// `path` is null or terminated.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn laggard_io1_end_by_path(call: IoCall, directory: c_int, path: *const c_char) {
+pub unsafe extern "C" fn laggard_io1_end_by_path(
+    call: IoCall,
+    directory: c_int,
+    path: *const c_char,
+) {
     // SAFETY: the caller's promise.
     laggard_files::end_by_path(call, unsafe { relative(directory, path) });
 }
@@ -106,8 +118,10 @@ pub extern "C" fn laggard_io1_forget(first: u32, last: u32) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn laggard_io1_mpi_file(path: *const c_char, hints: *const c_char) -> u16 {
     // SAFETY: the caller's promise.
-    let (path, hints) = unsafe { (CStr::from_ptr(path), (!hints.is_null()).then(|| CStr::from_ptr(hints))) };
-    let open = || laggard_files::open_mpi(path.to_bytes(), hints.map(CStr::to_string_lossy).as_deref());
+    let (path, hints) =
+        unsafe { (CStr::from_ptr(path), (!hints.is_null()).then(|| CStr::from_ptr(hints))) };
+    let open =
+        || laggard_files::open_mpi(path.to_bytes(), hints.map(CStr::to_string_lossy).as_deref());
     contain(open).unwrap_or(0)
 }
 
@@ -116,7 +130,12 @@ pub unsafe extern "C" fn laggard_io1_mpi_file(path: *const c_char, hints: *const
 /// # Safety
 /// `name` points to `len` bytes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn laggard_io1_mpi_begin(cache: &AtomicU32, name: *const u8, len: usize, site: u64) {
+pub unsafe extern "C" fn laggard_io1_mpi_begin(
+    cache: &AtomicU32,
+    name: *const u8,
+    len: usize,
+    site: u64,
+) {
     // SAFETY: the caller's promise.
     let name = unsafe { std::slice::from_raw_parts(name, len) };
     with_thread_to_open(|thread| thread.begin_independent(cache, name, site));

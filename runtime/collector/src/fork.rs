@@ -51,7 +51,9 @@ extern "C" fn after_in_parent() {
 }
 
 extern "C" fn after_in_child() {
-    let Some(Held { registry, aside, mut idle, files, policies }) = FORKING.0.take() else { return };
+    let Some(Held { registry, aside, mut idle, files, policies }) = FORKING.0.take() else {
+        return;
+    };
     contain(|| {
         registry.release_in_child();
         drop(aside);

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use arrow_schema::DataType;
 use laggard_record::{
-    Action, ContextId, EdgeKind, GapKind, IoAction, Kind, Operation, RankId, TaskId, TeamId, TimelineId,
+    Action, ContextId, EdgeKind, GapKind, IoAction, Kind, Operation, RankId, TaskId, TeamId,
+    TimelineId,
 };
 
 /// A column's Arrow type.

@@ -87,9 +87,11 @@ pub fn end_open(mut call: IoCall, descriptor: c_int, flags: c_int, path: Option<
         contain(|| {
             let given = || path.and_then(|(directory, path)| paths::absolute(directory, path));
             let path = (!is_directory).then(|| paths::of_descriptor(descriptor).or_else(given));
-            let file = path.flatten().filter(|it| paths::is_file(it)).map(|it| files::number(&it, true));
+            let file =
+                path.flatten().filter(|it| paths::is_file(it)).map(|it| files::number(&it, true));
             // A stream that appends starts at the end.
-            let offset = Some(0).filter(|_| flags & libc::O_APPEND == 0 || call.interface == Interface::Posix);
+            let offset = Some(0)
+                .filter(|_| flags & libc::O_APPEND == 0 || call.interface == Interface::Posix);
             descriptors::open(descriptor, file, flags, offset);
             file
         })?

@@ -73,7 +73,8 @@ impl Table {
 
     /// Neighbouring descriptors get descriptions on different cache lines.
     fn describe(&self, descriptor: c_int, file: u16, position: u64) -> u16 {
-        let indices = (0..MAX_DESCRIPTORS).map(|at| (4 * descriptor as usize + at) % MAX_DESCRIPTORS);
+        let indices =
+            (0..MAX_DESCRIPTORS).map(|at| (4 * descriptor as usize + at) % MAX_DESCRIPTORS);
         for index in indices {
             let description = &self.descriptions[index];
             if description.users.compare_exchange(0, 1, Acquire, Relaxed).is_ok() {
@@ -115,8 +116,10 @@ fn adopt(descriptor: c_int) {
         return;
     }
     contain(|| {
-        let is_terminal = |path: &[u8]| path.starts_with(b"/dev/pts/") || path.starts_with(b"/dev/tty");
-        let path = paths::of_descriptor(descriptor).filter(|it| paths::is_file(it) && !is_terminal(it));
+        let is_terminal =
+            |path: &[u8]| path.starts_with(b"/dev/pts/") || path.starts_with(b"/dev/tty");
+        let path =
+            paths::of_descriptor(descriptor).filter(|it| paths::is_file(it) && !is_terminal(it));
         let stream = ["<stdin>", "<stdout>", "<stderr>"].get(descriptor as usize);
         let path = path.as_deref().or(stream.map(|name| name.as_bytes()));
         let file = path.map(|path| files::number(path, true));

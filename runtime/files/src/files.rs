@@ -41,8 +41,7 @@ pub struct File {
 pub type Numbers = FxHashMap<&'static str, u16>;
 
 static FILES: [AtomicPtr<File>; MAX_FILES] = [const { AtomicPtr::new(null_mut()) }; MAX_FILES];
-static NUMBERS: Lock<Numbers> =
-    Lock::new(FxHashMap::with_hasher(FxBuildHasher));
+static NUMBERS: Lock<Numbers> = Lock::new(FxHashMap::with_hasher(FxBuildHasher));
 static NAMED: AtomicU32 = AtomicU32::new(0);
 
 pub(crate) fn start() {
@@ -64,7 +63,9 @@ pub(crate) fn number(path: &[u8], is_opened: bool) -> u16 {
         drop(numbers);
         if is_opened {
             registry::warn("files", || {
-                format!("a process used more than {MAX_FILES} files; the rest are summed as \"<other files>\"")
+                format!(
+                    "a process used more than {MAX_FILES} files; the rest are summed as \"<other files>\""
+                )
             });
         }
         return OTHERS;

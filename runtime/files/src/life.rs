@@ -92,7 +92,8 @@ pub fn may_finish() -> bool {
 /// Starting a thread calls `malloc`, which a handler may have interrupted. While a handler runs, its
 /// signal is blocked, unless it asked otherwise.
 fn may_be_in_handler() -> bool {
-    const FAULTS: [i32; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT];
+    const FAULTS: [i32; 5] =
+        [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT];
     let _errno = KeepErrno::default();
     // SAFETY: the set and the action are plain data, valid for writing, and nothing is changed.
     unsafe {

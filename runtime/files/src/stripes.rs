@@ -33,7 +33,12 @@ impl Stripes {
         let (path, mut value) = (CString::new(path).ok()?, vec![0u8; 65_536]);
         // SAFETY: both names are terminated, and the kernel writes at most the length given.
         let len = unsafe {
-            libc::getxattr(path.as_ptr(), c"lustre.lov".as_ptr(), value.as_mut_ptr().cast(), value.len())
+            libc::getxattr(
+                path.as_ptr(),
+                c"lustre.lov".as_ptr(),
+                value.as_mut_ptr().cast(),
+                value.len(),
+            )
         };
         Self::parse(value.get(..len.try_into().ok()?)?)
     }
@@ -57,7 +62,8 @@ impl Stripes {
             _ => return None,
         };
         let target = |stripe: usize| number(value, objects + 24 * stripe + 20, 4);
-        let targets: Vec<u64> = (0..number(value, 28, 2)? as usize).map(target).collect::<Option<_>>()?;
+        let targets: Vec<u64> =
+            (0..number(value, 28, 2)? as usize).map(target).collect::<Option<_>>()?;
         Some(Self { size: number(value, 24, 4)?, targets }).filter(|it| !it.targets.is_empty())
     }
 }

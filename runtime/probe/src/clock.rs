@@ -152,8 +152,9 @@ impl Clock {
         self.ns(ticks())
     }
 
+    /// The time of a reading of [`ticks`].
     #[inline(always)]
-    pub(crate) fn ns(&self, ticks: u64) -> u64 {
+    pub fn ns(&self, ticks: u64) -> u64 {
         match ticks.checked_sub(self.current.from.ticks) {
             Some(since) => self.current.from.ns + self.current.scale(since),
             None => self.earlier_ns(ticks),
@@ -166,7 +167,8 @@ impl Clock {
         segment.map_or(self.origin.ns, |old| old.from.ns + old.scale(ticks - old.from.ticks))
     }
 
-    pub(crate) fn duration_ns(&self, ticks: u64) -> u64 {
+    /// The length of so many ticks.
+    pub fn duration_ns(&self, ticks: u64) -> u64 {
         self.current.scale(ticks)
     }
 }

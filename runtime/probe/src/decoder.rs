@@ -1,8 +1,8 @@
 //! From what lies in the ring to records.
 
 use laggard_record::{
-    Access, Action, Arrival, Attribute, Communication, Gap, GapKind, IoOperation, Leaf, Object, Operation,
-    Record, Span, TaskEvent, TaskId, TeamId, TimelineId,
+    Access, Action, Arrival, Attribute, Communication, Gap, GapKind, IoOperation, Leaf, Object,
+    Operation, Record, Span, TaskEvent, TaskId, TeamId, TimelineId,
 };
 
 use crate::clock::Clock;
@@ -161,7 +161,8 @@ impl Decoder<'_> {
                 return sink.span(&bare);
             }
             Tag::Io | Tag::WholeIo => {
-                let FileAccess { file, action: operation, offset, bytes } = FileAccess::decode(wide);
+                let FileAccess { file, action: operation, offset, bytes } =
+                    FileAccess::decode(wide);
                 sink.record(Record::Io(IoOperation {
                     timeline,
                     thread,

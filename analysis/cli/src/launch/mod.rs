@@ -138,7 +138,8 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let extras: Vec<PathBuf> =
         wanted.iter().filter(|it| it.0).map(|(_, name)| library.with_file_name(name)).collect();
     let (extras, missing): (Vec<_>, Vec<_>) = extras.into_iter().partition(|path| path.is_file());
-    let lack = |path: &PathBuf| format!("{} is missing; install it with `make install`", path.display());
+    let lack =
+        |path: &PathBuf| format!("{} is missing; install it with `make install`", path.display());
     settings.warnings.extend(missing.iter().map(lack));
     let files = match environment::load_libraries(&mut command, &library, &plan, shared, extras) {
         Ok(files) => files,

@@ -15,6 +15,9 @@ use crate::progress::Progress;
 use crate::resolve::Resolver;
 use crate::terminal::plural;
 
+/// Each process's trials, by the bits of their features.
+type ByFeatures = BTreeMap<Vec<u64>, Vec<Case>>;
+
 const MOST_CASES: usize = 100_000;
 /// A median of fewer trials follows the noise.
 const FEWEST_TRIALS: u64 = 5;
@@ -30,7 +33,7 @@ pub struct Trials {
 #[derive(Default)]
 struct Gathered {
     /// Each loop without its cases, and each case as every process found it.
-    loops: BTreeMap<Signature, (Loop, BTreeMap<Vec<u64>, Vec<Case>>)>,
+    loops: BTreeMap<Signature, (Loop, ByFeatures)>,
     cases: usize,
     /// The cases in which a process did not get to every policy.
     unfinished: u64,

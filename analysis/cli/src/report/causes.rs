@@ -40,12 +40,17 @@ pub struct Split {
 impl Split {
     /// `causes`, `lock_ns` and `io_ns` are parts of `recorded_ns`, of which `delay_ns` is reported.
     pub fn new(causes: Causes, lock_ns: u64, io_ns: u64, recorded_ns: u64, delay_ns: u64) -> Self {
-        let whole_ns = recorded_ns.max(causes.total_ns().saturating_add(lock_ns).saturating_add(io_ns));
+        let whole_ns =
+            recorded_ns.max(causes.total_ns().saturating_add(lock_ns).saturating_add(io_ns));
         let causes = causes.scaled(delay_ns, whole_ns);
-        let [lock_ns, io_ns] = [lock_ns, io_ns].map(|ns| laggard_stream::scale(delay_ns, ns, whole_ns));
+        let [lock_ns, io_ns] =
+            [lock_ns, io_ns].map(|ns| laggard_stream::scale(delay_ns, ns, whole_ns));
         let [work_ns, preempted_ns, blocked_ns, page_faults_ns] =
             causes.parts().map(|ns| (causes.total_ns() > 0).then_some(ns));
-        let unknown_ns = delay_ns.saturating_sub(causes.total_ns()).saturating_sub(lock_ns).saturating_sub(io_ns);
+        let unknown_ns = delay_ns
+            .saturating_sub(causes.total_ns())
+            .saturating_sub(lock_ns)
+            .saturating_sub(io_ns);
         Self {
             work_ns,
             preempted_ns,

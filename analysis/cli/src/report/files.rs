@@ -41,7 +41,9 @@ impl Files {
             add(&mut sum.writes, row.writes);
             add(&mut sum.bytes_read, row.bytes_read);
             add(&mut sum.bytes_written, row.bytes_written);
-            [row.read_ns, row.write_ns, row.metadata_ns].map(|ns| add(&mut sum.time_ns, ns));
+            for ns in [row.read_ns, row.write_ns, row.metadata_ns] {
+                add(&mut sum.time_ns, ns);
+            }
         }
         Ok(())
     }
@@ -73,7 +75,8 @@ pub fn render(files: &[File], all: bool) -> String {
         return String::new();
     }
     let title = "Files (more: laggard io diagnose)";
-    let mut out = format!("\n{title:<42} {:>6} {:>9} {:>10} {:>9}\n", "by", "read", "written", "time");
+    let mut out =
+        format!("\n{title:<42} {:>6} {:>9} {:>10} {:>9}\n", "by", "read", "written", "time");
     for file in files.iter().take(if all { KEPT } else { SHOWN }) {
         let (path, interface) = (tail(&file.path, 40), tail(&file.interface, 6));
         let (read, written) = (bytes(file.bytes_read), bytes(file.bytes_written));

@@ -359,7 +359,8 @@ fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) 
         sum.delay_sums_ns.iter().take(slight).fold(0, |sum: u64, &ns| sum.saturating_add(ns));
     let delay_ns = sum.delay_ns.saturating_sub(jitter_ns);
     let tool_ns = laggard_stream::scale(sum.tool_ns, delay_ns, sum.delay_ns);
-    let causes = Split::new(sum.causes, sum.lock_ns, sum.io_ns, sum.delay_ns, delay_ns).with_tool(tool_ns);
+    let causes =
+        Split::new(sum.causes, sum.lock_ns, sum.io_ns, sum.delay_ns, delay_ns).with_tool(tool_ns);
     Origin {
         level,
         rank: key.rank,

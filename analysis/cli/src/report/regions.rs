@@ -47,8 +47,7 @@ impl Regions {
             contexts[outer.index()].kind == context.kind && places[outer.index()] == *place
         });
 
-        let Sum { profile: sum, buckets, .. } =
-            self.sums.entry((kind, place.clone())).or_default();
+        let Sum { profile: sum, buckets, .. } = self.sums.entry((kind, place.clone())).or_default();
         sum.min_ns = if sum.count == 0 { row.min_ns } else { sum.min_ns.min(row.min_ns) };
         sum.max_ns = sum.max_ns.max(row.max_ns);
         add(&mut sum.count, row.count);

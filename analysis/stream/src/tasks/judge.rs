@@ -4,10 +4,11 @@ use laggard_record::{ContextId, Edge, Execution, TimelineId};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::peers::{Role, Sample, Standing, compare};
+use super::peers::{Role, Standing, compare};
 use super::task::Effort;
 use super::totals::Totals;
 use crate::blame::scale;
+use crate::causes::Sample;
 use crate::debt::{Debt, OriginKey, Source};
 use crate::ledger::{Charged, Ledger, count_delay};
 use crate::solver::describe_attributes;
@@ -50,7 +51,8 @@ pub(super) struct Ended {
 
 impl Ended {
     pub fn sample(&self) -> Sample {
-        let known = self.effort.known.as_ref().map(|known| (known.lock_ns, known.io.ns, known.causes));
+        let known =
+            self.effort.known.as_ref().map(|known| (known.lock_ns, known.io.ns, known.causes));
         let (lock_ns, io_ns, causes) = known.unwrap_or_default();
         Sample { work_ns: self.row.work_ns, lock_ns, io_ns, causes }
     }

@@ -70,7 +70,8 @@ impl Interval {
         let away_ns = (end_ns - self.start_ns).saturating_sub(work_ns + blocked_ns + faults_ns);
         let taken_ns = activities.busy_ns(self.cpu, self.start_ns, end_ns).min(away_ns);
         self.causes.preempted_ns = self.causes.preempted_ns.saturating_sub(taken_ns);
-        self.causes = self.causes.without_wait(self.tool_ns + self.mpi_ns + self.lock_ns + self.io.ns);
+        self.causes =
+            self.causes.without_wait(self.tool_ns + self.mpi_ns + self.lock_ns + self.io.ns);
         self.tool_ns = self.tool_ns.max(taken_ns);
     }
 }

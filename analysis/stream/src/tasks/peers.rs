@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::causes::Sample;
-use laggard_record::{ContextId};
+use laggard_record::ContextId;
 use rustc_hash::FxHashMap;
 
 use super::judge::Ended;

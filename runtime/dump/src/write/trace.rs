@@ -5,7 +5,8 @@ use laggard_record::{Access, Activity, Arrival, Attribute, Gap, Object, Record, 
 use super::{Appender, Flushed, ProcessWriter};
 use crate::Sequenced;
 use crate::tables::{
-    ACCESSES, ARRIVALS, ATTRIBUTES, COLLECTOR, GAPS, IO_OPERATIONS, IoOperation, OBJECTS, OPEN, SPANS, TASK_EVENTS,
+    ACCESSES, ARRIVALS, ATTRIBUTES, COLLECTOR, GAPS, IO_OPERATIONS, IoOperation, OBJECTS, OPEN,
+    SPANS, TASK_EVENTS,
 };
 
 macro_rules! trace {

@@ -21,6 +21,7 @@ pub fn all(survey: &Survey, report: &Report, lacks: &mut Vec<String>) -> Result<
         .into_iter()
         .chain(tasks::section(report))
         .chain(super::or_note(structure::sections(survey.run), "bursts and folding", lacks))
+        .chain(super::or_note(crate::policy::page::section(survey.run), "the policies", lacks))
         .chain([counters, recording])
         .collect())
 }

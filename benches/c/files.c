@@ -1,0 +1,80 @@
+/* Prints what each call takes through liblaggard_io and straight to libc, in alternating rounds. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { ROUNDS = 201, CALLS = 2000 };
+
+struct way {
+    ssize_t (*write)(int, const void *, size_t);
+    ssize_t (*pread)(int, void *, size_t, off_t);
+    size_t (*fwrite)(const void *, size_t, size_t, FILE *);
+    int (*fprintf)(FILE *, const char *, ...);
+    int (*stat)(const char *, struct stat *);
+    int (*open)(const char *, int, ...);
+    int (*close)(int);
+};
+
+static const char *const NAMES[] = {"write", "pread", "fwrite", "fprintf", "write to a pipe", "stat", "open and close"};
+static int null, self, ends[2];
+static FILE *stream;
+static const char *path;
+
+static struct way find(void *in) {
+    return (struct way){dlsym(in, "write"), dlsym(in, "pread"), dlsym(in, "fwrite"), dlsym(in, "fprintf"),
+                        dlsym(in, "stat"),  dlsym(in, "open"),  dlsym(in, "close")};
+}
+
+static double round_ns(const struct way *way, int call) {
+    char data[64] = {0};
+    struct stat status;
+    struct timespec from, to;
+    clock_gettime(CLOCK_MONOTONIC, &from);
+    for (int n = 0; n < CALLS; n++) {
+        switch (call) {
+        case 0: way->write(null, data, sizeof data); break;
+        case 1: way->pread(self, data, sizeof data, n); break;
+        case 2: way->fwrite(data, 1, 8, stream); break;
+        case 3: way->fprintf(stream, "%d\n", n); break;
+        case 4: way->write(ends[1], data, 0); break;
+        case 5: way->stat(path, &status); break;
+        default: way->close(way->open(path, O_RDONLY));
+        }
+    }
+    clock_gettime(CLOCK_MONOTONIC, &to);
+    /* The collector catches up, so that no record is dropped, which would be cheaper. */
+    usleep(500);
+    return ((to.tv_sec - from.tv_sec) * 1e9 + (to.tv_nsec - from.tv_nsec)) / CALLS;
+}
+
+static int ascending(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median(double *values) {
+    qsort(values, ROUNDS, sizeof *values, ascending);
+    return values[ROUNDS / 2];
+}
+
+int main(int count, char **arguments) {
+    const struct way bare = find(dlopen("libc.so.6", RTLD_LAZY)), wrapped = find(RTLD_DEFAULT);
+    path = arguments[count - 1];
+    null = open("/dev/null", O_WRONLY), self = open(path, O_RDONLY), stream = fopen("/dev/null", "w");
+    if (pipe(ends) || bare.write == wrapped.write) return 1;
+    printf("%-16s %9s %9s %6s\n", "call", "bare ns", "added ns", "ratio");
+    for (int call = 0; call < 7; call++) {
+        double alone[ROUNDS], added[ROUNDS];
+        for (int round = 0; round < ROUNDS; round++) {
+            alone[round] = round_ns(&bare, call);
+            added[round] = round_ns(&wrapped, call) - alone[round];
+        }
+        const double base = median(alone), more = median(added);
+        printf("%-16s %9.0f %9.0f %6.2f\n", NAMES[call], base, more, 1 + more / base);
+    }
+    return 0;
+}

@@ -1,0 +1,59 @@
+/* "calls" makes known MPI-IO calls. Otherwise rank 1 is late: from a "posix" write, an "independent"
+ * MPI-IO write, or a "sleep". */
+#define _GNU_SOURCE
+#include <laggard.h>
+#include <mpi.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "slow_file.h"
+
+static char data[48 << 20];
+
+static void calls(int rank) {
+    MPI_File file;
+    MPI_Info hints;
+    MPI_Info_create(&hints);
+    MPI_Info_set(hints, "romio_cb_write", "enable");
+    MPI_Info_set(hints, "cb_nodes", "1");
+    assert(!MPI_File_open(MPI_COMM_WORLD, "shared.dat", MPI_MODE_CREATE | MPI_MODE_RDWR, hints, &file));
+    LAGGARD_BEGIN("checkpoint");
+    MPI_File_write_at(file, 4000 * rank, data, 1000, MPI_INT, MPI_STATUS_IGNORE);
+    LAGGARD_END("checkpoint");
+    MPI_File_write_at_all(file, 20000 + 80 * rank, data, 10, MPI_DOUBLE, MPI_STATUS_IGNORE);
+    MPI_File_sync(file);
+    MPI_File_set_view(file, 100, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
+    MPI_File_seek(file, 5, MPI_SEEK_SET);
+    MPI_File_read(file, data, 2, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_read_all(file, data, 3, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+    assert(MPI_File_open(MPI_COMM_WORLD, "absent.dat", MPI_MODE_RDONLY, MPI_INFO_NULL, &file));
+}
+
+int main(int count, char **arguments) {
+    char name[32];
+    int rank;
+    sprintf(name, "slow.%d", getpid());
+    const char *how = arguments[count - 1];
+    const int slow = strcmp(how, "posix") ? -1 : open_slow_file(name);
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (!strcmp(how, "calls")) {
+        calls(rank);
+        return MPI_Finalize();
+    }
+    MPI_File file;
+    MPI_File_open(MPI_COMM_WORLD, "large.dat", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    for (int step = 0; step < 6; step++) {
+        LAGGARD_BEGIN("dump");
+        usleep(5000);
+        const int bytes = rank == 1 && !strcmp(how, "independent") ? sizeof data : 8;
+        MPI_File_write_at(file, (MPI_Offset)step * sizeof data, data, bytes, MPI_BYTE, MPI_STATUS_IGNORE);
+        if (rank == 1 && !strcmp(how, "sleep")) usleep(SLOW_MS * 1000);
+        if (rank == 1 && slow >= 0) assert(write(slow, data, SLOW_BYTES) == SLOW_BYTES);
+        LAGGARD_END("dump");
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    MPI_File_close(&file);
+    return MPI_Finalize();
+}
