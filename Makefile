@@ -14,13 +14,13 @@ KERNEL_HEADERS := -isystem /usr/include/trilinos -Itests/programs/raja
 # Empty where hwloc 2 is missing: the topology then comes from sysfs alone.
 HWLOC = $(shell pkg-config --atleast-version=2 hwloc 2>/dev/null && echo laggard-hwloc)
 PAGE := analysis/cli/page
-PYTHON_SOURCES := bindings/python/laggard packaging/wheel.py $(wildcard examples/*.py benches/*.py)
+PYTHON_SOURCES := bindings/python/laggard packaging/wheel.py $(wildcard examples/*.py benches/*.py benches/table/*.py)
 FORTRAN := $(shell command -v gfortran)
 MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
 PYTEST := $(VENV)/bin/pytest tests -ra --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)"
 
 .PHONY: build install dist wheel stage demo test-tools test test-full soak fuzz lint lint-page header docs clean
-.PHONY: bench bench-bursts bench-causes bench-files bench-languages bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-steps bench-tasks
+.PHONY: bench bench-bursts bench-causes bench-files bench-languages bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-stages bench-steps bench-tasks
 .NOTPARALLEL:
 
 build:
@@ -115,6 +115,7 @@ lint:
 	$(VENV)/bin/ruff format --no-cache --check $(PYTHON_SOURCES) packaging tests
 	$(VENV)/bin/mypy --strict --cache-dir $(TARGET)/mypy $(PYTHON_SOURCES)
 	$(CC) -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include $(MPI_HEADERS) examples/*.c benches/c/*.c tests/programs/*.c
+	clang -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include -Ibenches/peers benches/peers/*.c
 	$(CXX) -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include $(MPI_HEADERS) $(KERNEL_HEADERS) \
 	    examples/*.cpp benches/languages/*.cpp tests/programs/*.cpp
 	gfortran -fsyntax-only -fopenmp -std=f2018 $(WARNINGS) -J$(TARGET) bindings/fortran/*.f90 examples/*.f90 benches/languages/*.f90 tests/programs/names.f90 tests/programs/units.f90
@@ -131,14 +132,15 @@ lint-page: $(TARGET)/node/ready
 	$(TARGET)/node/node_modules/.bin/tsc -p $(PAGE)
 	$(TARGET)/node/node_modules/.bin/eslint -c $(TARGET)/node/eslint.config.js $(PAGE)/src tests/programs/*.mjs
 
-bench: bench-bursts bench-causes bench-files bench-languages bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-steps bench-tasks
-	@.ci/packages build demo bench
+# PARTS may name some of those in benches/table/main.py.
+bench:
+	@.ci/packages build demo test full bench peers
 	@$(MAKE) --no-print-directory stage
-	@mkdir -p $(TARGET)/bench
-	$(CC) -O2 -shared -fPIC $(WARNINGS) benches/c/floor.c -o $(TARGET)/bench/libfloor.so
-	$(CC) -O2 -pthread $(WARNINGS) benches/c/pairs.c -o $(TARGET)/bench/pairs $(LINK) \
-	    -L$(TARGET)/bench -lfloor -Wl,-rpath,'$$ORIGIN' $$(pkg-config --libs otf2)
-	cargo run --release --locked -p laggard-benches -- $(TARGET)/bench/pairs
+	@mkdir -p $(TARGET)/peers
+	@$(MAKE) -s -C benches/peers TO="$(abspath $(TARGET)/peers)" STAGE="$(STAGE)" RELEASE="$(abspath $(RELEASE))"
+	python3 -B benches/table/main.py "$(STAGE)" $(TARGET)/peers $(PARTS)
+
+bench-stages:
 	cargo bench --locked -p laggard-benches
 
 bench-bursts:
@@ -197,7 +199,7 @@ bench-tasks:
 	python3 benches/tasks.py "$(STAGE)/bin/laggard" $(TARGET)/bench/tasks
 
 bench-mpi:
-	@.ci/packages build demo test bench eztrace
+	@.ci/packages build demo test bench peers
 	@$(MAKE) --no-print-directory stage
 	@mkdir -p $(TARGET)/bench
 	mpicc.openmpi -O2 $(WARNINGS) benches/c/pingpong.c -o $(TARGET)/bench/pingpong -ldl

@@ -11,18 +11,7 @@ const BUDGET: Duration = Duration::from_secs(50);
 const FEWEST_PAIRS: usize = 5;
 const MPIRUN: &str = "mpirun.openmpi --allow-run-as-root --mca pml ob1 --mca btl self,vader \
                       --mca oob_tcp_if_include lo -n 2";
-const MELT: &str = "units lj
-lattice fcc 0.8442
-region box block 0 16 0 16 0 16
-create_box 1 box
-create_atoms 1 box
-mass 1 1.0
-velocity all create 1.44 7 loop geom
-pair_style lj/cut 2.5
-pair_coeff 1 1 1.0 1.0
-fix 1 all nve
-run 200
-";
+const MELT: &str = include_str!("../in.melt");
 
 /// The seconds that the program itself reports, and those of its collectors on a CPU.
 fn seconds(laggard: &Path, command: &[&str], with_memory: bool) -> Result<[f64; 2]> {
