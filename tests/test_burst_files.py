@@ -116,7 +116,10 @@ def test_the_decimal_mark_can_be_given_and_missing_values_are_told(laggard):
         assert "missing or has no logarithm: 1 of 3 bursts" in done.stderr
     for flags in [["--eps=0"], ["--eps=nan"], ["--min-points=0"], ["--keep=x"], ["--columns=x*0"]]:
         laggard.cli("bursts", path, *flags, status=2)
-    assert "line 2: x and y must be" in laggard.cli("fold", write(laggard, "x,y\n0.5,7"), status=1).stderr
+    assert (
+        "line 2: x and y must be"
+        in laggard.cli("fold", write(laggard, "x,y\n0.5,7"), status=1).stderr
+    )
 
 
 def test_a_sample_gives_nearly_the_exact_clusters(laggard):

@@ -82,7 +82,9 @@ def test_one_phase_is_one_cluster_and_does_not_move(laggard, compiler):
     laggard.run(phases(laggard, compiler), "even", 1, 80)
     (cluster,) = main_clusters(result(laggard, "bursts", laggard.output))
     assert near(cluster["mean_ns"], 8) and 130 <= cluster["bursts"] <= 160
-    assert "(barrier): did not move" in " ".join(laggard.cli("track", laggard.output).stdout.split())
+    assert "(barrier): did not move" in " ".join(
+        laggard.cli("track", laggard.output).stdout.split()
+    )
 
 
 def test_counters_give_the_same_bursts_and_hardware_ones_their_ipc(laggard):
@@ -151,7 +153,10 @@ def test_top_classifies_new_bursts_by_the_clusters_of_earlier_ones(laggard):
     with laggard.start(*command) as job:
         while not laggard.output.joinpath("laggard.job").exists():
             time.sleep(0.01)
-        views = [json.loads(it) for it in laggard.cli("top", "--json", laggard.output).stdout.splitlines()]
+        views = [
+            json.loads(it)
+            for it in laggard.cli("top", "--json", laggard.output).stdout.splitlines()
+        ]
         assert job.wait() == 0
     running = [it["bursts"] for it in views if it["bursts"] and not it["complete"]]
     latest = [it for it in running if it["classified"] > 0][-1]

@@ -43,7 +43,9 @@ def test_a_slow_argument_is_found_among_settings_that_do_nothing(laggard):
     facts = {it["name"] for it in outcome["facts"]}
     assert {"OMP_SCHEDULE", "argument -n", "argument 1", "attribute seed"} <= facts
     assert "argument --cache (settings)" in words(laggard)
-    assert all(it["group"] != "settings" for it in explain(laggard, "--without", "settings")["facts"])
+    assert all(
+        it["group"] != "settings" for it in explain(laggard, "--without", "settings")["facts"]
+    )
 
     laggard.cli("explain", "runs", "--html", "explain.html")
     (section,) = pages.data(laggard.directory / "explain.html")["sections"]
@@ -61,7 +63,10 @@ def plant(laggard):
         for at in range(runs):
             run = shutil.copytree(source, laggard.directory / f"runs/{at}")
             seconds, tables = change(rng)
-            noise = {"available_bytes": rng.randrange(1 << 30), "frequency_hz": rng.randrange(1 << 32)}
+            noise = {
+                "available_bytes": rng.randrange(1 << 30),
+                "frequency_hz": rng.randrange(1 << 32),
+            }
             rewrite(run / "metrics", lambda _, noise=noise: noise)
             own = {"duration_ns": int(seconds * rng.uniform(0.95, 1.05) * 1e9)}
             rewrite(run / "processes", lambda _, own=own: own)
@@ -93,7 +98,10 @@ def test_a_busy_network_and_a_second_host_are_ranked_by_their_effects(laggard, p
         seconds = 10 * (1 + 3 * load) * (1.6 if is_apart else 1)
         host = "far\x1b[2J" if is_apart else "near"
         return seconds, {
-            "metrics": lambda _: {"infiniband_sent_bytes": int(load * seconds * 1e9), "infiniband_received_bytes": 0},
+            "metrics": lambda _: {
+                "infiniband_sent_bytes": int(load * seconds * 1e9),
+                "infiniband_received_bytes": 0,
+            },
             "processes": lambda row: {"host": host if row["rank"] == 2 else "near"},
         }
 
@@ -135,5 +143,7 @@ def test_too_few_runs_are_refused_and_killed_ones_do_not_count(laggard, plant):
     assert "1 run left out" in explain(laggard)["warnings"][0]
     shutil.rmtree(laggard.directory / "runs/0")
     refusal = laggard.cli("explain", "runs", status=1).stderr
-    assert "too few runs" in refusal and "19, and at least 20" in refusal and "runs/killed" in refusal
+    assert (
+        "too few runs" in refusal and "19, and at least 20" in refusal and "runs/killed" in refusal
+    )
     assert "does not exist" in laggard.cli("explain", "absent", status=1).stderr

@@ -1,6 +1,7 @@
 """`laggard run --io`: every byte counted once, for the right file, with the program unharmed."""
 
 import json
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -142,7 +143,9 @@ def test_dd_and_the_shell_around_it(laggard):
     assert not [row for row in laggard.table("io_files") if str(laggard.output) in row["path"]]
 
 
-@pytest.mark.parametrize("job", ["--ioengine=psync", "--ioengine=sync --thread", "--ioengine=pvsync2"])
+@pytest.mark.parametrize(
+    "job", ["--ioengine=psync", "--ioengine=sync --thread", "--ioengine=pvsync2"]
+)
 def test_fio_does_what_it_says(laggard, job):
     require(shutil.which("fio"), "fio")
     for worker in range(2):
@@ -151,20 +154,35 @@ def test_fio_does_what_it_says(laggard, job):
     jobs = json.loads(record(laggard, "fio", *common.split(), *job.split()).stdout)["jobs"]
     for worker, said in enumerate(jobs):
         done = [said[way][key] for way in ["read", "write"] for key in ["total_ios", "io_bytes"]]
-        assert pick(totals(laggard, f"j.{worker}.0"), "reads bytes_read writes bytes_written") == done
+        assert (
+            pick(totals(laggard, f"j.{worker}.0"), "reads bytes_read writes bytes_written") == done
+        )
         assert min(done) > 100
     assert laggard.report()["complete"]
 
 
 def test_fortran_units_are_counted_even_if_written_out_at_exit(laggard):
-    record(laggard, laggard.build("units.f90"))
-    for name, size in [("values.bin", 800008), ("unclosed.txt", 15000)]:
-        assert totals(laggard, name)["bytes_written"] == (laggard.directory / name).stat().st_size == size
-    assert totals(laggard, "values.bin")["bytes_read"] == 800008
+    require(shutil.which("strace"), "strace")
+    program = laggard.build("units.f90")
+    seen = laggard.execute("strace", "-y", "-s0", "-e", "trace=read,write", program).stderr
+    for name in ["values.bin", "unclosed.txt"]:
+        (laggard.directory / name).unlink()
+    record(laggard, program)
+    for name, call, keys, least in [
+        ("values.bin", "write", "writes bytes_written", 800000),
+        ("values.bin", "read", "reads bytes_read", 800000),
+        ("unclosed.txt", "write", "writes bytes_written", 15000),
+    ]:
+        sizes = [int(it) for it in re.findall(rf"^{call}\(.*/{name}>.* = (\d+)$", seen, re.M)]
+        assert pick(totals(laggard, name), keys) == [len(sizes), sum(sizes)]
+        assert sum(sizes) >= least
 
 
 def test_the_library_alone_changes_nothing(laggard):
-    program, library = laggard.build("files.c", linked=True), laggard.prefix / "lib/liblaggard_io.so"
+    program, library = (
+        laggard.build("files.c", linked=True),
+        laggard.prefix / "lib/liblaggard_io.so",
+    )
     for name in ["posix", "stdio", "descriptors", "errors"]:
         assert laggard.execute(program, name, LD_PRELOAD=library).stderr == ""
     assert not list(laggard.directory.glob("laggard-*"))
@@ -187,13 +205,15 @@ def test_a_thread_delayed_by_its_writes_has_the_cause_io(laggard, how):
 
 @pytest.mark.parametrize("how", ["posix", "independent", "sleep"])
 def test_a_rank_delayed_by_its_own_writes_is_the_first_origin(mpi, how):
-    record(mpi, *mpi.mpirun(3), mpi.build("mpi_files.c", linked=True), how, flags=["--mode", "summary"])
-    (mpi.directory / "large.dat").unlink()
+    record(
+        mpi, *mpi.mpirun(3), mpi.build("mpi_files.c", linked=True), how, flags=["--mode", "summary"]
+    )
+    (mpi.directory / "large.1").unlink()
     origin = mpi.report()["origins"][0]
     assert (origin["rank"], origin["region"], origin["call"]) == (1, "dump", "MPI_Barrier")
     assert origin["cause"] == ("blocked" if how == "sleep" else "io")
     if how != "sleep":
-        assert Path(origin["file"]).name.startswith("slow." if how == "posix" else "large.dat")
+        assert Path(origin["file"]).name.startswith("slow." if how == "posix" else "large.1")
     assert mpi.counts()["MPI_File_write_at"] == 18
 
 
@@ -201,7 +221,12 @@ def test_a_posix_call_leads_back_to_its_mpi_io_call_and_region(mpi):
     record(mpi, *mpi.mpirun(2), mpi.build("mpi_files.c", linked=True), "calls")
     calls = operations(mpi, "shared.dat", "mpiio", rank=1)
     assert transfers(calls) == [("w", 4000, 4000), ("w", 20080, 80), ("r", 120, 8), ("r", 128, 12)]
-    assert [row["path"][-1][9:] for row in calls] == ["write_at", "write_at_all", "read", "read_all"]
+    assert [row["path"][-1][9:] for row in calls] == [
+        "write_at",
+        "write_at_all",
+        "read",
+        "read_all",
+    ]
     beneath = operations(mpi, "shared.dat", rank=1)[0]
     assert transfers([beneath]) == [("w", 4000, 4000)]
     assert beneath["path"] == ["checkpoint", "MPI_File_write_at"]

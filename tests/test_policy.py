@@ -36,7 +36,9 @@ def sealed(text):
     return f"{text}end {digest:016x}\n"
 
 
-FOUR = "laggard model 1\nloop four\n" + "".join(f"policy {it}\n" for it in "abcd") + "feature size\n"
+FOUR = (
+    "laggard model 1\nloop four\n" + "".join(f"policy {it}\n" for it in "abcd") + "feature size\n"
+)
 
 
 def test_four_values_get_their_own_policies_in_64_of_64_executions(laggard, program):
@@ -204,7 +206,10 @@ def test_pages_plot_each_loop_and_names_stay_text(laggard, program):
     assert "\x1b" not in laggard.cli("policy", "run", "-o", "model").stdout
     assert not laggard.execute(program, "sizes", 9e6, name, LAGGARD_MODEL="model").stderr
     laggard.cli("policy", "run", "--html", "policy.html")
-    for path, title in [(laggard.directory / "policy.html", "loops"), (pages.write(laggard), "policies")]:
+    for path, title in [
+        (laggard.directory / "policy.html", "loops"),
+        (pages.write(laggard), "policies"),
+    ]:
         (section,) = [it for it in pages.data(path)["sections"] if it["id"] == title]
         (plot,) = [it for it in section["blocks"] if it.get("title") == "early"]
         small, large = plot["series"][:2]

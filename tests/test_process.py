@@ -113,7 +113,9 @@ def test_python_may_load_it_late_and_then_fork(laggard):
     assert laggard.counts() == {"script": 1, "both": 2}
 
 
-@pytest.mark.parametrize("library", ["liblaggard.so", "liblaggard_mpi.so", "liblaggard_io.so", "liblaggard_heap.so"])
+@pytest.mark.parametrize(
+    "library", ["liblaggard.so", "liblaggard_mpi.so", "liblaggard_io.so", "liblaggard_heap.so"]
+)
 def test_each_library_leaves_room_in_static_tls(laggard, library):
     headers = laggard.execute("readelf", "-lW", laggard.prefix / "lib" / library).stdout
     sizes = [int(line.split()[5], 16) for line in headers.splitlines() if " TLS " in line]

@@ -43,7 +43,9 @@ int main(int count, char **arguments) {
         return MPI_Finalize();
     }
     MPI_File file;
-    MPI_File_open(MPI_COMM_WORLD, "large.dat", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    /* In a shared file, the others would be late too, from waiting for its lock. */
+    sprintf(name, "large.%d", rank);
+    MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
     for (int step = 0; step < 6; step++) {
         LAGGARD_BEGIN("dump");
         usleep(5000);

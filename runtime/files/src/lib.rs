@@ -6,6 +6,7 @@
 mod calls;
 mod descriptors;
 mod files;
+mod handlers;
 mod life;
 mod paths;
 mod stripes;

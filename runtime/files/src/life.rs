@@ -1,11 +1,11 @@
 //! Whether I/O is recorded, and when a call may start the collector.
 
-use std::mem::zeroed;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use laggard_probe::{KeepErrno, Undisturbed};
 use laggard_record::IoAction;
 
+use crate::handlers::may_be_in_handler;
 use crate::{descriptors, files};
 
 /// The process that the tables describe, or 0.
@@ -87,27 +87,4 @@ pub fn may_finish() -> bool {
         laggard_probe::with_thread(|_| {});
     }
     true
-}
-
-/// Starting a thread calls `malloc`, which a handler may have interrupted. While a handler runs, its
-/// signal is blocked, unless it asked otherwise.
-fn may_be_in_handler() -> bool {
-    const FAULTS: [i32; 5] =
-        [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT];
-    let _errno = KeepErrno::default();
-    // SAFETY: the set and the action are plain data, valid for writing, and nothing is changed.
-    unsafe {
-        let mut blocked = zeroed();
-        libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut blocked);
-        (1..=libc::SIGRTMAX()).any(|signal| {
-            let mut action: libc::sigaction = zeroed();
-            libc::sigaction(signal, std::ptr::null(), &mut action);
-            // A handler for one use has been removed by the time that it runs, but not its flags.
-            let is_handled =
-                action.sa_sigaction > libc::SIG_IGN || action.sa_flags & libc::SA_RESETHAND != 0;
-            // Many runtimes catch crashes in that way, and would never be recorded.
-            let is_hidden = action.sa_flags & libc::SA_NODEFER != 0 && !FAULTS.contains(&signal);
-            is_handled && (is_hidden || libc::sigismember(&blocked, signal) == 1)
-        })
-    }
 }
