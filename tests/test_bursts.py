@@ -97,7 +97,7 @@ def test_counters_give_the_same_bursts_and_hardware_ones_their_ipc(laggard):
     assert "duration and software counters" in found["notes"][0]
 
     def hardware(row):
-        """Long bursts have twice the IPC, and a quarter of their cycles stalled. All had half a turn."""
+        """Long bursts have twice the IPC, and stall a quarter of the time. All had half a turn."""
         is_long = row["duration_ns"] > 15e6
         event, count = {
             "task-clock": ("cycles", row["duration_ns"]),
@@ -132,7 +132,9 @@ def test_tracking_pairs_phases_across_sizes(laggard, compiler):
     tracks = result(laggard, "track", "small", "large", "--html", "tracks.html")["tracks"]
     means = [[stage["figures"]["mean_ns"] for stage in it["stages"]] for it in tracks[:3]]
     planted = [(24, 24), (5, 10), (6.5, 6.5)]
-    assert all(near(*both) for it in zip(means, planted, strict=True) for both in zip(*it))
+    assert all(
+        near(*both) for it in zip(means, planted, strict=True) for both in zip(*it, strict=True)
+    )
     headlines = " ".join(laggard.cli("track", "small", "large").stdout.split()).split("Track ")
     assert "duration x" in headlines[2] and "did not move" in headlines[3]
     printed = laggard.cli("track", "small", "large", "--csv").stdout.splitlines()

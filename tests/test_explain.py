@@ -55,7 +55,7 @@ def test_a_slow_argument_is_found_among_settings_that_do_nothing(laggard):
 
 @pytest.fixture
 def plant(laggard):
-    """Copies of a run of three ranks. `change` gives each its seconds, and changes to its tables."""
+    """Copies of a run of three ranks. `change` gives each its seconds, and edits its tables."""
 
     def plant(change, runs=RUNS):
         source, rng = restore(laggard, "ranks"), random.Random(1)
