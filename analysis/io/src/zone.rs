@@ -64,10 +64,15 @@ impl Zone {
             format!("{} is neither like 2024-03-01T14:05:00 nor seconds since 1970", quoted(time))
         })
     }
+
+    /// A second since 1970 as `2024-03-01 14:05:00`.
+    pub fn local(&self, second: i64) -> String {
+        let time = self.0.to_datetime(Timestamp::from_second(second).unwrap_or_default());
+        time.strftime("%Y-%m-%d %H:%M:%S").to_string()
+    }
 }
 
-/// A second since 1970 as `2024-03-01 14:05:00`, in UTC.
+/// The same in UTC.
 pub fn utc(second: i64) -> String {
-    let time = Timestamp::from_second(second).unwrap_or_default();
-    time.strftime("%Y-%m-%d %H:%M:%S").to_string()
+    Zone(TimeZone::UTC).local(second)
 }

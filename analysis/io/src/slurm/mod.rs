@@ -14,6 +14,7 @@
 
 mod fields;
 mod hosts;
+mod join;
 mod json;
 mod lines;
 
@@ -24,6 +25,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Zone;
 pub use hosts::hosts;
+pub use join::Match;
 
 /// A job or one of its steps. Whatever the file lacks, or has cut short, is `None`.
 #[derive(Clone, Debug, Default, PartialEq)]

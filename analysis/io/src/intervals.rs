@@ -1,0 +1,85 @@
+//! From a job's records to the intervals in which it was reading and writing.
+
+use crate::sweep::Interval;
+use crate::{Interface, Job, Record};
+
+/// With more copies of shared records than this, they are laid out once, apart from the others.
+const MOST_COPIES: usize = 1 << 21;
+
+/// From the first to the last timestamp of each POSIX record, idle time included.
+pub fn raw(job: &Job, side: usize) -> Vec<Interval> {
+    let records = job.records.iter().enumerate().filter(|(_, it)| it.interface == Interface::Posix);
+    let all = records.map(|(record, it)| {
+        let it = &it.sides[side];
+        Interval { record, side, start: it.first_s, end: it.last_s, bytes: it.bytes as f64 }
+    });
+    all.filter(|it| it.bytes > 0.0 && it.end > it.start).collect()
+}
+
+/// Each interval keeps its start, and lasts as long as its calls did. Every rank has a copy of a
+/// shared record's, and a process's intervals are pushed back until they follow one another.
+pub fn shortened(job: &Job) -> Vec<Interval> {
+    let (counts, mut own, mut shared) = (job.counts_once(), Vec::new(), Vec::new());
+    for (at, record) in job.records.iter().enumerate().filter(|(_, it)| counts(it)) {
+        let list = if record.rank.is_some() { &mut own } else { &mut shared };
+        list.extend([0, 1].into_iter().filter_map(|side| interval(at, record, side)));
+    }
+    let process = |it: &Interval| job.records[it.record].process;
+    own.sort_by_key(process);
+    let lanes = || own.chunk_by(|a, b| process(a) == process(b));
+    let copied = Some(lanes().count()).filter(|it| it * shared.len() <= MOST_COPIES).unwrap_or(0);
+    let copies = |ranks: usize| {
+        let part = ranks as f64 / f64::from(job.nprocs);
+        let copies = shared.iter().filter(move |_| ranks > 0);
+        copies.map(move |it| Interval { bytes: it.bytes * part, ..*it })
+    };
+    // The ranks that have nothing of their own are all alike, so one stands for them.
+    let mut all: Vec<_> = copies((job.nprocs as usize).saturating_sub(copied)).collect();
+    push_back(job, &mut all);
+    for lane in lanes() {
+        let from = all.len();
+        all.extend(lane.iter().copied().chain(copies(copied.min(1))));
+        push_back(job, &mut all[from..]);
+    }
+    all.retain(|it| it.end > it.start);
+    all
+}
+
+fn interval(at: usize, record: &Record, side: usize) -> Option<Interval> {
+    let own = &record.sides[side];
+    let length = if record.rank.is_some() {
+        own.time_s
+    } else {
+        let used = || record.sides.iter().filter(|it| it.bytes > 0);
+        let first = used().map(|it| it.first_s).fold(f64::INFINITY, f64::min);
+        let span = used().map(|it| it.last_s).fold(0.0, f64::max) - first;
+        match record.slowest.map(|it| it.time_s).filter(|it| 0.0 < *it && *it < span) {
+            Some(slowest) => slowest * own.bytes as f64 / record.bytes() as f64,
+            None => own.last_s - own.first_s,
+        }
+    };
+    let (start, bytes) = (own.first_s, own.bytes as f64);
+    (bytes > 0.0 && length > 0.0).then_some(Interval {
+        record: at,
+        side,
+        start,
+        end: start + length,
+        bytes,
+    })
+}
+
+fn push_back(job: &Job, lane: &mut [Interval]) {
+    lane.sort_by(|a, b| a.start.total_cmp(&b.start));
+    let mut free = 0.0f64;
+    for it in lane {
+        let (first, length) = (it.start, it.length());
+        it.start = first.max(free);
+        it.end = it.start + length;
+        // A run's threads overlap, and its timestamps are exact, so no interval may pass its last.
+        let last = job.records[it.record].sides[it.side].last_s;
+        if job.log.is_none() && it.end > last {
+            (it.start, it.end) = (first.max(last - length), last);
+        }
+        free = free.max(it.end);
+    }
+}

@@ -1,0 +1,267 @@
+//! One job's I/O, whoever recorded it. Times are seconds since its start.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+/// Stands for a path, alike in all of a job's processes.
+pub type FileId = u64;
+
+/// A job, or one program that it ran.
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    /// In hexadecimal, a SHA-256 that a copy shares and no other job does.
+    pub key: String,
+    /// `None` for a run of Laggard's own.
+    pub log: Option<Log>,
+    /// The scheduler's number for it. Without a scheduler Darshan gives a process id.
+    pub job_id: Option<u64>,
+    /// The user's number.
+    pub uid: Option<u64>,
+    /// The command line.
+    pub command: String,
+    /// Its ranks or, without MPI, its processes. At least 1.
+    pub nprocs: u32,
+    /// Seconds since 1970.
+    pub start_unix_s: f64,
+    /// The same.
+    pub end_unix_s: f64,
+    /// How long it ran.
+    pub run_time_s: f64,
+    /// Whether some of its I/O went unrecorded.
+    pub is_partial: bool,
+    /// Each file's path.
+    pub paths: FxHashMap<FileId, Arc<str>>,
+    /// Where Lustre file systems were mounted.
+    pub lustre_mounts: Vec<String>,
+    /// The totals of each process, file and interface.
+    pub records: Vec<Record>,
+    /// Where files lay on Lustre.
+    pub layouts: FxHashMap<FileId, Layout>,
+    /// Single reads and writes, if they were traced.
+    pub traces: Vec<Trace>,
+    /// What a reader of the results should know.
+    pub notes: Vec<String>,
+}
+
+/// What only a Darshan log has.
+#[derive(Clone, Debug, Default)]
+pub struct Log {
+    /// That of the format.
+    pub version: String,
+    /// That of the Darshan that wrote it.
+    pub library_version: Option<String>,
+    /// Its byte order.
+    pub big_endian: bool,
+    /// Those with data, read or not, by name.
+    pub modules: Vec<(String, Module)>,
+    /// How many records told of layouts, and how many of those were shared.
+    pub layout_records: [u64; 2],
+}
+
+/// A part of a Darshan log.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Module {
+    /// That of its records.
+    pub version: u32,
+    /// Whether Darshan ran out of memory for it.
+    pub partial: bool,
+}
+
+/// How a program reached a file. MPI-IO goes through POSIX, so their bytes are the same bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs)]
+pub enum Interface {
+    #[default]
+    Posix,
+    Stdio,
+    MpiIo,
+}
+
+/// What a process, or all of them together, did to one file through one interface.
+#[derive(Clone, Debug, Default)]
+pub struct Record {
+    /// Which file.
+    pub file: FileId,
+    /// `None` if the record is shared: summed over all ranks.
+    pub rank: Option<u32>,
+    /// Tells apart processes that have one rank. In a log it is the rank.
+    pub process: u32,
+    /// Through what.
+    pub interface: Interface,
+    /// How often it was opened.
+    pub opens: u64,
+    /// Of those, collectively, if that is known.
+    pub collective_opens: Option<u64>,
+    /// Reading, and then writing.
+    pub sides: [Side; 2],
+    /// The time in other calls.
+    pub metadata_s: f64,
+    /// In a shared record, the rank that took longest.
+    pub slowest: Option<Slowest>,
+    /// The MPI-IO hints that the program gave, as sorted lines of `key=value`.
+    pub hints: Option<Arc<str>>,
+}
+
+/// The names of a record's [`sides`](Record::sides).
+pub const DIRECTIONS: [&str; 2] = ["read", "write"];
+
+/// Reading or writing. Sizes and order are known only for POSIX.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Side {
+    /// How many calls.
+    pub requests: u64,
+    /// What they moved.
+    pub bytes: u64,
+    /// The time in them.
+    pub time_s: f64,
+    /// When the first began.
+    pub first_s: f64,
+    /// When the last ended.
+    pub last_s: f64,
+    /// Those that began where the one before ended.
+    pub consecutive: u64,
+    /// Those that began there or later. Only in a log.
+    pub sequential: u64,
+    /// The collective ones, other than the next two kinds.
+    pub collective: u64,
+    /// The split collective ones. Only in a log.
+    pub split: u64,
+    /// The non-blocking ones, which may be collective or not. Only in a log.
+    pub nonblocking: u64,
+    /// Those up to 100 B, 1 KiB, 10 KiB, 100 KiB, 1 MiB, 4 MiB, 10 MiB, 100 MiB, 1 GiB, and larger.
+    /// A run fills only the buckets that end at 1 KiB and 1 MiB.
+    pub sizes: [u64; 10],
+}
+
+/// The rank of a shared record that spent most time on the file.
+#[derive(Clone, Copy, Debug)]
+pub struct Slowest {
+    /// Which.
+    pub rank: u32,
+    /// Read and written.
+    pub bytes: u64,
+    /// In all calls.
+    pub time_s: f64,
+}
+
+/// Where a file lies on Lustre.
+#[derive(Clone, Debug, Default)]
+pub struct Layout {
+    /// In bytes.
+    pub stripe_size: u64,
+    /// Of a layout with several components, that of the widest.
+    pub stripe_count: u32,
+    /// Its storage targets, sorted, each once.
+    pub targets: Vec<u32>,
+    /// How many the file system has, if that is known.
+    pub available: Option<u32>,
+}
+
+/// The reads and writes of one process on one file.
+#[derive(Clone, Debug)]
+pub struct Trace {
+    /// Which file.
+    pub file: FileId,
+    /// Whose.
+    pub rank: u32,
+    /// Through what.
+    pub interface: Interface,
+    /// Reads, and then writes.
+    pub sides: [Vec<Operation>; 2],
+}
+
+/// One read or write.
+#[derive(Clone, Copy, Debug)]
+pub struct Operation {
+    /// Where in the file, if that is known.
+    pub offset: Option<u64>,
+    /// How much.
+    pub bytes: u64,
+    /// When it began.
+    pub start_s: f64,
+    /// When it ended.
+    pub end_s: f64,
+}
+
+impl Interface {
+    /// As in the table `io_files`.
+    pub fn name(self) -> &'static str {
+        ["posix", "stdio", "mpiio"][self as usize]
+    }
+}
+
+impl Side {
+    /// Requests of at most 1,024 bytes.
+    pub fn up_to_1kib(&self) -> u64 {
+        crate::sum(self.sizes[..2].iter().copied())
+    }
+
+    /// Requests of at most 1,048,576 bytes.
+    pub fn up_to_1mib(&self) -> u64 {
+        crate::sum(self.sizes[..5].iter().copied())
+    }
+
+    /// Adds the counts and the time of another.
+    pub fn add(&mut self, other: &Self) {
+        macro_rules! add {
+            ($($count:ident),*) => { $(self.$count = self.$count.saturating_add(other.$count);)* };
+        }
+        add!(requests, bytes, consecutive, sequential, collective, split, nonblocking);
+        self.sizes.iter_mut().zip(other.sizes).for_each(|(a, b)| *a = a.saturating_add(b));
+        self.time_s += other.time_s;
+    }
+
+    /// The sums of reading and of writing.
+    pub fn totals<'a>(records: impl IntoIterator<Item = &'a Record>) -> [Self; 2] {
+        let mut totals = [Self::default(); 2];
+        for record in records {
+            totals.iter_mut().zip(&record.sides).for_each(|(total, side)| total.add(side));
+        }
+        totals
+    }
+}
+
+impl Record {
+    /// Read and written.
+    pub fn bytes(&self) -> u64 {
+        crate::sum(self.sides.iter().map(|it| it.bytes))
+    }
+}
+
+impl Job {
+    /// A [`key`](Self::key) from whatever identifies a job.
+    pub fn key_of(identity: &[u8]) -> String {
+        format!("{:x}", Sha256::digest(identity))
+    }
+
+    /// A file's path, or else its id.
+    pub fn path(&self, file: FileId) -> Arc<str> {
+        self.paths.get(&file).cloned().unwrap_or_else(|| format!("<file {file}>").into())
+    }
+
+    /// The program's name, without its directory.
+    pub fn program(&self) -> &str {
+        let first = self.command.split_whitespace().next().unwrap_or_default();
+        first.trim_matches('\'').rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The place in [`lustre_mounts`](Self::lustre_mounts) of the file system that holds a file.
+    pub fn mount_of(&self, file: FileId) -> Option<usize> {
+        let path = self.paths.get(&file)?;
+        let holds = |(_, mount): &(usize, &String)| {
+            path.strip_prefix(mount.trim_end_matches('/')).is_some_and(|rest| rest.starts_with('/'))
+        };
+        let mounts = self.lustre_mounts.iter().enumerate().filter(holds);
+        mounts.max_by_key(|(_, mount)| mount.len()).map(|(at, _)| at)
+    }
+
+    /// Says which records count each byte once: those of POSIX and stdio, with MPI-IO's in place of
+    /// POSIX's only if there are none.
+    pub fn counts_once(&self) -> impl Fn(&Record) -> bool + Copy + use<> {
+        let has_posix = self.records.iter().any(|it| it.interface == Interface::Posix);
+        move |record| record.interface != Interface::MpiIo || !has_posix
+    }
+}
