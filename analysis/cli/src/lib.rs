@@ -17,6 +17,7 @@ mod frames;
 mod hwloc;
 mod import;
 mod imported;
+mod io;
 mod launch;
 mod launch_sites;
 mod liveness;
@@ -68,6 +69,9 @@ enum Command {
     Policy(policy::Arguments),
     /// Rank what makes the time of many runs vary
     Explain(explain::Arguments),
+    /// Find the cause of slow I/O, in a run or in Darshan's logs
+    #[command(subcommand)]
+    Io(io::Command),
     /// Make a run from another tool's trace
     Import(import::Arguments),
     /// Write a run as Parquet, or for Perfetto, an OTF2 viewer or Hatchet
@@ -133,6 +137,7 @@ pub fn execute(words: impl IntoIterator<Item = OsString>) -> anyhow::Result<Exit
         Command::Track(arguments) => track::main(&arguments),
         Command::Policy(arguments) => policy::main(&arguments),
         Command::Explain(arguments) => explain::main(&arguments),
+        Command::Io(command) => io::main(&command),
         Command::Import(arguments) => import::main(&arguments),
         Command::Export(arguments) => export::main(&arguments),
         Command::Repair(arguments) => upkeep::repair::main(&arguments),

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::builder::Resettable;
 use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
@@ -19,14 +20,12 @@ const STATUSES: [(&str, &str); 4] = [
 
 /// The command without its hidden parts, which completions would offer.
 fn visible(whole: &clap::Command) -> clap::Command {
-    let without_hidden = |part: &clap::Command| {
-        let arguments = part.get_arguments().filter(|argument| !argument.is_hide_set());
-        clap::Command::new(part.get_name().to_owned())
-            .about(part.get_about().cloned().unwrap_or_default())
-            .args(arguments.cloned())
-    };
-    let parts = whole.get_subcommands().filter(|part| !part.is_hide_set());
-    without_hidden(whole).version(env!("CARGO_PKG_VERSION")).subcommands(parts.map(without_hidden))
+    let arguments = whole.get_arguments().filter(|argument| !argument.is_hide_set());
+    clap::Command::new(whole.get_name().to_owned())
+        .about(whole.get_about().cloned().unwrap_or_default())
+        .version(whole.get_version().map(|it| it.to_owned().into()).map_or(Resettable::Reset, Resettable::Value))
+        .args(arguments.cloned())
+        .subcommands(whole.get_subcommands().filter(|part| !part.is_hide_set()).map(visible))
 }
 
 pub fn completions(command: &clap::Command, shell: Shell) -> Result<ExitCode> {
@@ -45,7 +44,8 @@ pub fn man(command: &clap::Command) -> Result<ExitCode> {
     whole.render_name_section(&mut page)?;
     whole.render_synopsis_section(&mut page)?;
     Roff::new().control("SH", ["COMMANDS"]).to_writer(&mut page)?;
-    for part in command.get_subcommands() {
+    let parts = command.get_subcommands().flat_map(|it| [it].into_iter().chain(it.get_subcommands()));
+    for part in parts.filter(|it| !it.has_subcommands()) {
         let usage = part.clone().render_usage().to_string();
         let about = part.get_about().map(ToString::to_string).unwrap_or_default();
         let mut heading = Roff::new();

@@ -1,7 +1,7 @@
 //! From a job's records to the intervals in which it was reading and writing.
 
 use crate::sweep::Interval;
-use crate::{Interface, Job, Record};
+use crate::{Burst, Interface, Job, Record};
 
 /// With more copies of shared records than this, they are laid out once, apart from the others.
 const MOST_COPIES: usize = 1 << 21;
@@ -22,7 +22,12 @@ pub fn shortened(job: &Job) -> Vec<Interval> {
     let (counts, mut own, mut shared) = (job.counts_once(), Vec::new(), Vec::new());
     for (at, record) in job.records.iter().enumerate().filter(|(_, it)| counts(it)) {
         let list = if record.rank.is_some() { &mut own } else { &mut shared };
-        list.extend([0, 1].into_iter().filter_map(|side| interval(at, record, side)));
+        for side in [0, 1] {
+            match job.bursts.get(&(at, side)) {
+                Some(bursts) => list.extend(bursts.iter().map(|it| of_burst(at, side, it))),
+                None => list.extend(interval(at, record, side)),
+            }
+        }
     }
     let process = |it: &Interval| job.records[it.record].process;
     own.sort_by_key(process);
@@ -43,6 +48,11 @@ pub fn shortened(job: &Job) -> Vec<Interval> {
     }
     all.retain(|it| it.end > it.start);
     all
+}
+
+fn of_burst(record: usize, side: usize, burst: &Burst) -> Interval {
+    let end = burst.last_s.min(burst.first_s + burst.time_s);
+    Interval { record, side, start: burst.first_s, end, bytes: burst.bytes as f64 }
 }
 
 fn interval(at: usize, record: &Record, side: usize) -> Option<Interval> {

@@ -22,7 +22,7 @@ pub struct Job {
     pub uid: Option<u64>,
     /// The command line.
     pub command: String,
-    /// Its ranks or, without MPI, its processes. At least 1.
+    /// Its ranks: 1 without MPI.
     pub nprocs: u32,
     /// Seconds since 1970.
     pub start_unix_s: f64,
@@ -42,6 +42,8 @@ pub struct Job {
     pub layouts: FxHashMap<FileId, Layout>,
     /// Single reads and writes, if they were traced.
     pub traces: Vec<Trace>,
+    /// By a record's place and side, its calls between pauses, where all were seen.
+    pub bursts: FxHashMap<(usize, usize), Vec<Burst>>,
     /// What a reader of the results should know.
     pub notes: Vec<String>,
 }
@@ -186,10 +188,33 @@ pub struct Operation {
     pub end_s: f64,
 }
 
+/// Reads or writes with no long pause between them.
+#[derive(Clone, Copy, Debug)]
+pub struct Burst {
+    /// When the first began.
+    pub first_s: f64,
+    /// When the last ended.
+    pub last_s: f64,
+    /// The time in them.
+    pub time_s: f64,
+    /// What they moved.
+    pub bytes: u64,
+}
+
+impl Burst {
+    /// Takes in another.
+    pub fn add(&mut self, other: &Self) {
+        (self.first_s, self.last_s) = (self.first_s.min(other.first_s), self.last_s.max(other.last_s));
+        self.time_s += other.time_s;
+        self.bytes = self.bytes.saturating_add(other.bytes);
+    }
+}
+
 impl Interface {
     /// As in the table `io_files`.
-    pub fn name(self) -> &'static str {
-        ["posix", "stdio", "mpiio"][self as usize]
+    pub fn named(name: &str) -> Option<Self> {
+        let all = [("posix", Self::Posix), ("stdio", Self::Stdio), ("mpiio", Self::MpiIo)];
+        all.into_iter().find(|it| it.0 == name).map(|it| it.1)
     }
 }
 

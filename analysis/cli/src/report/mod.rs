@@ -53,6 +53,9 @@ pub struct Arguments {
     /// Take the hosts' load from this directory of `laggard monitor`
     #[arg(long, value_name = "DIR")]
     monitor: Option<PathBuf>,
+    /// Show its I/O on the page among that of the jobs in this store of `laggard io ingest`
+    #[arg(long, value_name = "STORE", requires = "html")]
+    store: Option<PathBuf>,
 }
 
 pub fn main(arguments: &Arguments) -> Result<ExitCode> {
@@ -61,7 +64,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let mut report = assemble::report(&run, arguments.replay, arguments.all)?;
     machine::add(&mut report, &run, arguments.monitor.as_deref())?;
     if let Some(out) = &html {
-        page::write(&run, &report, arguments.monitor.as_deref(), out)?;
+        page::write(&run, &report, arguments.monitor.as_deref(), arguments.store.as_deref(), out)?;
     }
     match arguments.json {
         false if arguments.html.is_some() => {}

@@ -3,8 +3,6 @@
 mod header;
 mod numbers;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,8 +13,6 @@ use header::Header;
 pub use header::key;
 pub use numbers::Decimal;
 use numbers::Numbers;
-
-const MOST_BYTES: u64 = 2 << 30;
 
 /// A file whose header has been found.
 pub struct Sheet {
@@ -53,22 +49,6 @@ impl Words {
     }
 }
 
-fn read_text(path: &Path) -> Result<String> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    let too_long = "it is over the limit of 2 GiB";
-    ensure!(file.metadata()?.len() <= MOST_BYTES, too_long);
-    file.by_ref().take(4096).read_to_end(&mut bytes)?;
-    let is_binary = encoding_rs::UTF_8.decode(&bytes).0.contains('\0');
-    ensure!(!is_binary, "it is not text; save it as CSV, in UTF-8");
-    file.take(MOST_BYTES).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MOST_BYTES, too_long);
-    let text = encoding_rs::UTF_8.decode(&bytes).0;
-    Ok(match text.contains('\r') {
-        true => text.replace("\r\n", "\n").replace('\r', "\n") + "\n",
-        false => [&text, "\n"].concat(),
-    })
-}
-
 fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
     let mut builder = csv::ReaderBuilder::new();
     builder.delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes())
@@ -77,7 +57,7 @@ fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
 impl Sheet {
     /// The header is the row whose [`key`]s pass `check`, which otherwise says what is missing.
     pub fn open(path: &Path, check: impl Fn(&[String]) -> Result<(), String>) -> Result<Self> {
-        let text = read_text(path)?;
+        let text = laggard_io::text::read(path)?;
         Ok(Self { header: Header::find(&text, check)?, text })
     }
 

@@ -45,6 +45,8 @@ pub enum Block {
     },
     /// Points, lines and bars on two axes.
     Plot { title: String, x: Axis, y: Axis, series: Vec<Series> },
+    /// Parallel coordinates: a named line for each row, of which the first stands out.
+    Parallel { title: String, axes: Vec<Axis>, lines: Vec<(String, Vec<Value>)> },
     /// A paragraph.
     Note { text: String },
     /// Why there is nothing, and the command that would give something.
@@ -68,6 +70,8 @@ pub enum Mark {
     Path,
     /// Stacked on those of earlier series. They lie flat if the vertical axis has categories.
     Bars,
+    /// Level strokes, each of two points and a gap.
+    Spans,
 }
 
 #[derive(Serialize)]
@@ -131,6 +135,16 @@ impl Block {
 
     pub fn plot(title: &str, x: Axis, y: Axis, series: impl IntoIterator<Item = Series>) -> Self {
         Self::Plot { title: text(title), x, y, series: series.into_iter().collect() }
+    }
+
+    pub fn parallel(
+        title: &str,
+        axes: Vec<Axis>,
+        lines: impl Iterator<Item = (String, Vec<Option<f64>>)>,
+    ) -> Self {
+        let cells = |values: Vec<Option<f64>>| values.into_iter().map(|it| cell(it.into())).collect();
+        let lines = lines.map(|(name, values)| (text(&name), cells(values))).collect();
+        Self::Parallel { title: text(title), axes, lines }
     }
 
     pub fn note(words: &str) -> Self {

@@ -44,7 +44,7 @@ struct Page<'a> {
     sections: &'a [blocks::Section],
 }
 
-pub fn write(run: &Run, report: &Report, monitor: Option<&Path>, out: &Output) -> Result<()> {
+pub fn write(run: &Run, report: &Report, monitor: Option<&Path>, store: Option<&Path>, out: &Output) -> Result<()> {
     let _progress = Progress::start("making the page", None);
     let mut survey = Survey::new(run)?;
     let (findings, anchors) = findings::gather(report);
@@ -52,7 +52,7 @@ pub fn write(run: &Run, report: &Report, monitor: Option<&Path>, out: &Output) -
     let memory = or_note(memory::gather(&mut survey, report), "the memory views", &mut lacks);
     let metrics = or_note(metrics::gather(&survey, monitor), "the hosts' load", &mut lacks);
     let (profile, sections) =
-        (profile::gather(report), sections::all(&survey, report, &mut lacks)?);
+        (profile::gather(report), sections::all(&survey, report, store, &mut lacks)?);
     let command = report.run.command.as_deref().map(text);
     let host = report.run.host.as_deref().map(text);
     let overview = super::model::Overview { command, host, ..report.run.clone() };

@@ -6,6 +6,8 @@ mod recording;
 mod structure;
 mod tasks;
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -14,12 +16,13 @@ use crate::report::Report;
 use crate::survey::Survey;
 
 /// In the order of the page. `lacks` is told of any that could not be made.
-pub fn all(survey: &Survey, report: &Report, lacks: &mut Vec<String>) -> Result<Vec<Section>> {
+pub fn all(survey: &Survey, report: &Report, store: Option<&Path>, lacks: &mut Vec<String>) -> Result<Vec<Section>> {
     let machine = serde_json::to_value(&report.machine)?;
     let (counters, recording) = (counters(&machine), recording::section(survey, report, &machine)?);
     Ok(ranks::section(report)
         .into_iter()
         .chain(tasks::section(report))
+        .chain(super::or_note(crate::io::page::of_run(survey.run, store), "the I/O", lacks))
         .chain(super::or_note(structure::sections(survey.run), "bursts and folding", lacks))
         .chain(super::or_note(crate::policy::page::section(survey.run), "the policies", lacks))
         .chain([counters, recording])

@@ -1,0 +1,101 @@
+//! A job and its diagnosis, for a terminal.
+
+use laggard_io::diagnosis::Bottleneck;
+use laggard_io::slurm::Match;
+use laggard_io::{Job, utc};
+
+use super::diagnose::Outcome;
+use super::words::advice;
+use crate::terminal::{WIDTH, bytes, duration, percent, plural, shorten, wrap};
+
+pub fn ns(seconds: f64) -> u64 {
+    (seconds * 1e9) as u64
+}
+
+pub fn time(seconds: f64) -> String {
+    duration(ns(seconds))
+}
+
+pub fn rate(bytes_a_second: f64) -> String {
+    bytes(bytes_a_second as u64) + "/s"
+}
+
+pub fn heading(job: &Job, slurm: Option<&Match>) -> String {
+    let id = job.job_id.map_or(String::new(), |id| format!("job {id}, "));
+    let (ranks, start) = (plural(job.nprocs.into(), "rank"), utc(job.start_unix_s as i64));
+    let (command, length) = (shorten(&job.command, WIDTH), time(job.run_time_s));
+    let mut out = format!("{command}\n{id}{ranks}, {length} from {start} UTC\n");
+    if let Some(it) = slurm {
+        let step = it.step.as_ref().map_or(String::new(), |step| format!(".{step}"));
+        let nodes = it.nodes.map(|it| plural(it.into(), "node"));
+        let name = Some(format!("{}{step}", it.job));
+        let parts = [&name, &it.user, &it.account, &it.partition, &nodes, &it.state];
+        out += &wrap("Slurm: ", &parts.into_iter().flatten().cloned().collect::<Vec<_>>().join(", "));
+    }
+    out
+}
+
+pub fn notes(notes: &[String]) -> String {
+    notes.iter().map(|note| wrap("Note: ", note)).collect()
+}
+
+/// What is said in place of findings.
+pub const NO_FINDING: &str = "No cause of slow I/O stands out.";
+
+pub fn diagnosis(outcome: &Outcome) -> String {
+    let (job, it) = (outcome.job, &outcome.diagnosis);
+    let mut out = heading(job, outcome.slurm.as_ref()) + &notes(outcome.notes) + "\n";
+    let Some(bandwidth) = it.bandwidth else { return out + "It read and wrote nothing.\n" };
+    out += &wrap(
+        "",
+        &format!(
+            "I/O took {}, {} of the run, in {}: {} read and {} written at {}, in the pattern {}.",
+            time(it.io_time_s),
+            percent((it.io_time_s / job.run_time_s).min(1.0)),
+            plural(it.phases.len() as u64, "phase"),
+            bytes(it.factors.bytes_read),
+            bytes(it.factors.bytes_written),
+            rate(bandwidth),
+            it.pattern.unwrap_or_default()
+        ),
+    );
+    if outcome.findings.is_empty() {
+        out += &format!("\n{NO_FINDING}\n");
+    }
+    for (place, finding) in (1..).zip(&outcome.findings) {
+        out += &format!("\n{}", wrap(&format!("{place}. "), &finding.text));
+        if finding.files.len() > 1 {
+            out += &wrap("   Also   ", &plural(finding.files.len() as u64 - 1, "other bottleneck file"));
+        }
+        out += &wrap("   Cost   ", &format!("roughly {} at most", time(finding.time_s)));
+        out += &wrap("   Try    ", &finding.remedy);
+        out.extend(finding.hints.as_ref().map(|it| wrap("   Hints  ", &advice(it))));
+    }
+    out += "\nThe files that kept it waiting\n";
+    out.extend(it.bottlenecks.iter().map(file));
+    out
+}
+
+fn file(it: &Bottleneck) -> String {
+    let (factors, load) = (&it.factors, it.server_load.unwrap_or_default());
+    let share = |share: Option<f64>, what: &str| share.map(|it| format!("{} {what}", percent(it)));
+    let busiest = factors.busiest_rank.filter(|_| factors.processes > 1);
+    let slow: Vec<_> = it.slow_targets.iter().map(u32::to_string).collect();
+    let parts = [
+        Some(format!("{} by {}", bytes(factors.bytes()), plural(factors.processes.into(), "rank"))),
+        busiest.and_then(|rank| share(factors.busiest_share, &format!("by rank {rank}"))),
+        factors.targets.map(|it| format!("on {}", plural(it.into(), "target"))),
+        (!slow.is_empty()).then(|| format!("slow target {}", slow.join(" and "))),
+        share(factors.small_share, "small requests"),
+        share(factors.nonconsecutive_share, "not consecutive"),
+        share(factors.collective_share, "collective"),
+        Some(format!("{} of metadata", time(factors.metadata_s))),
+        share(load.oss_cpu, "load on storage servers"),
+        share(load.mds_cpu, "on the metadata server"),
+    ];
+    let parts = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let lead = " ".repeat(11);
+    let hints = it.hints.as_ref().map(|it| wrap(&lead, &format!("Fastest were {}", advice(it))));
+    let path = shorten(&it.path, WIDTH - lead.len());
+    format!("{:>9}  {path}\n{}{}", time(it.time_s), wrap(&lead, &parts), hints.unwrap_or_default())
+}
