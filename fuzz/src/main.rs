@@ -5,6 +5,7 @@
 #![cfg_attr(feature = "libfuzzer", no_main)]
 
 mod cells;
+mod logs;
 mod runs;
 mod texts;
 
@@ -12,6 +13,7 @@ fn fuzz(input: &[u8]) {
     match std::env::var("FUZZ_TARGET").as_deref() {
         Ok("bytes") => runs::bytes(input),
         Ok("cells") => cells::cells(input),
+        Ok("darshan") => logs::darshan(input),
         Ok("settings") => texts::settings(input),
         Ok("system") => texts::system(input),
         Ok("program") => texts::program(input),

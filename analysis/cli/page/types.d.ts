@@ -144,6 +144,7 @@ type Block =
   | { kind: "table"; title: string; columns: [string, Unit][]; rows: Cell[][]; omitted: number }
   | { kind: "bars"; title: string; axis: string; at: number[]; series: [string, number[]][] }
   | { kind: "plot"; title: string; x: Axis; y: Axis; series: Series[] }
+  | { kind: "parallel"; title: string; axes: Axis[]; lines: [name: string, values: (number | null)[]][] }
   | { kind: "note"; text: string }
   | { kind: "empty"; why: string; command: string };
 
@@ -155,7 +156,7 @@ interface Axis {
 
 interface Series {
   name: string;
-  mark: "points" | "line" | "path" | "bars";
+  mark: "points" | "line" | "path" | "bars" | "spans";
   look: number | null;
   x: Cell[];
   y: Cell[];

@@ -23,7 +23,12 @@ fn visible(whole: &clap::Command) -> clap::Command {
     let arguments = whole.get_arguments().filter(|argument| !argument.is_hide_set());
     clap::Command::new(whole.get_name().to_owned())
         .about(whole.get_about().cloned().unwrap_or_default())
-        .version(whole.get_version().map(|it| it.to_owned().into()).map_or(Resettable::Reset, Resettable::Value))
+        .version(
+            whole
+                .get_version()
+                .map(|it| it.to_owned().into())
+                .map_or(Resettable::Reset, Resettable::Value),
+        )
         .args(arguments.cloned())
         .subcommands(whole.get_subcommands().filter(|part| !part.is_hide_set()).map(visible))
 }
@@ -44,7 +49,8 @@ pub fn man(command: &clap::Command) -> Result<ExitCode> {
     whole.render_name_section(&mut page)?;
     whole.render_synopsis_section(&mut page)?;
     Roff::new().control("SH", ["COMMANDS"]).to_writer(&mut page)?;
-    let parts = command.get_subcommands().flat_map(|it| [it].into_iter().chain(it.get_subcommands()));
+    let parts =
+        command.get_subcommands().flat_map(|it| [it].into_iter().chain(it.get_subcommands()));
     for part in parts.filter(|it| !it.has_subcommands()) {
         let usage = part.clone().render_usage().to_string();
         let about = part.get_about().map(ToString::to_string).unwrap_or_default();

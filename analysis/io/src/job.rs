@@ -204,7 +204,8 @@ pub struct Burst {
 impl Burst {
     /// Takes in another.
     pub fn add(&mut self, other: &Self) {
-        (self.first_s, self.last_s) = (self.first_s.min(other.first_s), self.last_s.max(other.last_s));
+        (self.first_s, self.last_s) =
+            (self.first_s.min(other.first_s), self.last_s.max(other.last_s));
         self.time_s += other.time_s;
         self.bytes = self.bytes.saturating_add(other.bytes);
     }

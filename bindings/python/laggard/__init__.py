@@ -11,7 +11,8 @@
             relax(grid)
 
 Nothing is recorded unless the program is started by `laggard run`, or with `LAGGARD=1`. For the
-second, import this package before `mpi4py.MPI`. `laggard.open` reads what was recorded.
+second, import this package before `mpi4py.MPI`. `laggard.open` reads what was recorded, and
+`laggard.fleet` answers questions about many jobs.
 """
 
 from __future__ import annotations

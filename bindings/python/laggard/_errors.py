@@ -2,4 +2,4 @@
 
 
 class RunError(ValueError):
-    """A path is not a run, or one of its files is damaged."""
+    """A path is not a run or a store, or one of its files is damaged."""

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from ._errors import RunError
-from ._optional import need
+from ._optional import need, to_pandas
 
 if TYPE_CHECKING:
     import duckdb
@@ -109,9 +109,7 @@ class Runs:
 
     def pandas(self, table: str) -> pandas.DataFrame:
         """A table in pandas. Integers with nulls stay integers, since floats would round ids."""
-        module, rows = need("pandas"), self.arrow(table)
-        nullable = {pyarrow.int64(): module.Int64Dtype(), pyarrow.int32(): module.Int32Dtype()}
-        return cast("pandas.DataFrame", rows.to_pandas(types_mapper=nullable.get))
+        return to_pandas(self.arrow(table))
 
     def polars(self, table: str) -> polars.DataFrame:
         """A table in polars."""

@@ -2,6 +2,7 @@
 import { chart, plain } from "page/charts.js";
 import { card, empty, h } from "page/dom.js";
 import { cell, timeUnit } from "page/format.js";
+import { linesView } from "page/lines.js";
 import { plot } from "page/plot.js";
 import { table } from "page/table.js";
 import { colour } from "page/theme.js";
@@ -15,6 +16,8 @@ export function showBlock(block) {
       return h("p", {}, block.text);
     case "plot":
       return card(h("h3", {}, block.title), plot(block));
+    case "parallel":
+      return card(h("h3", {}, block.title), ...linesView(block));
     case "figures": {
       const tiles = block.figures.map(([title, value, unit, note]) =>
         h("div", { class: "card" }, h("h3", {}, title), h("p", { class: "big" }, cell(value, unit)), h("p", { class: "small" }, note)),

@@ -1,4 +1,4 @@
-// The choices that the memory views share. Each view makes one, and obeys those of the others.
+// The choices that several views share. Each view makes one, and obeys those of the others.
 
 /** @typedef {{samples: number, local: number, remote: number, timed: number, cycles: number}} Sum */
 
@@ -26,17 +26,18 @@ export function sums(samples, keyOf) {
   return all;
 }
 
+/** @template T */
 export class Brushes {
   /** @param {() => void} changed */
   constructor(changed) {
     this.changed = changed;
-    /** @type {Sample[]} Those of one host and source. */
+    /** @type {T[]} Those that can be chosen. */
     this.samples = [];
-    /** @type {Map<string, {key: string, test: (sample: Sample) => boolean}>} By the view or axis that made it. */
+    /** @type {Map<string, {key: string, test: (sample: T) => boolean}>} By the view or axis that made it. */
     this.active = new Map();
   }
 
-  /** @param {string} owner @param {string} key What was chosen. @param {((sample: Sample) => boolean) | null} test */
+  /** @param {string} owner @param {string} key What was chosen. @param {((sample: T) => boolean) | null} test */
   set(owner, key, test) {
     if (test) this.active.set(owner, { key, test });
     else this.active.delete(owner);
@@ -48,7 +49,7 @@ export class Brushes {
     return this.active.get(owner)?.key === key;
   }
 
-  /** @param {string} owner @param {string} key @param {(sample: Sample) => boolean} test */
+  /** @param {string} owner @param {string} key @param {(sample: T) => boolean} test */
   toggle(owner, key, test) {
     this.set(owner, key, this.has(owner, key) ? null : test);
   }

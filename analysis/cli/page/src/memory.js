@@ -1,8 +1,8 @@
 // The machine, the objects, the source lines and the samples, all brushed together.
-import { Brushes, sums } from "page/brushes.js";
+import { Brushes, sideOf, sums } from "page/brushes.js";
 import { perFrame } from "page/canvas.js";
 import { card, empty, fill, h, legend, menu, refill, svg, whenNear } from "page/dom.js";
-import { count, percent, plural } from "page/format.js";
+import { count, percent, plural, timeUnit } from "page/format.js";
 import { parallel } from "page/parallel.js";
 import { ring } from "page/ring.js";
 import { onTheme, swatches } from "page/theme.js";
@@ -15,7 +15,21 @@ function describe({ local, remote, timed, cycles }) {
   return share + (timed > 0 ? `, ${count(cycles / timed)} cycles` : "");
 }
 
-/** Most samples first. @param {"object" | "line"} field @param {string[]} names @param {Brushes} brushes */
+/** @param {Sample[]} all @param {boolean} isSummary @returns {import("page/parallel.js").Axis<Sample>[]} */
+function axesOf(all, isSummary) {
+  const [size, unit] = timeUnit(all.reduce((most, it) => Math.max(most, it.time ?? 0), 0));
+  const lack = isSummary ? "needs --mode trace" : undefined;
+  return [
+    { title: "Index, % of the object", value: (it) => it.index && (100 * it.index[0]) / it.index[1], range: [0, 100], lack: lack ?? "needs laggard_track" },
+    { title: "CPU", value: (it) => it.cpu, isWhole: true, lack },
+    { title: "CPU's node", value: (it) => it.cpu_node, isWhole: true, lack },
+    { title: "Page's node", value: (it) => it.page_node, isWhole: true, lack },
+    { title: "Latency, cycles", value: (it) => it.latency, isLog: true, lack: "needs PEBS or IBS" },
+    { title: `Time, ${unit}`, value: (it) => (it.time === undefined ? undefined : it.time / size), lack },
+  ];
+}
+
+/** Most samples first. @param {"object" | "line"} field @param {string[]} names @param {Brushes<Sample>} brushes */
 function ranked(field, names, brushes) {
   const all = [...sums(brushes.chosen(field), (it) => it[field])].sort((a, b) => b[1].samples - a[1].samples);
   const chosen = Number(brushes.active.get(field)?.key);
@@ -46,10 +60,11 @@ export function memoryView(memory) {
   const { rows, names, hosts } = memory;
   const sources = [...new Set(rows.map((it) => it.source))].sort((a, b) => Number(names[b] === memory.source) - Number(names[a] === memory.source));
   const [soon, picture] = [perFrame(draw), svg("svg", { class: "ring", viewBox: "-200 -200 400 400", role: "group", "aria-label": "The machine" })];
+  /** @type {Brushes<Sample>} */
   const brushes = new Brushes(soon);
   const lists = { object: h("div", { class: "ranked", id: "objects" }), line: h("div", { class: "ranked", id: "lines" }) };
   const [total, ramp] = [h("b", { id: "chosen", role: "status" }), h("span", { class: "key" })];
-  const lines = parallel(rows, brushes, memory.is_summary);
+  const lines = parallel({ id: "parallel", noun: "sample", axes: axesOf(rows, memory.is_summary), paint: sideOf }, brushes);
   const hostMenu = menu("Host", hosts.map(({ name }) => name), restart);
   const sourceMenu = menu("Source of samples", sources.map((source) => `${names[source]} samples`), restart);
 

@@ -1,8 +1,7 @@
-// Parallel coordinates: a line for each sample, and a brush on each axis.
-import { sideOf } from "page/brushes.js";
+// Parallel coordinates: a line for each sample or job, and a brush on each axis.
 import { onPress, prepare } from "page/canvas.js";
 import { h } from "page/dom.js";
-import { clamp, count, roundUp, timeUnit } from "page/format.js";
+import { clamp, count, roundUp } from "page/format.js";
 import { colour } from "page/theme.js";
 
 const [HEIGHT, TOP, BOTTOM] = [260, 34, 250];
@@ -10,29 +9,17 @@ const [HEIGHT, TOP, BOTTOM] = [260, 34, 250];
 const [MOST_CHOSEN, MOST_OTHERS] = [2500, 600];
 
 /**
+ * @template T
  * @typedef {object} Axis
  * @property {string} title
- * @property {(sample: Sample) => number | undefined} value
+ * @property {(sample: T) => number | undefined} value
  * @property {boolean} [isWhole] Whether each value has a band, within which lines are spread.
  * @property {boolean} [isLog]
  * @property {Range2} [range] If it does not follow the values.
  * @property {string} [lack] Why it might have no values.
  */
 
-/** @param {Sample[]} all @returns {Axis[]} */
-function axesOf(all) {
-  const [size, unit] = timeUnit(all.reduce((most, it) => Math.max(most, it.time ?? 0), 0));
-  return [
-    { title: "Index, % of the object", value: (it) => it.index && (100 * it.index[0]) / it.index[1], range: [0, 100], lack: "needs laggard_track" },
-    { title: "CPU", value: (it) => it.cpu, isWhole: true },
-    { title: "CPU's node", value: (it) => it.cpu_node, isWhole: true },
-    { title: "Page's node", value: (it) => it.page_node, isWhole: true },
-    { title: "Latency, cycles", value: (it) => it.latency, isLog: true, lack: "needs PEBS or IBS" },
-    { title: `Time, ${unit}`, value: (it) => (it.time === undefined ? undefined : it.time / size) },
-  ];
-}
-
-/** Between an axis's values and heights. @param {Axis} axis @param {Sample[]} samples */
+/** Between an axis's values and heights. @template T @param {Axis<T>} axis @param {T[]} samples */
 function scaleOf({ value, isWhole, isLog, range }, samples) {
   const [warp, unwarp] = isLog ? [Math.log1p, Math.expm1] : [Number, Number];
   let [least, most] = [Infinity, -Infinity];
@@ -47,7 +34,7 @@ function scaleOf({ value, isWhole, isLog, range }, samples) {
   };
 }
 
-/** Round values within a range. @param {Axis} axis @param {number} least @param {number} most */
+/** Round values within a range. @template T @param {Axis<T>} axis @param {number} least @param {number} most */
 function ticksOf({ isWhole, isLog }, least, most) {
   const every = Math.max(isWhole ? 1 : 1e-3, roundUp((most - least) / 6));
   const round = (/** @type {unknown} */ _, /** @type {number} */ at) =>
@@ -56,11 +43,15 @@ function ticksOf({ isWhole, isLog }, least, most) {
   return ticks.length > 0 ? ticks : [least];
 }
 
-/** @param {Sample[]} all @param {import("page/brushes.js").Brushes} brushes @param {boolean} isSummary */
-export function parallel(all, brushes, isSummary) {
-  const canvas = h("canvas", { id: "parallel", role: "img", "aria-label": "Each sample as a line across six axes" });
+/**
+ * @template T
+ * @param {{id: string, noun: string, axes: Axis<T>[], paint: (sample: T) => string, marked?: T}} view
+ * @param {import("page/brushes.js").Brushes<T>} brushes
+ */
+export function parallel(view, brushes) {
+  const canvas = h("canvas", { id: view.id, role: "img", "aria-label": `Each ${view.noun} as a line across ${view.axes.length} axes` });
   canvas.style.touchAction = "none";
-  const axes = axesOf(all).map((axis) => {
+  const axes = view.axes.map((axis) => {
     /** @type {HTMLInputElement[]} */
     const inputs = ["from", "to"].map((end) =>
       h("input", { type: "number", step: "any", placeholder: end, "aria-label": `${axis.title}, ${end}`, input: () => brush(axis, inputs) }),
@@ -71,10 +62,10 @@ export function parallel(all, brushes, isSummary) {
   const limits = (/** @type {HTMLInputElement[]} */ inputs) =>
     inputs.map((input, end) => (input.value === "" ? (end ? Infinity : -Infinity) : input.valueAsNumber));
 
-  /** @param {Axis} axis @param {HTMLInputElement[]} inputs */
+  /** @param {Axis<T>} axis @param {HTMLInputElement[]} inputs */
   function brush({ title, value }, inputs) {
     const [from, to] = limits(inputs);
-    const test = (/** @type {Sample} */ it) => from <= (value(it) ?? NaN) && (value(it) ?? NaN) <= to;
+    const test = (/** @type {T} */ it) => from <= (value(it) ?? NaN) && (value(it) ?? NaN) <= to;
     brushes.set(title, "", inputs.some((input) => input.value !== "") ? test : null);
   }
 
@@ -91,7 +82,7 @@ export function parallel(all, brushes, isSummary) {
     return { drag: (_, y) => set([Math.max(y, pressedY), Math.min(y, pressedY)].map(axis.scale.at)), click: () => set([]) };
   });
 
-  /** @param {CanvasRenderingContext2D} pen @param {Sample[]} samples @param {number} most @param {(sample: Sample) => string} paint */
+  /** @param {CanvasRenderingContext2D} pen @param {T[]} samples @param {number} most @param {(sample: T) => string} paint */
   function lines(pen, samples, most, paint) {
     const drawn = Math.min(samples.length, most);
     pen.globalAlpha = clamp(5 / Math.sqrt(drawn), 0.07, 0.7);
@@ -110,13 +101,15 @@ export function parallel(all, brushes, isSummary) {
     pen.globalAlpha = 1;
   }
 
-  /** @param {Sample[]} chosen */
+  /** @param {T[]} chosen */
   function draw(chosen) {
     const { pen } = prepare(canvas, HEIGHT);
     axes.forEach((axis) => (axis.scale = scaleOf(axis, brushes.samples)));
     const isChosen = new Set(chosen);
     lines(pen, brushes.samples.filter((it) => !isChosen.has(it)), MOST_OTHERS, () => "line");
-    lines(pen, chosen, MOST_CHOSEN, sideOf);
+    lines(pen, chosen, MOST_CHOSEN, view.paint);
+    pen.lineWidth = 3;
+    if (view.marked) lines(pen, [view.marked], 1, () => "remote");
     axes.forEach(({ title, scale: { least, most, y }, inputs, isWhole, lack }, at) => {
       inputs.forEach((input) => Object.assign(input, { disabled: least > most, value: brushes.active.has(title) ? input.value : "" }));
       [pen.fillStyle, pen.textAlign] = [colour(least > most ? "line" : "ink"), "center"];
@@ -124,7 +117,7 @@ export function parallel(all, brushes, isSummary) {
       pen.fillStyle = colour("ink");
       pen.fillText(title, x(at), 8);
       pen.fillStyle = colour("soft");
-      if (least > most) return pen.fillText(isSummary && !title.startsWith("Latency") ? "needs --mode trace" : (lack ?? "unknown"), x(at), 22);
+      if (least > most) return pen.fillText(lack ?? "unknown", x(at), 22);
       if (brushes.active.has(title)) {
         const [from, to] = limits(inputs).map((it, end) => y(Math.max(0, it) + (isWhole ? (end - 0.5) * 0.8 : 0) - (it < 0 ? 0.5 : 0)));
         [pen.strokeStyle, pen.lineWidth] = [colour("ink"), 2];

@@ -4,7 +4,7 @@ import { timeUnit } from "page/format.js";
 import { colour } from "page/theme.js";
 
 const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "cross", "x", "triangle-down"];
-const MODES = { points: "markers", line: "lines", path: "lines+markers", bars: undefined };
+const MODES = { points: "markers", line: "lines", path: "lines+markers", bars: undefined, spans: "lines+markers" };
 /** A category's label is cut to this, and shown whole on hovering. */
 const LABEL = 44;
 
@@ -16,9 +16,10 @@ function ruler({ title, unit, is_log: isLog }, all) {
   const scale = unit === "text"
     ? { type: "category", tickvals: categories.map(plain), ticktext: categories.map(short).map(plain) }
     : { type: isLog ? "log" : "linear", tickformat: unit === "share" ? ".3~p" : undefined, exponentformat: "SI", minorloglabels: "complete" };
+  const isFew = unit === "count" && !isLog && all.every((it) => Math.abs(Number(it)) <= 8);
   return {
     categories: categories.length,
-    settings: { ...scale, title: { text: plain(name ? `${title} (${name})` : title) } },
+    settings: { ...scale, dtick: isFew ? 1 : undefined, title: { text: plain(name ? `${title} (${name})` : title) } },
     values: (/** @type {Cell[]} */ values) => values.map((it) => (it === null ? it : unit === "text" ? plain(String(it)) : Number(it) / size)),
   };
 }
@@ -31,6 +32,11 @@ export function plot({ title, series, ...axes }) {
       const [color, turn] = look === null ? [colour("wait"), 0] : [HUES[look % HUES.length], look];
       const common = { name: plain(name), x: x.values(points.x), y: y.values(points.y) };
       if (mark === "bars") return { ...common, type: "bar", orientation: y.categories ? "h" : "v", marker: { color } };
+      if (mark === "spans") {
+        // The marks at their ends show strokes that are shorter than a pixel.
+        const width = look === null ? 3 : 8;
+        return { ...common, mode: MODES[mark], line: { color, width }, marker: { symbol: "line-ns", size: width - 2, line: { color, width: 1 } } };
+      }
       const marker = { color, symbol: SYMBOLS[turn % SYMBOLS.length], size: points.x.length > 100 ? 5 : 8, opacity: 0.75 };
       return { ...common, mode: MODES[mark], marker, line: { color, dash: DASHES[turn % DASHES.length] } };
     }),

@@ -33,7 +33,7 @@ function placesOf(parts) {
 /** @param {Part} part @param {number} at */
 const membersOf = (part, at) => (part.cpus.length > 0 ? part.cpus : [-1 - at]);
 
-/** @param {Part[]} parts @param {import("page/brushes.js").Brushes} brushes */
+/** @param {Part[]} parts @param {import("page/brushes.js").Brushes<Sample>} brushes */
 export function ring(parts, brushes) {
   const [places, samples] = [placesOf(parts), brushes.chosen("ring")];
   const [byCpu, byNode] = [sums(samples, (it) => it.cpu), sums(samples, (it) => it.page_node)];

@@ -113,7 +113,8 @@ fn read_sheet(
 ) -> Result<()> {
     let layout = |keys: &[String]| {
         let find = |names: &[&str]| keys.iter().position(|key| names.contains(&&**key));
-        let (kind, name) = Kind::ALL.into_iter().zip(NAMES).find_map(|(k, n)| Some((k, find(n)?)))?;
+        let (kind, name) =
+            Kind::ALL.into_iter().zip(NAMES).find_map(|(k, n)| Some((k, find(n)?)))?;
         let [read, written, cpu] = COUNTERS.map(find);
         let bytes = read.zip(written).filter(|_| kind == Kind::Ost).map(<[usize; 2]>::from);
         (bytes.is_some() || cpu.is_some()).then_some((kind, [find(TIME)?, name], bytes, cpu))
@@ -138,7 +139,8 @@ fn read_sheet(
             let id = times.ids[row] as usize;
             let time = seconds[id].map_or_else(|| zone.seconds(&times.distinct[id]), Ok)?;
             seconds[id] = Some(time);
-            let cell = |column: Option<&Vec<f64>>| column.map(|it| it[row]).filter(|it| !it.is_nan());
+            let cell =
+                |column: Option<&Vec<f64>>| column.map(|it| it[row]).filter(|it| !it.is_nan());
             let bytes = cell(counters.first()).zip(cell(counters.last())).map(<[f64; 2]>::from);
             let is_count = |it: &f64| *it >= 0.0 && it.fract() == 0.0;
             ensure!(bytes.iter().flatten().all(is_count), "a count of bytes is not a whole number");

@@ -77,13 +77,16 @@ impl<'a> Outcome<'a> {
 
 pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let html = arguments.html.as_deref().map(Output::open).transpose()?;
-    let (mut job, centre) = (arguments.reader.job(&arguments.input)?, Centre::read(&arguments.centre)?);
+    let (mut job, centre) =
+        (arguments.reader.job(&arguments.input)?, Centre::read(&arguments.centre)?);
     let slurm = centre.find_job(&mut job);
     let mut outcome = Outcome::of(&job, centre.monitor(), arguments.store.as_deref())?;
     outcome.slurm = slurm;
     let mut notes = job.notes.clone();
     if centre.lmt.is_some() && outcome.diagnosis.server_load.is_none() {
-        notes.push("LMT's samples do not cover its storage targets at its time; see --time-zone".into());
+        notes.push(
+            "LMT's samples do not cover its storage targets at its time; see --time-zone".into(),
+        );
     }
     outcome.notes = &notes;
     if let Some(html) = &html {

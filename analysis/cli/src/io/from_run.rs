@@ -29,7 +29,8 @@ pub fn read(run: &Run) -> Result<Job> {
         anyhow::bail!("nothing was recorded in {}", run.path().display());
     };
     let since_first = |unix_ns: u64| seconds(unix_ns - first.start_unix_ns);
-    let ends = members.iter().map(|(_, it, _)| since_first(it.start_unix_ns) + seconds(it.duration_ns));
+    let ends =
+        members.iter().map(|(_, it, _)| since_first(it.start_unix_ns) + seconds(it.duration_ns));
     let (start_unix_s, run_time_s) = (seconds(first.start_unix_ns), ends.fold(0.0, f64::max));
     let ranks = || members.iter().map(|(_, row, _)| row).filter(|it| it.ranks.is_some());
     let identity = format!("{} {} {}", first.host, first.pid, first.start_unix_ns);
@@ -46,7 +47,8 @@ pub fn read(run: &Run) -> Result<Job> {
 
     let mut ids = FxHashMap::<Arc<str>, u64>::default();
     for (process, (name, row, rank)) in (0..).zip(&members) {
-        let time = |ns: u64| since_first(row.start_unix_ns) + seconds(ns.saturating_sub(row.start_ns));
+        let time =
+            |ns: u64| since_first(row.start_unix_ns) + seconds(ns.saturating_sub(row.start_ns));
         let mut places = FxHashMap::default();
         for file in run.read(&IO_FILES, name)? {
             let Some(interface) = Interface::named(&file.interface) else { continue };

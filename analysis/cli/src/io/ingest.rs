@@ -71,7 +71,8 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     );
     let work = Work { arguments, centre, interruption: Interruption::watch()? };
     let outcome = work.add(inputs);
-    let outcome = outcome.with_context(|| format!("cannot add to {}", arguments.output.display()))?;
+    let outcome =
+        outcome.with_context(|| format!("cannot add to {}", arguments.output.display()))?;
     let Outcome { added, known, skipped, with_slurm, with_lmt, jobs } = &outcome;
     if arguments.json {
         print_json(&outcome)?;

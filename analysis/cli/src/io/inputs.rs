@@ -46,7 +46,8 @@ impl Inputs {
             }
             facts = path.join(PROCESSES.name).metadata().unwrap_or(facts);
         }
-        let modified_ns = facts.mtime().saturating_mul(1_000_000_000).saturating_add(facts.mtime_nsec());
+        let modified_ns =
+            facts.mtime().saturating_mul(1_000_000_000).saturating_add(facts.mtime_nsec());
         self.all.insert(Input { path, size: facts.len() as i64, modified_ns });
         progress.advance(1);
         Ok(())
@@ -61,7 +62,8 @@ impl Inputs {
             let path = entry.path();
             let is_log = path.extension().is_some_and(|it| it == "darshan");
             // A pipe would block the batch.
-            let is_wanted = is_log && (entry.file_type()?.is_file() || path.is_file()) || path.is_dir();
+            let is_wanted =
+                is_log && (entry.file_type()?.is_file() || path.is_file()) || path.is_dir();
             if is_wanted
                 && !entry.file_name().as_encoded_bytes().starts_with(b".")
                 && let Err(error) = self.add(path.clone(), progress)

@@ -55,7 +55,10 @@ impl Reader {
         }
         let job = from_run::read(&Run::open(path)?)?;
         let path = path.display();
-        anyhow::ensure!(!job.records.is_empty(), "{path} has no I/O; record with `laggard run --io`");
+        anyhow::ensure!(
+            !job.records.is_empty(),
+            "{path} has no I/O; record with `laggard run --io`"
+        );
         Ok(job)
     }
 }

@@ -25,7 +25,11 @@ const MIB: f64 = (1 << 20) as f64;
 pub fn of_run(run: &Run, store: Option<&Path>) -> Result<Vec<Section>> {
     if !run.processes().iter().any(|it| run.has(&IO_FILES, it)) {
         let (why, command) = ("No file I/O was recorded.", "laggard run --io -- ./app");
-        return Ok(vec![Section { id: "io", title: "I/O", blocks: vec![Block::Empty { why, command }] }]);
+        return Ok(vec![Section {
+            id: "io",
+            title: "I/O",
+            blocks: vec![Block::Empty { why, command }],
+        }]);
     }
     sections(&Outcome::of(&super::from_run::read(run)?, None, store)?)
 }
@@ -42,7 +46,8 @@ pub(super) fn sections(outcome: &Outcome) -> Result<Vec<Section>> {
     blocks.extend(outcome.notes.iter().map(|note| Block::note(&format!("Note: {note}."))));
     blocks.extend(outcome.findings.is_empty().then(|| Block::note(NO_FINDING)));
     for (place, it) in (1..).zip(&outcome.findings) {
-        let hints = it.hints.as_ref().map_or(String::new(), |it| format!(" Fastest were {}.", advice(it)));
+        let hints =
+            it.hints.as_ref().map_or(String::new(), |it| format!(" Fastest were {}.", advice(it)));
         blocks.push(Block::note(&format!("{place}. {} Try {}.{hints}", it.text, it.remedy)));
     }
     if !it.intervals.is_empty() {
@@ -64,12 +69,17 @@ fn timeline(Outcome { job, diagnosis, .. }: &Outcome) -> Vec<Block> {
         });
         (!spans.is_empty()).then(|| Series::new(name, Mark::Spans, look, points))
     };
-    let span = |it: &Interval| (it.start, it.end, job.records[it.record].rank.map_or(-1, i64::from));
-    let mut all = Vec::from_iter(series("All I/O", None, diagnosis.intervals.iter().map(span).collect()));
+    let span =
+        |it: &Interval| (it.start, it.end, job.records[it.record].rank.map_or(-1, i64::from));
+    let mut all =
+        Vec::from_iter(series("All I/O", None, diagnosis.intervals.iter().map(span).collect()));
     let place = |path| diagnosis.bottlenecks.iter().position(|it| it.path == path);
     for look in 0..=diagnosis.bottlenecks.len() {
         let file = diagnosis.bottlenecks.get(look);
-        let own = diagnosis.covering_set.iter().filter(|it| place(it.path.clone()) == file.and(Some(look)));
+        let own = diagnosis
+            .covering_set
+            .iter()
+            .filter(|it| place(it.path.clone()) == file.and(Some(look)));
         let name = file.and_then(|it| it.path.rsplit('/').next()).unwrap_or("Other covering files");
         let spans = own.map(|it| (it.start_s, it.end_s, it.rank)).collect();
         all.extend(series(&shorten(name, 40), Some(look), spans));
@@ -117,7 +127,10 @@ fn tables(Outcome { diagnosis, .. }: &Outcome) -> [Block; 2] {
         json!([it.path, rank, it.direction, ns(it.start_s), ns(it.end_s - it.start_s)])
     });
     let titles = [("File", Text), ("Rank", Count), ("Direction", Text), ("From", Ns), ("For", Ns)];
-    [Block::table("Bottleneck files", &columns, files), Block::table("The covering set", &titles, covering)]
+    [
+        Block::table("Bottleneck files", &columns, files),
+        Block::table("The covering set", &titles, covering),
+    ]
 }
 
 /// A column of the store, its title, its scale, and whether that is logarithmic.
@@ -142,7 +155,8 @@ fn jobs(Outcome { job, diagnosis, store, .. }: &Outcome) -> Result<Vec<Block>> {
         };
         return Ok(vec![Block::Empty { why, command }]);
     };
-    let names: Vec<_> = ["key", "program", "job_id"].into_iter().chain(AXES.map(|it| it.0)).collect();
+    let names: Vec<_> =
+        ["key", "program", "job_id"].into_iter().chain(AXES.map(|it| it.0)).collect();
     let (others, count) = rows::sample(store, &names, MOST_JOBS)?;
     let own = rows::job(job, &Files::of(job), diagnosis, Path::new(""));
     let own: Vec<_> = names.iter().map(|it| own[tables::JOBS.at(it)].clone()).collect();

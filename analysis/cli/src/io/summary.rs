@@ -69,13 +69,16 @@ fn table(summary: &Summary) -> String {
         format!("{:<6}{}\n", cells[0], rest.replacen(' ', "", 2).trim_end())
     };
     let row = |(name, it): (&str, &Totals)| {
-        let [read_s, write_s, meta_s] = [it.read_time_s, it.write_time_s, it.meta_time_s].map(text::time);
-        let [files, reads, writes] = [it.distinct_files, it.reads, it.writes].map(|it| it.to_string());
+        let [read_s, write_s, meta_s] =
+            [it.read_time_s, it.write_time_s, it.meta_time_s].map(text::time);
+        let [files, reads, writes] =
+            [it.distinct_files, it.reads, it.writes].map(|it| it.to_string());
         let (read, written) = (bytes(it.bytes_read), bytes(it.bytes_written));
         line([name, &files, &reads, &read, &read_s, &writes, &written, &write_s, &meta_s])
     };
     let all = [("POSIX", &summary.posix), ("stdio", &summary.stdio), ("MPI-IO", &summary.mpiio)];
-    let rows: String = all.iter().filter_map(|(name, it)| Some((*name, it.as_ref()?))).map(row).collect();
+    let rows: String =
+        all.iter().filter_map(|(name, it)| Some((*name, it.as_ref()?))).map(row).collect();
     if rows.is_empty() {
         return "\nIt has no records of I/O.\n".into();
     }
@@ -86,7 +89,8 @@ fn table(summary: &Summary) -> String {
     }
     out += "\n";
     if let Some(it) = &summary.lustre {
-        let (files, targets) = (plural(it.distinct_files, "file"), plural(it.distinct_osts, "storage target"));
+        let (files, targets) =
+            (plural(it.distinct_files, "file"), plural(it.distinct_osts, "storage target"));
         out += &wrap("Lustre ", &format!("{files} on {targets}"));
     }
     out
@@ -94,7 +98,9 @@ fn table(summary: &Summary) -> String {
 
 fn monitored(it: &lmt::Totals) -> String {
     let mut parts = Vec::new();
-    parts.extend(it.first.iter().zip(&it.last).map(|(first, last)| format!("from {first} to {last}")));
+    parts.extend(
+        it.first.iter().zip(&it.last).map(|(first, last)| format!("from {first} to {last}")),
+    );
     if it.osts > 0 {
         let (targets, read) = (plural(it.osts as u64, "storage target"), bytes(it.bytes_read));
         parts.push(format!("{targets} read {read} and wrote {}", bytes(it.bytes_written)));

@@ -30,7 +30,8 @@ pub fn heading(job: &Job, slurm: Option<&Match>) -> String {
         let nodes = it.nodes.map(|it| plural(it.into(), "node"));
         let name = Some(format!("{}{step}", it.job));
         let parts = [&name, &it.user, &it.account, &it.partition, &nodes, &it.state];
-        out += &wrap("Slurm: ", &parts.into_iter().flatten().cloned().collect::<Vec<_>>().join(", "));
+        out +=
+            &wrap("Slurm: ", &parts.into_iter().flatten().cloned().collect::<Vec<_>>().join(", "));
     }
     out
 }
@@ -65,7 +66,10 @@ pub fn diagnosis(outcome: &Outcome) -> String {
     for (place, finding) in (1..).zip(&outcome.findings) {
         out += &format!("\n{}", wrap(&format!("{place}. "), &finding.text));
         if finding.files.len() > 1 {
-            out += &wrap("   Also   ", &plural(finding.files.len() as u64 - 1, "other bottleneck file"));
+            out += &wrap(
+                "   Also   ",
+                &plural(finding.files.len() as u64 - 1, "other bottleneck file"),
+            );
         }
         out += &wrap("   Cost   ", &format!("roughly {} at most", time(finding.time_s)));
         out += &wrap("   Try    ", &finding.remedy);

@@ -98,10 +98,11 @@ pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
             (format!("{who} of {ranks} moved {part} of the bytes of {name}: {own}."), remedy.into())
         }
         Cause::Striping => {
-            let place = match file.and_then(|it| job.layouts.get(&it.file)).map(|it| &it.targets[..]) {
-                Some([only]) => format!("a single stripe, on storage target {only}"),
-                _ => format!("only {}", plural(factors.targets.unwrap_or(0).into(), "stripe")),
-            };
+            let place =
+                match file.and_then(|it| job.layouts.get(&it.file)).map(|it| &it.targets[..]) {
+                    Some([only]) => format!("a single stripe, on storage target {only}"),
+                    _ => format!("only {}", plural(factors.targets.unwrap_or(0).into(), "stripe")),
+                };
             let wanted = (factors.processes / 4).clamp(4, 64).max(2 * factors.targets.unwrap_or(0));
             (
                 format!("{name} has {place}, for {all} and {ranks}."),
@@ -125,7 +126,9 @@ pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
             ),
             match mostly_reads {
                 true => "read-ahead: reading 1 MiB or more at once, or through a buffer (setvbuf)",
-                false => "aggregation: writing 1 MiB or more at once, or through a buffer (setvbuf)",
+                false => {
+                    "aggregation: writing 1 MiB or more at once, or through a buffer (setvbuf)"
+                }
             }
             .into(),
         ),
@@ -139,7 +142,9 @@ pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
                     "reading in order, so that read-ahead works; or announcing the reads with \
                     posix_fadvise, or data sieving (the hint romio_ds_read=enable)"
                 }
-                false => "aggregation: sorting and merging the writes, as collective buffering does",
+                false => {
+                    "aggregation: sorting and merging the writes, as collective buffering does"
+                }
             }
             .into(),
         ),
@@ -165,9 +170,13 @@ pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
             "another time, or aggregation into fewer files".into(),
         ),
         Cause::Traffic => {
-            let total = load.bytes_read.unwrap_or(0).saturating_add(load.bytes_written.unwrap_or(0));
+            let total =
+                load.bytes_read.unwrap_or(0).saturating_add(load.bytes_written.unwrap_or(0));
             (
-                format!("Its storage targets moved {}, of which only {all} was its own.", bytes(total)),
+                format!(
+                    "Its storage targets moved {}, of which only {all} was its own.",
+                    bytes(total)
+                ),
                 "another time, or striping over quieter targets".into(),
             )
         }

@@ -66,7 +66,8 @@ impl Store {
         })?;
         let version = &marker["version"];
         ensure!(*version == VERSION, "{} has format {version}, not {VERSION}", path.display());
-        let batches = entries(&path.join(SOURCES.name))?.iter().filter_map(|it| batch_of(it)).collect();
+        let batches =
+            entries(&path.join(SOURCES.name))?.iter().filter_map(|it| batch_of(it)).collect();
         Ok(Self { path: path.into(), batches })
     }
 
@@ -88,7 +89,12 @@ impl Store {
 
 impl Batch {
     pub fn add(&mut self, date: String, rows: [Vec<Row>; 3]) {
-        self.dated.entry(date).or_default().iter_mut().zip(rows).for_each(|(all, it)| all.extend(it));
+        self.dated
+            .entry(date)
+            .or_default()
+            .iter_mut()
+            .zip(rows)
+            .for_each(|(all, it)| all.extend(it));
     }
 }
 
@@ -97,7 +103,8 @@ impl Writer {
     pub fn open(path: &Path) -> Result<Self> {
         fs::create_dir_all(path)?;
         let (marker, lock) = (path.join(MARKER), path.join(LOCK));
-        let is_unused = || anyhow::Ok(entries(path)?.iter().all(|it| *it == lock || part::is_draft(it)));
+        let is_unused =
+            || anyhow::Ok(entries(path)?.iter().all(|it| *it == lock || part::is_draft(it)));
         ensure!(marker.exists() || is_unused()?, "it is neither a store nor empty");
         let lock = File::options().create(true).append(true).open(lock)?;
         match flock(&lock, FlockOperation::NonBlockingLockExclusive) {
@@ -132,7 +139,8 @@ impl Writer {
         let (name, root) = (format!("part-{number:06}.parquet"), &self.store.path);
         for (date, tables) in &batch.dated {
             for (table, rows) in DATED.iter().zip(tables).filter(|(_, rows)| !rows.is_empty()) {
-                table.write(&root.join(table.name).join(format!("date={date}")).join(&name), rows)?;
+                table
+                    .write(&root.join(table.name).join(format!("date={date}")).join(&name), rows)?;
             }
         }
         SOURCES.write(&root.join(SOURCES.name).join(name), &batch.sources)?;

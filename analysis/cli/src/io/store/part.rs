@@ -7,7 +7,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray};
+use arrow_array::{
+    Array, ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray,
+};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::Compression;
@@ -113,7 +115,8 @@ impl Table {
             let mask = ProjectionMask::columns(builder.parquet_schema(), names.iter().copied());
             for batch in builder.with_projection(mask).build()? {
                 let batch = batch?;
-                let columns: Vec<_> = names.iter().filter_map(|it| batch.column_by_name(it)).collect();
+                let columns: Vec<_> =
+                    names.iter().filter_map(|it| batch.column_by_name(it)).collect();
                 ensure!(columns.len() == names.len(), "it lacks a column");
                 for row in 0..batch.num_rows() {
                     let row = columns.iter().map(|it| value(it, row)).collect::<Option<_>>();

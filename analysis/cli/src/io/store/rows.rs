@@ -163,7 +163,12 @@ pub fn join(job: &mut Row, centre: &Centre) -> [bool; 2] {
 }
 
 pub fn source(input: &Input, key: &str) -> Row {
-    vec![input.path.to_string_lossy().into(), input.size.into(), input.modified_ns.into(), key.into()]
+    vec![
+        input.path.to_string_lossy().into(),
+        input.size.into(),
+        input.modified_ns.into(),
+        key.into(),
+    ]
 }
 
 /// Gives each input that has been read, with its job's key.

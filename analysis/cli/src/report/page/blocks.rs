@@ -142,7 +142,8 @@ impl Block {
         axes: Vec<Axis>,
         lines: impl Iterator<Item = (String, Vec<Option<f64>>)>,
     ) -> Self {
-        let cells = |values: Vec<Option<f64>>| values.into_iter().map(|it| cell(it.into())).collect();
+        let cells =
+            |values: Vec<Option<f64>>| values.into_iter().map(|it| cell(it.into())).collect();
         let lines = lines.map(|(name, values)| (text(&name), cells(values))).collect();
         Self::Parallel { title: text(title), axes, lines }
     }

@@ -44,7 +44,13 @@ struct Page<'a> {
     sections: &'a [blocks::Section],
 }
 
-pub fn write(run: &Run, report: &Report, monitor: Option<&Path>, store: Option<&Path>, out: &Output) -> Result<()> {
+pub fn write(
+    run: &Run,
+    report: &Report,
+    monitor: Option<&Path>,
+    store: Option<&Path>,
+    out: &Output,
+) -> Result<()> {
     let _progress = Progress::start("making the page", None);
     let mut survey = Survey::new(run)?;
     let (findings, anchors) = findings::gather(report);

@@ -16,7 +16,12 @@ use crate::report::Report;
 use crate::survey::Survey;
 
 /// In the order of the page. `lacks` is told of any that could not be made.
-pub fn all(survey: &Survey, report: &Report, store: Option<&Path>, lacks: &mut Vec<String>) -> Result<Vec<Section>> {
+pub fn all(
+    survey: &Survey,
+    report: &Report,
+    store: Option<&Path>,
+    lacks: &mut Vec<String>,
+) -> Result<Vec<Section>> {
     let machine = serde_json::to_value(&report.machine)?;
     let (counters, recording) = (counters(&machine), recording::section(survey, report, &machine)?);
     Ok(ranks::section(report)
