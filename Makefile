@@ -20,7 +20,7 @@ MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
 PYTEST := $(VENV)/bin/pytest tests -ra --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)"
 
 .PHONY: build install dist wheel stage demo test-tools test test-full soak fuzz lint lint-page header docs clean
-.PHONY: bench bench-bursts bench-causes bench-files bench-languages bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-stages bench-steps bench-tasks
+.PHONY: bench bench-bursts bench-causes bench-files bench-languages bench-logs bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-stages bench-steps bench-tasks
 .NOTPARALLEL:
 
 build:
@@ -169,6 +169,12 @@ bench-languages:
 	$(CXX) -O2 -fopenmp $(WARNINGS) $(KERNEL_HEADERS) benches/languages/launches.cpp tests/programs/raja/host.cpp -o $(TO)/raja
 	cargo build --release --locked -p laggard-benches --bin scopes
 	python3 benches/languages.py "$(STAGE)" $(TO) $(RELEASE)/scopes
+
+bench-logs:
+	@$(MAKE) --no-print-directory stage $(VENV)/ready
+	$(VENV)/bin/pip install --quiet darshan
+	$(VENV)/bin/python -B benches/logs.py "$(STAGE)" read $(if $(REFERENCE_DATA),"$(REFERENCE_DATA)"/darshan/*.darshan)
+	$(VENV)/bin/python -B benches/logs.py "$(STAGE)" fleet
 
 bench-memory:
 	@.ci/packages build demo test full

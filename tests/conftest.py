@@ -1,7 +1,9 @@
 """Fixtures: an installed Laggard, real compilers, and each version of libomp."""
 
+import importlib
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -55,3 +57,12 @@ def mpi(request, laggard):
     require(shutil.which(f"mpicc.{request.param}"), request.param)
     laggard.mpi = request.param
     return laggard
+
+
+@pytest.fixture
+def package(laggard, monkeypatch):
+    """The installed Python package."""
+    monkeypatch.syspath_prepend(laggard.prefix / "lib/python")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    laggard.environment["PYTHONPATH"] = str(laggard.prefix / "lib/python")
+    return importlib.import_module("laggard")

@@ -117,6 +117,10 @@ class Laggard:
     def report(self, *flags):
         return json.loads(self.cli("report", self.output, "--json", *flags).stdout)
 
+    def io(self, *arguments, **options):
+        """The JSON of `laggard io`."""
+        return json.loads(self.cli("io", *arguments, "--json", **options).stdout)
+
     def text(self, *flags):
         """The text report, with its wrapping undone."""
         return " ".join(self.cli("report", self.output, *flags).stdout.split())

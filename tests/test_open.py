@@ -1,6 +1,5 @@
 """`laggard.open`, as installed."""
 
-import importlib
 import re
 import shutil
 import sys
@@ -16,14 +15,6 @@ from harness import EXAMPLES, MS, near
 from stored import first, restore
 
 MANUAL = Path(__file__).parent.parent / "docs/analysis.md"
-
-
-@pytest.fixture
-def package(laggard, monkeypatch):
-    monkeypatch.syspath_prepend(laggard.prefix / "lib/python")
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    laggard.environment["PYTHONPATH"] = str(laggard.prefix / "lib/python")
-    return importlib.import_module("laggard")
 
 
 def counts(runs):

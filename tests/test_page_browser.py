@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 import pages
 from conftest import require
+from darshan_logs import Log, Use, file_per_rank
 from harness import line_of, rewrite
 from test_memory import TIMER, memory_check
 from test_top import all_stuck, follow, hanging
@@ -223,3 +224,21 @@ def test_tasks_have_their_edges_and_a_finding_leads_to_the_late_one(laggard, bro
         expect(page.locator("#tasks .card").first).to_contain_text(
             re.compile(r"Parallelism1\.[345]")
         )
+
+
+def test_the_io_timeline_and_the_jobs_that_a_brush_chooses(laggard, browser):
+    for job in range(1, 9):
+        uses = [Use("/scratch/a", -1, size=100 if job > 5 else 1 << 20, time=job)]
+        Log(uses, job=job, command="<b>app").write(laggard.directory / f"logs/{job}.darshan")
+    laggard.io("ingest", "logs", "-o", "store")
+    uses = [*file_per_rank(32, slow_target=5), Use("/a/<img src=x>", start=14, time=3)]
+    log = Log(uses, nprocs=32, job=99).write(laggard.directory / "own.darshan")
+    laggard.cli("io", "diagnose", log, "--store", "store", "--html", "io.html")
+    with pages.opened(browser, laggard.directory / "io.html") as page:
+        pages.tour(page)
+        expect(page.locator("#io")).to_contain_text("Storage target 5 was slow")
+        expect(page.locator("#io .legendtext")).to_contain_text(["All I/O", "out.5", "<img src=x>"])
+        expect(page.locator("#jobs [role=status]")).to_have_text("9 of 9 chosen")
+        page.get_by_label("Small, %, from").fill("50")
+        names = page.locator("#jobs tbody td:first-child")
+        expect(names).to_have_text([f"<b>app, job {job}" for job in (6, 7, 8)])
