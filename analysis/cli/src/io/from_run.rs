@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_dump::tables::{IO_FILES, IO_OPERATIONS, IoAction, IoFile};
+use laggard_dump::tables::{IO_FILES, IO_OPERATIONS, IoFile};
 use laggard_io::{Burst, Interface, Job, Layout, Record, Side};
+use laggard_record::IoAction;
 use rustc_hash::FxHashMap;
 
 use crate::report::losses::Losses;
