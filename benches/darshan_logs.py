@@ -46,7 +46,11 @@ class Use:
     traced: bool = False
 
     def counters(self, ranks: int) -> tuple[list[int], list[float]]:
-        side, total, ranks = int(not self.reads), self.requests * self.size, ranks if self.rank < 0 else 1
+        side, total, ranks = (
+            int(not self.reads),
+            self.requests * self.size,
+            ranks if self.rank < 0 else 1,
+        )
         times = {"first": self.start, "last": self.start + self.time, "sum": self.time * ranks}
         if self.module == "STDIO":
             ints, floats = [0] * 14, [0.0] * 15
@@ -58,7 +62,9 @@ class Use:
         ints[0], ints[14 + side], floats[10] = ranks, total, self.metadata
         floats[1 + side], floats[5 + side], floats[8 + side] = times.values()
         if self.module == "POSIX":
-            ints[3 + side] = ints[29 + 10 * side + bisect.bisect_left(BUCKETS, self.size)] = self.requests
+            ints[3 + side] = ints[29 + 10 * side + bisect.bisect_left(BUCKETS, self.size)] = (
+                self.requests
+            )
             ints[18 + side] = ints[20 + side] = max(0, self.requests - ranks) * self.consecutive
         else:
             ints[2 + 2 * self.collective + side] = self.requests
@@ -91,17 +97,25 @@ class Log:
     def modules(self, ids: Mapping[str, int]) -> dict[str, bytes]:
         parts: dict[str, list[bytes]] = {name: [] for name in SLOTS}
         for use in self.uses:
-            base, (ints, floats) = self.pack("Qq", ids[use.path], use.rank), use.counters(self.nprocs)
+            base, (ints, floats) = (
+                self.pack("Qq", ids[use.path], use.rank),
+                use.counters(self.nprocs),
+            )
             parts[use.module] += [base, self.pack(f"{len(ints)}q{len(floats)}d", *ints, *floats)]
             if width := len(use.targets):
-                parts["LUSTRE"] += [base, self.pack(f"{5 + width}q", 248, 1, 0, MIB, width, *use.targets)]
+                parts["LUSTRE"] += [
+                    base,
+                    self.pack(f"{5 + width}q", 248, 1, 0, MIB, width, *use.targets),
+                ]
             if use.traced:
                 counts = [0, use.requests] if use.reads else [use.requests, 0]
                 parts["DXT_POSIX"] += [base, self.pack("q64s2q", 0, b"node", *counts)]
                 each = use.time / use.requests
                 for at in range(use.requests):
                     start = use.start + at * each
-                    parts["DXT_POSIX"].append(self.pack("2q2d", at * use.size, use.size, start, start + each))
+                    parts["DXT_POSIX"].append(
+                        self.pack("2q2d", at * use.size, use.size, start, start + each)
+                    )
         return {name: b"".join(it) for name, it in parts.items() if it} | dict(self.raw)
 
     def encode(self) -> bytes:
@@ -109,7 +123,9 @@ class Log:
         ids = {path: at for at, path in enumerate(dict.fromkeys(it.path for it in self.uses), 1)}
         end = self.start + self.seconds
         times = [self.start, 0, end, 0] if is_new else [self.start, end - 1]
-        job = self.pack(f"{len(times) + 3}q1024s", self.uid, *times, self.nprocs, self.job, b"lib_ver=3.4.0\n")
+        job = self.pack(
+            f"{len(times) + 3}q1024s", self.uid, *times, self.nprocs, self.job, b"lib_ver=3.4.0\n"
+        )
         body = squeeze(job + self.command.encode() + b"\nlustre\t/scratch")
         names = b"".join(self.pack("Q", at) + path.encode() + b"\0" for path, at in ids.items())
         size, slots = (1328, 64) if is_new else (360, 16)
@@ -123,7 +139,9 @@ class Log:
                 versions[slot] = VERSIONS.get(name, 1)
                 flags |= (name in self.partial) << slot
         kind = list(COMPRESSORS).index(self.compression)
-        header = self.pack("8sqB" + ("7xQ" if is_new else "3xI"), self.version.encode(), 6567223, kind, flags)
+        header = self.pack(
+            "8sqB" + ("7xQ" if is_new else "3xI"), self.version.encode(), 6567223, kind, flags
+        )
         return header + self.pack(f"{len(places)}Q{slots}I", *places, *versions) + body
 
     def write(self, path: Path) -> Path:
@@ -135,7 +153,12 @@ class Log:
 def file_per_rank(ranks: int, slow_target: int | None = None) -> list[Use]:
     """On eight targets in turn, of which one may take ten times as long."""
     return [
-        Use(f"/scratch/out.{rank}", rank, targets=[rank % 8], time=10 if rank % 8 == slow_target else 1)
+        Use(
+            f"/scratch/out.{rank}",
+            rank,
+            targets=[rank % 8],
+            time=10 if rank % 8 == slow_target else 1,
+        )
         for rank in range(ranks)
     ]
 

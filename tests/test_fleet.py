@@ -20,7 +20,7 @@ ODD = "it's\\`${x}\"--é"
 
 
 def planted():
-    """Twelve jobs of 1 GiB times their number. Job N takes N * N seconds; small requests slow it."""
+    """Job N moves N GiB in N * N seconds. The last three make small requests."""
     for job in range(1, 13):
         size = 512 if job > 9 else 4 * MIB
         common = {"size": size, "time": job * job, "reads": job <= 3}
@@ -69,9 +69,15 @@ def test_the_ready_questions_find_what_was_planted(fleet):
     assert top == [("quick", 8, 44 * GIB, 44 / 78), ("slow", 3, 33 * GIB, 33 / 78)]
     slow = pick(fleet.low_bandwidth(), "job_id", "bandwidth", "cause", "small_share")
     assert slow == [(job, pytest.approx(GIB / job), "small-requests", 1) for job in (12, 11)]
-    assert pick(fleet.read_write_shares(), "read_share", "jobs", "bytes_read") == [(0, 9, 0), (0.75, 3, 6 * GIB)]
+    assert pick(fleet.read_write_shares(), "read_share", "jobs", "bytes_read") == [
+        (0, 9, 0),
+        (0.75, 3, 6 * GIB),
+    ]
     assert pick(fleet.patterns(), "pattern", "bytes") == [("N-1", 42 * GIB), ("N-N", 36 * GIB)]
-    assert pick(fleet.mpiio_adoption(), "uses_mpiio", "jobs", "with_collectives") == [(False, 10, None), (True, 2, 0.5)]
+    assert pick(fleet.mpiio_adoption(), "uses_mpiio", "jobs", "with_collectives") == [
+        (False, 10, None),
+        (True, 2, 0.5),
+    ]
     assert pick(fleet.custom_striping(), "custom", "jobs") == [(False, 5), (True, 1)]
     found, jobs = dict(pick(fleet.correlations(), "factor", "correlation")), range(1, 13)
     expected = statistics.correlation([job > 9 for job in jobs], [-math.log(job) for job in jobs])
@@ -100,15 +106,42 @@ def operators(fleet):
 
     jobs, job = fleet.jobs, col("job_id")
     widest = fleet.files.group("key", stripe_count=col("stripe_count").max())
-    joined = jobs.select("key", "job_id", "stripe_count").join(widest.filter(col("stripe_count") > 1), "key", "left")
+    joined = jobs.select("key", "job_id", "stripe_count").join(
+        widest.filter(col("stripe_count") > 1), "key", "left"
+    )
     return [
         (jobs.filter(col("program") == ODD).select("job_id", name=ODD), [(1, ODD)]),
-        (jobs.filter(job.is_in([3, 5]) & ~col("program").contains("%")).select(half=job / 2, none=1 / (job - job)).sort("half"), [(1.5, None), (2.5, None)]),
-        (jobs.filter(job <= 12).sort("job_id", descending=True).limit(3).filter(job != 11).select("job_id"), [(12,), (10,)]),
-        (jobs.filter(col("date") == datetime.date(2024, 3, 2)).group("date", jobs=count(), ids=job.sum()), [(datetime.date(2024, 3, 2), 4, 22)]),
-        (joined.sort("stripe_count_right", "job_id").limit(2).select("job_id", "stripe_count_right"), [(4, 4), (1, None)]),
+        (
+            jobs.filter(job.is_in([3, 5]) & ~col("program").contains("%"))
+            .select(half=job / 2, none=1 / (job - job))
+            .sort("half"),
+            [(1.5, None), (2.5, None)],
+        ),
+        (
+            jobs.filter(job <= 12)
+            .sort("job_id", descending=True)
+            .limit(3)
+            .filter(job != 11)
+            .select("job_id"),
+            [(12,), (10,)],
+        ),
+        (
+            jobs.filter(col("date") == datetime.date(2024, 3, 2)).group(
+                "date", jobs=count(), ids=job.sum()
+            ),
+            [(datetime.date(2024, 3, 2), 4, 22)],
+        ),
+        (
+            joined.sort("stripe_count_right", "job_id")
+            .limit(2)
+            .select("job_id", "stripe_count_right"),
+            [(4, 4), (1, None)],
+        ),
         (jobs.percentile("job_id", 0, 50, 87.5), [(1, 6.5, 10.625)]),
-        (jobs.filter(job > 0).bin("job_id", [10, 2, 5], last=job.max()), [(2, 3, 4), (5, 5, 9), (10, 3, 12), (None, 1, 1)]),
+        (
+            jobs.filter(job > 0).bin("job_id", [10, 2, 5], last=job.max()),
+            [(2, 3, 4), (5, 5, 9), (10, 3, 12), (None, 1, 1)],
+        ),
     ]
 
 
@@ -178,5 +211,7 @@ def test_spark_with_two_executors_gives_the_same_answers(laggard, store, monkeyp
         for query, answer in operators(there):
             assert pick(query, *query.columns) == answer
         executors = session.sparkContext._jsc.sc().statusStore().executorList(True)
-        tasks = {it.id(): it.completedTasks() for it in map(executors.apply, range(executors.size()))}
+        tasks = {
+            it.id(): it.completedTasks() for it in map(executors.apply, range(executors.size()))
+        }
         assert tasks.pop("driver") == 0 and len(tasks) == 2 and min(tasks.values()) > 0

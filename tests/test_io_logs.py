@@ -40,7 +40,10 @@ def test_every_encoding_gives_the_same_totals(laggard, version, order, compressi
 
 def test_the_covering_set_follows_the_longest_interval(laggard):
     spans = {"a": (1, 4), "short": (2, 1), "b": (3, 5), "reaches": (4.5, 4), "alone": (12, 2)}
-    uses = [Use(name, rank, start=start, time=time) for rank, (name, (start, time)) in enumerate(spans.items())]
+    uses = [
+        Use(name, rank, start=start, time=time)
+        for rank, (name, (start, time)) in enumerate(spans.items())
+    ]
     found = laggard.io("diagnose", write(laggard, uses, nprocs=5))
     assert [it["path"] for it in found["covering_set"]] == ["a", "b", "reaches", "alone"]
     assert [(it["start_s"], it["end_s"]) for it in found["phases"]] == [(1, 8.5), (12, 14)]
@@ -59,8 +62,16 @@ PLANTED = {
     "striped": ([Use(SHARED, -1, requests=640, targets=range(16))], [], None),
     "one rank": ([Use(SHARED, -1, slowest=(7, 0.99))], ["imbalance"], "collective"),
     "small": (each(64, requests=9000, size=100, reads=True), ["small-requests"], "read-ahead"),
-    "jumps": (each(64, requests=900, size=MIB // 4, consecutive=False), ["nonconsecutive"], "aggregation"),
-    "alone": ([Use(SHARED, -1, requests=900, size=MIB // 4)], ["independent"], "collective buffering"),
+    "jumps": (
+        each(64, requests=900, size=MIB // 4, consecutive=False),
+        ["nonconsecutive"],
+        "aggregation",
+    ),
+    "alone": (
+        [Use(SHARED, -1, requests=900, size=MIB // 4)],
+        ["independent"],
+        "collective buffering",
+    ),
     "metadata": (each(64, metadata=5), ["metadata"], "fewer files"),
     "brief": (each(64, requests=9000, size=100, time=0.01), [], None),
 }
@@ -86,14 +97,18 @@ def lmt_rows(bytes_a_step, cpu):
 
 
 def lmt_csv(laggard, bytes_a_step=MIB, cpu=10, separator=","):
-    rows = [["TIMESTAMP", "OST_NAME", "READ_BYTES", "WRITE_BYTES", "PCT_CPU"], *lmt_rows(bytes_a_step, cpu)]
+    rows = [
+        ["TIMESTAMP", "OST_NAME", "READ_BYTES", "WRITE_BYTES", "PCT_CPU"],
+        *lmt_rows(bytes_a_step, cpu),
+    ]
     path = laggard.directory / "ost.csv"
     path.write_text("".join(separator.join(map(str, row)) + "\r\n" for row in rows), "utf-8-sig")
     return path
 
 
 @pytest.mark.parametrize(
-    ("moved", "cpu", "expected"), [(MIB, 10, []), (MIB, 95, ["busy-storage"]), (4 << 30, 10, ["traffic"])]
+    ("moved", "cpu", "expected"),
+    [(MIB, 10, []), (MIB, 95, ["busy-storage"]), (4 << 30, 10, ["traffic"])],
 )
 def test_the_servers_load_at_the_time(laggard, moved, cpu, expected):
     log, lmt = write(laggard, [Use(SHARED, -1, targets=[4])]), lmt_csv(laggard, moved, cpu, ";")
@@ -116,29 +131,39 @@ def test_lmt_s_database_reads_like_its_tables(laggard):
             create table OST_DATA (OST_ID, TS_ID, READ_BYTES, WRITE_BYTES);"""
         )
         for at, (time, name, read, written, _) in enumerate(lmt_rows(MIB, 10)):
-            database.execute("insert into OST_DATA values (?, ?, ?, ?)", (int(name[-1]), at // 2, read, written))
-            database.executemany("insert into TIMESTAMP_INFO values (?, ?)", [(at // 2, time)] * (at % 2))
+            database.execute(
+                "insert into OST_DATA values (?, ?, ?, ?)", (int(name[-1]), at // 2, read, written)
+            )
+            database.executemany(
+                "insert into TIMESTAMP_INFO values (?, ?)", [(at // 2, time)] * (at % 2)
+            )
         for server, cpu in [("OSS", 10), ("MDS", 90)]:
             database.execute(
-                f"create table {server}_DATA as select 1 {server}_ID, TS_ID, {cpu} PCT_CPU from TIMESTAMP_INFO"
+                f"create table {server}_DATA as select 1 {server}_ID, TS_ID, {cpu} PCT_CPU"
+                " from TIMESTAMP_INFO"
             )
     totals = laggard.io("summary", "--lmt", "lmt.db")["lmt"]
     assert (totals["bytes_written"], totals["steps_with_a_decrease"]) == (21 * MIB, 1)
-    assert totals == laggard.io("summary", "--lmt", lmt_csv(laggard))["lmt"] | {"mds_cpu": pytest.approx(0.9)}
+    from_table = laggard.io("summary", "--lmt", lmt_csv(laggard))["lmt"]
+    assert totals == pytest.approx(from_table | {"mds_cpu": 0.9})
     log = write(laggard, [Use(SHARED, -1, targets=[4], metadata=1.2)])
-    assert causes(laggard.io("diagnose", log, "--lmt", "lmt.db", "--time-zone", "+01:00")) == ["busy-metadata"]
+    assert causes(laggard.io("diagnose", log, "--lmt", "lmt.db", "--time-zone", "+01:00")) == [
+        "busy-metadata"
+    ]
 
 
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("3/1/2024 13:00,OST0001,1,1", "line 2: \"3/1/2024 13:00\" is neither"),
+        ("3/1/2024 13:00,OST0001,1,1", 'line 2: "3/1/2024 13:00" is neither'),
         ("2024-03-01 13:00:00,OST0001,4.38211E+14,2.74819E+14", "rounded, as by a spreadsheet"),
         ("2024-03-01 13:00:00,OST0001,-5,1", "line 2: a count of bytes"),
     ],
 )
 def test_a_spoilt_lmt_table_is_refused(laggard, row, message):
-    (laggard.directory / "ost.csv").write_text(f"timestamp,ost,read_bytes,write_bytes\n{row}\n{row}\n")
+    (laggard.directory / "ost.csv").write_text(
+        f"timestamp,ost,read_bytes,write_bytes\n{row}\n{row}\n"
+    )
     assert message in laggard.cli("io", "summary", "--lmt", "ost.csv", status=1).stderr
 
 
@@ -163,7 +188,10 @@ def test_a_damaged_log_is_refused_with_its_cause(laggard):
 
 
 def test_no_changed_byte_stops_a_batch(laggard):
-    dice, whole = random.Random(9), Log([*EVERY_MODULE, *file_per_rank(4)], compression="none").encode()
+    dice, whole = (
+        random.Random(9),
+        Log([*EVERY_MODULE, *file_per_rank(4)], compression="none").encode(),
+    )
     for number in range(600):
         data = bytearray(whole)
         for _ in range(dice.choice([1, 30])):
@@ -176,7 +204,9 @@ def test_no_changed_byte_stops_a_batch(laggard):
 
 
 def test_names_stay_text(laggard):
-    log = write(laggard, [Use("/a/\x1b[2J<img src=x>", requests=999, size=1)], command="app \x1b]0;x\x07")
+    log = write(
+        laggard, [Use("/a/\x1b[2J<img src=x>", requests=999, size=1)], command="app \x1b]0;x\x07"
+    )
     for command in ["summary", "diagnose"]:
         assert "\x1b" not in laggard.cli("io", command, log).stdout
     laggard.cli("io", "diagnose", log, "--html", "page.html")
@@ -184,7 +214,9 @@ def test_names_stay_text(laggard):
 
 
 def test_a_run_has_the_totals_and_phases_of_what_it_did(laggard):
-    script = "for i in 1 2 3; do sleep 0.3; dd if=/dev/zero bs=100 count=4000 status=none >>out; done"
+    script = (
+        "for i in 1 2 3; do sleep 0.3; dd if=/dev/zero bs=100 count=4000 status=none >>out; done"
+    )
     laggard.cli("run", "--io", "-o", "run", "--", "sh", "-c", script)
     posix = laggard.io("summary", "run")["posix"]
     assert (posix["bytes_written"], posix["writes_up_to_1kib"]) == (1_200_000, 12_000)
@@ -205,7 +237,9 @@ def test_a_run_without_io_says_how_to_record_it(laggard):
 
 
 def test_one_process_s_checkpoints_are_phases_of_their_own(laggard):
-    laggard.cli("run", "--io", "-o", "run", "--", laggard.build("checkpoints.c", linked=True), "out")
+    laggard.cli(
+        "run", "--io", "-o", "run", "--", laggard.build("checkpoints.c", linked=True), "out"
+    )
     phases = laggard.io("diagnose", "run")["phases"]
     assert [it["bytes"] for it in phases] == [MIB] * 4
     assert all(b["start_s"] - a["end_s"] >= 0.09 for a, b in zip(phases, phases[1:], strict=False))
@@ -223,4 +257,7 @@ def test_the_hints_that_were_fastest_are_advised(mpi):
     (advised,) = [it["hints"] for it in slow["findings"] if it["cause"] == "hints"]
     assert advised["hints"] == [f"cb_buffer_size={4 * MIB}", "romio_cb_write=enable"]
     assert "hints" not in causes(mpi.io("diagnose", "runs/fast", "--store", "store"))
-    assert "Fastest were cb_buffer_size=512" not in mpi.cli("io", "diagnose", "runs/fast", "--store", "store").stdout
+    assert (
+        "Fastest were cb_buffer_size=512"
+        not in mpi.cli("io", "diagnose", "runs/fast", "--store", "store").stdout
+    )

@@ -25,7 +25,10 @@ def assert_has(found, expected, where=""):
 @pytest.mark.parametrize("name", sorted(it.stem for it in DATA.glob("*.darshan")) or [""])
 def test_the_summary_is_the_expected_one(laggard, name):
     log = DATA / f"{name}.darshan"
-    assert_has(laggard.io("summary", log), json.loads(log.with_suffix(".expected.json").read_text()))
+    expected = json.loads(log.with_suffix(".expected.json").read_text())
+    # A remark on the answers themselves.
+    expected.pop("note", None)
+    assert_has(laggard.io("summary", log), expected)
     for command in ["summary", "diagnose"]:
         assert max(map(len, laggard.cli("io", command, log).stdout.splitlines())) <= 80
 
@@ -45,7 +48,11 @@ def test_one_rank_and_its_single_stripe_are_blamed(laggard):
     assert (first["cause"], first["rank"], second["cause"]) == ("imbalance", 0, "striping")
     assert "a single stripe" in second["text"] and found["partial"]
     file = found["bottlenecks"][0]
-    assert (file["busiest_rank"], file["busiest_bytes"], file["stripe_count"]) == (0, 105_876_790_000, 1)
+    assert (file["busiest_rank"], file["busiest_bytes"], file["stripe_count"]) == (
+        0,
+        105_876_790_000,
+        1,
+    )
     assert first["files"] == second["files"] == [file["path"]]
 
 
@@ -59,7 +66,12 @@ def test_lmt_s_totals(laggard, form):
 
 
 def test_a_log_finds_its_step_only_in_the_right_zone(laggard):
-    call = ["summary", DATA / "vpicio-job4478544.darshan", "--sacct", DATA / "slurm/job4478544.pytokio.json"]
+    call = [
+        "summary",
+        DATA / "vpicio-job4478544.darshan",
+        "--sacct",
+        DATA / "slurm/job4478544.pytokio.json",
+    ]
     slurm = laggard.io(*call, "--time-zone", "-07:00")["slurm"]
     assert (slurm["job"], slurm["step"], slurm["nodes"]) == ("4478544", "6", 128)
     wrong = laggard.io(*call, "--time-zone", "UTC")

@@ -113,7 +113,9 @@ def test_wrong_calls_change_nothing(laggard):
 
     assert "cannot read absent" in refusal("logs", "absent", "-o", "store")
     assert "neither a store nor empty" in refusal("logs", "-o", "logs")
-    assert os.listdir(laggard.directory) == ["logs"] and os.listdir(laggard.directory / "logs") == ["1"]
+    assert os.listdir(laggard.directory) == ["logs"] and os.listdir(laggard.directory / "logs") == [
+        "1"
+    ]
     laggard.io("ingest", "logs", "-o", "store")
     with open(laggard.directory / "store/.lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

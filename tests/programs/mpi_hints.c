@@ -7,7 +7,7 @@ int main(int count, char **arguments) {
     int rank;
     MPI_File file;
     MPI_Info hints;
-    MPI_Init(NULL, NULL);
+    MPI_Init(&count, &arguments);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Info_create(&hints);
     MPI_Info_set(hints, "romio_cb_write", "enable");

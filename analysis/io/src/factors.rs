@@ -129,7 +129,7 @@ impl Factors {
         let (posix, mpiio) = (through(Interface::Posix), through(Interface::MpiIo));
         let counted = || records.iter().copied().filter(|it| counts(it));
         let [read, write] = Side::totals(counted());
-        let metadata_s = counted().fold(0.0, |sum, it| sum + it.metadata_s);
+        let metadata_s = counted().fold(0.0, |sum, it| sum + it.metadata_s.max(0.0));
         let of_requests = |part: u64| share(part as f64, posix.requests as f64);
         let firsts = counted().filter(|it| it.interface == Interface::Posix).flat_map(|record| {
             let ranks = if record.rank.is_some() { 1 } else { job.nprocs.into() };

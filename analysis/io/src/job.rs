@@ -99,7 +99,7 @@ pub struct Record {
     pub collective_opens: Option<u64>,
     /// Reading, and then writing.
     pub sides: [Side; 2],
-    /// The time in other calls.
+    /// The time in other calls. In a log it may be just below 0.
     pub metadata_s: f64,
     /// In a shared record, the rank that took longest.
     pub slowest: Option<Slowest>,

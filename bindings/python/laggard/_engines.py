@@ -37,7 +37,9 @@ class DuckDB:
         rows = arrow.table(self._connection.sql(sql.replace("`", '"')))
         # DuckDB widens a sum of integers, and Spark does not.
         narrow = {arrow.decimal128(38, 0): arrow.int64()}
-        return rows.cast(arrow.schema((it.name, narrow.get(it.type, it.type)) for it in rows.schema))
+        return rows.cast(
+            arrow.schema((it.name, narrow.get(it.type, it.type)) for it in rows.schema)
+        )
 
 
 class Spark:
@@ -59,7 +61,9 @@ def tables(store: Path, engine: DuckDB | Spark) -> dict[str, Query]:
         marker = json.loads((store / "laggard.store").read_bytes())
         version = marker["version"]
         described = {
-            table: {name: TYPES[kind] for name, kind in [*marker["tables"][table], ["date", "DATE"]]}
+            table: {
+                name: TYPES[kind] for name, kind in [*marker["tables"][table], ["date", "DATE"]]
+            }
             for table in (["jobs", "files", "origins"] if version == VERSION else [])
         }
     except (OSError, ValueError, KeyError, TypeError) as error:

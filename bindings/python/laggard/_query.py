@@ -121,7 +121,9 @@ class Query:
     def _sorted(self) -> str:
         order = dict(self._order)
         order |= {it: False for it in self.columns if order and it not in order}
-        terms = [f"{quoted(it)} {'DESC' if down else 'ASC'} NULLS LAST" for it, down in order.items()]
+        terms = [
+            f"{quoted(it)} {'DESC' if down else 'ASC'} NULLS LAST" for it, down in order.items()
+        ]
         return f"SELECT * FROM ({self._sql})" + (f" ORDER BY {', '.join(terms)}" if terms else "")
 
     def _check(self, names: Iterable[str]) -> None:

@@ -1,10 +1,10 @@
 """Questions about many jobs, over a store of `laggard io ingest`, on DuckDB or on Apache Spark.
 
-    from laggard.fleet import Fleet, col, count
+from laggard.fleet import Fleet, col, count
 
-    fleet = Fleet("store")
-    fleet.low_bandwidth().pandas()
-    fleet.jobs.filter(col("nprocs") >= 64).group("program", jobs=count()).pandas()
+fleet = Fleet("store")
+fleet.low_bandwidth().pandas()
+fleet.jobs.filter(col("nprocs") >= 64).group("program", jobs=count()).pandas()
 """
 
 from __future__ import annotations

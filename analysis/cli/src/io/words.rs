@@ -89,7 +89,7 @@ pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
             let who = rank.map_or("One rank".into(), |rank| format!("Rank {rank}"));
             let (own, part) = (bytes(factors.busiest_bytes), share(factors.busiest_share));
             let remedy = match factors.collective_share {
-                Some(0.5..) => {
+                Some(share) if share > 0.0 => {
                     "more aggregators for collective buffering (the hint cb_nodes). On Lustre \
                     their number follows the stripe count"
                 }
@@ -117,7 +117,12 @@ pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
                 "{name} is on every storage target, and still {:.0} ranks share each.",
                 factors.ranks_per_target.unwrap_or(0.0)
             ),
-            format!("aggregation to a few ranks for each target, by {COLLECTIVE}"),
+            match factors.collective_share {
+                Some(0.5..) => "aggregation to a few ranks for each target, with the hints \
+                    romio_cb_write=enable and cb_nodes"
+                    .into(),
+                _ => format!("aggregation to a few ranks for each target, by {COLLECTIVE}"),
+            },
         ),
         Cause::SmallRequests => (
             format!(

@@ -113,7 +113,7 @@ impl Shape {
             opens: count(0) + collective_opens.unwrap_or(0),
             collective_opens,
             sides: [side(0), side(1)],
-            metadata_s: seconds(metadata),
+            metadata_s: words.difference(BASE + self.ints + metadata),
             slowest,
             hints: None,
         })

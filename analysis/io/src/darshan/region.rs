@@ -75,8 +75,14 @@ impl Words<'_> {
     /// The same for a time. One that no clock could give is unknown too.
     #[inline]
     pub fn seconds(self, at: usize) -> f64 {
+        self.difference(at).max(0.0)
+    }
+
+    /// The same for a time from which Darshan subtracts others, so that it may be just below 0.
+    #[inline]
+    pub fn difference(self, at: usize) -> f64 {
         let value = f64::from_bits(self.int(at) as u64);
-        if (1e-12..1e15).contains(&value) { value } else { 0.0 }
+        if value > -1.0 && (1e-12..1e15).contains(&value.abs()) { value } else { 0.0 }
     }
 }
 

@@ -127,7 +127,8 @@ fn of_file(job: &Job, file: &Bottleneck) -> Vec<(Cause, f64)> {
     let is_small = posix.requests >= FEWEST_REQUESTS && posix.bytes / posix.requests < MIB;
     // Standard output and the like are no file that ranks could open together.
     let is_shared = factors.processes >= 4 && !file.path.starts_with('<');
-    if is_shared && is_small && factors.collective_share.is_none_or(|it| it < 0.5) {
+    let is_spread = factors.busiest_share.is_none_or(|it| it < 0.5);
+    if is_shared && is_spread && is_small && factors.collective_share.is_none_or(|it| it < 0.5) {
         found.push((Cause::Independent, time_s / 2.0));
     }
     if let Some(advice) = file.hints.as_ref().filter(|it| !it.in_use) {
