@@ -173,7 +173,8 @@ bench-languages:
 bench-logs:
 	@$(MAKE) --no-print-directory stage $(VENV)/ready
 	$(VENV)/bin/pip install --quiet darshan
-	$(VENV)/bin/python -B benches/logs.py "$(STAGE)" read $(if $(REFERENCE_DATA),"$(REFERENCE_DATA)"/darshan/*.darshan)
+	cargo build --release --locked -p laggard-io --example read
+	$(VENV)/bin/python -B benches/logs.py "$(STAGE)" read $(RELEASE)/examples/read $(if $(REFERENCE_DATA),"$(REFERENCE_DATA)"/darshan/*.darshan)
 	$(VENV)/bin/python -B benches/logs.py "$(STAGE)" fleet
 
 bench-memory:

@@ -1,6 +1,6 @@
 """Darshan logs read beside PyDarshan, and the ready questions over a month of generated jobs.
 
-Usage: logs.py PREFIX read [LOG...]
+Usage: logs.py PREFIX read READER [LOG...]
        logs.py PREFIX fleet [JOBS]
 """
 
@@ -64,7 +64,7 @@ def generated(number: int, count: int) -> Log:
     return Log(uses, ranks, number, 1000 + program % 700, start, 3600, f"./app{program}")
 
 
-def read(laggard: Path, directory: Path, given: list[Path]) -> None:
+def read(laggard: Path, directory: Path, reader: Path, given: list[Path]) -> None:
     large = [Log(file_per_rank(2048), 2048, job) for job in range(10)]
     sets = {
         "1,000 generated logs of 1 to 4 files": [generated(it, 1000) for it in range(1000)],
@@ -75,14 +75,15 @@ def read(laggard: Path, directory: Path, given: list[Path]) -> None:
         for name, logs in sets.items()
     }
     paths |= {f"{len(given)} given logs": given} if given else {}
-    print("Least CPU seconds: PyDarshan reading, laggard io ingest in all, and their ratio")
+    print(f"{'Least CPU milliseconds':<40} PyDarshan   Laggard     Ratio    ingest")
     for name, logs in paths.items():
-        theirs, ours, store = [], [], directory / "store"
+        rounds, store = [], directory / "store"
         for _ in range(ROUNDS):
-            theirs.append(pydarshan_seconds(logs))
-            ours.append(cpu_seconds(laggard, "io", "ingest", "--threads=1", "-o", store, *logs))
+            ingest = cpu_seconds(laggard, "io", "ingest", "--threads=1", "-o", store, *logs)
+            rounds.append((pydarshan_seconds(logs), cpu_seconds(reader, *logs), ingest))
             shutil.rmtree(store)
-        print(f"{name:<40}{min(theirs):8.3f}{min(ours):8.3f}{min(theirs) / min(ours):8.1f}")
+        theirs, ours, ingest = (1000 * min(it) for it in zip(*rounds, strict=True))
+        print(f"{name:<40}{theirs:10.1f}{ours:10.1f}{theirs / ours:10.1f}{ingest:10.1f}")
 
 
 def add_origins(store: Path) -> None:
@@ -126,6 +127,6 @@ if __name__ == "__main__":
     sys.path.append(f"{prefix}/lib/python")
     with tempfile.TemporaryDirectory() as scratch:
         if what == "read":
-            read(Path(prefix, "bin/laggard"), Path(scratch), list(map(Path, rest)))
+            read(Path(prefix, "bin/laggard"), Path(scratch), Path(rest[0]), list(map(Path, rest[1:])))
         else:
             fleet(Path(prefix, "bin/laggard"), Path(scratch), int(rest[0]) if rest else 450_000)

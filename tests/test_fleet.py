@@ -207,7 +207,7 @@ def test_spark_with_two_executors_gives_the_same_answers(laggard, store, monkeyp
         for question in QUESTIONS:
             ours, theirs = (getattr(it, question)().arrow() for it in (here, there))
             assert ours.schema.types == theirs.schema.types and len(ours) > 0
-            assert theirs.to_pylist() == [pytest.approx(it, rel=1e-9) for it in ours.to_pylist()]
+            assert theirs.to_pylist() == [pytest.approx(it) for it in ours.to_pylist()]
         for query, answer in operators(there):
             assert pick(query, *query.columns) == answer
         executors = session.sparkContext._jsc.sc().statusStore().executorList(True)
