@@ -119,7 +119,10 @@ impl Work<'_> {
                         continue;
                     }
                 };
-                batch.sources.push(rows::source(input, &entry.key));
+                // A path that is not text is never recognised, and would be listed each time.
+                if input.path.to_str().is_some() || !keys.contains(&entry.key) {
+                    batch.sources.push(rows::source(input, &entry.key));
+                }
                 if keys.insert(entry.key) {
                     outcome.added += 1;
                     outcome.with_slurm += u64::from(entry.found[0]);

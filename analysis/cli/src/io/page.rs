@@ -167,7 +167,9 @@ fn jobs(Outcome { job, diagnosis, store, .. }: &Outcome) -> Result<Vec<Block>> {
         (name, values.collect())
     };
     let lines = [&own].into_iter().chain(others.iter().filter(|it| it[0] != own[0])).map(line);
-    let axes = AXES.map(|(_, title, _, is_log)| Axis::new(title, Unit::Number).log_if(is_log));
+    let axes = AXES.map(|(name, title, _, is_log)| {
+        Axis::new(title, if name == "nprocs" { Unit::Count } else { Unit::Number }).log_if(is_log)
+    });
     let all = plural(count as u64, "job");
     let shown = if others.len() < count { format!("{} of ", others.len()) } else { String::new() };
     let title = format!("This job among {shown}the store's {all} with I/O");
