@@ -3,12 +3,14 @@
 ! The module holds only interfaces, so compiling this file gives a laggard.mod for your compiler
 ! and no code to link. Trailing blanks of names and values are ignored.
 module laggard
-  use, intrinsic :: iso_c_binding, only: c_size_t
+  use, intrinsic :: iso_c_binding, only: c_int, c_int64_t, c_size_t
   use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
   implicit none
   private
   public :: laggard_begin, laggard_end, laggard_set_int, laggard_set_double, laggard_set_string
-  public :: laggard_track, laggard_untrack, laggard_flush
+  public :: laggard_track, laggard_untrack, laggard_flush, laggard_trigger
+  public :: laggard_checkpoint_begin, laggard_checkpoint_end, laggard_checkpoint_durable
+  public :: laggard_restart_begin, laggard_restart_end
 
   interface
     ! Begins a region on this thread.
@@ -41,6 +43,43 @@ module laggard
 
     ! Returns once everything that has ended so far, on any thread, is in the run's files.
     subroutine laggard_flush() bind(c, name="laggard_flush")
+    end subroutine
+
+    ! With LAGGARD=triggered, keeps the events before and after this moment.
+    subroutine laggard_trigger(reason)
+      character(*), intent(in) :: reason
+    end subroutine
+
+    ! Marks that this process stops for a checkpoint. Levels count from 1, the cheapest.
+    subroutine laggard_checkpoint_begin(level) bind(c, name="laggard_checkpoint_begin")
+      import :: c_int
+      integer(c_int), value :: level
+    end subroutine
+
+    ! Marks that it goes on, with its part of the checkpoint's size, or 0.
+    subroutine laggard_checkpoint_end(level, bytes) bind(c, name="laggard_checkpoint_end")
+      import :: c_int, c_int64_t
+      integer(c_int), value :: level
+      integer(c_int64_t), value :: bytes
+    end subroutine
+
+    ! Marks that a checkpoint that was written in the background can now be used.
+    subroutine laggard_checkpoint_durable(level) bind(c, name="laggard_checkpoint_durable")
+      import :: c_int
+      integer(c_int), value :: level
+    end subroutine
+
+    ! Marks that this process begins to restart from a checkpoint.
+    subroutine laggard_restart_begin(level) bind(c, name="laggard_restart_begin")
+      import :: c_int
+      integer(c_int), value :: level
+    end subroutine
+
+    ! Marks that it has restarted, with the bytes that it read, or 0.
+    subroutine laggard_restart_end(level, bytes) bind(c, name="laggard_restart_end")
+      import :: c_int, c_int64_t
+      integer(c_int), value :: level
+      integer(c_int64_t), value :: bytes
     end subroutine
   end interface
 

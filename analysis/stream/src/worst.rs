@@ -23,8 +23,13 @@ impl WorstSlices {
         self.slices.insert(at, (wait_ns, slice.to_vec()));
     }
 
+    /// The kept slices, worst first.
+    pub fn slices(&self) -> impl Iterator<Item = &[SliceMember]> {
+        self.slices.iter().map(|(_, members)| &members[..])
+    }
+
     /// The members of the kept slices, worst slice first.
     pub fn members(&self) -> impl Iterator<Item = SliceMember> {
-        self.slices.iter().flat_map(|(_, members)| members).copied()
+        self.slices().flatten().copied()
     }
 }

@@ -223,6 +223,11 @@ impl Recorder {
         Outcome::Opened(from_ns)
     }
 
+    /// Whether an event of this period has been handed over.
+    pub fn has(&self, period: Period) -> bool {
+        self.windows.touches(period)
+    }
+
     /// Lets the budget earn, and closes the windows if they have overdrawn it too far.
     pub fn advance(&mut self, now_ns: u64) {
         self.budget.earn(now_ns, self.share * std::mem::take(&mut self.seen) as f64);

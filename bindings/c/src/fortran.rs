@@ -102,3 +102,9 @@ unsafe extern "C" fn laggard_track_(
         })
     }
 }
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn laggard_trigger_(reason: *const u8, len: Length) {
+    // SAFETY: as above.
+    laggard_collector::trigger(unsafe { trimmed(reason, len) });
+}

@@ -6,7 +6,7 @@
 //! - A string is null or terminated, and may be freed on return. Null reads as `(null)`.
 //! - No panic leaves it.
 //!
-//! `make header` generates `laggard.h` from `api.rs`, `adapter.rs` and `policy.rs`, and
+//! `make header` generates `laggard.h` from `api.rs`, `adapter.rs`, `policy.rs` and `long_runs.rs`, and
 //! `laggard/tool.h` from `tool.rs`.
 
 mod adapter;
@@ -16,6 +16,7 @@ mod fortran;
 mod io;
 mod languages;
 mod life;
+mod long_runs;
 mod policy;
 mod tool;
 

@@ -31,6 +31,8 @@ pub(crate) struct Control {
     pub inbox: crate::machine::Inbox,
     pub tools: crate::tools::Tools,
     pub samplers: Lock<Vec<Sampler>>,
+    pub checkpoints: Lock<crate::checkpoints::Marks>,
+    pub triggers: Lock<crate::flight::Asked>,
     /// Lines for the keeper to print.
     pub messages: Lock<Vec<String>>,
     /// Rung after any change below, or a new message.

@@ -8,8 +8,9 @@ use crate::session::{Beginning, Config};
 use crate::settings::Mode;
 use crate::{job, system};
 
-/// The only variables that are recorded, besides Laggard's own. Others may hold secrets.
-const RECORDED_VARIABLES: [&str; 8] = [
+/// The only variables that are recorded, besides Laggard's settings as they apply. Others may hold secrets.
+const RECORDED_VARIABLES: [&str; 9] = [
+    "LAGGARD_TRIGGERS",
     "OMP_NUM_THREADS",
     "OMP_SCHEDULE",
     "OMP_PROC_BIND",

@@ -5,10 +5,13 @@
 
 mod absences;
 mod bell;
+pub mod checkpoints;
 mod communications;
 mod control;
+mod energy;
 mod environ;
 mod files;
+mod flight;
 mod fork;
 pub mod forward;
 mod helper;
@@ -35,13 +38,16 @@ pub mod staged;
 mod staging;
 pub mod stand_in;
 mod system;
+mod tap;
 mod tasks;
 mod threads;
 pub mod tools;
+mod usage;
 mod voice;
 pub mod watcher;
 mod worker;
 
+pub use flight::{request, trigger};
 pub use identity::quote;
 pub use keeper::explain_stall;
 pub use pipeline::Pipeline;

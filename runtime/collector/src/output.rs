@@ -31,6 +31,7 @@ pub(crate) struct Output {
     threads: Appender<Thread>,
     has_thread: bool,
     trials: crate::policies::Trials,
+    checkpoints: crate::checkpoints::Checkpoints,
     pending: Vec<Communication>,
     contexts_written: u32,
     modules_written: usize,
@@ -46,7 +47,9 @@ impl Output {
     pub fn create(config: &'static Config, beginning: &Beginning) -> io::Result<Self> {
         let Config { settings, job, rank, .. } = config;
         let watcher = Watcher::new(settings.evidence);
-        let process = identity::process(config, beginning);
+        let energy = crate::energy::Energy::open(settings.powercap.as_deref());
+        let mut process = identity::process(config, beginning);
+        process.no_energy = energy.as_ref().err().cloned();
         let (home, warning) = Home::claim(config, beginning, &process.host)?;
         let writer =
             ProcessWriter::new(home.directory.clone(), job.clone(), home.name.clone(), *rank);
@@ -63,6 +66,7 @@ impl Output {
             has_thread: false,
             files: Default::default(),
             trials: Default::default(),
+            checkpoints: crate::checkpoints::Checkpoints::new(),
             pending: Vec::new(),
             contexts_written: 0,
             modules_written: 0,
@@ -72,6 +76,9 @@ impl Output {
         };
         output.pipeline.watcher = watcher;
         output.pipeline.memory = settings.memory.then(|| Box::new(crate::memory::Memory::new()));
+        output.pipeline.energy = energy.ok();
+        output.pipeline.flight =
+            (settings.mode == Some(Mode::Triggered)).then(|| crate::flight::Flight::new(settings));
         output.pipeline.communications.limit = settings.communication_limit;
         let introduced = output.introduce();
         output.note_error(introduced.err());
@@ -93,8 +100,9 @@ impl Output {
         writer.replace(&PROCESSES, [self.process.clone()])?;
         writer.replace(&SETTINGS, identity::applied_settings(self.config))?;
         writer.replace(&CPUS, laggard_sensors::cpus(Path::new(laggard_sensors::SYSTEM_ROOT)))?;
-        let period = self.config.settings.metrics_period;
-        self.machine.join_host(&self.home.common, &self.process.host, period, writer);
+        let (common, host) = (&self.home.common, &self.process.host);
+        self.machine.join_host(common, host, &self.config.settings, writer);
+        self.pipeline.flight.iter_mut().for_each(|flight| flight.join_host(common, host));
         self.is_introduced = true;
         Ok(())
     }
@@ -185,10 +193,12 @@ impl Output {
         let trace = self
             .pipeline
             .flush_trace(close)
+            .and(self.checkpoints.flush(&mut self.pipeline.writer, close))
             .and(self.threads.flush(&mut self.pipeline.writer, close));
         let summaries = names.and(self.pipeline.write_summaries()).and(self.write_mpi_status());
         let summaries = summaries.and(self.trials.flush(&mut self.pipeline.writer));
         let summaries = summaries.and(self.files.write(&mut self.pipeline.writer));
+        let summaries = summaries.and(self.write_usage());
         let machine = self.machine.flush(&mut self.pipeline.writer, close);
         let is_whole = trace.whole && summaries.is_ok();
 
@@ -204,6 +214,13 @@ impl Output {
         let is_stored = is_whole && status.is_ok();
         self.note_error(status.err());
         is_stored
+    }
+
+    fn write_usage(&mut self) -> io::Result<()> {
+        let Pipeline { flight, energy, writer, .. } = &mut self.pipeline;
+        crate::usage::fill(&mut self.process);
+        flight.iter().for_each(|flight| flight.count(&mut self.process));
+        energy.as_ref().map_or(Ok(()), |energy| energy.write(&mut self.process, writer))
     }
 
     fn write_mpi_status(&mut self) -> io::Result<()> {

@@ -30,6 +30,10 @@ pub struct Pipeline<Describe> {
     pub watcher: Watcher,
     /// Only with `LAGGARD_MEMORY`.
     pub(crate) memory: Option<Box<Memory>>,
+    /// Only in triggered mode. Records reach this and the next through a [`Tap`](crate::tap::Tap).
+    pub(crate) flight: Option<Box<crate::flight::Flight>>,
+    /// Only with a sensor.
+    pub(crate) energy: Option<Box<crate::energy::Energy>>,
     pub(crate) feed: Feed,
     pub(crate) analysis: Analysis,
     describe: Describe,
@@ -56,6 +60,8 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
             is_alone: false,
             watcher: Watcher::default(),
             memory: None,
+            flight: None,
+            energy: None,
             feed: Feed::default(),
             analysis: Analysis::default(),
             describe,
@@ -94,6 +100,8 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
             && let Some(context) = (self.describe)(ContextId(self.defined))
         {
             self.analysis.define(&context);
+            self.flight.iter_mut().for_each(|flight| flight.define(&context));
+            self.energy.iter_mut().for_each(|energy| energy.define());
             self.defined += 1;
         }
     }
@@ -101,6 +109,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
     /// Frees what is kept about a thread that has ended.
     pub fn retire(&mut self, timeline: TimelineId, time_ns: u64) {
         self.analysis.retire(timeline, time_ns);
+        self.flight.iter_mut().for_each(|it| it.retire(timeline, time_ns, &mut self.writer));
     }
 
     /// Solves the slices that `frontier` closes, and ends the trace if it has reached its limit.
@@ -110,11 +119,13 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
             self.changed = true;
             self.memory.iter_mut().for_each(|memory| memory.locality.slice(slice));
             self.feed.take(slice, &self.writer);
+            self.flight.iter_mut().for_each(|flight| flight.slice(slice, &mut self.writer));
             match self.is_tracing {
                 true => slice.iter().for_each(|member| self.slices.push(*member, &mut self.writer)),
                 false => self.worst.offer(slice),
             }
         });
+        self.flight.iter_mut().for_each(|flight| flight.advance(&mut self.writer));
         self.changed |= self.analysis.take_task_news();
         self.tasks.take(&mut self.analysis, &mut self.writer);
         let calls = if self.is_alone { Frontier::END } else { frontier };
@@ -140,6 +151,9 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
             worst.members().for_each(|member| self.slices.push(member, &mut self.writer));
         }
         let mut calls = self.communications.flush(&mut self.writer, close);
+        if let Some(flight) = &mut self.flight {
+            calls = calls.and(flight.flush(&self.worst, &mut self.writer, close));
+        }
         if let Some(memory) = &mut self.memory {
             calls = calls.and(memory.samples.flush(&mut self.writer, close));
         }
@@ -164,7 +178,8 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
         }
         if has_barriers {
             self.writer.replace(&BARRIERS, self.analysis.barriers())?;
-            if self.slices.is_empty() && !self.is_tracing {
+            let is_kept = self.flight.as_ref().is_some_and(|flight| flight.has_slices());
+            if self.slices.is_empty() && !self.is_tracing && !is_kept {
                 self.writer.replace(&SLICES, self.worst.members())?;
             }
         }
@@ -227,8 +242,21 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
     }
 
     fn record(&mut self, mut record: Record) {
-        match &mut record {
-            Record::Span(span) => return self.span(span),
+        if let Record::Span(span) = &record {
+            return self.span(span);
+        }
+        self.digest(&mut record);
+        if self.is_tracing {
+            self.trace.record(record, &mut self.writer);
+        }
+    }
+}
+
+impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
+    /// Completes and analyses any record but a span.
+    #[inline(always)]
+    pub(crate) fn digest(&mut self, record: &mut Record) {
+        match record {
             Record::Open(span) => self.need(span.context),
             Record::Arrival(arrival) => {
                 self.need(arrival.context);
@@ -246,25 +274,17 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
                     event.add_causes(self.watcher.between(event.timeline, last_ns, event.time_ns));
                 }
             }
-            Record::Call(row, _) => {
-                self.need(row.context);
-                self.records += 1;
-                return self.analysis.record(&record);
-            }
+            Record::Call(row, _) => self.need(row.context),
             // Not counted: the call's span is.
-            Record::Io(_) if self.is_tracing => return self.trace.record(record, &mut self.writer),
             Record::Io(_) => return,
             Record::Attribute(attribute) => self.feed.take(from_ref(attribute), &self.writer),
             Record::Gap(gap) => self.feed.take(from_ref(gap), &self.writer),
             Record::Object(_) | Record::Access(_) => {
-                self.memory.iter_mut().for_each(|memory| memory.locality.record(&record))
+                self.memory.iter_mut().for_each(|memory| memory.locality.record(record))
             }
             _ => {}
         }
         self.records += 1;
-        self.analysis.record(&record);
-        if self.is_tracing {
-            self.trace.record(record, &mut self.writer);
-        }
+        self.analysis.record(record);
     }
 }

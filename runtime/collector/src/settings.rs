@@ -12,6 +12,8 @@ pub enum Mode {
     Trace,
     /// Summaries and the worst slices.
     Summary,
+    /// Those, and the events around each anomaly.
+    Triggered,
 }
 
 impl Mode {
@@ -20,6 +22,7 @@ impl Mode {
         match self {
             Self::Trace => "trace",
             Self::Summary => "summary",
+            Self::Triggered => "triggered",
         }
     }
 }
@@ -48,10 +51,11 @@ pub const VARIABLES: &[&str] = &[
     "LAGGARD_EXPLORE",
     "LAGGARD_MODEL",
     "LAGGARD_POWERCAP_ROOT",
+    "LAGGARD_TRIGGERS",
 ];
 
 /// Settings as they apply.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     /// `None` when Laggard is off.
     pub mode: Option<Mode>,
@@ -91,6 +95,10 @@ pub struct Settings {
     pub explore: bool,
     /// The model that chooses their policies otherwise.
     pub model: Option<PathBuf>,
+    /// The powercap tree, unless energy is not to be measured.
+    pub powercap: Option<PathBuf>,
+    /// What counts as an anomaly, and how much is kept of one.
+    pub triggers: laggard_triggers::Options,
     /// Print nothing; warnings are still stored.
     pub quiet: bool,
     /// Run `laggard resolve` at exit.
@@ -101,7 +109,7 @@ pub struct Settings {
     pub warnings: Vec<String>,
 }
 
-const SWITCH: [(&str, bool); 8] = [
+pub(crate) const SWITCH: [(&str, bool); 8] = [
     ("on", true),
     ("off", false),
     ("1", true),
@@ -135,6 +143,8 @@ impl Settings {
             tools: Vec::new(),
             explore: false,
             model: None,
+            powercap: Some(laggard_sensors::POWERCAP_ROOT.into()),
+            triggers: Default::default(),
             quiet: false,
             resolve: true,
             job: None,
@@ -179,14 +189,8 @@ impl Settings {
         };
         match name {
             _ if value.is_empty() => {}
-            "LAGGARD" if value.eq_ignore_ascii_case("triggered") => {
-                self.mode = Some(Mode::Summary);
-                return Err(
-                    "LAGGARD=triggered is not available in this version; keeping summaries".into(),
-                );
-            }
             "LAGGARD" => {
-                let modes = [Mode::Trace, Mode::Summary].map(|mode| (mode.name(), Some(mode)));
+                let modes = [Mode::Trace, Mode::Summary, Mode::Triggered].map(|mode| (mode.name(), Some(mode)));
                 let switches = SWITCH.map(|(word, on)| (word, on.then_some(Mode::Trace)));
                 self.mode =
                     choose(name, value, &[&modes[..], &switches].concat(), "Nothing is recorded")?;
@@ -236,6 +240,11 @@ impl Settings {
                 return Err(format!("{name} is ignored, since LAGGARD_EXPLORE is on"));
             }
             "LAGGARD_MODEL" => self.model = Some(path()),
+            "LAGGARD_POWERCAP_ROOT" if switch("") == Ok(false) => self.powercap = None,
+            "LAGGARD_POWERCAP_ROOT" if switch("") == Ok(true) => {}
+            "LAGGARD_POWERCAP_ROOT" => self.powercap = std::path::absolute::<PathBuf>(path()).ok(),
+            "LAGGARD_TRIGGERS" => crate::flight::options::apply(&mut self.triggers, value)
+                .map_err(|mistake| format!("{name}: {mistake}"))?,
             "LAGGARD_QUIET" => self.quiet = switch("Using off")?,
             "LAGGARD_RESOLVE" => self.resolve = switch("Using on")?,
             "LAGGARD_JOB" => self.job = Some(value.to_owned()),
@@ -271,7 +280,7 @@ pub(crate) fn nearest<'a>(typed: &str, words: impl Iterator<Item = &'a str>) -> 
 }
 
 /// Bytes, with an optional binary unit: `4096`, `1.5G`, `500 MiB`.
-fn parse_size(text: &str) -> Option<u64> {
+pub(crate) fn parse_size(text: &str) -> Option<u64> {
     let text = text.to_ascii_lowercase();
     let (number, unit) =
         text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use laggard_dump::{JOB_FILE, Mirror, Snapshot};
 
 use crate::session::Config;
+use crate::settings::Mode;
 use crate::staged::{check_private, common_directory, lock, remove};
 use crate::{home, threads};
 
@@ -50,7 +51,9 @@ impl Stage {
         fs::write(directory.join(JOB_FILE), format!("{}\n", config.job))
             .inspect_err(|_| remove(&directory))?;
         let (snapshots, queue) = sync_channel(1);
-        let copier = threads::spawn("laggard-copy", move || copy_all(config, is_first, queue))?;
+        let shared = common.clone();
+        let copy = move || copy_all(config, is_first, &shared, queue);
+        let copier = threads::spawn("laggard-copy", copy)?;
         let (name, wanted, next_copy) = (name.to_owned(), &*config.directory, Instant::now());
         Ok(Self { directory, common, name, wanted, next_copy, snapshots, copier, _lock })
     }
@@ -86,6 +89,7 @@ impl Stage {
 fn copy_all(
     config: &Config,
     is_first: bool,
+    common: &Path,
     queue: Receiver<Snapshot>,
 ) -> Option<io::Result<PathBuf>> {
     let (mut run, mut mirror) = (None, Mirror::default());
@@ -94,7 +98,12 @@ fn copy_all(
             Some(claimed) => claimed,
             unclaimed => unclaimed.insert(home::claim_run(config, is_first)?),
         };
-        mirror.copy(snapshot, run).map(|()| run.clone())
+        if config.settings.mode == Some(Mode::Triggered) {
+            crate::flight::relay(run, common);
+        }
+        let copied = mirror.copy(snapshot, run);
+        crate::usage::note_copies();
+        copied.map(|()| run.clone())
     };
     queue.into_iter().map(copy).last()
 }

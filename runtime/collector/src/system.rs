@@ -49,9 +49,18 @@ pub(crate) fn lower_priority_of_this_thread() {
 
 /// The CPU time that this thread has used.
 pub(crate) fn thread_cpu_ns() -> u64 {
+    cpu_ns(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+/// The same, for all threads.
+pub(crate) fn process_cpu_ns() -> u64 {
+    cpu_ns(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+fn cpu_ns(clock: libc::clockid_t) -> u64 {
     let mut used = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `used` is valid for writing.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut used) };
+    unsafe { libc::clock_gettime(clock, &mut used) };
     used.tv_sec as u64 * 1_000_000_000 + used.tv_nsec as u64
 }
 

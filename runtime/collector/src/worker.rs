@@ -3,13 +3,15 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use laggard_probe::{Clock, Joins, Reader, Sink, contain, current_cpu, registry};
+use laggard_probe::{Clock, Joins, Reader, Sink, contain, current_cpu, monotonic_ns, registry};
 use laggard_record::{Activity, Communication, Frontier, Record};
 
 use crate::control::Control;
 use crate::output::Output;
+use crate::pipeline::Pipeline;
 use crate::placement::Placement;
 use crate::session::{Beginning, Config};
+use crate::tap::with_sink;
 use crate::voice::Voice;
 use crate::{system, threads};
 
@@ -86,8 +88,24 @@ impl Worker {
             let due = self.output.machine.due(next_flush);
             let wake = self.output.pipeline.watcher.deadline().map_or(due, |at| at.min(due));
             let rest = wake.saturating_duration_since(Instant::now());
+            let rest = rest.min(self.until_next_sample());
             std::thread::park_timeout(rest.min(self.output.pipeline.longest_rest()));
         }
+    }
+
+    /// When the energy, or the host's state, must next be looked at.
+    fn until_next_sample(&self) -> Duration {
+        let Pipeline { flight, energy, .. } = &self.output.pipeline;
+        let due = flight.iter().filter_map(|it| it.due_ns()).chain(energy.iter().map(|it| it.due_ns()));
+        due.min().map_or(Duration::MAX, |ns| Duration::from_nanos(ns.saturating_sub(monotonic_ns())))
+    }
+
+    /// Call after draining up to `drained_ns`.
+    fn sample(&mut self, control: &Control, drained_ns: u64, is_last: bool) {
+        let Pipeline { flight, energy, writer, .. } = &mut self.output.pipeline;
+        let is_alive = |timeline| self.readers.iter().any(|it| it.thread().timeline == timeline);
+        energy.iter_mut().for_each(|energy| energy.pass(is_last, is_alive));
+        flight.iter_mut().for_each(|flight| flight.pass(control, drained_ns, is_last, writer));
     }
 
     /// The MPI calls that threads are in now.
@@ -105,6 +123,7 @@ impl Worker {
         self.drain(start_ns);
         let busy_cpus: Vec<u16> = self.readers.iter_mut().filter_map(Reader::take_cpu).collect();
         self.retire(false);
+        self.sample(control, start_ns, false);
         self.output.pipeline.end_sampling(false);
         if flush || self.output.has_new_rank() {
             self.output.files.read(&self.clock, control.asked_flush().is_some());
@@ -134,9 +153,10 @@ impl Worker {
         let mut behind: Vec<&mut Reader> = readers.iter_mut().collect();
         loop {
             behind.retain_mut(|reader| {
-                reader.drain(clock, joins, pipeline) && reader.last_ns() < until_ns
+                with_sink!(pipeline, |sink| reader.drain(clock, joins, sink))
+ && reader.last_ns() < until_ns
             });
-            joins.settle(pipeline);
+            with_sink!(pipeline, |sink| joins.settle(sink));
             let reached_ns = behind.iter().map(|reader| reader.last_ns()).min();
             pipeline.advance(Frontier::of_pass(reached_ns.unwrap_or(until_ns)));
             if behind.is_empty() {
@@ -150,8 +170,8 @@ impl Worker {
         let Self { clock, readers, joins, output: Output { pipeline, .. }, retired_drops, .. } =
             self;
         for mut reader in readers.extract_if(.., |reader| all || reader.is_retired()) {
-            while reader.drain(clock, joins, pipeline) {}
-            reader.finish(clock, joins, pipeline);
+            while with_sink!(pipeline, |sink| reader.drain(clock, joins, sink)) {}
+            with_sink!(pipeline, |sink| reader.finish(clock, joins, sink));
             pipeline.retire(reader.thread().timeline, clock.now_ns());
             pipeline.watcher.remove(reader.thread().timeline);
             *retired_drops += reader.dropped();
@@ -174,9 +194,11 @@ impl Worker {
         self.retire(true);
         self.output.files.read(&self.clock, true);
         self.output.machine.pass(&control.inbox, &mut self.output.pipeline.writer);
-        self.joins.finish(self.clock.now_ns(), self.retired_drops == 0, &mut self.output.pipeline);
+        let (now_ns, pipeline) = (self.clock.now_ns(), &mut self.output.pipeline);
+        with_sink!(pipeline, |sink| self.joins.finish(now_ns, self.retired_drops == 0, sink));
         self.output.pipeline.end_sampling(true);
         self.output.pipeline.advance(Frontier::END);
+        self.sample(control, now_ns, true);
         self.output.pipeline.serve_tools(control, &questions, true);
     }
 }

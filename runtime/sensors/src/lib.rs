@@ -7,13 +7,17 @@ mod files;
 mod host;
 mod metrics;
 mod parts;
+mod powercap;
 mod switches;
 mod topology;
+mod traffic;
 
 pub use binding::binding;
 pub use cpu_list::{format_cpu_list, parse_cpu_list};
 pub use host::{clock_id, clock_sources, host_name, pid_namespace};
 pub use metrics::Meter;
 pub use parts::parts;
+pub use powercap::{POWERCAP_ROOT, Powercap};
+pub use traffic::{process_traffic, thread_traffic};
 pub use switches::{FAULT_PERIOD, SchedulerTotals, Switch, Switches};
 pub use topology::{SYSTEM_ROOT, cpus};

@@ -5,6 +5,7 @@ use std::time::{Instant, SystemTime};
 
 use laggard_dump::tables::Metrics;
 
+use crate::Powercap;
 use crate::files::{entries, kib_field, number, text};
 
 /// `/proc/stat` counts hundredths of a second, whatever the kernel's own tick.
@@ -34,18 +35,41 @@ pub struct Meter {
     root: PathBuf,
     host: String,
     last: Totals,
+    power: Option<Powercap>,
+    has_frequency: bool,
 }
 
 impl Meter {
     /// Begins the first period. `root` holds `proc` and `sys`, and is `/` outside tests.
     pub fn start(root: &Path, host: &str) -> Self {
-        Self { root: root.into(), host: host.into(), last: Totals::read(root) }
+        let last = Totals::read(root);
+        Self { root: root.into(), host: host.into(), last, power: None, has_frequency: true }
+    }
+
+    /// Also measures energy, if this powercap tree has a sensor.
+    pub fn with_power(self, root: Option<&Path>) -> Self {
+        Self { power: root.and_then(|root| Powercap::open(root).ok()), ..self }
+    }
+
+    /// For frequent samples: the frequency takes a file for each CPU.
+    pub fn without_frequency(self) -> Self {
+        Self { has_frequency: false, ..self }
+    }
+
+    /// What the host's links can carry in each direction, if they say.
+    pub fn link_bytes_per_second(&self) -> Option<f64> {
+        let megabits = self.last.networks.iter().filter_map(|it| number(it.0.join("speed")));
+        let gigabits = |port: &PathBuf| text(port.join("rate"))?.split(' ').next()?.parse().ok();
+        let ports = self.last.ports.iter().filter_map(|it| gigabits(&it.0));
+        let bits = megabits.map(|it| it as f64 * 1e6).chain(ports.map(|it: f64| it * 1e9));
+        bits.reduce(|a, b| a + b).map(|bits| bits / 8.0)
     }
 
     /// Ends a period, and begins the next.
     pub fn sample(&mut self) -> Metrics {
         let old = std::mem::replace(&mut self.last, Totals::read(&self.root));
         let new = &self.last;
+        let joules = self.power.as_mut().and_then(Powercap::read_period);
         let cpu_ns = |columns: &[usize]| {
             let ticks = |&at: &usize| new.ticks.get(at)?.checked_sub(*old.ticks.get(at)?);
             sum(columns.iter().map(ticks))?.checked_mul(TICK_NS)
@@ -66,7 +90,7 @@ impl Meter {
             idle_ns: cpu_ns(&[3]),
             iowait_ns: cpu_ns(&[4]),
             steal_ns: cpu_ns(&[7]),
-            frequency_hz: frequency_hz(&self.root),
+            frequency_hz: self.has_frequency.then(|| frequency_hz(&self.root)).flatten(),
             cpu_pressure_ns,
             memory_pressure_ns,
             io_pressure_ns,
@@ -78,6 +102,7 @@ impl Meter {
             network_sent_bytes,
             infiniband_received_bytes,
             infiniband_sent_bytes,
+            joules,
         }
     }
 }

@@ -13,6 +13,7 @@ use laggard_dump::{Appender, ProcessWriter};
 use laggard_sensors::{Meter, SYSTEM_ROOT};
 
 use crate::job::host_label;
+use crate::settings::Settings;
 
 /// Each try is a request to a file server, from every rank.
 const SHORTEST_RETRY: Duration = Duration::from_secs(1);
@@ -20,6 +21,7 @@ const SHORTEST_RETRY: Duration = Duration::from_secs(1);
 pub(super) struct Host {
     name: String,
     claim: PathBuf,
+    powercap: Option<PathBuf>,
     /// The period, and when to sample or to try for the claim again.
     schedule: Option<(Duration, Instant)>,
     meter: Option<Meter>,
@@ -31,7 +33,7 @@ impl Host {
     pub fn new(
         run: &Path,
         name: &str,
-        period: Option<Duration>,
+        settings: &Settings,
         writer: &mut ProcessWriter,
     ) -> Self {
         let (directory, label) = (run.join(TOPOLOGY.name), host_label(name));
@@ -46,7 +48,8 @@ impl Host {
         let mut host = Self {
             name: name.into(),
             claim: directory.join(format!(".{label}@metrics")),
-            schedule: period.map(|period| (period, Instant::now())),
+            powercap: settings.powercap.clone(),
+            schedule: settings.metrics_period.map(|period| (period, Instant::now())),
             meter: None,
             rows: Appender::new(METRICS),
             error,
@@ -68,7 +71,8 @@ impl Host {
         if let Some(meter) = &mut self.meter {
             self.rows.push(meter.sample(), writer);
         } else if File::create_new(&self.claim).is_ok() {
-            self.meter = Some(Meter::start(Path::new("/"), &self.name));
+            let meter = Meter::start(Path::new("/"), &self.name);
+            self.meter = Some(meter.with_power(self.powercap.as_deref()));
         } else {
             *due = now + SHORTEST_RETRY.max(*period);
         }

@@ -11,7 +11,7 @@ mod tally;
 
 use std::io;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use laggard_dump::ProcessWriter;
 use laggard_record::Thread;
@@ -66,10 +66,10 @@ impl Machine {
         &mut self,
         run: &Path,
         name: &str,
-        period: Option<Duration>,
+        settings: &Settings,
         writer: &mut ProcessWriter,
     ) {
-        self.host = Some(host::Host::new(run, name, period, writer));
+        self.host = Some(host::Host::new(run, name, settings, writer));
     }
 
     pub fn add_thread(&mut self, thread: Thread) {

@@ -67,5 +67,6 @@ row! {
         network_sent_bytes: Option<u64>, "bytes" "Sent by them",
         infiniband_received_bytes: Option<u64>, "bytes" "Received by InfiniBand ports",
         infiniband_sent_bytes: Option<u64>, "bytes" "Sent by them",
+        joules: Option<f64>, "J" "The energy of its packages and DRAM, in a period of under a minute",
     }
 }

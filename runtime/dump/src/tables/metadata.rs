@@ -74,6 +74,16 @@ row! {
         causes_refused: Option<String>, "text" "Why some thread has no context-switch records, if the kernel refused them",
         communicated_ns: Option<u64>, "ns" "If `communications` reached its size limit or could not be written, the time from the start to that",
         pid_namespace: Option<u64>, "id" "The namespace in which `pid` holds",
+        cpu_ns: Option<u64>, "ns" "The CPU time of all its threads, Laggard's included",
+        read_bytes: Option<u64>, "bytes" "What it, and the children that it waited for, got from `read` and its like, without Laggard's own",
+        written_bytes: Option<u64>, "bytes" "The same, for `write`",
+        host_joules: Option<f64>, "J" "The whole host's energy while it ran",
+        energy_ns: Option<u64>, "ns" "The time that this covers",
+        energy_zones: Option<String>, "text" "The powercap zones that were summed",
+        no_energy: Option<String>, "text" "Why no energy was measured",
+        kept_spans: Option<u64>, "count" "In `triggered` mode, the spans that were kept",
+        anomalies: Option<u64>, "count" "In that mode, all its anomalies, whether listed or not",
+        unkept_anomalies: Option<u64>, "count" "Those for which no events were kept",
     }
 }
 

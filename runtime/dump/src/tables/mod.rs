@@ -4,6 +4,7 @@ mod communications;
 mod counters;
 mod events;
 mod io;
+mod long_runs;
 mod machine;
 mod memory;
 mod metadata;
@@ -15,6 +16,7 @@ pub use communications::*;
 pub use counters::*;
 pub use events::*;
 pub use io::*;
+pub use long_runs::*;
 pub use machine::*;
 pub use memory::*;
 pub use metadata::*;
@@ -39,6 +41,7 @@ pub fn all() -> Vec<(&'static str, &'static str, Vec<Column>)> {
         SAMPLING ADDRESS_SAMPLES DATA_OBJECTS LOCALITY SLICE_LOCALITY
         FIRST_TOUCHES OBJECT_PARTS INSTRUCTIONS
         IO_FILES IO_OPERATIONS
+        ANOMALIES WINDOWS NODE_STATES ENERGY CHECKPOINTS
         POLICY_LOOPS POLICY_FEATURES POLICY_TRIALS POLICY_MIXES
         PROCESSES SETTINGS WARNINGS THREADS CPUS MODULES CUTS
         TOPOLOGY BINDINGS METRICS COUNTERS BURST_COUNTERS SAMPLES SAMPLED_INSTANCES STACKS FRAMES
