@@ -101,10 +101,18 @@ fn machine() -> Result<Vec<Check>> {
         ("memory", laggard_memory::check(settings.memory_hardware)),
         ("libomp", libomp),
         ("counters", crate::counters::examine(&settings)),
+        ("energy", energy(&settings)),
         ("output", writable),
         ("settings", mistakes),
     ];
     Ok(named.into_iter().map(|(name, outcome)| check(name, outcome)).collect())
+}
+
+fn energy(settings: &Settings) -> Result<String, String> {
+    let root = settings.powercap.as_deref().ok_or("LAGGARD_POWERCAP_ROOT is off")?;
+    let sensor = laggard_sensors::Powercap::open(root);
+    (sensor.map(|it| format!("RAPL gives the energy of {}", it.names)))
+        .map_err(|why| format!("energy will be unknown: {why}"))
 }
 
 fn causes() -> Result<String, String> {

@@ -6,6 +6,7 @@
 
 mod across;
 mod bursts;
+mod checkpoint;
 mod compare;
 mod counters;
 mod doctor;
@@ -36,6 +37,7 @@ mod survey;
 mod terminal;
 mod top;
 mod track;
+mod trigger;
 mod upkeep;
 
 use std::ffi::OsString;
@@ -55,6 +57,8 @@ enum Command {
     Report(report::Arguments),
     /// Follow a running job: who is late, and in a hang who waits for whom
     Top(top::Arguments),
+    /// Have a running job in triggered mode keep its events around this moment
+    Trigger(trigger::Arguments),
     /// Say what changed between two runs or two sets of runs, and exit with 3 if it got worse
     Compare(compare::Arguments),
     /// Print each communication event of an MPI trace with its logical step and lateness
@@ -72,6 +76,8 @@ enum Command {
     /// Find the cause of slow I/O, in a run or in Darshan's logs
     #[command(subcommand)]
     Io(io::Command),
+    /// Say how often to checkpoint, at which level, and what that gains
+    Checkpoint(checkpoint::Arguments),
     /// Make a run from another tool's trace
     Import(import::Arguments),
     /// Write a run as Parquet, or for Perfetto, an OTF2 viewer or Hatchet
@@ -130,6 +136,8 @@ pub fn execute(words: impl IntoIterator<Item = OsString>) -> anyhow::Result<Exit
         Command::Run(arguments) => launch::main(arguments),
         Command::Report(arguments) => report::main(&arguments),
         Command::Top(arguments) => top::main(&arguments),
+        Command::Trigger(arguments) => trigger::main(&arguments),
+        Command::Checkpoint(arguments) => checkpoint::main(&arguments),
         Command::Compare(arguments) => compare::main(&arguments),
         Command::Steps(arguments) => steps::main(&arguments),
         Command::Bursts(arguments) => bursts::main(&arguments),

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result, ensure};
 use laggard_collector::job;
 use laggard_collector::machine::parse_period;
+use laggard_collector::settings::Settings;
 use laggard_dump::tables::METRICS;
 use laggard_dump::{Appender, JOB_FILE, ProcessWriter, table_path};
 use laggard_sensors::Meter;
@@ -74,7 +75,9 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
     let (interrupt, interrupted) = channel();
     std::thread::spawn(move || signals.forever().try_for_each(|signal| interrupt.send(signal)));
-    let (mut meter, mut due) = (Meter::start(Path::new("/"), &host), Instant::now());
+    let settings = Settings::parse(std::env::vars_os().chain([("LAGGARD".into(), "1".into())]));
+    let mut meter = Meter::start(Path::new("/"), &host).with_power(settings.powercap.as_deref());
+    let mut due = Instant::now();
     let end = duration.map(|duration| due + duration);
     say(&format!("recording {host} in {}", directory.display()));
 

@@ -40,6 +40,7 @@ pub struct State {
     pub functions: Functions,
     pub steps: Steps,
     pub behaviours: Behaviours,
+    pub sent_bytes: u64,
     until_solve: usize,
     is_finished: bool,
 }
@@ -63,6 +64,7 @@ impl State {
             functions: Functions::default(),
             steps: Steps::new(size, Options { most_waiting, ..Options::default() }),
             behaviours: Behaviours::new(size),
+            sent_bytes: 0,
             until_solve: ROUND,
         }
     }
@@ -160,6 +162,8 @@ impl Source for Reader<'_> {
             }
         };
         state.names.actions.translate(rows, time, |action| steps.push(number, action));
+        let sent = rows.iter().filter(|row| row.operation == Operation::Send).filter_map(|row| row.bytes);
+        self.state.sent_bytes = sent.fold(self.state.sent_bytes, u64::saturating_add);
         if !self.state.is_finished {
             state.outstanding.note(rows);
         }

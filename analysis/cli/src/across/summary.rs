@@ -39,6 +39,9 @@ pub struct Job {
     pub damaged_ranks: Vec<u32>,
     pub elapsed_ns: u64,
     pub messages: u64,
+    /// Told as part of the run's usage.
+    #[serde(skip)]
+    pub sent_bytes: u64,
     pub collectives: u64,
     pub unmatched_messages: u64,
     pub unmatched_collectives: u64,
@@ -144,6 +147,7 @@ pub fn summarise<'a>(
         damaged_ranks: damage.iter().map(|(rank, _)| *rank).collect(),
         elapsed_ns,
         messages: outcome.messages,
+        sent_bytes: state.sent_bytes,
         collectives: outcome.collectives,
         unmatched_messages: unmatched.messages,
         unmatched_collectives: unmatched.collectives,

@@ -50,6 +50,9 @@ pub fn read(survey: &mut Survey, most_rows: usize) -> Result<Bursts> {
     if reader.spoiled > 0 {
         notes.push(format!("{} bursts are left out, as records were dropped.", reader.spoiled));
     }
+    if survey.members.iter().any(|it| it.row.kept_spans.is_some()) {
+        notes.push("Recording was triggered, so a burst may span a gap in the trace.".into());
+    }
     if survey.members.iter().any(|it| !run.has_finished(it.process) || it.row.traced_ns.is_some()) {
         notes.push("The trace is incomplete, so its last bursts are missing.".into());
     }

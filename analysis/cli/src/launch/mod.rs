@@ -38,8 +38,8 @@ pub struct Arguments {
     /// Write to this node-local directory first, and copy to the run in the background
     #[arg(long, value_name = "DIR")]
     staging: Option<PathBuf>,
-    /// Keep every event, or only summaries and the worst slices [default: trace]
-    #[arg(long, value_parser = ["trace", "summary"], ignore_case = true)]
+    /// Keep every event, only summaries and the worst slices, or also the events around anomalies [default: trace]
+    #[arg(long, value_parser = ["trace", "summary", "triggered"], ignore_case = true)]
     mode: Option<String>,
     /// Count these perf events in each region and burst, as in cycles,instructions
     #[arg(long, value_name = "EVENTS", value_parser = crate::counters::list)]

@@ -113,6 +113,7 @@ pub fn with_jobs(
         run: totals.overview,
         waiting: totals.waiting,
         machine,
+        long_run: Default::default(),
         mpi: jobs.into_iter().map(|summary| summary.job).collect(),
         tasks,
         origins: origins.finish(&labels, &slowdowns, all),

@@ -10,6 +10,7 @@ mod kernels;
 pub mod labels;
 pub mod load;
 mod locality;
+mod long_run;
 pub mod losses;
 mod machine;
 mod model;
@@ -63,6 +64,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let html = arguments.html.as_deref().map(page::Output::open).transpose()?;
     let mut report = assemble::report(&run, arguments.replay, arguments.all)?;
     machine::add(&mut report, &run, arguments.monitor.as_deref())?;
+    long_run::add(&mut report, &run)?;
     if let Some(out) = &html {
         page::write(&run, &report, arguments.monitor.as_deref(), arguments.store.as_deref(), out)?;
     }
@@ -83,6 +85,7 @@ pub fn in_full(run: &Run) -> Result<Report> {
 pub fn text_of(run: &Run) -> Result<String> {
     let mut report = assemble::report(run, false, false)?;
     machine::add(&mut report, run, None)?;
+    long_run::add(&mut report, run)?;
     Ok(text::render(&report, false))
 }
 

@@ -14,6 +14,8 @@ pub struct Report {
     pub waiting: Waiting,
     #[serde(flatten)]
     pub machine: super::machine::Machine,
+    #[serde(flatten)]
+    pub long_run: super::long_run::LongRun,
     /// One for each `MPI_COMM_WORLD`.
     pub mpi: Vec<Job>,
     pub tasks: Vec<super::tasks::Graph>,

@@ -74,14 +74,17 @@ pub fn render(report: &Report, all: bool) -> String {
     out += &super::locality::render(report, all);
     out += &super::files::render(&report.files, all);
 
-    let footer = footer(report);
+    let footer = footer(report) + &super::long_run::summary(&report.long_run, all);
+    let room = SCREEN_LINES.saturating_sub(out.lines().count() + footer.lines().count() + 1);
+    let long_run = super::long_run::text(&report.long_run, all, room);
+    out += &long_run;
     let room = SCREEN_LINES.saturating_sub(out.lines().count() + footer.lines().count() + 1);
     let machine = super::machine::text(&report.machine, all, room);
     out += &machine;
     let regions =
         if all { report.regions.iter().collect() } else { without_repeats(&report.regions) };
     let room = SCREEN_LINES.saturating_sub(out.lines().count() + footer.lines().count() + 3);
-    let is_crowded = job.is_some() || !machine.is_empty() || !report.tasks.is_empty();
+    let is_crowded = job.is_some() || !machine.is_empty() || !long_run.is_empty() || !report.tasks.is_empty();
     let room = if is_crowded { room } else { room.max(FEWEST_REGIONS) };
     let shown = if all { regions.len() } else { regions.len().min(room) };
     if shown > 0 {

@@ -30,8 +30,8 @@ pub(super) struct Host {
     io_pressure: Option<f64>,
     least_available_bytes: Option<u64>,
     disk_bytes: Option<u64>,
-    network_bytes: Option<u64>,
-    infiniband_bytes: Option<u64>,
+    pub network_bytes: Option<u64>,
+    pub infiniband_bytes: Option<u64>,
 }
 
 /// A figure's sum, and the sum of what it is a share of, over the periods that have it.

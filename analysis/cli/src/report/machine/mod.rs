@@ -30,6 +30,14 @@ pub struct Machine {
     is_joined: bool,
 }
 
+impl Machine {
+    /// What each host sent and received, over all its networks.
+    pub fn network_bytes(&self) -> impl Iterator<Item = Option<u64>> {
+        let both = |it: &hosts::Host| [it.network_bytes, it.infiniband_bytes];
+        self.hosts.iter().map(move |it| both(it).into_iter().flatten().reduce(u64::saturating_add))
+    }
+}
+
 /// The counts and stack samples of the processes so far.
 #[derive(Default)]
 pub struct Measures(counters::Sums, stacks::Sums);

@@ -36,11 +36,12 @@ fn per_second(parts: &[Option<u64>], it: &Metrics) -> Option<(f64, f64)> {
 }
 
 /// Each with its title and unit.
-const FIGURES: [(&str, &str, Ratio); 10] = [
+const FIGURES: [(&str, &str, Ratio); 11] = [
     ("CPUs busy", "share", |it| of_cpus(&[it.user_ns, it.system_ns], it)),
     ("Waiting for a CPU", "share", |it| of_time(it.cpu_pressure_ns, it)),
     ("Taken by the hypervisor", "share", |it| of_cpus(&[it.steal_ns], it)),
     ("CPU frequency", "Hz", |it| Some((it.frequency_hz? as f64, 1.0))),
+    ("Power", "W", |it| Some((it.joules?, it.duration_ns as f64 / 1e9))),
     ("Memory available", "B", |it| Some((it.available_bytes? as f64, 1.0))),
     ("Waiting for memory", "share", |it| of_time(it.memory_pressure_ns, it)),
     ("Waiting for I/O", "share", |it| of_time(it.io_pressure_ns, it)),

@@ -30,6 +30,7 @@ pub fn all(
         .chain(super::or_note(crate::io::page::of_run(survey.run, store), "the I/O", lacks))
         .chain(super::or_note(structure::sections(survey.run), "bursts and folding", lacks))
         .chain(super::or_note(crate::policy::page::section(survey.run), "the policies", lacks))
+        .chain(crate::report::long_run::sections(report))
         .chain([counters, recording])
         .collect())
 }

@@ -225,7 +225,9 @@ impl Builder<'_, '_> {
         let lanes = timelines.max().unwrap_or(1).min(MOST_THREADS);
         let period = (time(0), time(row.duration_ns));
         let mut outline = Outline { title, rank: Some(rank), lanes, period, ..Outline::default() };
-        if !run.has(&SPANS, process) {
+        if row.kept_spans.is_some() {
+            outline.notes.push("Only the events around anomalies were kept, and the slices with most waiting.");
+        } else if !run.has(&SPANS, process) {
             outline.notes.push("Without a trace there are only the slices with most waiting; `--mode trace` keeps all.");
         } else if row.traced_ns.is_some() {
             outline.notes.push("The trace reached its size limit; LAGGARD_TRACE_LIMIT raises it.");
