@@ -40,7 +40,11 @@ fn the_header_matches_the_code() {
     config.sys_includes = vec!["stddef.h".into(), "stdint.h".into()];
     config.export.rename = [("Choice".into(), "laggard_choice".into())].into();
     let choice = "../../runtime/policy/src/tuner.rs";
-    check("laggard.h", &["src/api.rs", "src/adapter.rs", "src/policy.rs", "src/long_runs.rs", choice], config);
+    check(
+        "laggard.h",
+        &["src/api.rs", "src/adapter.rs", "src/policy.rs", "src/long_runs.rs", choice],
+        config,
+    );
 }
 
 #[test]

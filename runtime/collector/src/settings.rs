@@ -190,7 +190,8 @@ impl Settings {
         match name {
             _ if value.is_empty() => {}
             "LAGGARD" => {
-                let modes = [Mode::Trace, Mode::Summary, Mode::Triggered].map(|mode| (mode.name(), Some(mode)));
+                let modes = [Mode::Trace, Mode::Summary, Mode::Triggered]
+                    .map(|mode| (mode.name(), Some(mode)));
                 let switches = SWITCH.map(|(word, on)| (word, on.then_some(Mode::Trace)));
                 self.mode =
                     choose(name, value, &[&modes[..], &switches].concat(), "Nothing is recorded")?;

@@ -96,8 +96,10 @@ impl Worker {
     /// When the energy, or the host's state, must next be looked at.
     fn until_next_sample(&self) -> Duration {
         let Pipeline { flight, energy, .. } = &self.output.pipeline;
-        let due = flight.iter().filter_map(|it| it.due_ns()).chain(energy.iter().map(|it| it.due_ns()));
-        due.min().map_or(Duration::MAX, |ns| Duration::from_nanos(ns.saturating_sub(monotonic_ns())))
+        let due =
+            flight.iter().filter_map(|it| it.due_ns()).chain(energy.iter().map(|it| it.due_ns()));
+        due.min()
+            .map_or(Duration::MAX, |ns| Duration::from_nanos(ns.saturating_sub(monotonic_ns())))
     }
 
     /// Call after draining up to `drained_ns`.
@@ -154,7 +156,7 @@ impl Worker {
         loop {
             behind.retain_mut(|reader| {
                 with_sink!(pipeline, |sink| reader.drain(clock, joins, sink))
- && reader.last_ns() < until_ns
+                    && reader.last_ns() < until_ns
             });
             with_sink!(pipeline, |sink| joins.settle(sink));
             let reached_ns = behind.iter().map(|reader| reader.last_ns()).min();

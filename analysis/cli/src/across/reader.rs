@@ -162,7 +162,8 @@ impl Source for Reader<'_> {
             }
         };
         state.names.actions.translate(rows, time, |action| steps.push(number, action));
-        let sent = rows.iter().filter(|row| row.operation == Operation::Send).filter_map(|row| row.bytes);
+        let sent =
+            rows.iter().filter(|row| row.operation == Operation::Send).filter_map(|row| row.bytes);
         self.state.sent_bytes = sent.fold(self.state.sent_bytes, u64::saturating_add);
         if !self.state.is_finished {
             state.outstanding.note(rows);

@@ -105,7 +105,10 @@ impl Advice {
             _ => None,
         });
         Ok(Self {
-            gain: current.as_ref().map(|it| plan.efficiency / it.efficiency).filter(|it| it.is_finite()),
+            gain: current
+                .as_ref()
+                .map(|it| plan.efficiency / it.efficiency)
+                .filter(|it| it.is_finite()),
             best: (interval.is_some() || counts.is_some()).then(|| Plan::best(model)).flatten(),
             synchronous: model.synchronous().as_ref().and_then(Plan::best),
             sweeps: with_sweeps.then(|| sweeps(problem, &plan.schedule())),
@@ -132,7 +135,8 @@ fn sweeps(Problem { model, storage, nodes, .. }: &Problem, kept: &Schedule) -> S
         let levels = model.levels().iter().map(|it| Level { rate: it.rate * factor, ..*it });
         Model::new(levels.collect()).ok()
     };
-    let by_rate = |factor| failing(factor).and_then(|it| point(factor, Some(it.rate().recip()), it));
+    let by_rate =
+        |factor| failing(factor).and_then(|it| point(factor, Some(it.rate().recip()), it));
     let by_cost = |factor: f64| {
         let mut levels = model.levels().to_vec();
         let last = levels.last_mut()?;

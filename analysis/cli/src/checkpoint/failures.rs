@@ -34,10 +34,16 @@ impl Failures {
     }
 
     /// The job's rate at each level. `all` is what the shares are of.
-    pub fn rates(levels: &[Option<Self>], all: Option<Self>, nodes: Option<f64>) -> Result<Vec<f64>> {
+    pub fn rates(
+        levels: &[Option<Self>],
+        all: Option<Self>,
+        nodes: Option<f64>,
+    ) -> Result<Vec<f64>> {
         let absolute = |it| match it {
             Self::Job(rate) | Self::Share(rate) => anyhow::Ok(rate),
-            Self::Node(rate) => Ok(rate * nodes.context("--nodes is needed, as failures are given for one node")?),
+            Self::Node(rate) => {
+                Ok(rate * nodes.context("--nodes is needed, as failures are given for one node")?)
+            }
         };
         let whole = all.map(absolute).transpose()?;
         let mut shares = None;
@@ -46,16 +52,27 @@ impl Failures {
                 *shares.get_or_insert(0.0) += share;
                 Ok(share * whole)
             }
-            (Some(Self::Share(_)), None) => bail!("level {number}: share needs --mtbf, --node-mtbf or --sacct"),
-            (Some(_), Some(_)) => bail!("level {number}: rate or mtbf is given twice; with --mtbf, --node-mtbf or --sacct, a level has only its share"),
+            (Some(Self::Share(_)), None) => {
+                bail!("level {number}: share needs --mtbf, --node-mtbf or --sacct")
+            }
+            (Some(_), Some(_)) => bail!(
+                "level {number}: rate or mtbf is given twice; with --mtbf, --node-mtbf or --sacct, a level has only its share"
+            ),
             (Some(own), None) => absolute(own),
             (None, Some(whole)) if levels.len() == 1 => Ok(whole),
-            (None, Some(_)) => bail!("level {number}: share is missing: the part of all failures that need this level, as in --level share=85% --level share=15%"),
-            (None, None) => bail!("level {number}: rate is missing; give its rate or mtbf, as in --level mtbf=36h, or use --sacct"),
+            (None, Some(_)) => bail!(
+                "level {number}: share is missing: the part of all failures that need this level, as in --level share=85% --level share=15%"
+            ),
+            (None, None) => bail!(
+                "level {number}: rate is missing; give its rate or mtbf, as in --level mtbf=36h, or use --sacct"
+            ),
         };
         let rates = levels.iter().zip(1..).map(rate).collect::<Result<_>>()?;
         let sum = shares.unwrap_or(1.0);
-        ensure!((0.989..=1.011).contains(&sum), "share must add up to 1 over the levels, not {sum:.3}");
+        ensure!(
+            (0.989..=1.011).contains(&sum),
+            "share must add up to 1 over the levels, not {sum:.3}"
+        );
         Ok(rates)
     }
 }
@@ -100,11 +117,16 @@ impl History {
             units::show(history.node_seconds / 3.0).replace(' ', "")
         );
         if vague > 0 {
-            warnings.push(format!("{} left out for lack of a state, a time or nodes", plural(vague, "job")));
+            warnings.push(format!(
+                "{} left out for lack of a state, a time or nodes",
+                plural(vague, "job")
+            ));
         }
         if history.failures < 10 {
             let failures = plural(history.failures, "failure");
-            warnings.push(format!("the rate rests on {failures}, and may be wrong by a factor of 2 or more"));
+            warnings.push(format!(
+                "the rate rests on {failures}, and may be wrong by a factor of 2 or more"
+            ));
         }
         Ok(history)
     }

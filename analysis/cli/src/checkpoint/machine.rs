@@ -48,7 +48,10 @@ impl<'a> Fields<'a> {
         let items = self.table.get(key).and_then(|it| it.get_ref().as_array());
         let items = items.filter(|it| (1..=MOST_LEVELS).contains(&it.len())).ok_or_else(wrong)?;
         let tables = items.iter().map(|it| it.get_ref().as_table().ok_or_else(wrong));
-        tables.zip(1..).map(|(it, number)| Self::new(it?, format!("{key} {number}: "), known)).collect()
+        tables
+            .zip(1..)
+            .map(|(it, number)| Self::new(it?, format!("{key} {number}: "), known))
+            .collect()
     }
 }
 
@@ -76,7 +79,11 @@ fn parse(text: &str, nodes: Option<f64>) -> Result<(Storage, Vec<Option<Failures
         let line = shorten(text.lines().nth(number).unwrap_or_default().trim(), 40);
         anyhow!("line {}, `{line}`: {}", number + 1, error.message())
     })?;
-    let top = Fields::new(table.get_ref(), String::new(), &["nodes", "size", "cluster", "tier", "level"])?;
+    let top = Fields::new(
+        table.get_ref(),
+        String::new(),
+        &["nodes", "size", "cluster", "tier", "level"],
+    )?;
     let (mut names, mut tiers) = (Vec::new(), Vec::new());
     for it in top.list("tier", &["name", "shared_by", "write", "read"])? {
         let name = it.need("name", word)?;
@@ -86,15 +93,22 @@ fn parse(text: &str, nodes: Option<f64>) -> Result<(Storage, Vec<Option<Failures
             "all" => Ok(None),
             _ => count(field, text).map(Some),
         };
-        let (shared_by, write) = (it.need("shared_by", all_or_count)?, it.need("write", units::bandwidth)?);
-        tiers.push(Tier { shared_by, write, read: it.get("read", units::bandwidth)?.unwrap_or(write) });
+        let (shared_by, write) =
+            (it.need("shared_by", all_or_count)?, it.need("write", units::bandwidth)?);
+        tiers.push(Tier {
+            shared_by,
+            write,
+            read: it.get("read", units::bandwidth)?.unwrap_or(write),
+        });
     }
     let (mut schemes, mut failures) = (Vec::new(), Vec::new());
     let keys = ["node_rate", "node_mtbf", "share", "tier", "encoding", "overhead"];
     for it in top.list("level", &keys)? {
         let mut given = Vec::new();
         for key in &keys[..3] {
-            let read = |field: &str, text: &str| Failures::parse(&key.replace('_', "-"), field, text).transpose();
+            let read = |field: &str, text: &str| {
+                Failures::parse(&key.replace('_', "-"), field, text).transpose()
+            };
             given.extend(it.get(key, read)?.flatten());
         }
         ensure!(given.len() < 2, "{}give only one of node_rate, node_mtbf and share", it.lead);

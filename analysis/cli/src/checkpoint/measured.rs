@@ -58,7 +58,8 @@ impl Found {
     /// `seconds` hold all checkpoints, and `spare` intervals fewer than there are of those.
     fn spread_over(&mut self, seconds: f64, spare: u64) {
         let stopped = self.levels.iter().map(|it| it.count as f64 * it.overhead_s.unwrap_or(0.0));
-        let intervals = self.stops().fold(0, |sum, it| it.count.saturating_add(sum)).saturating_sub(spare);
+        let intervals =
+            self.stops().fold(0, |sum, it| it.count.saturating_add(sum)).saturating_sub(spare);
         let interval_s = (seconds - stopped.sum::<f64>()) / intervals as f64;
         self.interval_s = Some(interval_s).filter(|it| it.is_finite() && *it > 0.0);
     }
@@ -114,14 +115,18 @@ fn region(run: &Run, name: &str) -> Result<(u64, f64)> {
     for process in run.processes() {
         let (contexts, mut count, mut ns) = (load::contexts(run, process)?, 0u64, 0.0);
         for row in run.read(&PROFILE, process)? {
-            let Some(own) = contexts.get(row.context.index()).filter(|it| it.kind == Kind::Region) else {
+            let Some(own) = contexts.get(row.context.index()).filter(|it| it.kind == Kind::Region)
+            else {
                 continue;
             };
             if own.name.as_deref() != Some(name) {
                 others.extend(own.name.clone().filter(|_| others.len() < 8));
                 continue;
             }
-            let above = || std::iter::successors(own.parent, |it| contexts[it.index()].parent).map(|it| &contexts[it.index()]);
+            let above = || {
+                std::iter::successors(own.parent, |it| contexts[it.index()].parent)
+                    .map(|it| &contexts[it.index()])
+            };
             let team = above().find(|it| matches!(it.kind, Kind::Parallel | Kind::Single));
             ensure!(
                 team.is_none_or(|it| it.kind == Kind::Single),
@@ -132,7 +137,9 @@ fn region(run: &Run, name: &str) -> Result<(u64, f64)> {
             }
         }
         let mean_s = ns / count as f64 / 1e9;
-        best = best.filter(|it| count == 0 || it.1 >= mean_s).or((count > 0).then_some((count, mean_s)));
+        best = best
+            .filter(|it| count == 0 || it.1 >= mean_s)
+            .or((count > 0).then_some((count, mean_s)));
     }
     let others: Vec<String> = others.iter().map(|it| shorten(it, 30)).collect();
     let others = if others.is_empty() { "none".into() } else { others.join(", ") };
@@ -142,13 +149,23 @@ fn region(run: &Run, name: &str) -> Result<(u64, f64)> {
 /// From the marks, and from regions given as `NAME` or `NAME=LEVEL`.
 pub fn of(run: &Run, checkpoints: &[String], restarts: &[String]) -> Result<Found> {
     let mut found = marked(run)?;
-    for (words, is_restart) in checkpoints.iter().map(|it| (it, false)).chain(restarts.iter().map(|it| (it, true))) {
-        let numbered = words.rsplit_once('=').and_then(|(name, level)| Some((name, level.trim().parse().ok()?)));
+    for (words, is_restart) in
+        checkpoints.iter().map(|it| (it, false)).chain(restarts.iter().map(|it| (it, true)))
+    {
+        let numbered = words
+            .rsplit_once('=')
+            .and_then(|(name, level)| Some((name, level.trim().parse().ok()?)));
         let (name, number) = numbered.unwrap_or((words, 1));
-        ensure!((1..=MOST_LEVELS as u32).contains(&number), "region {name:?}: level must be from 1 to {MOST_LEVELS}");
+        ensure!(
+            (1..=MOST_LEVELS as u32).contains(&number),
+            "region {name:?}: level must be from 1 to {MOST_LEVELS}"
+        );
         let ((count, seconds), level) = (region(run, name)?, found.level(number));
         let known = if is_restart { &mut level.restart_s } else { &mut level.overhead_s };
-        ensure!(known.replace(seconds).is_none(), "region {name:?}: level {number} has been measured already");
+        ensure!(
+            known.replace(seconds).is_none(),
+            "region {name:?}: level {number} has been measured already"
+        );
         level.count = if is_restart { level.count } else { count };
     }
     if !checkpoints.is_empty() || found.interval_s.is_none() {
@@ -172,7 +189,10 @@ pub fn table(levels: &[Measured]) -> String {
         let [b, c, d] = [it.overhead_s, it.latency_s, it.restart_s].map(|it| it.map(show));
         let speed = it.bytes_per_s.map(|it| bytes(it as u64) + "/s");
         let cells = [Some(it.count.to_string()), b, c, d, it.bytes.map(bytes), speed];
-        line(&format!("  level {}", it.level), cells.each_ref().map(|it| it.as_deref().unwrap_or("-")));
+        line(
+            &format!("  level {}", it.level),
+            cells.each_ref().map(|it| it.as_deref().unwrap_or("-")),
+        );
     }
     out
 }

@@ -40,13 +40,19 @@ pub fn of_run(levels: &[Measured]) -> Option<Section> {
     if let &[Measured { overhead_s: Some(cost), latency_s: latency, restart_s, .. }] = levels {
         let restart = restart_s.unwrap_or(cost + latency.unwrap_or(0.0));
         let plan = |hours: f64| {
-            let model = Model::new(vec![Level { rate: 1.0 / 3600.0 / hours, cost, restart, latency }]);
+            let model =
+                Model::new(vec![Level { rate: 1.0 / 3600.0 / hours, cost, restart, latency }]);
             Some((hours, Plan::best(&model.ok()?)?))
         };
         let plans: Vec<_> = (0..=12).filter_map(|power| plan(2f64.powi(power))).collect();
         let (x, y) = ("The job's MTBF, in hours", Axis::new("Seconds", Number).log_if(true));
         let series = |value: fn(&Plan) -> f64| {
-            [Series::new("The best", Mark::Path, Some(0), plans.iter().map(|it| (it.0, value(&it.1))))]
+            [Series::new(
+                "The best",
+                Mark::Path,
+                Some(0),
+                plans.iter().map(|it| (it.0, value(&it.1))),
+            )]
         };
         let axis = Axis::new(x, Number).log_if(true);
         blocks.push(Block::plot("The best interval", axis, y, series(|it| it.interval_s)));
@@ -63,8 +69,10 @@ pub fn of_advice(it: &Advice, model: &Model) -> Section {
     let warnings = it.warnings.iter().map(|it| format!("Warning: {it}."));
     let notes = [text::verdict(it)].into_iter().chain(text::history(it)).chain(warnings);
     let mut blocks: Vec<Block> = notes.map(|it| Block::note(&it)).collect();
-    let columns = [("Schedule", Text), ("Interval, s", Number), ("Counts", Text), ("Efficiency", Share)];
-    let rows = text::plans(it).map(|(name, it, counts)| json!([name, it.interval_s, counts, it.efficiency]));
+    let columns =
+        [("Schedule", Text), ("Interval, s", Number), ("Counts", Text), ("Efficiency", Share)];
+    let rows = text::plans(it)
+        .map(|(name, it, counts)| json!([name, it.interval_s, counts, it.efficiency]));
     blocks.push(Block::table("Schedules", &columns, rows));
 
     let curve = (-30..=30).map(|step| {
@@ -74,7 +82,8 @@ pub fn of_advice(it: &Advice, model: &Model) -> Section {
     let marks = text::plans(it).zip(1..).map(|((name, it, _), look)| {
         Series::new(name, Mark::Points, Some(look), [(it.interval_s, it.efficiency)])
     });
-    let series = [Series::new("With these counts", Mark::Line, Some(0), curve)].into_iter().chain(marks);
+    let series =
+        [Series::new("With these counts", Mark::Line, Some(0), curve)].into_iter().chain(marks);
     blocks.push(efficiency("The interval", "Seconds of computing between checkpoints", series));
 
     let mut sweep = |title: &str, x: &str, points: &[Point], at: fn(&Point) -> f64| {

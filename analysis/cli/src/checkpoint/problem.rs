@@ -43,10 +43,14 @@ impl Given {
             let field = format!("level {number}: {}", shorten(&key, 40));
             let is_repeated = match (&*key, Failures::parse(&key, &field, text)) {
                 (_, Some(failures)) => given.failures.replace(failures?).is_some(),
-                ("cost" | "overhead", _) => given.cost.replace(units::time(&field, text)?).is_some(),
+                ("cost" | "overhead", _) => {
+                    given.cost.replace(units::time(&field, text)?).is_some()
+                }
                 ("restart", _) => given.restart.replace(units::time(&field, text)?).is_some(),
                 ("latency", _) => given.latency.replace(units::time(&field, text)?).is_some(),
-                _ => bail!("{field} is not one of rate, mtbf, node-rate, node-mtbf, share, cost, restart and latency"),
+                _ => bail!(
+                    "{field} is not one of rate, mtbf, node-rate, node-mtbf, share, cost, restart and latency"
+                ),
             };
             ensure!(!is_repeated, "{field} repeats what an earlier field gave");
         }
@@ -68,7 +72,10 @@ impl Given {
 fn counts(list: &str) -> Result<Vec<u32>> {
     let words = list.split(',').map(str::trim).filter(|word| !word.is_empty());
     words.map(|word| word.parse().ok()).collect::<Option<_>>().with_context(|| {
-        format!("counts must be whole numbers from 0 to {MOST_COUNT}, and are \"{}\"", shorten(list, 40))
+        format!(
+            "counts must be whole numbers from 0 to {MOST_COUNT}, and are \"{}\"",
+            shorten(list, 40)
+        )
     })
 }
 
@@ -105,7 +112,8 @@ impl Problem {
             let hosts = run.processes().iter().map(|it| Ok(run.process(it)?.0.host));
             nodes = nodes.or(Some(hosts.collect::<Result<BTreeSet<_>>>()?.len() as f64));
         }
-        let read = |path: &std::path::PathBuf| History::read(path, &arguments.states, &mut warnings);
+        let read =
+            |path: &std::path::PathBuf| History::read(path, &arguments.states, &mut warnings);
         let history = arguments.sacct.as_ref().map(read).transpose()?;
         let all = [("mtbf", &arguments.mtbf), ("node-mtbf", &arguments.node_mtbf)]
             .into_iter()
@@ -126,28 +134,39 @@ impl Problem {
         let (model, storage) = match machine {
             Some((mut storage, failures)) => {
                 ensure!(numbers.len() == count, "the run has more levels than the storage file");
-                for (scheme, rate) in storage.schemes.iter_mut().zip(Failures::rates(&failures, all, nodes)?) {
+                for (scheme, rate) in
+                    storage.schemes.iter_mut().zip(Failures::rates(&failures, all, nodes)?)
+                {
                     scheme.node_rate = rate / storage.nodes;
                 }
                 (storage.model()?, Some(storage))
             }
             None => {
-                let given = arguments.level.iter().zip(1..).map(|(it, number)| Given::parse(it, number));
+                let given =
+                    arguments.level.iter().zip(1..).map(|(it, number)| Given::parse(it, number));
                 let mut given = given.collect::<Result<Vec<_>>>()?;
                 given.resize(numbers.len(), Given::default());
                 let failures: Vec<_> = given.iter().map(|it| it.failures).collect();
                 let rates = Failures::rates(&failures, all, nodes)?;
                 let levels = numbers.iter().enumerate().map(|(at, number)| {
-                    given[at].level(rates[at], found.levels.iter().find(|it| it.level == *number), at + 1)
+                    given[at].level(
+                        rates[at],
+                        found.levels.iter().find(|it| it.level == *number),
+                        at + 1,
+                    )
                 });
                 (Model::new(levels.collect::<Result<_>>()?)?, None)
             }
         };
         let current = schedule(&found, &numbers);
         if arguments.run.is_some() && current.is_none() {
-            warnings.push("the run took no checkpoint of the last level, so the gain over it is unknown".into());
+            warnings.push(
+                "the run took no checkpoint of the last level, so the gain over it is unknown"
+                    .into(),
+            );
         }
-        let interval = arguments.interval.as_ref().map(|it| units::time("interval", it)).transpose()?;
+        let interval =
+            arguments.interval.as_ref().map(|it| units::time("interval", it)).transpose()?;
         let counts = arguments.counts.as_deref().map(counts).transpose()?;
         let measured = found.levels;
         Ok(Self { model, storage, nodes, interval, counts, current, measured, history, warnings })

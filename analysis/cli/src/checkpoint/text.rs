@@ -73,7 +73,10 @@ pub fn render(it: &Advice) -> String {
     for (level, number) in it.levels.iter().zip(1..) {
         let [mtbf, cost, restart, every] =
             [level.rate_per_s.recip(), level.cost_s, level.restart_s, level.every_s].map(show);
-        line(&format!("  {number}"), &[mtbf, cost, level.latency_s.map_or("-".into(), show), restart, every]);
+        line(
+            &format!("  {number}"),
+            &[mtbf, cost, level.latency_s.map_or("-".into(), show), restart, every],
+        );
     }
     let head = if it.levels.len() > 1 { "counts" } else { "" };
     line("\nSchedule", &[head, "interval", "efficiency"].map(String::from));

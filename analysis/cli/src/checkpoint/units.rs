@@ -75,7 +75,8 @@ pub fn rate_of_mtbf(field: &str, text: &str) -> Result<f64> {
 }
 
 pub fn share(field: &str, text: &str) -> Result<f64> {
-    let share = text.trim().strip_suffix('%').map_or(as_number(text), |it| Some(as_number(it)? / 100.0));
+    let share =
+        text.trim().strip_suffix('%').map_or(as_number(text), |it| Some(as_number(it)? / 100.0));
     checked(field, text, share.filter(|it| *it <= 1.0), "a share such as 0.85 or 85%")
 }
 
@@ -89,7 +90,12 @@ pub fn bandwidth(field: &str, text: &str) -> Result<f64> {
 
 /// A time, in the unit that suits it.
 pub fn show(seconds: f64) -> String {
-    let units = [(2.0 * YEAR, YEAR, "y"), (2.0 * DAY, DAY, "d"), (7200.0, 3600.0, "h"), (120.0, 60.0, "min")];
+    let units = [
+        (2.0 * YEAR, YEAR, "y"),
+        (2.0 * DAY, DAY, "d"),
+        (7200.0, 3600.0, "h"),
+        (120.0, 60.0, "min"),
+    ];
     match units.into_iter().find(|(from, ..)| seconds >= *from) {
         _ if seconds.is_infinite() => "never".into(),
         Some((_, size, unit)) => format!("{} {unit}", in_full(seconds / size)),

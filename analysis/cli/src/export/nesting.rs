@@ -191,7 +191,10 @@ fn sort_spans(
             !source.run.has(&SPANS, process) && names.len() > 1,
             "a process has no trace, as in summary mode, so only its MPI calls are exported",
         ),
-        (row.kept_spans.is_some(), "recording was triggered, so only the spans around anomalies were kept"),
+        (
+            row.kept_spans.is_some(),
+            "recording was triggered, so only the spans around anomalies were kept",
+        ),
         (row.traced_ns.is_some(), "a process's trace reached its size limit, and ends early"),
         (row.communicated_ns.is_some(), "a rank stopped recording its messages early"),
         (row.dropped > 0 || row.unwritten > 0, "records were lost, so the timelines have gaps"),

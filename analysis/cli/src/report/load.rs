@@ -68,7 +68,8 @@ pub fn replayed(
     let is_summary = |it: &Setting| it.name == "LAGGARD" && it.value != "trace";
     let is_traced = run.has(&SPANS, process)
         || (!run.has_finished(process) && !run.read(&SETTINGS, process)?.iter().any(is_summary));
-    let is_whole = is_traced && row.kept_spans.is_none() && row.traced_ns.is_none() && row.unwritten == 0;
+    let is_whole =
+        is_traced && row.kept_spans.is_none() && row.traced_ns.is_none() && row.unwritten == 0;
     ensure!(
         is_whole,
         "cannot replay {}: process {process} has no whole trace, only summaries",

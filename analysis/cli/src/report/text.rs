@@ -84,7 +84,8 @@ pub fn render(report: &Report, all: bool) -> String {
     let regions =
         if all { report.regions.iter().collect() } else { without_repeats(&report.regions) };
     let room = SCREEN_LINES.saturating_sub(out.lines().count() + footer.lines().count() + 3);
-    let is_crowded = job.is_some() || !machine.is_empty() || !long_run.is_empty() || !report.tasks.is_empty();
+    let is_crowded =
+        job.is_some() || !machine.is_empty() || !long_run.is_empty() || !report.tasks.is_empty();
     let room = if is_crowded { room } else { room.max(FEWEST_REGIONS) };
     let shown = if all { regions.len() } else { regions.len().min(room) };
     if shown > 0 {

@@ -72,7 +72,8 @@ impl Board {
             file.take(MOST_BYTES).read_to_end(&mut bytes)
         });
         let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
-        self.read += if whole == 0 && bytes.len() as u64 == MOST_BYTES { MOST_BYTES } else { whole as u64 };
+        self.read +=
+            if whole == 0 && bytes.len() as u64 == MOST_BYTES { MOST_BYTES } else { whole as u64 };
         String::from_utf8_lossy(&bytes[..whole]).lines().filter_map(Note::parse).collect()
     }
 }

@@ -129,7 +129,12 @@ impl Flight {
     }
 
     /// With `close`, adds the worst slices that no window has, and the footers.
-    pub fn flush(&mut self, worst: &WorstSlices, writer: &mut ProcessWriter, close: bool) -> Flushed {
+    pub fn flush(
+        &mut self,
+        worst: &WorstSlices,
+        writer: &mut ProcessWriter,
+        close: bool,
+    ) -> Flushed {
         let windows = self.recorder.flush(self.drained_ns, &mut |it| self.kept.put(it, writer));
         for (start_ns, end_ns) in windows {
             self.windows.push(Window { start_ns, duration_ns: end_ns - start_ns }, writer);

@@ -106,7 +106,8 @@ impl Node {
 }
 
 fn sample(row: &Metrics, period: Period, link: Option<f64>) -> Sample {
-    let sum = |parts: &[Option<u64>]| parts.iter().flatten().map(|it| *it as f64).reduce(|a, b| a + b);
+    let sum =
+        |parts: &[Option<u64>]| parts.iter().flatten().map(|it| *it as f64).reduce(|a, b| a + b);
     let ratio = |part: Option<f64>, whole: Option<f64>| Some(part? / whole.filter(|it| *it > 0.0)?);
     let (ns, seconds) = (Some(row.duration_ns as f64), Some(row.duration_ns as f64 / 1e9));
     let busy = [row.user_ns, row.system_ns];

@@ -94,7 +94,8 @@ fn set(options: &mut Options, key: &str, value: &str) -> Result<(), String> {
 #[test]
 fn good_settings_apply_beside_a_bad_one_and_every_key_is_known() {
     let mut options = Options::default();
-    let list = " Region = 3x, befor=2s; after=1.5s,change=off,quantile=1%,quantile.metrics=cpu+disk,";
+    let list =
+        " Region = 3x, befor=2s; after=1.5s,change=off,quantile=1%,quantile.metrics=cpu+disk,";
     let mistake = apply(&mut options, list).unwrap_err();
     assert_eq!(mistake, "\"befor=2s\" is ignored: did you mean before?");
     assert_eq!((options.excess[0].factor, options.after), (3.0, Reach::Time(1_500_000_000)));

@@ -141,7 +141,13 @@ impl Flight {
     }
 
     /// Call after draining up to `drained_ns`.
-    pub fn pass(&mut self, control: &Control, drained_ns: u64, is_last: bool, writer: &mut ProcessWriter) {
+    pub fn pass(
+        &mut self,
+        control: &Control,
+        drained_ns: u64,
+        is_last: bool,
+        writer: &mut ProcessWriter,
+    ) {
         let now_ns = monotonic_ns();
         self.drained_ns = drained_ns;
         self.recorder.advance(now_ns);
@@ -195,7 +201,8 @@ impl Flight {
         for Note { kind, numbers: [who, from_ns, to_ns], text } in notes {
             let period = (from_ns.saturating_sub(epoch_ns), to_ns.saturating_sub(epoch_ns));
             let is_slowdown = Detector::ALL[..3].iter().any(|it| it.name() == kind);
-            if let Some(Host { node: Some(node), .. }) = self.host.as_mut().filter(|_| is_slowdown) {
+            if let Some(Host { node: Some(node), .. }) = self.host.as_mut().filter(|_| is_slowdown)
+            {
                 node.note(period, 1);
             }
             if who == own {

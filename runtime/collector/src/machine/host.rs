@@ -30,12 +30,7 @@ pub(super) struct Host {
 }
 
 impl Host {
-    pub fn new(
-        run: &Path,
-        name: &str,
-        settings: &Settings,
-        writer: &mut ProcessWriter,
-    ) -> Self {
+    pub fn new(run: &Path, name: &str, settings: &Settings, writer: &mut ProcessWriter) -> Self {
         let (directory, label) = (run.join(TOPOLOGY.name), host_label(name));
         let _ = fs::create_dir(&directory);
         let error =

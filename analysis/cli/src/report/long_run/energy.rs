@@ -40,7 +40,8 @@ impl Part {
         self.joules += if joules.is_finite() { joules.max(0.0) } else { 0.0 };
         (self.seconds, self.cpu_seconds) = (self.seconds + seconds, self.cpu_seconds + cpu_seconds);
         self.watts = Some(self.joules / self.seconds).filter(|it| it.is_finite());
-        self.cpu_seconds_per_joule = Some(self.cpu_seconds / self.joules).filter(|it| it.is_finite());
+        self.cpu_seconds_per_joule =
+            Some(self.cpu_seconds / self.joules).filter(|it| it.is_finite());
     }
 }
 
@@ -71,13 +72,15 @@ fn shares(rows: &[&(&String, Process)]) -> Vec<f64> {
         (time_ns, sum)
     };
     let sums: BTreeMap<u64, f64> = steps.into_iter().map(accrue).collect();
-    let share = |(start, end): (u64, u64)| (sums[&end] - sums[&start]) / (end - start).max(1) as f64;
+    let share =
+        |(start, end): (u64, u64)| (sums[&end] - sums[&start]) / (end - start).max(1) as f64;
     rows.iter().map(|(_, row)| share(life(row))).collect()
 }
 
 /// The time in which any of them lived is counted once, from the earliest that covers it.
 fn host(name: &str, rows: &[&(&String, Process)], warnings: &mut Vec<String>) -> Part {
-    let (mut part, mut reached_ns, mut lived) = (Part { name: name.into(), ..Part::default() }, 0, 0.0);
+    let (mut part, mut reached_ns, mut lived) =
+        (Part { name: name.into(), ..Part::default() }, 0, 0.0);
     for (_, row) in rows {
         let (start_ns, end_ns) = life(row);
         let new_ns = end_ns.saturating_sub(start_ns.max(reached_ns)) as f64;
@@ -121,8 +124,9 @@ pub(super) fn of(run: &Run, rows: &Rows, warnings: &mut Vec<String>) -> Result<O
                 let Some((context, place)) = contexts.get(at).zip(places.get(at)) else { continue };
                 let mut above =
                     std::iter::successors(context.parent, |it| contexts[it.index()].parent);
-                let is_recursive = above
-                    .any(|it| contexts[it.index()].kind == context.kind && places[it.index()] == *place);
+                let is_recursive = above.any(|it| {
+                    contexts[it.index()].kind == context.kind && places[it.index()] == *place
+                });
                 if is_recursive || place.is_part_of_kernel(context.kind) {
                     continue;
                 }
@@ -130,12 +134,18 @@ pub(super) fn of(run: &Run, rows: &Rows, warnings: &mut Vec<String>) -> Result<O
                     Kind::Io => "file I/O".into(),
                     _ => survey.name(context, place).name,
                 };
-                let [seconds, cpu_seconds] = [row.duration_ns, row.cpu_ns].map(|ns| ns as f64 / 1e9);
-                regions.entry(name).or_default().add(share * row.host_joules, share * seconds, cpu_seconds);
+                let [seconds, cpu_seconds] =
+                    [row.duration_ns, row.cpu_ns].map(|ns| ns as f64 / 1e9);
+                regions.entry(name).or_default().add(
+                    share * row.host_joules,
+                    share * seconds,
+                    cpu_seconds,
+                );
             }
         }
     }
-    let mut regions: Vec<Part> = regions.into_iter().map(|(name, it)| Part { name, ..it }).collect();
+    let mut regions: Vec<Part> =
+        regions.into_iter().map(|(name, it)| Part { name, ..it }).collect();
     let mut all = Part::default();
     hosts.iter().for_each(|it| all.add(it.joules, it.seconds / hosts.len() as f64, it.cpu_seconds));
     for parts in [&mut hosts, &mut regions] {
@@ -160,7 +170,11 @@ pub(super) fn table(energy: &Energy, room: usize) -> String {
     row("(the whole run)", &energy.all);
     energy.regions[..shown].iter().for_each(|it| row(&it.name, it));
     if energy.hosts.len() > 1 {
-        energy.hosts.iter().take(room - shown).for_each(|it| row(&format!("(host {})", it.name), it));
+        energy
+            .hosts
+            .iter()
+            .take(room - shown)
+            .for_each(|it| row(&format!("(host {})", it.name), it));
     }
     out
 }

@@ -46,7 +46,8 @@ pub fn add(report: &mut Report, run: &Run) -> Result<()> {
 /// The tables for the text report, each after an empty line, in about `room` lines unless `all`.
 pub fn text(it: &LongRun, all: bool, room: usize) -> String {
     let mut out = it.triggered.as_ref().map_or(String::new(), |it| anomalies::text(it, all, room));
-    if !it.checkpoints.is_empty() && (all || room >= out.lines().count() + it.checkpoints.len() + 2) {
+    if !it.checkpoints.is_empty() && (all || room >= out.lines().count() + it.checkpoints.len() + 2)
+    {
         out += &format!("\n{}", measured::table(&it.checkpoints));
     }
     let room = if all { usize::MAX } else { room.saturating_sub(out.lines().count()).min(5) };

@@ -22,7 +22,12 @@ fn anomalies(it: &Triggered) -> Section {
     let figures = vec![
         ("Incidents", json!(it.incidents.len()), Count, "anomalies that overlap count once"),
         ("Kept", json!(share), Share, "of all spans"),
-        ("Not kept", json!(it.unkept_anomalies), Count, "anomalies past the budget or the recorder"),
+        (
+            "Not kept",
+            json!(it.unkept_anomalies),
+            Count,
+            "anomalies past the budget or the recorder",
+        ),
     ];
     let mut detectors: Vec<&str> = it.incidents.iter().map(|it| &*it.detector).collect();
     detectors.sort_unstable();
@@ -42,7 +47,8 @@ fn anomalies(it: &Triggered) -> Section {
         ("Kept", Text),
     ];
     let rows = it.incidents.iter().map(|it| {
-        let [state, resource] = [&it.state, &it.resource].map(|it| it.as_deref().unwrap_or_default());
+        let [state, resource] =
+            [&it.state, &it.resource].map(|it| it.as_deref().unwrap_or_default());
         let kept = if it.kept { "yes" } else { "no" };
         json!([it.at_ns, it.detector, it.rank, it.words(false), state, resource, kept])
     });
@@ -71,7 +77,12 @@ fn usage(LongRun { usage, energy, no_energy, .. }: &LongRun) -> Option<Section> 
         ));
         let bars = energy.regions.iter().take(BARS).map(|it| (it.joules, &*it.name));
         let series = [Series::new("Energy", Mark::Bars, Some(0), bars)];
-        blocks.push(Block::plot("Energy", Axis::new("Joules", Number), Axis::new("", Text), series));
+        blocks.push(Block::plot(
+            "Energy",
+            Axis::new("Joules", Number),
+            Axis::new("", Text),
+            series,
+        ));
         let row = |it: &Part| {
             json!([it.name, it.joules, it.watts, it.cpu_seconds_per_joule.map(|it| it * 1e3)])
         };

@@ -36,15 +36,24 @@ fn traffic(run: &Run, name: &str, row: &Process) -> Result<[Option<u64>; 2]> {
     let mut sums = [0u64; 2];
     for file in run.read(&IO_FILES, name)? {
         if *file.interface != *Interface::MpiIo.name() {
-            sums = [sums[0].saturating_add(file.bytes_read), sums[1].saturating_add(file.bytes_written)];
+            sums = [
+                sums[0].saturating_add(file.bytes_read),
+                sums[1].saturating_add(file.bytes_written),
+            ];
         }
     }
     Ok(sums.map(Some))
 }
 
-pub(super) fn of(run: &Run, rows: &Rows, report: &Report, joules: Option<f64>) -> Result<Option<Usage>> {
+pub(super) fn of(
+    run: &Run,
+    rows: &Rows,
+    report: &Report,
+    joules: Option<f64>,
+) -> Result<Option<Usage>> {
     let Some(cpu_ns) = total(rows.iter().map(|(_, row)| row.cpu_ns)) else { return Ok(None) };
-    let moved = rows.iter().map(|(name, row)| traffic(run, name, row)).collect::<Result<Vec<_>>>()?;
+    let moved =
+        rows.iter().map(|(name, row)| traffic(run, name, row)).collect::<Result<Vec<_>>>()?;
     let [read_bytes, written_bytes] = [0, 1].map(|way| total(moved.iter().map(|it| it[way])));
     Ok(Some(Usage {
         cpu_ns,

@@ -226,7 +226,9 @@ impl Builder<'_, '_> {
         let period = (time(0), time(row.duration_ns));
         let mut outline = Outline { title, rank: Some(rank), lanes, period, ..Outline::default() };
         if row.kept_spans.is_some() {
-            outline.notes.push("Only the events around anomalies were kept, and the slices with most waiting.");
+            outline.notes.push(
+                "Only the events around anomalies were kept, and the slices with most waiting.",
+            );
         } else if !run.has(&SPANS, process) {
             outline.notes.push("Without a trace there are only the slices with most waiting; `--mode trace` keeps all.");
         } else if row.traced_ns.is_some() {
