@@ -20,6 +20,7 @@ program names
   call laggard_set_string("text  ", padded)
   call laggard_track("grid  ", grid, c_sizeof(grid(1, 1)), size(grid, kind=c_size_t))
   call laggard_untrack(grid)
+  call laggard_trigger(padded)
   call laggard_flush()
   print *, transfer(c_loc(grid), 0_c_intptr_t)
 end program

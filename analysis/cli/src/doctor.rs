@@ -108,11 +108,16 @@ fn machine() -> Result<Vec<Check>> {
     Ok(named.into_iter().map(|(name, outcome)| check(name, outcome)).collect())
 }
 
+/// A machine without a sensor has no gap that anybody could close.
 fn energy(settings: &Settings) -> Result<String, String> {
-    let root = settings.powercap.as_deref().ok_or("LAGGARD_POWERCAP_ROOT is off")?;
-    let sensor = laggard_sensors::Powercap::open(root);
-    (sensor.map(|it| format!("RAPL gives the energy of {}", it.names)))
-        .map_err(|why| format!("energy will be unknown: {why}"))
+    let Some(root) = &settings.powercap else { return Ok("energy is switched off".into()) };
+    let is_absent = root == Path::new(laggard_sensors::POWERCAP_ROOT)
+        && !root.join("intel-rapl:0").exists();
+    match laggard_sensors::Powercap::open(root) {
+        Ok(sensor) => Ok(format!("RAPL gives the energy of {}", sensor.names)),
+        Err(_) if is_absent => Ok("this machine has no RAPL, so energy will be unknown".into()),
+        Err(why) => Err(format!("energy will be unknown: {why}")),
+    }
 }
 
 fn causes() -> Result<String, String> {

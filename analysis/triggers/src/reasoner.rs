@@ -44,6 +44,12 @@ impl Observation {
     pub fn is_good(&self) -> bool {
         (self.value < self.usual) == self.metric.is_some()
     }
+
+    /// Whether a stall of the program would look like this.
+    pub fn is_lull(&self) -> bool {
+        self.value < self.usual
+            && self.metric.is_none_or(|it| matches!(it, Metric::Cpu | Metric::Power))
+    }
 }
 
 /// How a node differs from the usual.

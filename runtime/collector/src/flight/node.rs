@@ -14,6 +14,10 @@ pub(super) const LISTEN_NS: u64 = 500_000_000;
 /// A state is judged once so many samples have shown nothing more, or once it has lasted so many.
 const QUIET_SAMPLES: u64 = 6;
 const MOST_SAMPLES: u64 = 64;
+/// Of a run of unusual samples, only the first so many keep events.
+const ONSET_SAMPLES: u64 = 2;
+/// A lull waits so long after its end, for a process to say that it had stalled.
+const LULL_SAMPLES: u64 = 3;
 
 pub(super) struct Node {
     claim: PathBuf,
@@ -25,6 +29,9 @@ pub(super) struct Node {
     listened_ns: u64,
     /// The unusual periods that are still to be judged, each with its processes' anomalies.
     episodes: Vec<(Period, u32)>,
+    /// The present run of unusual samples.
+    unusual: Period,
+    lulls: Vec<Observation>,
 }
 
 impl Node {
@@ -46,6 +53,8 @@ impl Node {
             requests: Board::follow(board::requests(common)),
             listened_ns: now_ns,
             episodes: Vec::new(),
+            unusual: (0, 0),
+            lulls: Vec::new(),
         })
     }
 
@@ -53,12 +62,31 @@ impl Node {
         let _ = fs::remove_file(self.claim);
     }
 
+    /// Returns the observations for which to keep events.
     pub fn sample(&mut self, now_ns: u64) -> Vec<Observation> {
         let period = (std::mem::replace(&mut self.sampled_ns, now_ns), now_ns);
         let row = self.meter.sample();
         let found = self.reasoner.see(sample(&row, period, self.meter.link_bytes_per_second()));
-        found.iter().for_each(|it| self.note(it.period, 0));
-        found
+        let mut onsets = Vec::new();
+        for it in found {
+            self.note(it.period, 0);
+            let (first_ns, last_ns) = self.unusual;
+            let is_sequel = it.period.0 <= last_ns;
+            self.unusual = if is_sequel { (first_ns, last_ns.max(it.period.1)) } else { it.period };
+            if it.period.0 < self.unusual.0 + ONSET_SAMPLES * self.period_ns {
+                (if it.is_lull() { &mut self.lulls } else { &mut onsets }).push(it);
+            }
+        }
+        self.lulls.retain(|it| {
+            let holds = |(period, _): &&(Period, u32)| (period.0..period.1).contains(&it.period.0);
+            match self.episodes.iter().find(holds) {
+                Some((_, 1..)) => {}
+                Some(((_, end_ns), _)) if now_ns < end_ns + LULL_SAMPLES * self.period_ns => return true,
+                _ => onsets.push(*it),
+            }
+            false
+        });
+        onsets
     }
 
     pub fn requests(&mut self, now_ns: u64) -> Vec<Note> {

@@ -17,8 +17,6 @@ use crate::settings::Mode;
 
 /// The program's calls that may wait for the collector. More in one pass would add nothing.
 const MOST_ASKED: usize = 64;
-/// Of a run of unusual samples, only the first so many keep events.
-const ONSET_SAMPLES: u64 = 3;
 /// The note of a process that gives up the host's duty.
 const RESIGNED: &str = "resigned";
 
@@ -54,8 +52,6 @@ pub(super) struct Host {
     id: u64,
     node: Option<Node>,
     due_ns: u64,
-    /// The present run of unusual samples.
-    unusual: Period,
 }
 
 impl Flight {
@@ -71,7 +67,6 @@ impl Flight {
             id: u64::from(std::process::id()) << 32 | now_ns & u64::from(u32::MAX),
             node: None,
             due_ns: now_ns + self.settings.triggers.period_ns,
-            unusual: (0, 0),
         });
         self.claim_duty(now_ns);
     }
@@ -174,15 +169,13 @@ impl Flight {
 
     fn watch_host(&mut self, now_ns: u64, writer: &mut ProcessWriter) {
         let options = &self.settings.triggers;
-        let Some(Host { node: Some(node), unusual, .. }) = &mut self.host else { return };
+        let Some(Host { node: Some(node), .. }) = &mut self.host else { return };
         let mut rows = Vec::new();
         for it in node.sample(now_ns) {
-            let is_sequel = it.period.0 <= unusual.1;
-            *unusual = if is_sequel { (unusual.0, unusual.1.max(it.period.1)) } else { it.period };
-            if it.period.0 < unusual.0 + ONSET_SAMPLES * options.period_ns {
-                let row = anomaly(it.detector, it.period, reasons::of_observation(&it));
-                rows.push(Anomaly { value: Some(it.value), usual: Some(it.usual), ..row });
-            }
+            // It may have begun late in the sample before, too late to show there.
+            let period = (it.period.0.saturating_sub(options.period_ns / 4), it.period.1);
+            let row = anomaly(it.detector, period, reasons::of_observation(&it));
+            rows.push(Anomaly { value: Some(it.value), usual: Some(it.usual), ..row });
         }
         for note in node.requests(now_ns).into_iter().filter(|_| options.has(Detector::User)) {
             let [_, before_ns, after_ns] = note.numbers;

@@ -1,0 +1,164 @@
+/* Steady programs with rare anomalies, regions of known power, and checkpoints of known cost. */
+#include <laggard.h>
+#include <pthread.h>
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+#include "burn.h"
+#include "plant.h"
+
+static void step(int number, double watts, double ms) {
+    laggard_set_int("step", number);
+    LAGGARD_BEGIN("step");
+    LAGGARD_BEGIN("solve");
+    burn(watts, ms);
+    LAGGARD_END("solve");
+    LAGGARD_END("step");
+}
+
+static void steady(void) {
+    for (int number = 0; number < 1000; number++)
+        step(number, 100, 0.3);
+}
+
+static void slow(void) {
+    for (int number = 0; number < 3000; number++) {
+        if (number == 2000)
+            laggard_trigger("residual \033[2J grew");
+        step(number, 100, number == 1000 ? 400 : 0.2);
+    }
+}
+
+/* Prints the first step of the spike. */
+static void spike(void) {
+    double start = seconds(), from = 0;
+    for (int number = 0; seconds() < start + 8; number++) {
+        if (!from && seconds() > start + 2)
+            from = seconds(), printf("%d\n", number);
+        step(number, seconds() < from + 0.03 ? 3000 : 100, 0.5);
+    }
+}
+
+static void noisy(void) {
+    for (int number = 0; number < 20000; number++) {
+        step(number, 0, 0);
+        laggard_trigger("again");
+    }
+}
+
+static void endless(void) {
+    for (int number = 0; access("stop", F_OK) != 0 && number < 60000; number++)
+        step(number, 0, 1);
+}
+
+#ifdef _OPENMP
+static void late(void) {
+    for (int number = 0; number < 1500; number++) {
+#pragma omp parallel num_threads(3)
+        burn(0, number == 700 && omp_get_thread_num() == 2 ? 400 : 0.1);
+    }
+}
+
+/* Four threads side by side, for 0.6 s at 100 W. */
+static void team(void) {
+    LAGGARD_BEGIN("outer");
+#pragma omp parallel num_threads(4)
+    {
+        LAGGARD_BEGIN("inner");
+        burn(omp_get_thread_num() ? 0 : 100, 600);
+        LAGGARD_END("inner");
+    }
+    LAGGARD_END("outer");
+}
+#endif
+
+static void powers(void) {
+    LAGGARD_BEGIN("all");
+    burn(50, 200);
+    LAGGARD_BEGIN("hot");
+    burn(300, 1000);
+    LAGGARD_END("hot");
+    for (double until = seconds() + 1; seconds() < until;) {
+        LAGGARD_BEGIN("cool");
+        burn(50, 0.5);
+        LAGGARD_END("cool");
+    }
+    LAGGARD_END("all");
+}
+
+/* 0.3 s of CPU, and 5 MB each way. */
+static void usage(void) {
+    static char block[5000000];
+    LAGGARD_BEGIN("use");
+    int file = open("data", O_CREAT | O_RDWR, 0600);
+    if (write(file, block, sizeof block) < 0 || pread(file, block, sizeof block, 0) < 0)
+        abort();
+    LAGGARD_END("use");
+    while (clock() < 0.3 * CLOCKS_PER_SEC) {
+        LAGGARD_BEGIN("spin");
+        for (volatile int turn = 0; turn < 100; turn++) {
+        }
+        LAGGARD_END("spin");
+    }
+}
+
+static void *copy(void *unused) {
+    work(300);
+    laggard_checkpoint_durable(2);
+    return unused;
+}
+
+/* Level 1 takes 100 ms after every 200 ms, and every second one is copied in 300 ms. */
+static void marks(void) {
+    pthread_t copier;
+    laggard_restart_begin(2);
+    work(400);
+    laggard_restart_end(2, 8000000);
+    for (int number = 1; number <= 4; number++) {
+        work(200);
+        laggard_checkpoint_begin(1);
+        work(100);
+        laggard_checkpoint_end(1, 8000000);
+        if (number % 2 == 0) {
+            laggard_checkpoint_begin(2);
+            laggard_checkpoint_end(2, 8000000);
+            pthread_create(&copier, NULL, copy, NULL);
+        }
+    }
+    pthread_join(copier, NULL);
+}
+
+static void misuse(void) {
+    laggard_checkpoint_begin(0);
+    laggard_checkpoint_end(1, 0);
+    laggard_checkpoint_durable(1);
+    laggard_trigger(NULL);
+}
+
+static void named(void) {
+    for (int number = 0; number < 3; number++) {
+        work(300);
+        LAGGARD_BEGIN("dump");
+        work(150);
+        LAGGARD_END("dump");
+    }
+}
+
+int main(int argc, char **argv) {
+    SCENARIO(steady);
+    SCENARIO(slow);
+    SCENARIO(spike);
+    SCENARIO(noisy);
+    SCENARIO(endless);
+#ifdef _OPENMP
+    SCENARIO(late);
+    SCENARIO(team);
+#endif
+    SCENARIO(powers);
+    SCENARIO(usage);
+    SCENARIO(marks);
+    SCENARIO(misuse);
+    SCENARIO(named);
+    return 2;
+}

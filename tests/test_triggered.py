@@ -1,0 +1,149 @@
+"""`LAGGARD=triggered`: planted anomalies are kept with their lead-up, and little else is."""
+
+import time
+
+import pytest
+
+import pages
+import powercap
+from harness import MS
+
+# Other work on the machine is a real anomaly, so only what is far above it counts here.
+CALM = "region.least=200ms,lateness.least=200ms,mpi.least=200ms,change=off,efficiency=off,"
+CALM += "quantile.metrics=power,"
+
+
+@pytest.fixture
+def program(laggard):
+    laggard.environment |= {"LAGGARD_TRIGGERS": CALM}
+    return laggard.build("long_run.c", "-fopenmp", linked=True)
+
+
+def run(laggard, *command, triggers=""):
+    words = ["run", "--mode", "triggered", "-o", laggard.output, "--", *command]
+    laggard.cli(*words, LAGGARD_TRIGGERS=CALM + triggers)
+    return laggard.report()["triggered"]
+
+
+def kept_steps(laggard, rank=0):
+    """The steps whose span of `solve` is in the trace, by the attribute that was in force."""
+    own = {it: [r for r in laggard.table(it) if r["rank"] == rank] for it in ["names", "spans"]}
+    solve = {it["context"] for it in own["names"] if it["name"] == "solve"}
+    rows = [it for it in laggard.table("attributes") if it["rank"] == rank]
+    steps = [
+        max(it["int_value"] for it in rows if it["time_ns"] <= span["start_ns"])
+        for span in own["spans"]
+        if span["context"] in solve
+    ]
+    assert len(steps) == len(set(steps))
+    return set(steps)
+
+
+def test_a_steady_program_keeps_no_span(laggard, program):
+    found = run(laggard, program, "steady")
+    assert (found["incidents"], found["kept_spans"], found["spans"]) == ([], 0, 2000)
+    assert not (laggard.output / "spans").exists()
+    assert "No anomalies: 0.0% of 2000 spans kept" in laggard.text()
+
+
+def test_a_slow_step_and_a_request_are_kept_with_their_lead_up(laggard, program):
+    found = run(laggard, program, "slow")
+    assert laggard.counts() == {"step": 3000, "solve": 3000}
+    asked, slow = found["incidents"]
+    assert (asked["detector"], asked["reason"]) == ("application", "residual  [2J grew")
+    assert (slow["detector"], slow["name"], slow["state"]) == ("region", "solve", "bad")
+    assert slow["reason"].startswith("took 4")
+    assert {999, 1000, 1999, 2000} <= kept_steps(laggard)
+    assert found["kept_spans"] == len(laggard.table("spans")) <= 0.02 * found["spans"]
+    windows = laggard.table("windows")
+    for span in laggard.table("spans"):
+        assert any(
+            span["start_ns"] <= it["start_ns"] + it["duration_ns"]
+            and it["start_ns"] <= span["start_ns"] + span["duration_ns"]
+            for it in windows
+        )
+
+    lines = laggard.cli("report", laggard.output).stdout.splitlines()
+    assert len(lines) <= 24 and max(map(len, lines)) <= 80 and "solve took 4" in laggard.text()
+    assert "anomalies" in [it["id"] for it in pages.data(pages.write(laggard))["sections"]]
+    assert "no whole trace" in laggard.cli("report", laggard.output, "--replay", status=1).stderr
+    exported = laggard.cli("export", laggard.output, "--format", "perfetto", "-o", "trace")
+    assert "only the spans around anomalies" in exported.stderr
+
+
+def test_an_energy_spike_is_kept_with_its_lead_up(laggard, program):
+    powercap.plant(laggard)
+    triggers = CALM + "period=20ms,margin=20"
+    result = laggard.record(program, "spike", LAGGARD="triggered", LAGGARD_TRIGGERS=triggers)
+    first, found = int(result.stdout), laggard.report()["triggered"]
+    assert any(
+        (it["detector"], it["state"], it["reason"][:10]) == ("quantile", "bad", "power rose")
+        for it in found["incidents"]
+    )
+    assert {first - 1, first} <= kept_steps(laggard)
+    assert found["kept_spans"] <= 0.02 * found["spans"]
+
+
+def test_a_late_thread_is_named_and_its_slices_are_whole(laggard, program):
+    (incident,) = run(laggard, program, "late")["incidents"]
+    assert (incident["detector"], incident["thread"]) == ("lateness", 2)
+    slices = laggard.table("slices")
+    members = [(it["step"], it["thread"]) for it in slices]
+    steps = {step for step, _ in members}
+    assert sorted(members) == [(step, thread) for step in sorted(steps) for thread in range(3)]
+    worst = max(slices, key=lambda it: it["lateness_ns"])
+    assert worst["lateness_ns"] > 300 * MS and 64 <= len(steps) < 120
+    assert laggard.report()["origins"][0]["thread"] == 2
+
+
+def test_a_late_rank_triggers_its_partner_and_the_rest_of_its_host(mpi):
+    found = run(mpi, *mpi.mpirun(3), mpi.build("mpi_long.c", linked=True))
+    assert (found["incidents"][0]["rank"], found["incidents"][0]["name"]) == (1, "solve")
+    rows = {(it["rank"], it["detector"], it["peer"]) for it in mpi.table("anomalies")}
+    assert {(1, "region", None), (0, "mpi", 1), (2, "node", None)} <= rows
+    assert {999, 1000} <= kept_steps(mpi, 0) & kept_steps(mpi, 1) and kept_steps(mpi, 2)
+    assert sum(it["rank"] < 2 for it in mpi.table("spans")) <= 0.02 * 8000
+    assert mpi.report()["origins"][0]["rank"] == 1
+
+
+def test_the_budget_bounds_a_noisy_run_and_the_report_says_so(laggard, program):
+    found = run(laggard, program, "noisy", triggers="budget=500,budget.share=0,before=0,after=1")
+    assert 100 < found["kept_spans"] < 2000 and found["spans"] == 40000
+    assert len(laggard.table("anomalies")) < 2100 < found["unkept_anomalies"]
+    assert "raise budget" in laggard.text()
+
+
+@pytest.mark.parametrize("staged", [False, pytest.param(True, marks=pytest.mark.full)])
+def test_the_user_triggers_from_outside_past_the_budget(laggard, program, staged):
+    variables = {"LAGGARD": "triggered", "LAGGARD_OUTPUT": laggard.output}
+    variables |= {"LAGGARD_TRIGGERS": CALM + "budget=0", "LAGGARD_STAGING": staged and "stage"}
+    with laggard.start(program, "endless", **variables) as job:
+        try:
+            wait_for(lambda: any(laggard.output.glob("profile/*.arrow")))
+            laggard.cli("trigger", laggard.output, "--reason", "looks stuck", "--after", "10ms")
+            wait_for(lambda: any(laggard.output.glob("anomalies/*.arrow")))
+        finally:
+            (laggard.directory / "stop").touch()
+            job.communicate()
+    found = laggard.report()["triggered"]
+    assert (found["incidents"][0]["reason"], found["kept_spans"] > 100) == ("looks stuck", True)
+    assert "no process" in laggard.cli("trigger", laggard.output, status=1).stderr
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_a_bad_setting_gets_one_warning_and_the_rest_apply(laggard, program):
+    triggers = CALM + "befor=2s,application=off,region=off"
+    result = laggard.record(program, "slow", LAGGARD="Triggered", LAGGARD_TRIGGERS=triggers)
+    assert result.stderr.count("did you mean before?") == 1
+    assert laggard.report()["triggered"]["incidents"] == []
+
+
+def test_fortran_triggers_with_its_reason(laggard):
+    laggard.record(laggard.build("names.f90", linked=True), LAGGARD="triggered")
+    assert [it["reason"] for it in laggard.table("anomalies")] == [" two words"]
