@@ -20,7 +20,7 @@ MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
 PYTEST := $(VENV)/bin/pytest tests -ra --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)"
 
 .PHONY: build install dist wheel stage demo test-tools test test-full soak fuzz lint lint-page header docs clean
-.PHONY: bench bench-bursts bench-causes bench-files bench-languages bench-logs bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-stages bench-steps bench-tasks
+.PHONY: bench bench-bursts bench-causes bench-files bench-languages bench-logs bench-long-runs bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-stages bench-steps bench-tasks
 .NOTPARALLEL:
 
 build:
@@ -176,6 +176,13 @@ bench-logs:
 	cargo build --release --locked -p laggard-io --example read
 	$(VENV)/bin/python -B benches/logs.py "$(STAGE)" read $(RELEASE)/examples/read $(if $(REFERENCE_DATA),"$(REFERENCE_DATA)"/darshan/*.darshan)
 	$(VENV)/bin/python -B benches/logs.py "$(STAGE)" fleet
+
+bench-long-runs:
+	@.ci/packages build demo test
+	@$(MAKE) --no-print-directory stage $(VENV)/ready
+	@mkdir -p $(TARGET)/bench
+	mpicc.openmpi -O2 -g -fopenmp $(WARNINGS) benches/c/triggered.c -o $(TARGET)/bench/triggered $(LINK)
+	$(VENV)/bin/python benches/long_runs.py "$(STAGE)/bin/laggard" $(TARGET)/bench/triggered
 
 bench-memory:
 	@.ci/packages build demo test full
