@@ -12,7 +12,7 @@ CAUSES = ["work", "blocked", "preempted", "page-faults"]
 def assert_cause(origin, cause):
     """Other processes may add preemption to any of them."""
     parts = dict(origin["causes"])
-    assert parts.pop("remote_memory_ns") is None
+    assert [parts.pop(f"{unmeasured}_ns") for unmeasured in ["remote_memory", "io"]] == [None] * 2
     assert sum(parts.values()) == origin["delay_ns"]
     assert parts[f"{origin['cause'].replace('-', '_')}_ns"] == max(parts.values())
     assert parts.pop(f"{cause.replace('-', '_')}_ns") > 0.65 * 600 * MS

@@ -139,8 +139,8 @@ def test_the_constants_are_those_of_mpi_h(mpi):
     name = {"openmpi": "OPEN_MPI", "mpich": "MPICH"}[mpi.mpi]
     fields = re.search(rf"static {name}: Abi = Abi {{(.*?)}}", source, re.S)[1]
     ours = dict(re.findall(r"(\w+): (-?\d+)", fields))
-    constants = re.findall(r"const (?:MPICH_)?(\w+): \w+ = (\S+);", source)
-    ours |= {k: v.replace("_", "") for k, v in constants if "COMM" not in k or name == "MPICH"}
+    constants = re.findall(r"const (MPICH_)?(\w+): \w+ = (\S+);", source)
+    ours |= {k: v.replace("_", "") for own, k, v in constants if not own or name == "MPICH"}
     handles = ["Comm", "Request", "Message", "Group", "Datatype", "Win"]
     claims = [f"sizeof(MPI_{handle}) == {ours['handle_size']}" for handle in handles]
     claims += [f"sizeof(MPI_Status) == {ours['status_size']}"]

@@ -193,6 +193,38 @@ struct laggard_choice laggard_policy_begin(uint32_t loop_id, const double *featu
  */
 void laggard_policy_end(struct laggard_choice choice);
 
+/*
+ With LAGGARD=triggered, keeps the events before and after this moment, with the reason, in all
+ of the job's processes on this host.
+ */
+void laggard_trigger(const char *reason);
+
+/*
+ Marks that this process stops for a checkpoint. Levels count from 1, the cheapest.
+ */
+void laggard_checkpoint_begin(int level);
+
+/*
+ Marks, on the same thread, that it goes on. `bytes` is its part of the checkpoint, or 0.
+ */
+void laggard_checkpoint_end(int level, uint64_t bytes);
+
+/*
+ For a level that is written in the background: marks, on any thread, that its last checkpoint
+ can now be used.
+ */
+void laggard_checkpoint_durable(int level);
+
+/*
+ Marks that this process begins to restart from a checkpoint of that level.
+ */
+void laggard_restart_begin(int level);
+
+/*
+ Marks, on the same thread, that it has restarted. `bytes` is what it read, or 0.
+ */
+void laggard_restart_end(int level, uint64_t bytes);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus

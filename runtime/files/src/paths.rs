@@ -8,9 +8,14 @@ const LONGEST: usize = libc::PATH_MAX as usize;
 
 /// The kernel's own files are no I/O, and allocators read them while they start.
 const VIRTUAL: [&[u8]; 3] = [b"/proc/", b"/sys/", b"/memfd:"];
+/// The segments through which MPIs pass messages. UCX fills its own with `write`.
+const SEGMENTS: [&[u8]; 4] = [b"ucx_shm_posix_", b"vader_segment.", b"mpich_s", b"psm2_shm."];
 
 pub(crate) fn is_file(path: &[u8]) -> bool {
-    path.starts_with(b"/") && !VIRTUAL.iter().any(|start| path.starts_with(start))
+    let is_among = |path: &[u8], starts: &[&[u8]]| starts.iter().any(|it| path.starts_with(it));
+    path.starts_with(b"/")
+        && !is_among(path, &VIRTUAL)
+        && !path.strip_prefix(b"/dev/shm/").is_some_and(|name| is_among(name, &SEGMENTS))
 }
 
 /// The path with links followed, or the kernel's word for a socket or a pipe.

@@ -21,7 +21,7 @@ enum Step {
 /// Whose record it is, and from when a frontier must include it.
 fn source_and_time(record: &Record) -> (Option<TimelineId>, u64) {
     match record {
-        Record::Io(it) => it.start_ns + it.duration_ns,
+        Record::Io(it) => (Some(it.timeline), it.start_ns + it.duration_ns),
         Record::Span(span) | Record::Open(span) => (Some(span.timeline), span.end_ns()),
         Record::Arrival(arrival) => {
             (Some(arrival.timeline), arrival.start_ns + arrival.duration_ns)
