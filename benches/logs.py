@@ -127,6 +127,8 @@ if __name__ == "__main__":
     sys.path.append(f"{prefix}/lib/python")
     with tempfile.TemporaryDirectory() as scratch:
         if what == "read":
-            read(Path(prefix, "bin/laggard"), Path(scratch), Path(rest[0]), list(map(Path, rest[1:])))
+            read(
+                Path(prefix, "bin/laggard"), Path(scratch), Path(rest[0]), list(map(Path, rest[1:]))
+            )
         else:
             fleet(Path(prefix, "bin/laggard"), Path(scratch), int(rest[0]) if rest else 450_000)

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-import pyarrow.dataset  # type: ignore[import-untyped]
+import pyarrow.dataset
 
 TURNS = 9
 LOOPS = {

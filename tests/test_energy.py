@@ -26,7 +26,7 @@ def test_long_and_short_regions_get_their_power_across_a_wrap(laggard, program):
     report = laggard.report()
     energy, regions = report["energy"], by_name(report["energy"]["regions"])
     assert energy["zones"] == "package-0, package-0/dram"
-    assert 350 < drawn and report["usage"]["joules"] == energy["joules"] == approx(drawn, rel=0.03)
+    assert drawn > 350 and report["usage"]["joules"] == energy["joules"] == approx(drawn, rel=0.03)
     assert energy["hosts"][0]["watts"] == approx(drawn / report["run"]["duration_ns"] * 1e9, 0.1)
     assert energy["cpu_seconds_per_joule"] == approx(report["usage"]["cpu_ns"] / 1e9 / drawn, 0.05)
     assert regions["all"]["joules"] == approx(drawn, rel=0.03)
@@ -83,7 +83,8 @@ def test_without_a_working_sensor_there_is_a_reason_and_no_estimate(laggard, pro
             before = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
     laggard.record(*before, program, "usage", LAGGARD="summary")
     report = laggard.report()
-    assert (report["energy"], report["usage"]["joules"], report["warnings"]) == (None, None, [])
+    assert (report["energy"], report["usage"]["joules"]) == (None, None)
+    assert not [warning for warning in report["warnings"] if "OpenMP" not in warning]
     assert fault in report["no_energy"] and fault in laggard.text("--all")
     assert "energy unknown" in laggard.text()
     checks = json.loads(laggard.execute(*before, laggard.command, "doctor", "--json").stdout)

@@ -10,10 +10,8 @@ from setting import Row, Setting, Words, output, scratch
 
 CYCLES = int(os.environ.get("CYCLES", 21))
 MELT = Path(__file__).parents[1] / "in.melt"
-MPIRUN = (
-    "mpirun.openmpi --allow-run-as-root --mca pml ob1 --mca btl self,vader"
-    " --mca oob_tcp_if_include lo -n 2"
-).split()
+LOOPBACK = "--mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo"
+MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", *LOOPBACK.split(), "-n", "2"]
 # Otherwise a tool's own allocations change how often the program's heap is trimmed.
 TUNABLES = "glibc.malloc.trim_threshold=1073741824:glibc.malloc.mmap_threshold=33554432"
 TIME = re.compile(r"Loop time of (\S+)|Grind time .*\( *(\S+) overall")

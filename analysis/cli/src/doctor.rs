@@ -111,8 +111,8 @@ fn machine() -> Result<Vec<Check>> {
 /// A machine without a sensor has no gap that anybody could close.
 fn energy(settings: &Settings) -> Result<String, String> {
     let Some(root) = &settings.powercap else { return Ok("energy is switched off".into()) };
-    let is_absent = root == Path::new(laggard_sensors::POWERCAP_ROOT)
-        && !root.join("intel-rapl:0").exists();
+    let is_absent =
+        root == Path::new(laggard_sensors::POWERCAP_ROOT) && !root.join("intel-rapl:0").exists();
     match laggard_sensors::Powercap::open(root) {
         Ok(sensor) => Ok(format!("RAPL gives the energy of {}", sensor.names)),
         Err(_) if is_absent => Ok("this machine has no RAPL, so energy will be unknown".into()),

@@ -81,7 +81,7 @@ impl Trial {
         })
     }
 
-    /// `None` if no other job had this pattern with known hints.
+    /// `None` if no other job had this pattern with known hints, or other hints were no faster.
     pub fn advice(&self, earlier: &[Self]) -> Option<Advice> {
         let mut sets = BTreeMap::<&str, Vec<&Self>>::new();
         for trial in earlier.iter().filter(|it| it.pattern == self.pattern && it.job != self.job) {
@@ -91,14 +91,15 @@ impl Trial {
         let medians = sets.iter().map(|(hints, trials)| (*hints, trials, median(trials)));
         let (hints, trials, bandwidth) = medians.max_by(|a, b| a.2.total_cmp(&b.2))?;
         let is_new = self.hints.as_ref().is_some_and(|own| !sets.contains_key(&**own));
-        Some(Advice {
+        let in_use = self.hints.as_deref() == Some(hints);
+        (in_use || bandwidth > self.bandwidth).then(|| Advice {
             pattern: self.pattern.to_string(),
             hints: hints.lines().map(Into::into).collect(),
             bandwidth,
             runs: trials.iter().map(|it| &it.job).collect::<BTreeSet<_>>().len(),
             sets: sets.len() + usize::from(is_new),
             own_bandwidth: self.bandwidth,
-            in_use: self.hints.as_deref() == Some(hints),
+            in_use,
         })
     }
 }

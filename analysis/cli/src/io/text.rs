@@ -77,7 +77,7 @@ pub fn diagnosis(outcome: &Outcome) -> String {
     }
     out += "\nThe files that kept it waiting\n";
     let mut files: Vec<_> =
-        it.bottlenecks.iter().filter(|file| file.time_s >= it.io_time_s / 1000.0).collect();
+        it.bottlenecks.iter().filter(|file| file.time_s >= it.io_time_s / 200.0).collect();
     files.sort_by(|a, b| b.time_s.total_cmp(&a.time_s));
     out.extend(files.into_iter().map(file));
     out

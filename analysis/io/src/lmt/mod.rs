@@ -67,8 +67,10 @@ pub struct Step {
 /// The samples of any number of files, in any order.
 #[derive(Default)]
 pub struct Samples {
-    series: [BTreeMap<Arc<str>, Vec<(i64, Sample)>>; 3],
+    series: [BTreeMap<Arc<str>, Series>; 3],
 }
+
+type Series = Vec<(i64, Sample)>;
 
 /// The keys of `laggard io summary --lmt FILE --json`.
 #[derive(Serialize)]

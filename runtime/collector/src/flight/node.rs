@@ -81,7 +81,9 @@ impl Node {
             let holds = |(period, _): &&(Period, u32)| (period.0..period.1).contains(&it.period.0);
             match self.episodes.iter().find(holds) {
                 Some((_, 1..)) => {}
-                Some(((_, end_ns), _)) if now_ns < end_ns + LULL_SAMPLES * self.period_ns => return true,
+                Some(((_, end_ns), _)) if now_ns < end_ns + LULL_SAMPLES * self.period_ns => {
+                    return true;
+                }
                 _ => onsets.push(*it),
             }
             false
