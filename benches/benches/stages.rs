@@ -36,8 +36,11 @@ fn probe(criterion: &mut Criterion) {
     let mut record_then_drain = || {
         let start = Instant::now();
         for _ in 0..BATCH {
-            with_thread(|thread| thread.begin_cached(&NAME, || b"empty"));
-            with_thread(|thread| thread.end_cached(&NAME, || b"empty"));
+            // SAFETY: the names are terminated.
+            unsafe {
+                laggard_probe::begin_literal(&NAME, c"empty".as_ptr());
+                laggard_probe::end_literal(&NAME, c"empty".as_ptr());
+            }
         }
         let recorded = Instant::now();
         while reader.drain(&clock, &mut joins, &mut Discard) {}

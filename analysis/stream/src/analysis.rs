@@ -58,7 +58,7 @@ impl Analysis {
 
     /// Takes consecutive spans, each of which is `leaf.span(like)`.
     pub fn leaves(&mut self, like: &Span, leaves: &[Leaf]) {
-        leaves.iter().for_each(|leaf| self.profiler.add(&leaf.span(like)));
+        self.profiler.add_leaves(leaves);
         if let Some(caller) = self.calls.caller(like.timeline) {
             leaves.iter().for_each(|leaf| caller.span(&leaf.span(like), &self.tree));
         }

@@ -11,6 +11,7 @@ use laggard_record::{
 };
 use rustc_hash::FxHashMap;
 
+use crate::by_thread::ByThread;
 use crate::tree::Tree;
 use crate::usage::{Nesting, Usage};
 
@@ -80,19 +81,23 @@ struct Timeline {
 }
 
 impl Timeline {
+    #[inline(always)]
     fn stretch(&mut self, team: TeamId) -> &mut Stretch {
-        let at = self.stretches.iter().rposition(|known| known.team == team).unwrap_or_else(|| {
-            let (usage, nesting) = Default::default();
-            self.stretches.push(Stretch { team, usage, nesting, idle_ns: 0, waiting: None });
-            self.stretches.len() - 1
-        });
+        let at = self.stretches.iter().rposition(|known| known.team == team);
+        let at = at.unwrap_or_else(|| self.enter(team));
         &mut self.stretches[at]
+    }
+
+    fn enter(&mut self, team: TeamId) -> usize {
+        let (usage, nesting) = Default::default();
+        self.stretches.push(Stretch { team, usage, nesting, idle_ns: 0, waiting: None });
+        self.stretches.len() - 1
     }
 }
 
 #[derive(Default)]
 pub(crate) struct Assembly {
-    timelines: FxHashMap<TimelineId, Timeline>,
+    timelines: ByThread<Timeline>,
     pending: FxHashMap<SliceKey, Slice>,
     /// Emptied lists of members, kept for their memory.
     spare: Vec<Vec<Member>>,
@@ -102,9 +107,11 @@ impl Assembly {
     pub fn span(&mut self, span: &Span, tree: &Tree) {
         let Some(team) = span.team else { return };
         let node = tree.node(span.context);
-        let timeline = self.timelines.entry(span.timeline).or_default();
+        let timeline = self.timelines.entry(span.timeline);
         if node.kind == Kind::Parallel {
-            timeline.stretches.retain(|stretch| stretch.team != team);
+            if timeline.stretches.pop_if(|innermost| innermost.team == team).is_none() {
+                timeline.stretches.retain(|stretch| stretch.team != team);
+            }
             // A team that a task forks inside a barrier is part of that task's work.
             if let Some(&Stretch { team, waiting: Some((ordinal, at)), .. }) =
                 timeline.stretches.last()
@@ -156,7 +163,7 @@ impl Assembly {
     /// As [`span`](Self::span) for each, but finds the stretch only once.
     pub fn leaves(&mut self, like: &Span, leaves: &[Leaf], tree: &Tree) {
         let Some(team) = like.team else { return };
-        let stretch = self.timelines.entry(like.timeline).or_default().stretch(team);
+        let stretch = self.timelines.entry(like.timeline).stretch(team);
         if stretch.waiting.is_some() {
             return leaves.iter().for_each(|leaf| self.span(&leaf.span(like), tree));
         }
@@ -172,7 +179,7 @@ impl Assembly {
     }
 
     pub fn arrive(&mut self, arrival: &Arrival) {
-        let timeline = self.timelines.entry(arrival.timeline).or_default();
+        let timeline = self.timelines.entry(arrival.timeline);
         let attributes = timeline.attributes.clone();
         let lost_some = timeline.last_loss_ns.is_some_and(|loss_ns| loss_ns >= arrival.start_ns);
         let stretch = timeline.stretch(arrival.team);
@@ -195,7 +202,7 @@ impl Assembly {
     }
 
     pub fn gap(&mut self, gap: &Gap) {
-        let timeline = self.timelines.entry(gap.timeline).or_default();
+        let timeline = self.timelines.entry(gap.timeline);
         if gap.kind == GapKind::Stall {
             if let Some(team) = gap.team {
                 timeline.stretch(team).usage.stall_ns += gap.duration_ns;
@@ -217,7 +224,7 @@ impl Assembly {
     }
 
     pub fn set(&mut self, attribute: &Attribute) {
-        let timeline = self.timelines.entry(attribute.timeline).or_default();
+        let timeline = self.timelines.entry(attribute.timeline);
         let attributes = Rc::make_mut(timeline.attributes.get_or_insert_default());
         match attributes.iter_mut().find(|known| known.key == attribute.key) {
             Some(known) => known.clone_from(attribute),
@@ -226,7 +233,7 @@ impl Assembly {
     }
 
     pub fn attributes(&self, timeline: TimelineId) -> Option<Attributes> {
-        self.timelines.get(&timeline)?.attributes.clone()
+        self.timelines.get(timeline)?.attributes.clone()
     }
 
     /// The arrivals of the slices that are not closed, earliest first.
@@ -238,7 +245,7 @@ impl Assembly {
     }
 
     pub fn retire(&mut self, timeline: TimelineId) {
-        self.timelines.remove(&timeline);
+        self.timelines.remove(timeline);
     }
 
     /// Hands over the slices that `frontier` has passed, in order of release.

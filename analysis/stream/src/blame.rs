@@ -91,7 +91,10 @@ pub fn scale(amount: u64, part: u64, whole: u64) -> u64 {
     match whole {
         0 => 0,
         _ if part == whole => amount,
-        _ => (u128::from(amount) * u128::from(part) / u128::from(whole)) as u64,
+        _ => match amount.checked_mul(part) {
+            Some(product) => product / whole,
+            None => (u128::from(amount) * u128::from(part) / u128::from(whole)) as u64,
+        },
     }
 }
 

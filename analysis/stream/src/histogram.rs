@@ -61,11 +61,14 @@ impl Histogram {
     }
 }
 
+/// A double's exponent and the top of its mantissa are the octave and the bucket. Baseline x86-64
+/// has no quicker way to count leading zeros.
 #[inline]
 fn locate(value_ns: u64) -> (usize, usize) {
-    let value = value_ns.min(LONGEST_NS);
-    let octave = (u64::BITS - SUB_BITS).saturating_sub(value.leading_zeros());
-    (octave as usize, (value >> octave.saturating_sub(1)) as usize % PAGE_BUCKETS)
+    let top = |value: u64| (value as i64 as f64).to_bits() >> (f64::MANTISSA_DIGITS - 1 - SUB_BITS);
+    let (value, linear) = (value_ns.min(LONGEST_NS), PAGE_BUCKETS as u64);
+    let index = (top(value.max(linear)) - top(linear) + value.min(linear)) as usize;
+    (index / PAGE_BUCKETS, index % PAGE_BUCKETS)
 }
 
 fn middle(octave: usize, bucket: usize) -> u64 {

@@ -29,6 +29,7 @@ mod activity;
 mod analysis;
 mod assembly;
 mod blame;
+mod by_thread;
 mod calls;
 mod causes;
 mod debt;

@@ -1,6 +1,6 @@
 //! Count, time and distribution for each context.
 
-use laggard_record::{ContextId, Profile, Span};
+use laggard_record::{ContextId, Leaf, Profile, Span};
 
 use crate::histogram::{Histogram, Pages};
 
@@ -9,6 +9,8 @@ struct Entry {
     count: u64,
     total_ns: u64,
     exclusive_ns: u64,
+    /// The time of leaves, which belongs to both of those.
+    leaves_ns: u64,
     min_ns: u64,
     max_ns: u64,
     iterations: Option<u64>,
@@ -27,6 +29,7 @@ impl Profiler {
             count: 0,
             total_ns: 0,
             exclusive_ns: 0,
+            leaves_ns: 0,
             min_ns: u64::MAX,
             max_ns: 0,
             iterations: None,
@@ -38,17 +41,21 @@ impl Profiler {
     pub fn add(&mut self, span: &Span) {
         let Some(entry) = self.entries.get_mut(span.context.index()) else { return };
         let duration = span.duration_ns;
-        if !entry.histogram.try_add(duration, 1, &mut self.pages) {
-            entry.add_to_new_page(duration, &mut self.pages);
-        }
-        entry.count += 1;
+        entry.count_one(duration, &mut self.pages);
         entry.total_ns = entry.total_ns.saturating_add(duration);
         entry.exclusive_ns = entry.exclusive_ns.saturating_add(span.exclusive_ns());
-        entry.min_ns = entry.min_ns.min(duration);
-        entry.max_ns = entry.max_ns.max(duration);
         // Every thread of a team reports the whole loop's count.
         if let (Some(iterations), 0) = (span.iterations, span.thread) {
             entry.iterations = Some(entry.iterations.unwrap_or(0).saturating_add(iterations));
+        }
+    }
+
+    pub fn add_leaves(&mut self, leaves: &[Leaf]) {
+        for leaf in leaves {
+            if let Some(entry) = self.entries.get_mut(leaf.context.index()) {
+                entry.count_one(leaf.duration_ns, &mut self.pages);
+                entry.leaves_ns += leaf.duration_ns;
+            }
         }
     }
 
@@ -82,8 +89,8 @@ impl Profiler {
             Profile {
                 context: ContextId(id),
                 count: entry.count,
-                total_ns: entry.total_ns,
-                exclusive_ns: entry.exclusive_ns,
+                total_ns: entry.total_ns.saturating_add(entry.leaves_ns),
+                exclusive_ns: entry.exclusive_ns.saturating_add(entry.leaves_ns),
                 min_ns: entry.min_ns,
                 max_ns: entry.max_ns,
                 iterations: entry.iterations,
@@ -95,6 +102,22 @@ impl Profiler {
 }
 
 impl Entry {
+    #[inline(always)]
+    fn count_one(&mut self, duration_ns: u64, pages: &mut Pages) {
+        if !self.histogram.try_add(duration_ns, 1, pages) {
+            self.add_to_new_page(duration_ns, pages);
+        }
+        self.count += 1;
+        if duration_ns < self.min_ns || duration_ns > self.max_ns {
+            self.widen(duration_ns);
+        }
+    }
+
+    #[cold]
+    fn widen(&mut self, duration_ns: u64) {
+        (self.min_ns, self.max_ns) = (self.min_ns.min(duration_ns), self.max_ns.max(duration_ns));
+    }
+
     /// A context that runs once needs no histogram, so its first value is added with the second.
     #[cold]
     fn add_to_new_page(&mut self, duration_ns: u64, pages: &mut Pages) {

@@ -1,18 +1,11 @@
 //! The functions of `laggard.h`. Their comments are copied into it.
 #![allow(clippy::missing_safety_doc, reason = "the crate's conventions are the one contract")]
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::AtomicU32;
 
+pub(crate) use laggard_probe::c_bytes as bytes;
 use laggard_probe::{ThreadRecorder, Value, is_enabled, with_thread, with_thread_to_open};
-
-/// # Safety
-/// `text` is null, or a terminated string that outlives the result.
-#[inline(always)]
-pub(crate) unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
-    // SAFETY: the caller's promise.
-    if text.is_null() { b"(null)" } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
-}
 
 /// Runs `record` with a string's bytes, if recording is on.
 ///
@@ -49,18 +42,14 @@ pub unsafe extern "C" fn laggard_end(name: *const c_char) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn laggard_begin_literal(cache: *mut u32, name: *const c_char) {
     // SAFETY: the macro passes a static that only this library touches, and a literal.
-    with_thread_to_open(move |thread| unsafe {
-        thread.begin_cached(AtomicU32::from_ptr(cache), move || bytes(name))
-    });
+    unsafe { laggard_probe::begin_literal(AtomicU32::from_ptr(cache), name) }
 }
 
 /// What `LAGGARD_END` calls.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn laggard_end_literal(cache: *mut u32, name: *const c_char) {
     // SAFETY: as above.
-    with_thread(move |thread| unsafe {
-        thread.end_cached(AtomicU32::from_ptr(cache), move || bytes(name))
-    });
+    unsafe { laggard_probe::end_literal(AtomicU32::from_ptr(cache), name) }
 }
 
 /// Sets an attribute for what follows on this thread, and in the teams that it forks.

@@ -21,12 +21,12 @@ pub(crate) fn start() {
 
 pub(crate) unsafe extern "C" fn begin_literal(cache: &AtomicU32, name: Text) {
     // SAFETY: the module's convention.
-    with_thread(|thread| thread.begin_cached(cache, move || unsafe { bytes(name) }));
+    unsafe { laggard_probe::begin_literal(cache, name) }
 }
 
 pub(crate) unsafe extern "C" fn end_literal(cache: &AtomicU32, name: Text) {
     // SAFETY: as above.
-    with_thread(|thread| thread.end_cached(cache, move || unsafe { bytes(name) }));
+    unsafe { laggard_probe::end_literal(cache, name) }
 }
 
 unsafe fn set(key: Text, value: Value) {

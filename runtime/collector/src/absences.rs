@@ -76,13 +76,22 @@ impl Absences {
         self.total[PREEMPTED] + self.total[BLOCKED]
     }
 
+    /// Most questions are about the last few periods.
+    fn first_ending_after(&self, time_ns: u64) -> usize {
+        let is_over = |period: &Period| period.end_ns <= time_ns;
+        match self.periods.iter().rev().take(8).position(is_over) {
+            Some(later) => self.periods.len() - later,
+            None => self.periods.partition_point(is_over),
+        }
+    }
+
     /// The amounts up to a time. Within an uneven period, that time first moves to its end or, if
     /// not `forwards`, its start.
     fn up_to(&self, time_ns: u64, forwards: bool) -> (u64, Amounts) {
         if self.periods.back().is_none_or(|last| last.end_ns <= time_ns) {
             return (time_ns, self.total);
         }
-        let at = self.periods.partition_point(|period| period.end_ns <= time_ns);
+        let at = self.first_ending_after(time_ns);
         let Period { start_ns, end_ns, is_even, before } = self.periods[at];
         let after = self.periods.get(at + 1).map_or(self.total, |next| next.before);
         match (time_ns <= start_ns, is_even, forwards) {

@@ -215,7 +215,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
             leaves.iter().for_each(|leaf| memory.locality.span(&leaf.span(like)));
         }
         if self.is_tracing {
-            leaves.iter().for_each(|leaf| self.trace.span(&leaf.span(like), &mut self.writer));
+            self.trace.leaves(like, leaves, &mut self.writer);
         }
     }
 

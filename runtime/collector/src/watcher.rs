@@ -152,8 +152,13 @@ fn time_in_faults(faults: u64, run_ns: u64) -> u64 {
     if run_ns <= faults * SPARSE_FAULTS_NS { run_ns.min(faults * FAULT_NS) } else { 0 }
 }
 
+/// The first perf event on a host takes the kernel some 20 ms, for which an exit would have to wait.
+/// So a process has only the scheduler's totals until it has lived this long.
+const YOUTH: Duration = Duration::from_millis(40);
+
 enum Perf {
     Unused,
+    Due(Instant),
     /// Another thread is opening the first event, which would keep the collector from the rings.
     Starting(Receiver<Result<Switches, Refusal>>),
     /// Holds that first event, which keeps later ones quick.
@@ -187,13 +192,8 @@ impl Default for Watcher {
 
 impl Watcher {
     pub(crate) fn new(evidence: Evidence) -> Self {
-        let (sender, receiver) = channel();
-        let start = || crate::threads::spawn("laggard", move || sender.send(Switches::open(0)));
-        let perf = if evidence == Evidence::Auto && start().is_ok() {
-            Perf::Starting(receiver)
-        } else {
-            Perf::Unused
-        };
+        let due = Instant::now() + YOUTH;
+        let perf = if evidence == Evidence::Auto { Perf::Due(due) } else { Perf::Unused };
         Self { evidence, perf, ..Self::default() }
     }
 
@@ -219,6 +219,11 @@ impl Watcher {
 
     /// Call at the start of each pass.
     pub(crate) fn update(&mut self) {
+        if matches!(self.perf, Perf::Due(due) if Instant::now() >= due) {
+            let (sender, receiver) = channel();
+            let opener = crate::threads::spawn("laggard", move || sender.send(Switches::open(0)));
+            self.perf = opener.map_or(Perf::Unused, |_| Perf::Starting(receiver));
+        }
         if let Perf::Starting(receiver) = &self.perf
             && let Ok(first) = receiver.try_recv()
         {

@@ -19,11 +19,21 @@ pub(crate) fn use_counter(wanted: bool) {
 /// The time in ticks. The counter is read unfenced: a fence would double the cost of an event.
 #[inline(always)]
 pub fn ticks() -> u64 {
+    if uses_counter() { counter() } else { monotonic_ns() }
+}
+
+#[inline(always)]
+pub(crate) fn uses_counter() -> bool {
+    USE_COUNTER.load(Relaxed)
+}
+
+/// [`ticks`], for a caller that knows that they are the counter's.
+#[inline(always)]
+pub(crate) fn counter() -> u64 {
     #[cfg(target_arch = "x86_64")]
-    if USE_COUNTER.load(Relaxed) {
-        // SAFETY: every x86-64 processor has `rdtsc`.
-        return unsafe { std::arch::x86_64::_rdtsc() };
-    }
+    // SAFETY: every x86-64 processor has `rdtsc`.
+    return unsafe { std::arch::x86_64::_rdtsc() };
+    #[cfg(not(target_arch = "x86_64"))]
     monotonic_ns()
 }
 
@@ -159,6 +169,22 @@ impl Clock {
             Some(since) => self.current.from.ns + self.current.scale(since),
             None => self.earlier_ns(ticks),
         }
+    }
+
+    /// The time at which `length` ticks up to `end` began, and their duration.
+    #[inline(always)]
+    pub(crate) fn period_ns(&self, end: u64, length: u32) -> (u64, u64) {
+        let (start, Segment { from, .. }) = (end.wrapping_sub(length.into()), self.current);
+        let Some(since) = start.checked_sub(from.ticks) else {
+            return self.earlier_period_ns(start, end);
+        };
+        let before_ns = self.current.scale(since);
+        (from.ns + before_ns, self.current.scale(since + u64::from(length)) - before_ns)
+    }
+
+    #[cold]
+    fn earlier_period_ns(&self, start: u64, end: u64) -> (u64, u64) {
+        (self.ns(start), self.ns(end).saturating_sub(self.ns(start)))
     }
 
     #[cold]

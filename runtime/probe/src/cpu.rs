@@ -30,13 +30,15 @@ impl CpuSource {
 
     #[inline(always)]
     pub fn get(&self) -> u32 {
-        let cpu = match self.0.is_null() {
-            true => ask_libc(),
-            // SAFETY: the field lives as long as the thread, which this type cannot leave. The
-            // kernel writes it only while the thread is not running.
-            false => unsafe { self.0.read_volatile() },
-        };
-        cpu.min(NO_CPU)
+        self.load().unwrap_or_else(|| ask_libc().min(NO_CPU))
+    }
+
+    /// `None` if it would take a call.
+    #[inline(always)]
+    pub fn load(&self) -> Option<u32> {
+        // SAFETY: the field lives as long as the thread, which this type cannot leave. The kernel
+        // writes it only while the thread is not running.
+        (!self.0.is_null()).then(|| unsafe { self.0.read_volatile() }.min(NO_CPU))
     }
 }
 

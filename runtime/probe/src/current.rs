@@ -79,6 +79,23 @@ pub fn with_thread_to_open(record: impl FnOnce(&mut ThreadRecorder)) {
     with_recorder::<0>(record);
 }
 
+/// Runs `record`, which must not panic, if the thread has a recorder already. Returns whether it ran
+/// and succeeded.
+#[inline(always)]
+pub(crate) fn try_with_thread(record: impl FnOnce(&mut ThreadRecorder) -> bool) -> bool {
+    let held = slot::get();
+    if held <= UNAVAILABLE {
+        return false;
+    }
+    slot::set(UNAVAILABLE);
+    compiler_fence(SeqCst);
+    // SAFETY: as in `with_recorder`.
+    let is_done = record(unsafe { &mut *(held as *mut ThreadRecorder) });
+    compiler_fence(SeqCst);
+    slot::set(held);
+    is_done
+}
+
 #[inline(always)]
 fn with_recorder<const RECORDS: u64>(record: impl FnOnce(&mut ThreadRecorder)) {
     let mut held = slot::get();

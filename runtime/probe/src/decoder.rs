@@ -22,8 +22,9 @@ pub(crate) struct Decoder<'a> {
 impl Decoder<'_> {
     #[inline(always)]
     pub fn leaf(&self, slot: Slot) -> Leaf {
-        let Span { context, cpu, start_ns, duration_ns, .. } = self.span(&Wide::from_narrow(slot));
-        Leaf { context, cpu, start_ns, duration_ns }
+        let Wide { context, cpu, start, end, .. } = Wide::from_narrow(slot);
+        let (start_ns, duration_ns) = self.clock.period_ns(end, end.wrapping_sub(start) as u32);
+        Leaf { context, cpu: (cpu != NO_CPU).then_some(cpu as u16), start_ns, duration_ns }
     }
 
     #[inline(always)]

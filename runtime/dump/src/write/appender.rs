@@ -4,12 +4,13 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 
+use super::Body;
 use super::messages::{self, Extent};
 use super::process::{ProcessWriter, create};
 use crate::{Row, Table};
 
 /// A batch of spans this long stays in the second-level cache while it is encoded.
-const BATCH_ROWS: usize = 4096;
+pub(super) const BATCH_ROWS: usize = 4096;
 const WRITE_BYTES: usize = 256 << 10;
 /// What is kept for another try while writes fail.
 const HELD_BYTES: usize = 512 << 10;
@@ -74,13 +75,35 @@ impl<R: Row> Appender<R> {
         if self.rows.is_empty() {
             return;
         }
+        let mut rows = std::mem::take(&mut self.rows);
+        self.add_batch(rows.len(), writer, |body| R::write(rows.iter(), body));
+        rows.clear();
+        self.rows = rows;
+    }
+
+    /// Adds `rows` rows as one batch, whose columns `write` gives.
+    pub(super) fn push_batch(
+        &mut self,
+        rows: usize,
+        writer: &mut ProcessWriter,
+        write: impl FnOnce(&mut Body),
+    ) {
+        self.end_batch(writer);
+        self.add_batch(rows, writer, write);
+    }
+
+    fn add_batch(
+        &mut self,
+        rows: usize,
+        writer: &mut ProcessWriter,
+        write: impl FnOnce(&mut Body),
+    ) {
         if self.is_empty() {
             messages::header(&mut self.bytes, &writer.schema::<R>());
             self.header_len = self.bytes.len() as u64;
         }
-        self.batches.push(writer.encode(&mut self.bytes, &self.rows));
-        self.buffered_rows += self.rows.len() as u64;
-        self.rows.clear();
+        self.batches.push(writer.encode_columns(&mut self.bytes, rows, write));
+        self.buffered_rows += rows as u64;
         if self.bytes.len() >= self.write_at {
             self.write(writer, false);
         }

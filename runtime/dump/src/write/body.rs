@@ -23,8 +23,12 @@ impl Body {
         self.buffers.clear();
     }
 
-    /// Adds a column with one value throughout, or none.
-    pub(super) fn constant(&mut self, shape: Shape, value: Option<u64>, rows: usize) {
+    /// Adds a column of numbers with one value throughout, or none.
+    pub(super) fn repeat<T: Cell>(&mut self, cell: &T, rows: usize) {
+        self.constant(T::SHAPE, bits_of(cell), rows);
+    }
+
+    fn constant(&mut self, shape: Shape, value: Option<u64>, rows: usize) {
         self.nodes.push(FieldNode::new(rows as i64, if value.is_some() { 0 } else { rows as i64 }));
         self.octets.clear();
         self.octets.resize(if value.is_some() { 0 } else { rows.div_ceil(8) }, 0);
@@ -39,10 +43,7 @@ impl Body {
 impl Columns for Body {
     fn column<'a, T: Cell + 'a>(&mut self, cells: impl ExactSizeIterator<Item = &'a T> + Clone) {
         let rows = cells.len();
-        let bits = cells.clone().map(|cell| match cell.to_value() {
-            Value::Bits(bits) => Some(bits),
-            _ => None,
-        });
+        let bits = cells.clone().map(bits_of);
         if matches!(T::SHAPE, Shape::Int32 | Shape::Int64 | Shape::Float64) {
             let first = bits.clone().next().flatten();
             if bits.clone().all(|value| value == first) {
@@ -120,6 +121,14 @@ impl Body {
         }
         self.buffers.push(Buffer::new(start as i64, (self.bytes.len() - start) as i64));
         self.bytes.resize(self.bytes.len().next_multiple_of(8), 0);
+    }
+}
+
+#[inline(always)]
+fn bits_of(cell: &impl Cell) -> Option<u64> {
+    match cell.to_value() {
+        Value::Bits(bits) => Some(bits),
+        _ => None,
     }
 }
 

@@ -11,6 +11,7 @@ mod messages;
 mod mirror;
 mod process;
 mod room;
+mod spans;
 mod trace;
 
 pub use appender::{Appender, Flushed};

@@ -10,7 +10,6 @@ use arrow_schema::Schema;
 use super::Body;
 use super::messages::{self, Extent};
 use super::room::Room;
-use crate::cell::Shape;
 use crate::layout::{FORMAT_VERSION, JOB_KEY, VERSION_KEY, table_path};
 use crate::{Column, Row, Table};
 
@@ -103,11 +102,21 @@ impl ProcessWriter {
     }
 
     pub(super) fn encode<R: Row>(&mut self, out: &mut Vec<u8>, rows: &[R]) -> Extent {
+        self.encode_columns(out, rows.len(), |body| R::write(rows.iter(), body))
+    }
+
+    /// `write` adds the table's own columns.
+    pub(super) fn encode_columns(
+        &mut self,
+        out: &mut Vec<u8>,
+        rows: usize,
+        write: impl FnOnce(&mut Body),
+    ) -> Extent {
         self.body.clear();
-        self.body.constant(Shape::Int64, Some(process_id(&self.name)), rows.len());
-        self.body.constant(Shape::Int32, Some(self.rank.into()), rows.len());
-        R::write(rows.iter(), &mut self.body);
-        messages::batch(out, &self.body, rows.len())
+        self.body.repeat(&process_id(&self.name), rows);
+        self.body.repeat(&self.rank, rows);
+        write(&mut self.body);
+        messages::batch(out, &self.body, rows)
     }
 }
 

@@ -1,12 +1,15 @@
 //! The stream of records, split into a table for each kind.
 
-use laggard_record::{Access, Activity, Arrival, Attribute, Gap, Object, Record, Span, TaskEvent};
+use laggard_record::{
+    Access, Activity, Arrival, Attribute, Gap, Leaf, Object, Record, Span, TaskEvent,
+};
 
+use super::spans::Spans;
 use super::{Appender, Flushed, ProcessWriter};
 use crate::Sequenced;
 use crate::tables::{
     ACCESSES, ARRIVALS, ATTRIBUTES, COLLECTOR, GAPS, IO_OPERATIONS, IoOperation, OBJECTS, OPEN,
-    SPANS, TASK_EVENTS,
+    TASK_EVENTS,
 };
 
 macro_rules! trace {
@@ -14,14 +17,14 @@ macro_rules! trace {
         /// Writes records so that they can be replayed in the same order.
         pub struct Trace {
             sequence: u64,
-            spans: Appender<Span>,
+            spans: Spans,
             files: Appender<IoOperation>,
             $($field: Appender<Sequenced<$row>>,)*
         }
 
         impl Default for Trace {
             fn default() -> Self {
-                Self { sequence: 0, spans: Appender::new(SPANS), files: Appender::new(IO_OPERATIONS), $($field: Appender::new($table),)* }
+                Self { sequence: 0, spans: Spans::new(), files: Appender::new(IO_OPERATIONS), $($field: Appender::new($table),)* }
             }
         }
 
@@ -70,5 +73,11 @@ impl Trace {
     pub fn span(&mut self, span: &Span, writer: &mut ProcessWriter) {
         self.sequence += 1;
         self.spans.push(*span, writer);
+    }
+
+    /// Adds consecutive spans, each of which is `leaf.span(like)`.
+    pub fn leaves(&mut self, like: &Span, leaves: &[Leaf], writer: &mut ProcessWriter) {
+        self.sequence += leaves.len() as u64;
+        self.spans.extend(like, leaves, writer);
     }
 }

@@ -46,6 +46,8 @@ pub struct ThreadRecorder {
     stack: Arc<Stack>,
     outbox: Outbox,
     cpu: CpuSource,
+    /// Whether ticks are the counter's.
+    has_counter: bool,
     /// Durations below this may go in a narrow record. 0 while the reader's idea of the three
     /// fields below is out of date.
     narrow_limit: u64,
@@ -86,6 +88,7 @@ impl ThreadRecorder {
             stack,
             outbox,
             cpu: CpuSource::for_this_thread(rseq_offset),
+            has_counter: crate::clock::uses_counter(),
             narrow_limit: 0,
             thread: timeline.0,
             team: 0,
@@ -253,6 +256,7 @@ impl ThreadRecorder {
     /// Returns whether the record got into the ring.
     #[inline(always)]
     fn send(&mut self, record: &Wide, priority: Priority) -> bool {
+        self.outbox.prefetch();
         if !self.outbox.try_push::<WIDE_SLOTS>(record.encode()) {
             return self.send_slowly(record, priority);
         }

@@ -13,8 +13,8 @@ use crate::frames::Stack;
 use crate::ring::{Consumer, Producer, Slot, Slots, ring};
 use crate::wire::{Tag, WIDE_SLOTS, Wide};
 
-/// How often a thread looks at its ring, and how full it must be to wake the collector.
-const CREDIT_SLOTS: usize = 8192;
+/// A thread looks at its ring, and wakes the collector, whenever it has filled one part in this many.
+const CREDITS: usize = 8;
 /// How long a thread waits for a collector that has stopped, before it drops after all.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -42,7 +42,7 @@ pub(super) struct Outbox {
 impl Outbox {
     pub fn new(slots: Slots, stack: Arc<Stack>, wait_when_full: bool) -> (Self, Consumer) {
         let (mut producer, consumer) = ring(slots);
-        producer.set_credit(CREDIT_SLOTS);
+        producer.set_credit(producer.capacity() / CREDITS);
         (Self { producer, stack, collector: None, wait_when_full, gap: None }, consumer)
     }
 
@@ -51,7 +51,7 @@ impl Outbox {
         self.producer.try_push(record)
     }
 
-    /// MPI's own fences would otherwise wait for our stores to miss the cache.
+    /// The runtimes' own fences would otherwise wait for our stores to miss the cache.
     #[inline(always)]
     pub fn prefetch(&self) {
         self.producer.prefetch();
@@ -74,7 +74,7 @@ impl Outbox {
         // The record, and the gap record that may have to precede it.
         let needed = reserve + 2 * WIDE_SLOTS;
         let free = self.producer.free();
-        if capacity - free >= CREDIT_SLOTS - WIDE_SLOTS {
+        if capacity - free >= capacity / CREDITS - WIDE_SLOTS {
             self.wake();
         }
         if free < needed && !(self.wait_when_full && self.wait_for(needed)) {
@@ -85,7 +85,7 @@ impl Outbox {
             self.push_gap(record, kind, start..ticks(), lost);
         }
         let spare = self.producer.free().saturating_sub(capacity / 8);
-        self.producer.set_credit(spare.clamp(WIDE_SLOTS, CREDIT_SLOTS));
+        self.producer.set_credit(spare.clamp(WIDE_SLOTS, capacity / CREDITS));
         true
     }
 

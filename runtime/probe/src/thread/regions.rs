@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use laggard_record::Kind;
 
 use super::ThreadRecorder;
-use crate::clock::ticks;
+use crate::clock::{counter, ticks};
 use crate::contexts::ContextKey;
+use crate::cpu::CpuSource;
 use crate::frames::{DEEPEST, Label};
 use crate::names::NameId;
 use crate::{registry, wire};
@@ -16,7 +17,7 @@ impl ThreadRecorder {
     #[inline]
     pub fn begin(&mut self, name: &[u8]) {
         let id = self.names.id(name);
-        if !self.try_begin(id.0) {
+        if !self.try_begin(id.0, ticks) {
             self.begin_slowly(id);
         }
     }
@@ -33,19 +34,31 @@ impl ThreadRecorder {
 
     /// Begins a region whose name never changes. `id` starts as 0 and caches the name.
     #[inline(always)]
-    pub fn begin_cached<'a>(&mut self, id: &AtomicU32, name: impl FnOnce() -> &'a [u8]) {
-        if !self.try_begin(id.load(Relaxed)) {
+    pub(crate) fn begin_cached<'a>(&mut self, id: &AtomicU32, name: impl FnOnce() -> &'a [u8]) {
+        if !self.try_begin(id.load(Relaxed), ticks) {
             self.slowly(id, name, |this, id| this.begin_slowly(id));
         }
     }
 
     /// Ends a region whose name never changes. `id` is as for [`begin_cached`](Self::begin_cached).
     #[inline(always)]
-    pub fn end_cached<'a>(&mut self, id: &AtomicU32, name: impl FnOnce() -> &'a [u8]) {
+    pub(crate) fn end_cached<'a>(&mut self, id: &AtomicU32, name: impl FnOnce() -> &'a [u8]) {
         let now = ticks();
         if !self.try_end(id.load(Relaxed), now) {
             self.slowly(id, name, move |this, id| this.end_slowly(id, now));
         }
+    }
+
+    /// Does what [`begin_cached`](Self::begin_cached) does, or nothing if that would take a call.
+    #[inline(always)]
+    pub(crate) fn begin_directly(&mut self, id: &AtomicU32) -> bool {
+        self.has_counter && self.try_begin(id.load(Relaxed), counter)
+    }
+
+    /// The same for [`end_cached`](Self::end_cached).
+    #[inline(always)]
+    pub(crate) fn end_directly(&mut self, id: &AtomicU32) -> bool {
+        self.has_counter && self.try_end_with(id.load(Relaxed), counter, CpuSource::load)
     }
 
     #[inline(never)]
@@ -63,7 +76,7 @@ impl ThreadRecorder {
 
     /// Id 0 is never in the cache or on the stack, so neither fast path needs to test for it.
     #[inline(always)]
-    fn try_begin(&mut self, id: u32) -> bool {
+    fn try_begin(&mut self, id: u32, now: impl FnOnce() -> u64) -> bool {
         let stack = &*self.stack;
         let depth = stack.depth();
         let key = ContextKey::new(stack.frame(depth).context(), Kind::Region, id.into());
@@ -72,23 +85,34 @@ impl ThreadRecorder {
         };
         let frame = stack.frame(depth + 1);
         frame.open(Label::region(NameId(id)), context);
-        frame.set_start(ticks());
+        frame.set_start(now());
         stack.set_depth(depth + 1);
         true
     }
 
     #[inline(always)]
     pub(super) fn try_end(&mut self, id: u32, now: u64) -> bool {
+        self.try_end_with(id, || now, |cpu| Some(cpu.get()))
+    }
+
+    #[inline(always)]
+    fn try_end_with(
+        &mut self,
+        id: u32,
+        now: impl FnOnce() -> u64,
+        cpu: impl FnOnce(&CpuSource) -> Option<u32>,
+    ) -> bool {
         let stack = &*self.stack;
         let depth = stack.depth();
         let frame = stack.frame(depth);
-        let duration = now.wrapping_sub(frame.start());
-        let is_leaf = frame.label() == Label::region(NameId(id)) && frame.nested() == 0;
-        if !is_leaf || duration >= self.narrow_limit {
+        if frame.label() != Label::region(NameId(id)) || frame.nested() != 0 {
             return false;
         }
-        let record = wire::narrow(now, duration as u32, self.cpu.get(), frame.context());
-        if !self.outbox.try_push([record]) {
+        let Some(cpu) = cpu(&self.cpu) else { return false };
+        let now = now();
+        let duration = now.wrapping_sub(frame.start());
+        let record = wire::narrow(now, duration as u32, cpu, frame.context());
+        if duration >= self.narrow_limit || !self.outbox.try_push([record]) {
             return false;
         }
         stack.frame(depth.wrapping_sub(1)).add_nested(duration);
