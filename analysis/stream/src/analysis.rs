@@ -85,6 +85,7 @@ impl Analysis {
     }
 
     /// Takes the next record of a thread.
+    #[inline(always)]
     pub fn record(&mut self, record: &Record) {
         match record {
             Record::Span(span) => self.span(span),

@@ -151,11 +151,11 @@ impl Assembly {
         match node.kind {
             Kind::Region => usage.add(span.context, stretch.nesting.own_time(span, node.depth)),
             Kind::Io if node.is_in_mpi => stretch.idle_ns += span.exclusive_ns(),
-            Kind::Io => usage.io.add(span.context, &node, span.exclusive_ns()),
+            Kind::Io => usage.waits_mut().io.add(span.context, &node, span.exclusive_ns()),
             kind if kind.is_idle() => stretch.idle_ns += span.exclusive_ns(),
             kind if kind.is_workshare() => usage.add(span.context, span.duration_ns),
-            kind if kind.is_lock_wait() => usage.wait_for_lock(span),
-            Kind::Lock | Kind::Critical => usage.hold(span),
+            kind if kind.is_lock_wait() => usage.waits_mut().wait_for_lock(span),
+            Kind::Lock | Kind::Critical => usage.waits_mut().hold(span),
             _ => {}
         }
     }

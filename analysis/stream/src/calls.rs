@@ -62,7 +62,7 @@ impl Caller {
             Kind::Parallel => span.end_ns().saturating_sub(span.start_ns.max(since_ns)),
             Kind::Io if !node.is_in_mpi => {
                 let usage = &mut self.stretch.get_or_insert_default().usage;
-                return usage.io.add(span.context, &node, span.exclusive_ns());
+                return usage.waits_mut().io.add(span.context, &node, span.exclusive_ns());
             }
             _ => return,
         };
@@ -205,9 +205,9 @@ fn emit_parts(
         for (context, time_ns) in usage.parts().filter(|_| !usage.partial) {
             emit(Operation::Part, time_ns, Communication { context, ..blank });
         }
-        let context = usage.io.file().unwrap_or(context);
-        emit(Operation::Io, usage.io.ns, Communication { context, ..blank });
-        causes = causes.without_wait(usage.io.ns);
+        let context = usage.waits().io.file().unwrap_or(context);
+        emit(Operation::Io, usage.waits().io.ns, Communication { context, ..blank });
+        causes = causes.without_wait(usage.waits().io.ns);
         for (source, delay_ns) in late.split(late.total_ns()) {
             match source {
                 Source::Tool => tool_ns = tool_ns.max(delay_ns),

@@ -17,7 +17,8 @@ pub(crate) struct Sample {
 impl Sample {
     /// `tool_ns` of it was Laggard's.
     pub fn of(member: &Member, tool_ns: u64) -> Self {
-        let (work_ns, lock_ns, io_ns) = (member.work_ns, member.usage.lock_ns, member.usage.io.ns);
+        let (work_ns, lock_ns, io_ns) =
+            (member.work_ns, member.usage.waits().lock_ns, member.usage.waits().io.ns);
         // Waits for locks, tasks, files and MPI are known for what they are, whether it slept or spun.
         let idle_ns = member.arrival.duration_ns.saturating_sub(work_ns);
         let mut causes = member.arrival.causes().without_wait(idle_ns + lock_ns + io_ns);
@@ -52,15 +53,15 @@ impl Sample {
 /// Where the lock that `late` waited longest for was taken: at the hold that ended as that wait did
 /// or, if the team took locks at only one place, there.
 pub(crate) fn holder(late: &Member, members: &[Member]) -> Option<ContextId> {
-    let (from_ns, to_ns) = late.usage.longest_wait?;
+    let (from_ns, to_ns) = late.usage.waits().longest_wait?;
     let others = members.iter().filter(|other| other.arrival.thread != late.arrival.thread);
-    let holds = others.clone().filter_map(|other| other.usage.held.longest);
+    let holds = others.clone().filter_map(|other| other.usage.waits().held.longest);
     let nearest = holds.clone().min_by_key(|&(_, _, end_ns)| end_ns.abs_diff(to_ns));
     let (context, ..) = nearest?;
     let is_handed_over = nearest.is_some_and(|(_, start_ns, end_ns)| {
         start_ns < to_ns && end_ns.abs_diff(to_ns) <= (to_ns - from_ns) / 4
     });
-    let is_only = others.into_iter().all(|other| !other.usage.held.has_others)
+    let is_only = others.into_iter().all(|other| !other.usage.waits().held.has_others)
         && holds.into_iter().all(|(other, ..)| other == context);
     (is_handed_over || is_only).then_some(context)
 }

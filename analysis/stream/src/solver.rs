@@ -175,7 +175,7 @@ impl Solver {
             *origin.tool_ns.get_or_insert(0) += tool_ns;
             let (late, peer) =
                 (causes::Sample::of(member, tool_ns), causes::Sample::of(baseline, 0));
-            let lock_ns = late.book(peer, own_ns, member.usage.io.file(), origin);
+            let lock_ns = late.book(peer, own_ns, member.usage.waits().io.file(), origin);
             if lock_ns > own_ns / 2 && (own_ns > origin.worst_ns || origin.holder.is_none()) {
                 origin.holder = causes::holder(member, members).or(origin.holder);
             }

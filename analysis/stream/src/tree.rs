@@ -63,6 +63,7 @@ impl Tree {
         true
     }
 
+    #[inline(always)]
     pub fn node(&self, context: ContextId) -> Node {
         self.nodes.get(context.index()).copied().unwrap_or(OUTSIDE)
     }

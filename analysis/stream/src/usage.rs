@@ -14,14 +14,21 @@ pub(crate) struct Usage {
     parts: SmallVec<[(ContextId, u64); 2]>,
     /// Whether some of `parts` is missing.
     pub partial: bool,
+    /// Most stretches have none, and are moved often.
+    waits: Option<Box<Waits>>,
+    /// Waiting for room in the ring.
+    pub stall_ns: u64,
+}
+
+/// A stretch's locks and files.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Waits {
     /// Waiting for locks.
     pub lock_ns: u64,
     /// Its longest wait for a lock, and the locks that it held.
     pub longest_wait: Option<(u64, u64)>,
     pub held: Held,
     pub io: Io,
-    /// Waiting for room in the ring.
-    pub stall_ns: u64,
 }
 
 /// The lock that a stretch held longest: its context, start and end. And whether it held no other.
@@ -76,7 +83,7 @@ impl Io {
     }
 }
 
-impl Usage {
+impl Waits {
     pub fn wait_for_lock(&mut self, span: &Span) {
         self.lock_ns += span.duration_ns;
         if self.longest_wait.is_none_or(|(start_ns, end_ns)| end_ns - start_ns < span.duration_ns) {
@@ -91,7 +98,19 @@ impl Usage {
             *longest = Some((span.context, span.start_ns, span.end_ns()));
         }
     }
+}
 
+impl Usage {
+    #[inline(always)]
+    pub fn waits(&self) -> Waits {
+        self.waits.as_deref().copied().unwrap_or_default()
+    }
+
+    pub fn waits_mut(&mut self) -> &mut Waits {
+        self.waits.get_or_insert_default()
+    }
+
+    #[inline]
     pub fn add(&mut self, context: ContextId, time_ns: u64) {
         if let Some((_, total)) = self.parts.iter_mut().find(|(known, _)| *known == context) {
             *total += time_ns;

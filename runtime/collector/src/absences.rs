@@ -79,7 +79,7 @@ impl Absences {
     /// Most questions are about the last few periods.
     fn first_ending_after(&self, time_ns: u64) -> usize {
         let is_over = |period: &Period| period.end_ns <= time_ns;
-        match self.periods.iter().rev().take(8).position(is_over) {
+        match self.periods.iter().rev().take(4).position(is_over) {
             Some(later) => self.periods.len() - later,
             None => self.periods.partition_point(is_over),
         }
@@ -111,6 +111,12 @@ impl Absences {
     }
 
     pub fn between(&self, from_ns: u64, to_ns: u64) -> Causes {
+        let at = self.first_ending_after(from_ns);
+        if from_ns >= self.first_ns
+            && self.periods.get(at).is_none_or(|next| to_ns <= next.start_ns)
+        {
+            return Causes { work_ns: to_ns.saturating_sub(from_ns), ..Causes::default() };
+        }
         let ((from_ns, before), (to_ns, after)) =
             (self.up_to(from_ns.max(self.first_ns), true), self.up_to(to_ns, false));
         let mut left_ns = to_ns.saturating_sub(from_ns);

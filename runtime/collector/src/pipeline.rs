@@ -241,6 +241,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
         }
     }
 
+    #[inline(always)]
     fn record(&mut self, mut record: Record) {
         if let Record::Span(span) = &record {
             return self.span(span);

@@ -11,8 +11,11 @@ use crate::joins::{Joins, Unjoined};
 use crate::names::NameId;
 use crate::reader::Sink;
 use crate::registry::name_text;
-use crate::ring::Slot;
-use crate::wire::{FileAccess, Tag, TaskAction, TeamShape, Wide};
+use crate::ring::{Drain, Slot};
+use crate::wire::{FileAccess, Tag, TaskAction, TeamShape, WIDE_SLOTS, Wide, is_narrow};
+
+/// Narrow records decoded together. Two tight loops take half the instructions of one long one.
+pub(crate) const LEAVES: usize = 256;
 
 pub(crate) struct Decoder<'a> {
     pub timeline: TimelineId,
@@ -20,8 +23,26 @@ pub(crate) struct Decoder<'a> {
 }
 
 impl Decoder<'_> {
+    /// Decodes `first` and the narrow records that follow it.
+    #[inline(never)]
+    pub fn leaves<'a>(
+        &self,
+        first: Slot,
+        slots: &mut Drain,
+        into: &'a mut [Leaf; LEAVES],
+    ) -> &'a [Leaf] {
+        into[0] = self.leaf(first);
+        let mut count = 1;
+        while count < LEAVES
+            && let Some(slot) = slots.next_if(is_narrow)
+        {
+            (into[count], count) = (self.leaf(slot), count + 1);
+        }
+        &into[..count]
+    }
+
     #[inline(always)]
-    pub fn leaf(&self, slot: Slot) -> Leaf {
+    fn leaf(&self, slot: Slot) -> Leaf {
         let Wide { context, cpu, start, end, .. } = Wide::from_narrow(slot);
         let (start_ns, duration_ns) = self.clock.period_ns(end, end.wrapping_sub(start) as u32);
         Leaf { context, cpu: (cpu != NO_CPU).then_some(cpu as u16), start_ns, duration_ns }
@@ -104,14 +125,63 @@ impl Decoder<'_> {
         }
     }
 
-    pub fn deliver(&self, wide: &Wide, joins: &mut Joins, sink: &mut impl Sink) {
-        self.deliver_as(self.span(wide), wide, joins, sink);
+    /// Delivers what teams record all the time. `span` is `self.span(wide)`.
+    #[inline(always)]
+    pub fn deliver_construct(
+        &self,
+        span: Span,
+        wide: &Wide,
+        joins: &mut Joins,
+        sink: &mut impl Sink,
+    ) {
+        let Wide { first, second, .. } = *wide;
+        let bare = Span { task: None, ..span };
+        let Span { timeline, thread, context, cpu, start_ns, duration_ns, team, .. } = span;
+        match wide.tag {
+            Tag::Span => sink.span(&span),
+            Tag::Loop => {
+                sink.span(&Span { iterations: (second > 0).then_some(second), ..bare });
+            }
+            Tag::UntilJoin => {
+                // Tasks run in the barrier lie after `end`, so the span's length is no bound yet.
+                let span = Span { nested_ns: self.clock.duration_ns(first), ..bare };
+                joins.worker(Unjoined { span, is_parallel: second != 0 }, sink);
+            }
+            Tag::Join => {
+                joins.join(&bare, second);
+                sink.span(&bare);
+            }
+            Tag::Arrival => {
+                let Some(team) = team else { return };
+                let TeamShape { size: team_size, level, outer_thread } = TeamShape::decode(second);
+                let ordinal = first;
+                sink.record(Record::Arrival(Arrival {
+                    timeline,
+                    thread,
+                    context,
+                    cpu,
+                    start_ns,
+                    duration_ns,
+                    team,
+                    ordinal,
+                    team_size,
+                    level,
+                    outer_thread,
+                    worked_ns: 0,
+                    preempted_ns: 0,
+                    blocked_ns: 0,
+                    faults_ns: 0,
+                }))
+            }
+            _ => {}
+        }
     }
 
-    /// `span` is `self.span(wide)`.
-    #[inline(always)]
-    pub fn deliver_as(&self, span: Span, wide: &Wide, joins: &mut Joins, sink: &mut impl Sink) {
-        let Wide { first, second, .. } = *wide;
+    /// Delivers any other wide record, and returns its CPU.
+    #[inline(never)]
+    pub fn deliver_other(&self, slots: [Slot; WIDE_SLOTS], sink: &mut impl Sink) -> Option<u16> {
+        let wide = &Wide::decode(slots);
+        let (span, Wide { first, second, .. }) = (self.span(wide), *wide);
         let bare = Span { task: None, ..span };
         let Span { timeline, thread, context, cpu, start_ns, duration_ns, team, .. } = span;
         let name = |id: u64| name_text(NameId(id as u32 & 0xffff));
@@ -148,19 +218,6 @@ impl Decoder<'_> {
                 bytes: None,
                 ..wide.transfer().1.row()
             }),
-            Tag::Span => return sink.span(&span),
-            Tag::Loop => {
-                return sink.span(&Span { iterations: (second > 0).then_some(second), ..bare });
-            }
-            Tag::UntilJoin => {
-                // Tasks run in the barrier lie after `end`, so the span's length is no bound yet.
-                let span = Span { nested_ns: self.clock.duration_ns(first), ..bare };
-                return joins.worker(Unjoined { span, is_parallel: second != 0 }, sink);
-            }
-            Tag::Join => {
-                joins.join(&bare, second);
-                return sink.span(&bare);
-            }
             Tag::Io | Tag::WholeIo => {
                 let FileAccess { file, action: operation, offset, bytes } =
                     FileAccess::decode(wide);
@@ -178,32 +235,12 @@ impl Decoder<'_> {
                 if wide.tag == Tag::WholeIo {
                     sink.span(&Span { nested_ns: 0, ..bare });
                 }
-                return;
+                return cpu;
             }
-            Tag::Task => Record::Task(self.task_event(wide)),
+            Tag::Span | Tag::Loop | Tag::Join | Tag::UntilJoin | Tag::Arrival | Tag::Task => {
+                return cpu;
+            }
             Tag::Open => Record::Open(bare),
-            Tag::Arrival => {
-                let Some(team) = team else { return };
-                let TeamShape { size: team_size, level, outer_thread } = TeamShape::decode(second);
-                let ordinal = first;
-                Record::Arrival(Arrival {
-                    timeline,
-                    thread,
-                    context,
-                    cpu,
-                    start_ns,
-                    duration_ns,
-                    team,
-                    ordinal,
-                    team_size,
-                    level,
-                    outer_thread,
-                    worked_ns: 0,
-                    preempted_ns: 0,
-                    blocked_ns: 0,
-                    faults_ns: 0,
-                })
-            }
             Tag::Gap => {
                 let kind = GapKind::ALL[second as usize % GapKind::ALL.len()];
                 Record::Gap(Gap {
@@ -235,5 +272,6 @@ impl Decoder<'_> {
             }
         };
         sink.record(record);
+        cpu
     }
 }

@@ -9,7 +9,7 @@ use laggard_record::{
 
 use crate::clock::{Clock, ticks};
 use crate::cpu::NO_CPU;
-use crate::decoder::Decoder;
+use crate::decoder::{Decoder, LEAVES};
 use crate::frames::{DEEPEST, Stack};
 use crate::joins::Joins;
 use crate::ring::Consumer;
@@ -20,8 +20,6 @@ use crate::wire::{Tag, Wide, is_narrow};
 const BATCH: usize = 256;
 /// A run of narrow records counts for this many wide ones when it is full.
 const FULL_RUN: usize = 32;
-/// Narrow records decoded together. Two tight loops take half the instructions of one long one.
-const LEAVES: usize = 256;
 
 /// Where records go.
 pub trait Sink {
@@ -158,50 +156,44 @@ impl Reader {
     pub fn drain(&mut self, clock: &Clock, joins: &mut Joins, sink: &mut impl Sink) -> bool {
         let decoder = Decoder { timeline: self.thread.timeline, clock };
         let mut slots = self.consumer.drain();
-        let leaves = &mut *self.leaves;
         let mut done = 0;
         while done < BATCH {
-            let (mut count, mut next) = (0, None);
-            for (leaf, slot) in leaves.iter_mut().zip(slots.by_ref()) {
-                if !is_narrow(slot) {
-                    next = Some(slot);
-                    break;
-                }
-                (*leaf, count) = (decoder.leaf(slot), count + 1);
-            }
-            if let Some(last) = leaves[..count].last() {
+            done += 1;
+            let Some(head) = slots.next() else { return false };
+            if is_narrow(head) {
+                let leaves = decoder.leaves(head, &mut slots, &mut self.leaves);
+                let last = leaves[leaves.len() - 1];
                 (self.last_ns, self.last_cpu) = (last.start_ns + last.duration_ns, last.cpu);
-                sink.leaves(&self.last_span, &leaves[..count]);
+                sink.leaves(&self.last_span, leaves);
+                done += leaves.len() * FULL_RUN / LEAVES;
+                continue;
             }
-            if let Some(head) = next
-                && let (Some(second), Some(third)) = (slots.next(), slots.next())
-            {
-                let wide = Wide::decode([head, second, third]);
-                if wide.tag == Tag::WholeCall {
+            let (Some(second), Some(third)) = (slots.next(), slots.next()) else { return false };
+            let wide = Wide::decode([head, second, third]);
+            (self.last_ns, self.last_cpu) = match wide.tag {
+                Tag::WholeCall => {
                     let call = decoder.whole_call(&wide, &self.last_span, sink);
-                    (self.last_ns, self.last_cpu) = (call.start_ns + call.duration_ns, call.cpu);
-                    done += 1;
-                    continue;
+                    (call.start_ns + call.duration_ns, call.cpu)
                 }
-                if wide.tag == Tag::Task {
+                Tag::Task => {
                     let event = decoder.task_event(&wide);
-                    (self.last_ns, self.last_cpu) = (event.time_ns, event.cpu);
                     sink.record(Record::Task(event));
-                    done += 1;
-                    continue;
+                    (event.time_ns, event.cpu)
                 }
-                let span = decoder.span(&wide);
-                match wide.tag {
-                    Tag::Span => self.last_span = span,
-                    Tag::Gap => self.marked += wide.first,
-                    _ => {}
+                Tag::Span | Tag::Loop | Tag::Join | Tag::UntilJoin | Tag::Arrival => {
+                    let span = decoder.span(&wide);
+                    if wide.tag == Tag::Span {
+                        self.last_span = span;
+                    }
+                    decoder.deliver_construct(span, &wide, joins, sink);
+                    (span.end_ns(), span.cpu)
                 }
-                (self.last_ns, self.last_cpu) = (clock.ns(wide.end), span.cpu);
-                decoder.deliver_as(span, &wide, joins, sink);
-            } else if count < LEAVES {
-                return false;
-            }
-            done += 1 + count * FULL_RUN / LEAVES;
+                tag => {
+                    self.marked += if tag == Tag::Gap { wide.first } else { 0 };
+                    let cpu = decoder.deliver_other([head, second, third], sink);
+                    (clock.ns(wide.end), cpu)
+                }
+            };
         }
         true
     }
@@ -244,8 +236,11 @@ impl Reader {
             && parallel.thread != 0
         {
             let (tag, end) = (Tag::UntilJoin, barrier.start);
-            decoder.deliver(&Wide { tag, end, second: 0, ..barrier }, joins, sink);
-            decoder.deliver(&Wide { tag, end, second: 1, ..parallel }, joins, sink);
+            for wide in
+                [Wide { tag, end, second: 0, ..barrier }, Wide { tag, end, second: 1, ..parallel }]
+            {
+                decoder.deliver_construct(decoder.span(&wide), &wide, joins, sink);
+            }
             open.truncate(open.len() - 2);
         }
         let mut inner = 0;

@@ -22,6 +22,8 @@ mod memory {
             self.0.len()
         }
 
+        pub unsafe fn touch(&self) {}
+
         pub fn prefetch(&self, _: usize) {}
 
         pub fn prefetch_to_write(&self, _: usize) {}
@@ -44,6 +46,7 @@ fn what_was_pushed_arrives_once_and_in_order_while_the_ring_wraps_and_fills() {
         let (mut producer, mut consumer) = queue::ring(memory::Slots::new(2));
         let pushing = loom::thread::spawn(move || {
             let mut push = |n: u64| {
+                producer.touch();
                 producer.prefetch();
                 producer.set_credit(usize::MAX);
                 producer.try_push([[n, !n]])

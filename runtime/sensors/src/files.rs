@@ -1,11 +1,15 @@
 //! The small text files of procfs and sysfs.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub fn text(path: impl AsRef<Path>) -> Option<String> {
+    // Their sizes mean nothing, and `take` keeps `std` from asking.
+    let mut bytes = Vec::with_capacity(4096);
+    fs::File::open(path).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
     // A thread's name, which some of them hold, may be any bytes.
-    Some(String::from_utf8_lossy(&fs::read(path).ok()?).trim().to_owned())
+    Some(String::from_utf8_lossy(&bytes).trim().to_owned())
 }
 
 pub fn number(path: impl AsRef<Path>) -> Option<u64> {

@@ -18,12 +18,11 @@ unsafe impl Send for Slots {}
 unsafe impl Sync for Slots {}
 
 impl Slots {
-    /// Maps `len` slots. With `touch` they are on the caller's NUMA node at once, and never fault.
-    pub fn map(len: usize, touch: bool) -> Option<Self> {
+    /// Maps `len` slots. Unless they are `to_be_touched`, they take memory a small page at a time.
+    pub fn map(len: usize, to_be_touched: bool) -> Option<Self> {
         let bytes = len * size_of::<Slot>();
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-        // SAFETY: a new anonymous mapping overlaps nothing, and is advised and touched within its
-        // length.
+        // SAFETY: a new anonymous mapping overlaps nothing, and is advised within its length.
         unsafe {
             let base = libc::mmap(
                 std::ptr::null_mut(),
@@ -39,12 +38,24 @@ impl Slots {
 
             // Otherwise every fork would make the parent's next lap copy each page.
             libc::madvise(base, bytes, libc::MADV_WIPEONFORK);
-            if !touch {
+            if !to_be_touched {
                 libc::madvise(base, bytes, libc::MADV_NOHUGEPAGE);
-            } else if libc::madvise(base, bytes, libc::MADV_POPULATE_WRITE) != 0 {
-                base.write_bytes(0, bytes);
             }
             Some(Self { base: NonNull::new(base.cast())?, len })
+        }
+    }
+
+    /// Puts the slots on the caller's NUMA node, so that they never fault.
+    ///
+    /// # Safety
+    /// No slot is in use.
+    pub unsafe fn touch(&self) {
+        let (base, bytes) = (self.base.as_ptr(), self.len * size_of::<Slot>());
+        // SAFETY: this is the whole mapping, and the caller's promise.
+        unsafe {
+            if libc::madvise(base.cast(), bytes, libc::MADV_POPULATE_WRITE) != 0 {
+                base.write_bytes(0, self.len);
+            }
         }
     }
 

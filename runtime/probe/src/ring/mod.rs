@@ -4,4 +4,4 @@ mod memory;
 mod queue;
 
 pub(crate) use memory::Slots;
-pub(crate) use queue::{Consumer, Producer, Slot, ring};
+pub(crate) use queue::{Consumer, Drain, Producer, Slot, ring};

@@ -47,6 +47,14 @@ impl Producer {
         self.shared.slots.len()
     }
 
+    /// Gives the slots their memory, unless one has been pushed.
+    pub fn touch(&mut self) {
+        if self.head == 0 {
+            // SAFETY: nothing has been published, so the consumer reads no slot.
+            unsafe { self.shared.slots.touch() };
+        }
+    }
+
     /// The number of slots free now.
     pub fn free(&self) -> usize {
         self.capacity() - (self.head - self.shared.tail.load(Acquire))
@@ -110,12 +118,23 @@ impl Iterator for Drain<'_> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Slot> {
+        self.next_if(|_| true)
+    }
+}
+
+impl Drain<'_> {
+    /// Takes the next slot if it is wanted.
+    #[inline(always)]
+    pub fn next_if(&mut self, is_wanted: impl FnOnce(Slot) -> bool) -> Option<Slot> {
         if self.next == self.head {
             return None;
         }
         // SAFETY: the index is masked. The slot is below the acquired `head`, so it is written,
         // and the producer leaves it alone until this is dropped.
         let slot = unsafe { self.shared.slots.read(self.next & (self.shared.slots.len() - 1)) };
+        if !is_wanted(slot) {
+            return None;
+        }
         self.shared.slots.prefetch(self.next + PREFETCH_SLOTS);
         self.next += 1;
         Some(slot)

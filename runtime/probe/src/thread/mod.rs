@@ -74,13 +74,17 @@ impl ThreadRecorder {
     pub(crate) fn register(options: &Options, rseq_offset: Option<isize>) -> Option<Box<Self>> {
         // SAFETY: neither call has preconditions. Old glibc has no wrapper for `gettid`.
         let (pid, tid) = unsafe { (libc::getpid(), libc::syscall(libc::SYS_gettid)) };
-        let (lease, slots) = rings::lease()?;
+        let (lease, slots, to_be_touched) = rings::lease()?;
         let timeline = registry::new_timeline(i64::from(pid) == tid);
         let stack = Stack::new();
         let (mut outbox, consumer) = Outbox::new(slots, stack.clone(), options.wait_when_full);
         let identity = Thread { timeline, tid: tid as u32, start_ns: monotonic_ns() };
         registry::add_reader(Reader::new(identity, consumer, stack.clone(), lease));
         (options.on_new_thread)();
+        // The collector can start meanwhile.
+        if to_be_touched {
+            outbox.touch();
+        }
 
         outbox.wake();
         let observer = observer::observer_for(identity);

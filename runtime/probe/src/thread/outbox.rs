@@ -51,6 +51,10 @@ impl Outbox {
         self.producer.try_push(record)
     }
 
+    pub fn touch(&mut self) {
+        self.producer.touch();
+    }
+
     /// The runtimes' own fences would otherwise wait for our stores to miss the cache.
     #[inline(always)]
     pub fn prefetch(&self) {

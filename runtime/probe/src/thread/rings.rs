@@ -27,7 +27,8 @@ fn take(count: &AtomicUsize, most: usize) -> bool {
     count.fetch_update(Relaxed, Relaxed, |n| (n < most).then_some(n + 1)).is_ok()
 }
 
-pub(super) fn lease() -> Option<(Lease, Slots)> {
+/// Also whether the slots are worth touching.
+pub(super) fn lease() -> Option<(Lease, Slots, bool)> {
     if !take(&IN_USE, MAX_RINGS) {
         registry::warn("threads", || {
             format!(
@@ -45,7 +46,7 @@ pub(super) fn lease() -> Option<(Lease, Slots)> {
             "there was no memory for a thread's ring, so its records are counted as dropped".into()
         });
     }
-    Some((lease, slots?))
+    Some((lease, slots?, touch))
 }
 
 pub(super) fn note_ended_thread() {
