@@ -8,7 +8,7 @@ from pathlib import Path
 
 from setting import Row, Setting, Words, output, scratch
 
-CYCLES = int(os.environ.get("CYCLES", 21))
+CYCLES = int(os.environ.get("CYCLES", 41))
 MELT = Path(__file__).parents[1] / "in.melt"
 LOOPBACK = "--mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo"
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", *LOOPBACK.split(), "-n", "2"]
@@ -61,13 +61,13 @@ def loops(setting: Setting) -> Iterator[Row]:
     few, many = (seconds(setting, [forks, "20000", size]) / 20_000 for size in ("8", "208"))
     for micros in [5, 50]:
         size = round(8 + 200 * (micros * 1e-6 - few) / (many - few))
-        command: Words = [forks, str(500_000 // micros), str(max(size, 1))]
+        command: Words = [forks, str(250_000 // micros), str(max(size, 1))]
         yield from openmp(setting, f"OpenMP loops of {micros} us", command)
 
 
 def lulesh(setting: Setting) -> Iterator[Row]:
     if program := os.environ.get("LULESH"):
-        yield from openmp(setting, "LULESH -s 20", [program, "-s", "20", "-i", "200"])
+        yield from openmp(setting, "LULESH -s 20", [program, "-s", "20", "-i", "100"])
     else:
         print("LULESH is skipped: set LULESH to a copy built with clang++ -O3 -fopenmp")
 
@@ -81,3 +81,13 @@ def lammps(setting: Setting) -> Iterator[Row]:
     }
     for name, values in ratios(setting, [*MPIRUN, *program], tools).items():
         yield Row("LAMMPS on 2 ranks, x no tool", name, values, 1.01 if "Laggard" in name else None)
+    shares = [collectors_share(setting, tools["Laggard, trace"]) for _ in range(5)]
+    yield Row("LAMMPS, collectors' CPU, % of the run", "Laggard, trace", shares)
+
+
+def collectors_share(setting: Setting, command: Words) -> float:
+    """Far steadier than a difference of two runs' times."""
+    with scratch() as directory:
+        output([*command, "-var", "steps", "2000"], directory)
+        report = setting.report(directory / "run")
+    return float(100 * report["run"]["collector_ns"] / report["usage"]["process_ns"])

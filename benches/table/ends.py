@@ -28,7 +28,7 @@ def start(setting: Setting) -> Iterator[Row]:
     for mode, target in [("off", 1), ("trace", 10)]:
         added = [
             milliseconds(setting, "trivial", mode) - milliseconds(setting, "bare", "off")
-            for _ in range(STARTS if mode == "off" else STARTS // 3)
+            for _ in range(STARTS if mode == "off" else STARTS // 2)
         ]
         yield Row("Start-up and exit, ms added", f"Laggard, {mode}", added, target)
 
@@ -40,8 +40,9 @@ def report(setting: Setting) -> Iterator[Row]:
         output([setting.laggard, "run", "--", *forks], directory, **variables)
         if 2 * sum(it["count"] for it in setting.report(directory / "run")["regions"]) < EVENTS:
             raise SystemExit("the run has too few events")
-        timed = ["/usr/bin/time", "-f", "%e %M", "-o", "used", str(setting.laggard)]
+        timed = ["/usr/bin/time", "-f", "%M", "-o", "used", str(setting.laggard)]
+        before = time.perf_counter()
         output([*timed, "report", "run"], directory)
-        seconds, kib = map(float, (directory / "used").read_text().split())
+        seconds, kib = time.perf_counter() - before, int((directory / "used").read_text())
     yield Row("Report on 100 million events, s", "Laggard", [seconds], 2)
     yield Row("Report on 100 million events, MiB", "Laggard", [kib / 1024], 200)

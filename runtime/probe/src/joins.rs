@@ -38,6 +38,8 @@ pub struct Joins {
     joined: FxHashMap<TeamId, (u64, u64)>,
     /// With the time at which each was first found still waiting.
     parked: Vec<(Unjoined, Option<u64>)>,
+    /// Whether a team has joined since those were last tried.
+    has_news: bool,
     lost: u64,
 }
 
@@ -45,10 +47,13 @@ impl Joins {
     pub(crate) fn join(&mut self, primary: &Span, size: u64) {
         if let (Some(team), 2..) = (primary.team, size) {
             self.joined.insert(team, (primary.end_ns(), size - 1));
+            self.has_news = true;
         }
     }
 
     pub(crate) fn worker(&mut self, unjoined: Unjoined, sink: &mut impl Sink) {
+        // A team's last span makes its join forgotten, so the earlier ones go first.
+        self.settle(sink);
         match self.join_of(&unjoined) {
             Some(join_ns) => sink.span(&unjoined.until(join_ns)),
             None => self.parked.push((unjoined, None)),
@@ -68,6 +73,9 @@ impl Joins {
 
     /// Delivers the spans that came before their join, if that has come since.
     pub fn settle(&mut self, sink: &mut impl Sink) {
+        if !std::mem::take(&mut self.has_news) {
+            return;
+        }
         let mut parked = std::mem::take(&mut self.parked);
         parked.retain(|(unjoined, _)| {
             self.join_of(unjoined).inspect(|&join_ns| sink.span(&unjoined.until(join_ns))).is_none()
@@ -103,5 +111,31 @@ impl Joins {
     /// The number of spans given up because their join was dropped.
     pub fn lost(&self) -> u64 {
         self.lost
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use laggard_record::Record;
+
+    use super::*;
+
+    #[test]
+    fn a_join_may_come_before_between_or_after_a_workers_two_spans() {
+        let span = Span { team: TeamId::new(7), start_ns: 10, duration_ns: 5, ..Span::default() };
+        for join_at in 0..3 {
+            let (mut joins, mut records) = (Joins::default(), Vec::new());
+            for at in 0..3 {
+                if at == join_at {
+                    joins.join(&Span { duration_ns: 90, ..span }, 2);
+                }
+                if at < 2 {
+                    joins.worker(Unjoined { span, is_parallel: at == 1 }, &mut records);
+                }
+            }
+            joins.settle(&mut records);
+            let ended = |nested_ns| Record::Span(Span { duration_ns: 90, nested_ns, ..span });
+            assert_eq!(records, [ended(0), ended(85)], "{join_at}");
+        }
     }
 }

@@ -45,16 +45,18 @@ impl Slots {
         }
     }
 
-    /// Puts the slots on the caller's NUMA node, so that they never fault.
+    /// Gives the first mebibyte its pages now, on the caller's NUMA node. A large ring's others come
+    /// one at a time on the first lap, which a short run never finishes.
     ///
     /// # Safety
     /// No slot is in use.
     pub unsafe fn touch(&self) {
-        let (base, bytes) = (self.base.as_ptr(), self.len * size_of::<Slot>());
-        // SAFETY: this is the whole mapping, and the caller's promise.
+        let (base, bytes) =
+            (self.base.as_ptr().cast::<u8>(), (self.len * size_of::<Slot>()).min(1 << 20));
+        // SAFETY: this is within the mapping, and the caller's promise.
         unsafe {
             if libc::madvise(base.cast(), bytes, libc::MADV_POPULATE_WRITE) != 0 {
-                base.write_bytes(0, self.len);
+                base.write_bytes(0, bytes);
             }
         }
     }
