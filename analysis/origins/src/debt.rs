@@ -28,6 +28,8 @@ pub(crate) struct Delay {
     pub timeline: usize,
     pub round: (u32, u64),
     pub start: i64,
+    /// The length of its first stretch, and of the one that that was compared with.
+    pub first_ns: u64,
     pub usual_ns: u64,
     /// The timeline that it was compared with, if there was no other.
     pub only_peer: Cell<Option<usize>>,
@@ -36,24 +38,27 @@ pub(crate) struct Delay {
     /// What Laggard's own work added to its stretches, until the ledger takes that.
     pub tool_ns: Cell<u64>,
     pub count: Cell<u64>,
-    /// How much of it the ledger has.
+    /// How much of it the ledger has, and against what usual time.
     pub booked_ns: Cell<u64>,
+    pub booked_usual_ns: Cell<u64>,
 }
 
 impl Delay {
     pub fn new(key: Key, stretch: &Stretch, usual_ns: u64) -> Rc<Self> {
-        let Stretch { timeline, round, start, .. } = *stretch;
+        let Stretch { timeline, round, start, ns: first_ns, .. } = *stretch;
         Rc::new(Self {
             key,
             timeline,
             round,
             start,
+            first_ns,
             usual_ns,
             only_peer: Cell::new(None),
             why: Cell::default(),
             tool_ns: Cell::new(0),
             count: Cell::new(1),
             booked_ns: Cell::new(0),
+            booked_usual_ns: Cell::new(0),
         })
     }
 }

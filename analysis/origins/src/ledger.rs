@@ -56,9 +56,13 @@ fn book(origin: &mut Origin, site: &mut Site, delay: &Delay, delay_ns: u64) {
         }
     }
     origin.tool_ns = origin.tool_ns.saturating_add(delay.tool_ns.take());
-    origin.usual_ns += (delay.usual_ns as f64 - origin.usual_ns)
-        * (origin.delay_ns - before_ns) as f64
-        / origin.delay_ns as f64;
+    // A stretch that was first compared with its own past may prove longer still against a waiter.
+    let rest_ns = if count == 1 { delay.first_ns.saturating_sub(delay_ns) } else { u64::MAX };
+    let (usual_ns, old_ns) = (delay.usual_ns.min(rest_ns), delay.booked_usual_ns.get());
+    delay.booked_usual_ns.set(usual_ns);
+    let total = origin.usual_ns * before_ns as f64 - old_ns as f64 * booked_ns as f64
+        + usual_ns as f64 * delay_ns as f64;
+    origin.usual_ns = (total / origin.delay_ns as f64).max(0.0);
     recount(&mut origin.delay_counts, (booked_ns.div_ceil(count), count), (each_ns, count));
     recount(&mut origin.delay_sums_ns, (booked_ns.div_ceil(count), booked_ns), (each_ns, delay_ns));
     if each_ns > origin.worst_ns {

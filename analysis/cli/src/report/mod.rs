@@ -14,6 +14,7 @@ mod long_run;
 pub mod losses;
 mod machine;
 mod model;
+mod notable;
 mod notes;
 mod origins;
 pub mod page;

@@ -12,11 +12,10 @@ use super::labels::{Labels, Place};
 use super::load::Summaries;
 use super::locality::{Scope, Slowdowns};
 use super::model::{Level, Origin, Pattern, Worst};
+use super::notable::smallest_notable;
 use crate::across::Summary;
 
 const MS: u64 = 1_000_000;
-/// A delay is *notable* from an eighth of the size that accounts for most of the total.
-const NOTABLE_OCTAVES: usize = 3;
 /// Being late in this share of executions is lasting imbalance.
 const LASTING: f64 = 0.75;
 const FEWEST_FOR_PATTERN: u64 = 3;
@@ -318,10 +317,6 @@ impl Origins {
 }
 
 fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) -> Origin {
-    let smallest = smallest_notable(&sum.delay_sums_ns);
-    let notable =
-        |counts: &[u64]| counts.iter().skip(smallest).fold(0, |sum: u64, &n| sum.saturating_add(n));
-    let count = notable(&sum.delay_counts);
     let (level, place, team, call, executions, usual_ns) = match &key.site {
         SiteKey::Barrier(_, place, team) => (
             Level::Thread,
@@ -343,6 +338,10 @@ fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) 
             sum.usual_ns,
         ),
     };
+    let smallest = smallest_notable(&sum.delay_sums_ns, usual_ns);
+    let notable =
+        |counts: &[u64]| counts.iter().skip(smallest).fold(0, |sum: u64, &n| sum.saturating_add(n));
+    let count = notable(&sum.delay_counts);
     let executions = executions.max(count);
     let is_usual = |count: u64| count as f64 >= LASTING * executions as f64;
     let pattern = match () {
@@ -399,14 +398,4 @@ fn stands_out(origin: &Origin, site: &SiteSum, run_ns: f64, most_ns: u64, unit_n
         && (origin.level == Level::Thread || origin.wait_ns >= 10 * MS);
     let beyond_jitter = origin.typical_ns >= origin.usual_ns / 32;
     beyond_jitter && (is_long || (site_matters && origin.wait_ns >= most_ns / 10))
-}
-
-/// The first power of two whose delays are notable.
-fn smallest_notable(delay_sums_ns: &[u64]) -> usize {
-    let mut left = delay_sums_ns.iter().map(|&ns| ns as f64).sum::<f64>() / 2.0;
-    let median = delay_sums_ns.iter().position(|&ns| {
-        left -= ns as f64;
-        left <= 0.0
-    });
-    median.unwrap_or(0).saturating_sub(NOTABLE_OCTAVES)
 }

@@ -402,3 +402,15 @@ proptest! {
         prop_assert!((delay - DELAY).abs() < DELAY / 5 && (wait / i64::from(size - 1) - DELAY).abs() < DELAY / 5, "{delay} {wait}");
     }
 }
+
+#[test]
+fn a_rank_with_code_of_its_own_is_measured_against_its_waiter_and_not_its_past() {
+    let round = |rank, at: i64| match rank {
+        0 => [Work(DELAY + at % 5 * 4 * WORK), Receive(1), Send(1)],
+        _ => [Work(WORK), Ssend(0), Receive(0)],
+    };
+    let outcome = Job::run(2, |rank| (0..50).flat_map(|at| round(rank, at)).collect()).outcome();
+    let (key, origin) = outcome.origins.iter().max_by_key(|(_, it)| it.wait_ns).unwrap();
+    assert_eq!(key.rank, 0);
+    assert!((origin.usual_ns - WORK as f64).abs() < WORK as f64 / 2.0, "{}", origin.usual_ns);
+}
