@@ -233,6 +233,7 @@ bench-steps:
 	$(CC) -O2 $(WARNINGS) tests/programs/simulate.c -o $(TARGET)/bench/simulate $$(pkg-config --cflags --libs otf2)
 	cargo run --release --locked -p laggard-benches --bin steps -- "$(STAGE)/bin/laggard" $(TARGET)/bench/simulate
 	python3 benches/upkeep.py "$(STAGE)/bin/laggard" $(TARGET)/bench/simulate
+	python3 benches/scale.py "$(STAGE)/bin/laggard" $(TARGET)/bench/simulate
 	python3 benches/exports.py "$(STAGE)/bin/laggard" $(TARGET)/bench/simulate
 
 header docs:

@@ -6,7 +6,9 @@
 
 enum { LENGTH = 1 << 19, BINS = 64, SIDE = 1536 };
 
-static double a[LENGTH + 2], b[LENGTH + 2], c[LENGTH + 2], keys[LENGTH], matrix[SIDE * SIDE / 2 + SIDE];
+/* Not static: nothing reads it, and the compiler would drop the loops that fill it. */
+double a[LENGTH + 2];
+static double b[LENGTH + 2], c[LENGTH + 2], keys[LENGTH], matrix[SIDE * SIDE / 2 + SIDE];
 static int places[LENGTH];
 static long bins[BINS];
 static volatile double result;
