@@ -17,7 +17,7 @@ from sklearn.metrics import adjusted_rand_score
 
 EPS, MIN_POINTS, THREADS = 0.01, 10, 64
 # Each phase's mean instructions and IPC, and their relative spread.
-PHASES = [(1e6, 0.5, 0.04), (4e6, 1.9, 0.02), (3e7, 1.2, 0.05), (2e8, 0.8, 0.03), (9e8, 2.3, 0.04)]
+PHASES = [(8e6, 0.5, 0.04), (5e7, 1.9, 0.02), (3e7, 1.2, 0.05), (2e8, 0.8, 0.03), (9e8, 2.3, 0.04)]
 STRAYS = 0.002
 
 Labels = NDArray[numpy.int64]

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from typing import NamedTuple
 
-EXPLORATIONS = 3
+EXPLORATIONS = 6
 
 
 class Case(NamedTuple):

@@ -54,7 +54,7 @@ static void explore(void) {
 
 /* Prints a loop, a size, the choice, each policy's time, and the time with asking. */
 static void judge(void) {
-    enum { ROUNDS = 15, KEPT = STREAK - 1 };
+    enum { ROUNDS = 45, KEPT = STREAK - 1 };
     static double times[LOOPS][SIZES - 1][POLICIES + 1][ROUNDS * KEPT];
     for (int round = 0; round < ROUNDS; round++)
         for (int loop = 0; loop < LOOPS; loop++)
