@@ -83,6 +83,8 @@ def test_every_spelling_of_one_machine_gives_one_answer(laggard):
         ["--level", " Rate = 24/day , cost=5 MIN,"],
         ["--level", "node_mtbf=100h,cost=3e2s", "--nodes", 100],
         ["--level", "cost=300", "--mtbf", "60m"],
+        ["--cost", "4m 60s", "--mtbf", "0-01:00:00"],
+        ["--cost", "00:05:00", "--node-mtbf", "2 months", "--nodes", 1461],
     ]:
         found = advice(laggard, *words)
         assert (found["interval_s"], found["counts"]) == (printed("1276.88"), [])
@@ -102,6 +104,9 @@ def test_sacct_gives_failures_for_each_node_hour(laggard):
     assert [it["rate_per_s"] * 864000 for it in found["levels"]] == approx([0.75, 0.25])
     assert "rests on 1 failure" in found["warnings"][0]
     assert advice(laggard, *words, "--states", "node_fail,FAILED")["sacct"]["failures"] == 2
+    (laggard.directory / "bare").write_text("\n".join(rows[1:]))
+    bare = ["--sacct", "bare", "--sacct-format", rows[0].replace("|", ","), *words[2:]]
+    assert advice(laggard, *bare) == found
     none = laggard.cli("checkpoint", *words, "--states", "BOOT_FAIL", status=1)
     assert "the rate is unknown" in none.stderr
 
@@ -118,6 +123,9 @@ def test_tiers_give_the_times_that_are_worked_out_by_hand(laggard):
     assert times == [[64 + 40, 32, None], [2, approx(819.2), approx(819.2)]]
     assert found["levels"][0]["rate_per_s"] == approx(1024 / 10 / YEAR)
     assert found["synchronous"]["efficiency"] < found["efficiency"]
+    for counts, words in [(0, "copy each of level 1"), (3, "copy one in 4 of level 1")]:
+        text = laggard.cli("checkpoint", *storage(laggard), "--counts", counts).stdout
+        assert words in " ".join(text.split())
     doubled = next(it for it in found["sweeps"]["nodes"] if it["value"] == 2048)
     larger = advice(laggard, *storage(laggard), "--nodes", 2048)
     assert doubled["efficiency"] == larger["efficiency"]
@@ -178,6 +186,8 @@ def test_wrong_marks_get_warnings_and_no_row(laggard):
         ("--level rate=0,cost=5", "rate is 0 at every level"),
         ("--level mtbf=0,cost=5", "level 1: mtbf must be above 0"),
         ("--level mtbf=3parsecs,cost=5", "level 1: mtbf must be a time"),
+        ("--mtbf 1h30 --cost 5", "mtbf must be a time"),
+        ("--mtbf 1h --cost 5:00", "cost must be a time"),
         ("--level mtbf=1h,cost=0", "level 1: cost must be above 0"),
         ("--level mtbf=1h", "level 1: cost is missing"),
         ("--level cost=5", "level 1: rate is missing"),
@@ -201,6 +211,8 @@ def test_impossible_flags_name_the_field(laggard, words, message):
     [
         ('write = "8 GB/s"', 'write = "0"', "tier 1: write must be above 0"),
         ('write = "8 GB/s"', "write = 8 GB/s", "line 9, `write = 8 GB/s"),
+        ('"8 GB/s"', '"100 Gb/s"', "tier 1: write is 100 Gb/s, which may mean bits"),
+        ('"16 GB"', "16", "size needs a unit"),
         ("shared_by = 32", "shared_by = 2.5", "tier 1: shared_by must be a whole number"),
         ('tier = "lustre"', 'tier = "gpfs"', "level 2: tier is not one of the tiers"),
         ("encoding =", "encodng =", "level 1: encodng is not one of"),

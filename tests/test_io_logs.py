@@ -88,6 +88,21 @@ def test_a_planted_cause_is_the_only_finding(laggard, name):
     assert [it["rank"] for it in found["findings"] if it["rank"]] == [7] * (name == "one rank")
 
 
+def test_a_job_that_moves_no_data_can_be_slow_through_one_file(laggard):
+    uses = [*each(requests=0), Use("/scratch/lock", 2, requests=0, metadata=9)]
+    log = write(laggard, uses)
+    assert causes(laggard.io("diagnose", log)) == ["metadata"]
+    text = " ".join(laggard.cli("io", "diagnose", log).stdout.split())
+    assert "It read and wrote nothing." in text and 'The worst was "lock", with 9.00 s' in text
+    quick = laggard.cli("io", "diagnose", write(laggard, uses[:-1])).stdout
+    assert quick.endswith("It read and wrote nothing.\n")
+
+
+def test_a_directory_of_logs_is_sent_to_ingest(laggard):
+    write(laggard, each())
+    assert "laggard io ingest" in laggard.cli("io", "diagnose", ".", status=1).stderr
+
+
 def lmt_rows(bytes_a_step, cpu):
     """Local times an hour ahead of UTC. Target 3's counters begin again once."""
     for step in range(12):
@@ -234,6 +249,12 @@ def test_a_run_has_the_totals_and_phases_of_what_it_did(laggard):
 def test_a_run_without_io_says_how_to_record_it(laggard):
     laggard.record(laggard.build("checkpoints.c", linked=True), "none")
     assert "laggard run --io" in laggard.cli("io", "diagnose", "run", status=1).stderr
+
+
+def test_a_program_that_uses_no_file_is_told_so(laggard):
+    said = laggard.cli("run", "--io", "--", "true").stderr
+    assert "opened, read and wrote no file" in said and "-fopenmp" not in said
+    assert "use --io" in laggard.cli("run", "--", "true").stderr
 
 
 def test_one_process_s_checkpoints_are_phases_of_their_own(laggard):

@@ -54,6 +54,9 @@ fn every_form_gives_the_same_rows() {
         PARSABLE.replace('|', ","),
         PARSABLE.replace('|', "\t").replace("1T", "1 "),
         PARSABLE.replace("2024-03-01T14:05:00", &START.to_string()),
+        PARSABLE.replace('|', "^|^"),
+        PARSABLE.replace('|', "~"),
+        PARSABLE.replace('|', "||"),
         quoted.collect(),
         format!("[me@login ~]$ sacct -P -o JobID,State\n\n{PARSABLE}sacct: error: lost\n"),
     ];

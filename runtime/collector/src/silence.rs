@@ -10,6 +10,10 @@ pub const SANITIZED: &str = "is built with ThreadSanitizer, which would report f
 /// The usual reason for recording nothing, and the remedy.
 pub const IDLE: &str = "ran no OpenMP construct, no MPI call and no annotated region; build it \
                         with -fopenmp, or add LAGGARD_BEGIN and LAGGARD_END";
+/// The same with `liblaggard_io`.
+pub const NO_FILES: &str = "opened, read and wrote no file, and ran no OpenMP construct, MPI call \
+                            or annotated region. I/O by mmap, aio, io_uring or raw system calls, \
+                            as in Go, is not seen";
 /// The same while exploring.
 pub const UNEXPLORED: &str = "ran no loop that declares policies, so there was nothing to explore; \
                               use laggard_policy_declare, or laggard::forall with laggard::choose";
@@ -30,14 +34,18 @@ pub(crate) fn explain(run: &Path) -> String {
         return format!("{} cannot be written", run.display());
     }
     let has_mpi = crate::loader::symbol(c"PMPI_Init").is_some();
-    let mut has_wrappers = false;
-    crate::loader::for_each(|module| has_wrappers |= module.path.ends_with("liblaggard_mpi.so"));
+    let is_loaded = |name: &str| {
+        let mut found = false;
+        crate::loader::for_each(|module| found |= module.path.ends_with(name));
+        found
+    };
     match openmp_obstacle() {
         Some(obstacle) => obstacle.into(),
-        None if has_mpi && !has_wrappers => {
+        None if has_mpi && !is_loaded("liblaggard_mpi.so") => {
             "the program uses MPI, but liblaggard_mpi.so is not loaded; preload that, or link it before MPI".into()
         }
         None if crate::is_exploring() => format!("the program {UNEXPLORED}"),
+        None if is_loaded("liblaggard_io.so") => format!("the program {NO_FILES}"),
         None => format!("the program {IDLE}"),
     }
 }

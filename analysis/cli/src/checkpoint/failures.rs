@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use laggard_io::slurm;
 use serde::Serialize;
 
-use super::units;
+use super::{Arguments, units};
 use crate::terminal::plural;
 
 /// The failures that need one level.
@@ -87,8 +87,10 @@ pub struct History {
 
 impl History {
     /// Each job that ran is exposed for its time on each of its nodes. Steps lie inside their jobs.
-    pub fn read(path: &Path, states: &[String], warnings: &mut Vec<String>) -> Result<Self> {
-        let (rows, shown) = (slurm::read(path, &slurm::Options::default())?, path.display());
+    pub fn read(path: &Path, arguments: &Arguments, warnings: &mut Vec<String>) -> Result<Self> {
+        let Arguments { states, sacct_format, .. } = arguments;
+        let options = slurm::Options { format: sacct_format.clone(), ..Default::default() };
+        let (rows, shown) = (slurm::read(path, &options)?, path.display());
         let (mut history, mut vague) = (Self { jobs: 0, failures: 0, node_seconds: 0.0 }, 0);
         for row in rows.iter().filter(|row| row.step.is_none()) {
             match (&row.state, row.elapsed_s, row.nodes) {

@@ -26,6 +26,9 @@ pub struct Arguments {
     /// A level, cheapest first, as in mtbf=3d,cost=2m. Fields: rate, mtbf, node-rate, node-mtbf or share; cost; restart; latency
     #[arg(long, value_name = "FIELDS")]
     level: Vec<String>,
+    /// With one level, how long a checkpoint stops the program: short for --level cost=TIME
+    #[arg(long, value_name = "TIME", conflicts_with_all = ["level", "storage"], allow_hyphen_values = true)]
+    cost: Option<String>,
     /// Take the levels from a TOML file of storage tiers
     #[arg(long, value_name = "FILE", conflicts_with = "level")]
     storage: Option<PathBuf>,
@@ -44,6 +47,9 @@ pub struct Arguments {
     /// Estimate that from the output of Slurm's sacct, with JobID, State, Elapsed and NNodes
     #[arg(long, value_name = "FILE", group = "failures")]
     sacct: Option<PathBuf>,
+    /// The columns of sacct's output, if it has no header
+    #[arg(long, value_name = "A,B", requires = "sacct")]
+    sacct_format: Option<String>,
     /// The states of a job that count as failures
     #[arg(long, value_name = "STATES", value_delimiter = ',', default_value = "NODE_FAIL")]
     states: Vec<String>,

@@ -102,6 +102,8 @@ impl Problem {
         nodes = machine.as_ref().map(|(storage, _)| storage.nodes).or(nodes);
         let mut found = Found::default();
         if let Some(path) = &arguments.run {
+            let is_toml = path.extension().is_some_and(|it| it == "toml") && path.is_file();
+            ensure!(!is_toml, "{} is not a run; give it after --storage", path.display());
             let run = Run::open(path)?;
             found = measured::of(&run, &arguments.region, &arguments.restart_region)?;
             ensure!(
@@ -112,8 +114,7 @@ impl Problem {
             let hosts = run.processes().iter().map(|it| Ok(run.process(it)?.0.host));
             nodes = nodes.or(Some(hosts.collect::<Result<BTreeSet<_>>>()?.len() as f64));
         }
-        let read =
-            |path: &std::path::PathBuf| History::read(path, &arguments.states, &mut warnings);
+        let read = |path: &std::path::PathBuf| History::read(path, arguments, &mut warnings);
         let history = arguments.sacct.as_ref().map(read).transpose()?;
         let all = [("mtbf", &arguments.mtbf), ("node-mtbf", &arguments.node_mtbf)]
             .into_iter()
@@ -122,14 +123,16 @@ impl Problem {
             .or(history.as_ref().map(History::rate));
 
         // A run may leave numbers out. Flags that are no more than its levels stand for those.
-        let count = machine.as_ref().map_or(arguments.level.len(), |(_, levels)| levels.len());
+        let only = arguments.cost.iter().map(|it| format!("cost={it}"));
+        let flags: Vec<String> = arguments.level.iter().cloned().chain(only).collect();
+        let count = machine.as_ref().map_or(flags.len(), |(_, levels)| levels.len());
         let mut numbers: Vec<u32> = found.levels.iter().map(|it| it.level).collect();
         if count > numbers.len() {
             numbers = (1..=(count as u32).max(numbers.last().map_or(0, |last| *last))).collect();
         }
         ensure!(
             !numbers.is_empty(),
-            "level is missing; give one, as in --level mtbf=36h,cost=5m, or a run, or --storage"
+            "level is missing; give one, as in --mtbf 36h --cost 5m, or a run, or --storage"
         );
         let (model, storage) = match machine {
             Some((mut storage, failures)) => {
@@ -142,8 +145,7 @@ impl Problem {
                 (storage.model()?, Some(storage))
             }
             None => {
-                let given =
-                    arguments.level.iter().zip(1..).map(|(it, number)| Given::parse(it, number));
+                let given = flags.iter().zip(1..).map(|(it, number)| Given::parse(it, number));
                 let mut given = given.collect::<Result<Vec<_>>>()?;
                 given.resize(numbers.len(), Given::default());
                 let failures: Vec<_> = given.iter().map(|it| it.failures).collect();

@@ -19,7 +19,13 @@ pub fn verdict(it: &Advice) -> String {
     let Plan { efficiency, interval_s, counts } = &it.plan;
     let mut words = format!("Checkpoint after every {} of computing", show(*interval_s));
     for (count, level) in counts.iter().zip(1..) {
+        // A level that is written in the background copies a checkpoint of the one below.
+        let is_copied = it.levels[level].latency_s.is_some();
         let _ = match count {
+            0 if is_copied => write!(words, ", and copy each of level {level} in the background"),
+            _ if is_copied => {
+                write!(words, ", and copy one in {} of level {level} in the background", count + 1)
+            }
             0 => write!(words, ", never at level {level}"),
             _ => write!(words, ", {count} at level {level} before each higher one"),
         };

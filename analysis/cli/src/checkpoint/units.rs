@@ -23,13 +23,28 @@ fn seconds_in(unit: &str) -> Option<f64> {
         "h" | "hr" | "hrs" | "hour" | "hours" => 3600.0,
         "d" | "day" | "days" => DAY,
         "w" | "week" | "weeks" => 7.0 * DAY,
+        "mo" | "month" | "months" => YEAR / 12.0,
         "y" | "yr" | "year" | "years" => YEAR,
         _ => return None,
     })
 }
 
+/// One amount, several as in `1h30m`, or Slurm's `1-02:03:04`. `5:00` could be minutes or hours.
 fn as_time(text: &str) -> Option<f64> {
-    split(text).and_then(|(number, unit)| Some(number * seconds_in(&unit)?))
+    let one = |text: &str| split(text).and_then(|(number, unit)| Some(number * seconds_in(&unit)?));
+    if text.matches(':').count() == 2 {
+        return laggard_io::slurm::seconds(text.trim()).ok().map(|it| it as f64);
+    }
+    one(text).or_else(|| {
+        let bytes = text.trim().as_bytes();
+        let parts = bytes.chunk_by(|a, b| !a.is_ascii_alphabetic() || b.is_ascii_alphabetic());
+        // In `1h30` the unit of the rest is in doubt.
+        let whole = |part: &[u8]| {
+            part.last().filter(|it| it.is_ascii_alphabetic())?;
+            one(str::from_utf8(part).ok()?).filter(|it| *it >= 0.0)
+        };
+        parts.map(whole).reduce(|a, b| Some(a? + b?))?
+    })
 }
 
 fn as_size(text: &str) -> Option<f64> {
@@ -80,11 +95,23 @@ pub fn share(field: &str, text: &str) -> Result<f64> {
     checked(field, text, share.filter(|it| *it <= 1.0), "a share such as 0.85 or 85%")
 }
 
+/// Refuses an amount of bytes that may have been meant in another unit.
+fn unmistakable(field: &str, text: &str) -> Result<()> {
+    let (amount, shown) = (text.split('/').next().unwrap_or(text).trim(), shorten(text.trim(), 40));
+    let is_bits = amount.strip_suffix('b').is_some_and(|it| it.ends_with(char::is_uppercase));
+    ensure!(!is_bits, "{field} is {shown}, which may mean bits; give bytes, with a capital B");
+    let is_bare = as_number(amount).is_some_and(|it| it > 0.0 && it < 1e6);
+    ensure!(!is_bare, "{field} needs a unit, such as MB or GiB, and is {shown}");
+    Ok(())
+}
+
 pub fn size(field: &str, text: &str) -> Result<f64> {
+    unmistakable(field, text)?;
     checked(field, text, as_size(text), "a size such as 500MB or 32GiB")
 }
 
 pub fn bandwidth(field: &str, text: &str) -> Result<f64> {
+    unmistakable(field, text)?;
     checked(field, text, per_second(text, as_size), "a bandwidth such as 500MB/s")
 }
 

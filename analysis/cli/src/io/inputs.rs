@@ -27,6 +27,10 @@ pub struct Inputs {
     directories: BTreeSet<PathBuf>,
 }
 
+pub fn is_log(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "darshan")
+}
+
 impl Inputs {
     /// Of the files in a directory, at any depth, those named `*.darshan` are taken.
     pub fn under(paths: &[PathBuf]) -> Result<Self> {
@@ -60,10 +64,9 @@ impl Inputs {
         for entry in directory.read_dir()? {
             let entry = entry?;
             let path = entry.path();
-            let is_log = path.extension().is_some_and(|it| it == "darshan");
             // A pipe would block the batch.
             let is_wanted =
-                is_log && (entry.file_type()?.is_file() || path.is_file()) || path.is_dir();
+                is_log(&path) && (entry.file_type()?.is_file() || path.is_file()) || path.is_dir();
             if is_wanted
                 && !entry.file_name().as_encoded_bytes().starts_with(b".")
                 && let Err(error) = self.add(path.clone(), progress)

@@ -53,6 +53,13 @@ impl Reader {
         if !path.is_dir() {
             return self.log(path);
         }
+        let is_log = |it: std::fs::DirEntry| inputs::is_log(&it.path());
+        anyhow::ensure!(
+            !path.read_dir().into_iter().flatten().flatten().any(is_log)
+                || path.join(laggard_dump::JOB_FILE).exists(),
+            "{} is a directory of logs; name one, or put them all in a store with `laggard io ingest`",
+            path.display()
+        );
         let job = from_run::read(&Run::open(path)?)?;
         let path = path.display();
         anyhow::ensure!(

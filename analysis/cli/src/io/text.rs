@@ -5,7 +5,7 @@ use laggard_io::slurm::Match;
 use laggard_io::{Job, utc};
 
 use super::diagnose::Outcome;
-use super::words::advice;
+use super::words::{advice, sharing};
 use crate::terminal::{WIDTH, bytes, duration, percent, plural, shorten, wrap};
 
 pub fn ns(seconds: f64) -> u64 {
@@ -43,42 +43,42 @@ pub fn notes(notes: &[String]) -> String {
 /// What is said in place of findings.
 pub const NO_FINDING: &str = "No cause of slow I/O stands out.";
 
+fn overview(Outcome { job, diagnosis: it, .. }: &Outcome) -> String {
+    let Some(bandwidth) = it.bandwidth else { return "It read and wrote nothing.".into() };
+    let mut words = format!(
+        "Reading {} and writing {} took {}, {} of the run, in {} at {}.",
+        bytes(it.factors.bytes_read),
+        bytes(it.factors.bytes_written),
+        time(it.io_time_s),
+        percent((it.io_time_s / job.run_time_s).min(1.0)),
+        plural(it.phases.len() as u64, "phase"),
+        rate(bandwidth),
+    );
+    words.extend(it.pattern.filter(|_| job.nprocs > 1).map(|it| format!(" {}", sharing(it))));
+    words
+}
+
 pub fn diagnosis(outcome: &Outcome) -> String {
     let (job, it) = (outcome.job, &outcome.diagnosis);
     let mut out = heading(job, outcome.slurm.as_ref()) + &notes(outcome.notes) + "\n";
-    let Some(bandwidth) = it.bandwidth else { return out + "It read and wrote nothing.\n" };
-    out += &wrap(
-        "",
-        &format!(
-            "I/O took {}, {} of the run, in {}: {} read and {} written at {}, in the pattern {}.",
-            time(it.io_time_s),
-            percent((it.io_time_s / job.run_time_s).min(1.0)),
-            plural(it.phases.len() as u64, "phase"),
-            bytes(it.factors.bytes_read),
-            bytes(it.factors.bytes_written),
-            rate(bandwidth),
-            it.pattern.unwrap_or_default()
-        ),
-    );
-    if outcome.findings.is_empty() {
+    out += &wrap("", &overview(outcome));
+    if outcome.findings.is_empty() && it.bandwidth.is_some() {
         out += &format!("\n{NO_FINDING}\n");
     }
     for (place, finding) in (1..).zip(&outcome.findings) {
         out += &format!("\n{}", wrap(&format!("{place}. "), &finding.text));
         if finding.files.len() > 1 {
-            out += &wrap(
-                "   Also   ",
-                &plural(finding.files.len() as u64 - 1, "other bottleneck file"),
-            );
+            let others = plural(finding.files.len() as u64 - 1, "other file");
+            out += &wrap("   Also   ", &format!("in {others} below"));
         }
         out += &wrap("   Cost   ", &format!("roughly {} at most", time(finding.time_s)));
         out += &wrap("   Try    ", &finding.remedy);
         out.extend(finding.hints.as_ref().map(|it| wrap("   Hints  ", &advice(it))));
     }
-    out += "\nThe files that kept it waiting\n";
     let mut files: Vec<_> =
         it.bottlenecks.iter().filter(|file| file.time_s >= it.io_time_s / 200.0).collect();
     files.sort_by(|a, b| b.time_s.total_cmp(&a.time_s));
+    out.extend((!files.is_empty()).then_some("\nThe files that kept it waiting\n"));
     out.extend(files.into_iter().map(file));
     out
 }

@@ -41,13 +41,26 @@ pub fn advice(it: &Advice) -> String {
     )
 }
 
+fn quoted_name(path: &str) -> String {
+    format!("\"{}\"", shorten(path.rsplit('/').next().unwrap_or_default(), 60))
+}
+
+/// How the files with most of the bytes were shared, with the pattern's usual name.
+pub fn sharing(pattern: &str) -> String {
+    let words = match pattern {
+        "N-1" => "Most bytes were in files that all ranks share",
+        "N-N" => "Most bytes were in a file for each rank",
+        "N-M" => "Most bytes were in files that only some ranks use",
+        _ => "One process moved most bytes",
+    };
+    format!("{words} ({pattern}).")
+}
+
 pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
     let file = finding.files.first().map(|at| &diagnosis.bottlenecks[*at]);
     let factors = file.map_or(&diagnosis.factors, |it| &it.factors);
     let load = file.map_or(diagnosis.server_load, |it| it.server_load).unwrap_or_default();
-    let name = file.map_or("the job's files".into(), |it| {
-        shorten(it.path.rsplit('/').next().unwrap_or_default(), 60)
-    });
+    let name = file.map_or("the job's files".into(), |it| quoted_name(&it.path));
     let share = |it: Option<f64>| percent(it.unwrap_or(0.0));
     let ranks = plural(factors.processes.into(), "rank");
     let (requests, all) = (factors.posix.requests, bytes(factors.bytes()));
@@ -85,7 +98,7 @@ pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
         }
         Cause::Imbalance => {
             rank = factors.busiest_rank;
-            let ranks = if file.is_some() { ranks } else { plural(job.nprocs.into(), "rank") };
+            let ranks = if file.is_some() { factors.processes } else { job.nprocs };
             let who = rank.map_or("One rank".into(), |rank| format!("Rank {rank}"));
             let (own, part) = (bytes(factors.busiest_bytes), share(factors.busiest_share));
             let remedy = match factors.collective_share {
@@ -95,7 +108,10 @@ pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
                 }
                 _ => "giving every rank its part of the data, with collective MPI-IO calls",
             };
-            (format!("{who} of {ranks} moved {part} of the bytes of {name}: {own}."), remedy.into())
+            (
+                format!("{who}, of {ranks}, moved {part} of the bytes of {name}: {own}."),
+                remedy.into(),
+            )
         }
         Cause::Striping => {
             let place =
@@ -157,15 +173,26 @@ pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
             format!("{ranks} each made their own requests to {name}, of {mean} on average."),
             COLLECTIVE.into(),
         ),
-        Cause::Metadata => (
-            format!(
-                "{} of the time on {name} went to calls that move no data, with {}.",
+        Cause::Metadata => {
+            let mut text = format!(
+                "{} of the time on {name} went to calls that move no data: {}, with {}.",
                 share(factors.metadata_share),
+                time(factors.metadata_s),
                 plural(factors.opens, "open")
-            ),
-            "aggregation into fewer files, keeping them open, and letting one rank ask for all"
-                .into(),
-        ),
+            );
+            if let Some((path, time_s)) =
+                diagnosis.most_metadata.as_ref().filter(|_| file.is_none())
+            {
+                text += &format!(" The worst was {}, with {}.", quoted_name(path), time(*time_s));
+            }
+            let remedy = match job.nprocs {
+                1 => "aggregation into fewer files, and keeping them open",
+                _ => {
+                    "aggregation into fewer files, keeping them open, and letting one rank ask for all"
+                }
+            };
+            (text, remedy.into())
+        }
         Cause::BusyStorage => (
             format!("The storage servers of {name} had their CPUs {} busy.", share(load.oss_cpu)),
             "another time, or striping over targets of other servers".into(),

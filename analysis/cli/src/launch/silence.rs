@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use laggard_collector::silence::{IDLE, UNEXPLORED, tools_are_disabled};
+use laggard_collector::silence::{IDLE, NO_FILES, UNEXPLORED, tools_are_disabled};
 use laggard_dump::tables::PROCESSES;
 
 use super::program::Program;
@@ -45,9 +45,11 @@ pub fn explain(arguments: &Arguments, programs: &[Program], path: &Path, run: &P
         "--keep-libgomp leaves only annotated regions to record, and the program ran none".into()
     } else if let Some(program) = openmp {
         unseen(program, "OpenMP")
+    } else if arguments.io {
+        format!("{} {NO_FILES}", path.display())
     } else {
         format!(
-            "{} {IDLE}. If it starts another program, try `laggard doctor` on that",
+            "{} {IDLE}. For its files, use --io. If it starts another program, try `laggard doctor` on that",
             path.display()
         )
     }

@@ -164,7 +164,7 @@ pub fn no_finding(report: &Report, findings: &[Finding], is_quiet: bool) -> Stri
             "Nobody could be late: the job had one rank.".into()
         }
         _ if counts.is_empty() => {
-            "Lateness was not measured: no OpenMP team was recorded, only regions.".into()
+            "Lateness was not measured: no OpenMP team was recorded, and no MPI call.".into()
         }
         Some(share) => format!(
             "{start}: over {barriers}, the largest delay costs {} of the run.",

@@ -59,8 +59,9 @@ pub fn parse(bytes: &[u8], most_bytes: usize) -> Result<Job> {
             .with_context(|| format!("in its {name} module"))?;
         if !is_read {
             let version = module.version;
-            job.notes
-                .push(format!("skipped the {name} module, version {version}: it is not known"));
+            job.notes.push(format!(
+                "skipped the {name} module, version {version}: Laggard does not read it"
+            ));
         } else if module.partial {
             job.is_partial |= !name.starts_with("DXT");
             job.notes.push(format!(

@@ -34,6 +34,9 @@ pub struct Diagnosis {
     pub slow_targets: Vec<SlowTarget>,
     /// The files of the longest covering intervals, in that order.
     pub bottlenecks: Vec<Bottleneck>,
+    /// The file with most time in calls that move no data, and that time. It may have no interval.
+    #[serde(skip)]
+    pub most_metadata: Option<(Arc<str>, f64)>,
     /// Those with most time at stake first.
     #[serde(skip)]
     pub findings: Vec<Finding>,
@@ -147,7 +150,13 @@ impl Diagnosis {
             end_s: it.end,
         });
         let factors = Factors::of(job, files.all(), counts);
+        let metadata = files.each().map(|records| {
+            let counted = records.iter().filter(|it| counts(it));
+            (records[0].file, counted.map(|it| it.metadata_s.max(0.0)).sum::<f64>())
+        });
+        let most_metadata = metadata.max_by(|a, b| a.1.total_cmp(&b.1));
         let mut diagnosis = Self {
+            most_metadata: most_metadata.map(|(file, time_s)| (job.path(file), time_s)),
             io_time_s: found.union_s,
             bandwidth: (found.union_s > 0.0).then(|| factors.bytes() as f64 / found.union_s),
             pattern: files.pattern(job),

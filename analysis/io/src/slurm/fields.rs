@@ -158,7 +158,7 @@ fn state(text: &str) -> String {
 }
 
 /// `[DAYS-][HOURS:]MINUTES:SECONDS[.FRACTION]`, or seconds alone.
-fn seconds(text: &str) -> Result<u64> {
+pub fn seconds(text: &str) -> Result<u64> {
     let read = || {
         let (days, clock) = text.split_once('-').unwrap_or(("0", text));
         let mut parts = clock.split('.').next()?.rsplit(':');

@@ -11,6 +11,8 @@ const FREE: [&str; 6] = ["jobname", "constraints", "comment", "submitline", "wor
 
 enum Split {
     At(char),
+    /// Any other `--delimiter`, which no spreadsheet has quoted.
+    Around(String),
     /// Where each column begins, in bytes, as `printf` counts them.
     Aligned(Vec<usize>),
 }
@@ -62,7 +64,23 @@ fn starts(marks: impl Iterator<Item = bool>) -> Vec<usize> {
     marks.enumerate().filter(begins).map(|(at, _)| at).collect()
 }
 
+/// What stands between all of a header's titles, if that is none of the usual delimiters.
+fn other_delimiter(header: &str) -> Option<&str> {
+    let gaps = header.split(|c: char| c.is_alphanumeric() || "_\" ".contains(c));
+    let mut gaps = gaps.filter(|it| !it.is_empty());
+    let first = gaps.next().filter(|it| it.strip_prefix(DELIMITERS) != Some(""))?;
+    gaps.all(|it| it == first).then_some(first)
+}
+
 impl Split {
+    fn mark(&self) -> Option<String> {
+        match self {
+            Self::At(mark) => Some(mark.to_string()),
+            Self::Around(mark) => Some(mark.clone()),
+            Self::Aligned(_) => None,
+        }
+    }
+
     fn cells(&self, line: &str) -> Vec<String> {
         match self {
             // A spreadsheet's quotes, or a job's name that merely begins with one.
@@ -75,6 +93,7 @@ impl Split {
                 cells.iter().map(str::to_owned).collect()
             }
             &Self::At(mark) => line.split(mark).map(str::to_owned).collect(),
+            Self::Around(mark) => line.split(mark).map(str::to_owned).collect(),
             Self::Aligned(starts) => {
                 let ends = starts.iter().skip(1).chain([&usize::MAX]);
                 let cell = |(start, end): (&usize, &usize)| {
@@ -102,11 +121,14 @@ impl Layout {
         if line.contains("sacct ") || !line.contains(['J', 'j']) {
             return None;
         }
-        if let Some(mark) = DELIMITERS.into_iter().find(|it| line.contains(*it)) {
-            return Self::new(Split::At(mark), Split::At(mark).cells(line));
-        }
         let marks = if is_rule(below) { below } else { line };
-        let split = Split::Aligned(starts(marks.bytes().map(|it| it != b' ')));
+        let split = match (other_delimiter(line), DELIMITERS.iter().find(|it| line.contains(**it)))
+        {
+            // An aligned title that does not fit ends in a plus.
+            (Some(mark), _) if mark != "+" => Split::Around(mark.into()),
+            (_, Some(mark)) => Split::At(*mark),
+            _ => Split::Aligned(starts(marks.bytes().map(|it| it != b' '))),
+        };
         let titles = split.cells(line);
         Self::new(split, titles)
     }
@@ -131,16 +153,16 @@ impl Layout {
     fn row(&self, line: &str, options: &Options) -> Result<Row> {
         let (mut texts, columns) = (self.split.cells(line), self.titles.len());
         while texts.len() > columns && texts.pop_if(|it| it.trim().is_empty()).is_some() {}
-        if let Split::At(mark) = self.split {
+        if let Some(mark) = self.split.mark() {
             let (found, more) = (texts.len(), texts.len().saturating_sub(columns));
             let place = |name| self.titles.iter().position(|it| it.eq_ignore_ascii_case(name));
             // With commas it is a list of nodes that is split, and with bars a name or a constraint.
-            let mut free = FREE.into_iter().filter(|it| (*it == "nodelist") == (mark == ','));
+            let mut free = FREE.into_iter().filter(|it| (*it == "nodelist") == (mark == ","));
             let at = if more > 0 { free.find_map(place) } else { None };
             let fits = found == columns || at.is_some();
             ensure!(fits, "it has {found} values, but there are {columns} columns");
             if let Some(at) = at {
-                let joined = texts[at..=at + more].join(&mark.to_string());
+                let joined = texts[at..=at + more].join(&mark);
                 texts.splice(at..=at + more, [joined]);
             }
         }
