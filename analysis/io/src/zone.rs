@@ -9,6 +9,9 @@ use jiff::tz::{Offset, TimeZone};
 
 use crate::text::quoted;
 
+/// Those of spreadsheets and of `SLURM_TIME_FORMAT` that leave no doubt about day and month.
+const OTHER_FORMS: [&str; 4] = ["%Y/%m/%d %T", "%d.%m.%Y %T", "%d %b %Y %T", "%a %b %e %T %Y"];
+
 /// A time zone: a name such as `America/Los_Angeles`, or an offset such as `-07:00` or `UTC-7`.
 /// The default is this machine's.
 #[derive(Clone, Debug)]
@@ -50,18 +53,26 @@ impl Zone {
     /// that it can mean. They differ in the hour that repeats when clocks are put back.
     pub fn seconds(&self, time: &str) -> Result<[i64; 2]> {
         let epoch = time.parse().ok().filter(|it| *it == 0 || (1 << 28..1 << 34).contains(it));
+        let other = || {
+            let mut all = OTHER_FORMS.iter().filter_map(|it| DateTime::strptime(it, time).ok());
+            all.find(|it| it.year() >= 1970)
+        };
         let local = || {
             // Only a time that has an offset of its own is a timestamp.
             let has_offset = time.get(10..)?.contains(['Z', 'z', '+', '-']);
             if has_offset {
                 return Some([time.parse::<Timestamp>().ok()?.as_second(); 2]);
             }
-            let civil = time.parse::<DateTime>().ok().filter(|_| time.contains(':'))?;
+            let iso = time.parse::<DateTime>().ok().filter(|_| time.contains(':'));
+            let civil = iso.or_else(other)?;
             let both = || self.0.to_ambiguous_timestamp(civil);
             Some([both().earlier().ok()?, both().later().ok()?].map(Timestamp::as_second))
         };
         epoch.map(|it| [it; 2]).or_else(local).with_context(|| {
-            format!("{} is neither like 2024-03-01T14:05:00 nor seconds since 1970", quoted(time))
+            let doubt =
+                if time.contains('/') { ", and day and month may be either way" } else { "" };
+            let time = quoted(time);
+            format!("{time} is neither like 2024-03-01T14:05:00 nor seconds since 1970{doubt}")
         })
     }
 

@@ -57,6 +57,10 @@ fn every_form_gives_the_same_rows() {
         PARSABLE.replace('|', "^|^"),
         PARSABLE.replace('|', "~"),
         PARSABLE.replace('|', "||"),
+        PARSABLE.replace("2024-03-01T", "2024/03/01 ").replace("2024-03-02T", "02.03.2024 "),
+        PARSABLE.replace("2024-03-01T", "1 Mar 2024 "),
+        PARSABLE.replace("2024-03-01T14:05:00", "Fri Mar  1 14:05:00 2024"),
+        format!("```\n{PARSABLE}```\n"),
         quoted.collect(),
         format!("[me@login ~]$ sacct -P -o JobID,State\n\n{PARSABLE}sacct: error: lost\n"),
     ];
@@ -116,9 +120,13 @@ fn json_is_read_in_old_and_new_shapes() {
 #[test]
 fn errors_name_the_line_and_the_value() {
     for (from, to, says) in [
-        ("2024-03-02T16:05:07", "Ystday 16:05", "line 2: run sacct with -P"),
+        ("2024-03-02T16:05:07", "Ystday 16:05", "since 1970; run sacct with -P"),
         ("1-02:00:07", "long", "line 2: \"long\" is not an elapsed time"),
-        ("|1|n01", "", "line 3: it has 6 values, but there are 8 columns"),
+        ("|1|n01", "", "line 3: there are 8 columns, but it has 6"),
+        ("2024-03-02T16:05:07", "2/3/2024 16:05:07", "day and month may be either way"),
+        ("2024-03-02T16:05:07", "02.03.24 16:05:07", "line 2: \"02.03.24 16:05:07\" is neither"),
+        ("91.batch", "91,4", "line 3: \"91,4\" is not a job id"),
+        ("91.batch", "9.14E+01", "is not a job id"),
     ] {
         let error = parse_as(&PARSABLE.replace(from, to), "UTC", None).unwrap_err();
         assert!(error.contains(says), "{error}");

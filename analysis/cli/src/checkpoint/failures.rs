@@ -7,7 +7,7 @@ use laggard_io::slurm;
 use serde::Serialize;
 
 use super::{Arguments, units};
-use crate::terminal::plural;
+use crate::terminal::{plural, shorten};
 
 /// The failures that need one level.
 #[derive(Clone, Copy)]
@@ -91,18 +91,28 @@ impl History {
         let Arguments { states, sacct_format, .. } = arguments;
         let options = slurm::Options { format: sacct_format.clone(), ..Default::default() };
         let (rows, shown) = (slurm::read(path, &options)?, path.display());
+        let known = |it: &String| {
+            let shown = shorten(it, 40);
+            slurm::known_state(it)
+                .with_context(|| format!("states: Slurm has no state \"{shown}\""))
+        };
+        let states = states.iter().map(known).collect::<Result<Vec<_>>>()?;
+        ensure!(
+            rows.is_empty() || rows.iter().any(|row| row.step.is_none()),
+            "{shown} has only steps, whose ids have a point, and no job; use sacct -X"
+        );
         let (mut history, mut vague) = (Self { jobs: 0, failures: 0, node_seconds: 0.0 }, 0);
         for row in rows.iter().filter(|row| row.step.is_none()) {
-            match (&row.state, row.elapsed_s, row.nodes) {
+            match (row.state.as_deref().and_then(slurm::known_state), row.elapsed_s, row.nodes) {
                 (Some(state), Some(seconds), Some(nodes)) => {
-                    let is_failure = states.iter().any(|it| it.trim().eq_ignore_ascii_case(state));
+                    let is_failure = states.contains(&state);
                     history.jobs += u64::from(seconds > 0 || is_failure);
                     history.failures += u64::from(is_failure);
                     history.node_seconds += seconds as f64 * f64::from(nodes);
                 }
                 // It never ran.
                 (_, Some(0), _) => {}
-                (Some(state), ..) if state == "PENDING" => {}
+                (Some("PENDING"), ..) => {}
                 _ => vague += 1,
             }
         }
@@ -120,7 +130,7 @@ impl History {
         );
         if vague > 0 {
             warnings.push(format!(
-                "{} left out for lack of a state, a time or nodes",
+                "{} left out for lack of a known state, a time or nodes",
                 plural(vague, "job")
             ));
         }

@@ -56,7 +56,8 @@ impl<'a> Fields<'a> {
 }
 
 fn count(field: &str, text: &str) -> Result<f64> {
-    text.trim().parse().ok().with_context(|| format!("{field} must be a whole number"))
+    let wrong = || format!("{field} must be a whole number, and is \"{}\"", shorten(text, 40));
+    text.trim().parse().ok().with_context(wrong)
 }
 
 fn word(_: &str, text: &str) -> Result<String> {
@@ -114,8 +115,12 @@ fn parse(text: &str, nodes: Option<f64>) -> Result<(Storage, Vec<Option<Failures
         ensure!(given.len() < 2, "{}give only one of node_rate, node_mtbf and share", it.lead);
         failures.push(given.pop());
         let tier = it.need("tier", word)?;
+        let unknown = || {
+            let (tier, names) = (shorten(&tier, 40), shorten(&names.join(", "), 80));
+            format!("{}tier is \"{tier}\", but the tiers are {names}", it.lead)
+        };
         schemes.push(Scheme {
-            tier: names.iter().position(|name| *name == tier).unwrap_or(usize::MAX),
+            tier: names.iter().position(|name| *name == tier).with_context(unknown)?,
             node_rate: 0.0,
             encoding: it.get("encoding", units::bandwidth)?,
             overhead: it.get("overhead", units::time)?,

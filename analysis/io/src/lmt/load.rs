@@ -68,17 +68,20 @@ impl Series {
     }
 }
 
+/// The file system and the index in a target's name.
+pub(super) fn target(name: &str) -> Option<(&str, u32)> {
+    match name.rsplit_once("OST").or(name.rsplit_once("ost")) {
+        Some((system, index)) => {
+            u32::from_str_radix(index.trim_end_matches("_UUID"), 16).ok().map(|it| (system, it))
+        }
+        None => name.parse().ok().map(|index| ("", index)),
+    }
+}
+
 impl Monitor {
     /// Each target's and server's steps must come in order of time.
     pub fn add(&mut self, step: &Step) {
-        let named = step.name.rsplit_once("OST").or(step.name.rsplit_once("ost"));
-        let target = match named {
-            Some((system, index)) => {
-                u32::from_str_radix(index.trim_end_matches("_UUID"), 16).ok().map(|it| (system, it))
-            }
-            None => step.name.parse().ok().map(|index| ("", index)),
-        };
-        match target.filter(|_| step.kind == Kind::Ost) {
+        match target(&step.name).filter(|_| step.kind == Kind::Ost) {
             Some((system, index)) => {
                 let system = self.targets.entry(system.trim_end_matches('-').into()).or_default();
                 system.entry(index).or_default().push(step);

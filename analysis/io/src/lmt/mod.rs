@@ -11,10 +11,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 use crate::Zone;
+use crate::text::quoted;
 pub use load::{Load, Monitor};
 
 /// What was sampled.
@@ -104,6 +105,12 @@ impl Samples {
         let all = &mut self.series[kind as usize];
         let series = match all.get_mut(name) {
             Some(series) => series,
+            None if kind == Kind::Ost && load::target(name).is_none() => {
+                bail!(
+                    "{} is neither a target's name like scratch-OST000e nor its number",
+                    quoted(name)
+                )
+            }
             None => all.entry(name.into()).or_default(),
         };
         let has_passed =

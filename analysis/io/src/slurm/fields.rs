@@ -1,6 +1,6 @@
 //! From the cells of one line to a row.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{Row, hosts};
 use crate::Zone;
@@ -90,13 +90,14 @@ impl<'a> Cells<'a> {
     pub fn row(&self, zone: &Zone) -> Result<Row> {
         let id = self.whole(Field::Id).or(self.get(Field::RawId)).or(self.get(Field::Id));
         let id = id.context("it has no job id")?;
-        ensure!(id.starts_with(|c: char| c.is_ascii_digit()), "{} is not a job id", quoted(id));
+        ensure!(is_id(id), "{} is not a job id", quoted(id));
         let (job, step) = id.split_once('.').map_or((id, None), |(job, step)| (job, Some(step)));
         let raw = self.get(Field::RawId).and_then(|it| it.split('.').next());
 
         let time = |field| {
             let time = self.get(field).map(|it| zone.seconds(it)).transpose();
-            let time = time.context("run sacct with -P, and without SLURM_TIME_FORMAT")?;
+            let remedy = "run sacct with -P, and without SLURM_TIME_FORMAT";
+            let time = time.map_err(|why| anyhow!("{why}; {remedy}"))?;
             anyhow::Ok(time.filter(|it| it[0] != 0))
         };
         let elapsed = self.whole(Field::ElapsedRaw).or(self.whole(Field::Elapsed));
@@ -128,6 +129,13 @@ impl<'a> Cells<'a> {
     }
 }
 
+/// A spreadsheet takes `123.4` for a number, and may save it as `123,4` or `1.234E+02`.
+fn is_id(text: &str) -> bool {
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    let goes_on = rest.is_empty() || rest.starts_with(['.', '_', '+']);
+    rest.len() < text.len() && goes_on && !rest.contains("E+")
+}
+
 /// Where a local time can mean two moments, the pair that fits the elapsed time best.
 fn period(
     start: Option<[i64; 2]>,
@@ -149,6 +157,12 @@ fn completed(text: &str, mut words: impl Iterator<Item = &'static str>) -> &str 
 
 fn whole_step(step: &str) -> &str {
     completed(step, ["batch", "extern", "interactive"].into_iter())
+}
+
+/// A state in full, if Slurm has one of this name or abbreviation.
+pub fn known_state(text: &str) -> Option<&'static str> {
+    let state = state(text.trim());
+    STATES.iter().map(|(_, long)| *long).find(|it| *it == state)
 }
 
 fn state(text: &str) -> String {

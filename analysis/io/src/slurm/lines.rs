@@ -26,7 +26,9 @@ struct Layout {
 pub fn rows(text: &str, options: &Options) -> Result<Vec<Row>> {
     let is_noise = |line: &str| {
         let line = line.trim_matches(|c: char| c.is_whitespace() || "|;,\"\u{1a}".contains(c));
-        line.is_empty() || line.starts_with(['#', '$']) || line.starts_with("sacct:")
+        line.is_empty()
+            || line.starts_with(['#', '$'])
+            || ["sacct:", "```"].iter().any(|it| line.starts_with(it))
     };
     let lines = text.lines().map(|it| it.trim_start_matches('\u{feff}')).zip(1..);
     let mut lines = lines.filter(|(line, _)| !is_noise(line)).peekable();
@@ -160,7 +162,7 @@ impl Layout {
             let mut free = FREE.into_iter().filter(|it| (*it == "nodelist") == (mark == ","));
             let at = if more > 0 { free.find_map(place) } else { None };
             let fits = found == columns || at.is_some();
-            ensure!(fits, "it has {found} values, but there are {columns} columns");
+            ensure!(fits, "there are {columns} columns, but it has {found}");
             if let Some(at) = at {
                 let joined = texts[at..=at + more].join(&mark);
                 texts.splice(at..=at + more, [joined]);

@@ -24,7 +24,7 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 
 use crate::Zone;
-pub use fields::seconds;
+pub use fields::{known_state, seconds};
 pub use hosts::hosts;
 pub use join::Match;
 
