@@ -4,7 +4,9 @@ import { h } from "page/dom.js";
 import { clamp, count, roundUp } from "page/format.js";
 import { colour } from "page/theme.js";
 
-const [HEIGHT, TOP, BOTTOM] = [260, 34, 250];
+const [HEIGHT, TOP, BOTTOM] = [260, 34, 234];
+/** A line passes under an axis on which it has no value. Across it, it would seem to have one. */
+const UNKNOWN = 252;
 /** More lines add nothing that can be seen. */
 const [MOST_CHOSEN, MOST_OTHERS] = [2500, 600];
 
@@ -29,6 +31,7 @@ function scaleOf({ value, isWhole, isLog, range }, samples) {
   return {
     least,
     most,
+    hasGaps: least <= most && samples.some((it) => value(it) === undefined),
     y: (/** @type {number} */ at) => BOTTOM - clamp((warp(at) - low) / (high - low), 0, 1) * (BOTTOM - TOP),
     at: (/** @type {number} */ y) => unwarp(low + clamp((BOTTOM - y) / (BOTTOM - TOP), 0, 1) * (high - low)),
   };
@@ -94,6 +97,7 @@ export function parallel(view, brushes) {
       axes.forEach(({ value, scale, isWhole }, at) => {
         const found = value(sample);
         if (found !== undefined) pen.lineTo(x(at), scale.y(found + (isWhole ? 0.4 * (spread - 0.5) : 0)));
+        else if (scale.hasGaps) pen.lineTo(x(at), UNKNOWN);
       });
       pen.strokeStyle = colour(paint(sample));
       pen.stroke();
@@ -110,7 +114,7 @@ export function parallel(view, brushes) {
     lines(pen, chosen, MOST_CHOSEN, view.paint);
     pen.lineWidth = 3;
     if (view.marked) lines(pen, [view.marked], 1, () => "remote");
-    axes.forEach(({ title, scale: { least, most, y }, inputs, isWhole, lack }, at) => {
+    axes.forEach(({ title, scale: { least, most, y, hasGaps }, inputs, isWhole, lack }, at) => {
       inputs.forEach((input) => Object.assign(input, { disabled: least > most, value: brushes.active.has(title) ? input.value : "" }));
       [pen.fillStyle, pen.textAlign] = [colour(least > most ? "line" : "ink"), "center"];
       pen.fillRect(Math.round(x(at)), TOP, 1, BOTTOM - TOP);
@@ -127,11 +131,12 @@ export function parallel(view, brushes) {
       const left = x(at) + (isLast ? 10 : -10);
       pen.textAlign = isLast ? "left" : "right";
       [pen.strokeStyle, pen.lineWidth, pen.fillStyle, pen.lineJoin] = [colour("card"), 4, colour("ink"), "round"];
-      for (const tick of ticksOf(axes[at], least, most)) {
-        const text = Number.isInteger(tick) ? count(tick) : `${tick}`;
-        pen.strokeText(text, left, y(tick));
-        pen.fillText(text, left, y(tick));
-      }
+      const label = (/** @type {string} */ text, /** @type {number} */ height) => {
+        pen.strokeText(text, left, height);
+        pen.fillText(text, left, height);
+      };
+      for (const tick of ticksOf(axes[at], least, most)) label(Number.isInteger(tick) ? count(tick) : `${tick}`, y(tick));
+      if (hasGaps) label("unknown", UNKNOWN);
       return undefined;
     });
   }

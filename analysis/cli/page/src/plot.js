@@ -8,6 +8,13 @@ const MODES = { points: "markers", line: "lines", path: "lines+markers", bars: u
 /** A category's label is cut to this, and shown whole on hovering. */
 const LABEL = 44;
 
+/** Whole labels for a logarithmic axis, on which plotly would write 50 as a small 5. @param {number[]} values */
+function logTicks(values) {
+  const [least, most] = values.filter((it) => it > 0).reduce(([a, b], it) => [Math.min(a, it), Math.max(b, it)], [Infinity, 0]);
+  const decades = Math.log10(most / least);
+  return { type: "log", tickformat: least >= 1 && most >= 1e6 ? ".3~s" : ",.3~r", dtick: decades > 0.8 && decades < 3.5 ? "D2" : undefined };
+}
+
 /** An axis's settings, and what it does to its values. @param {Axis} axis @param {Cell[]} all */
 function ruler({ title, unit, is_log: isLog }, all) {
   const [size, name] = unit === "ns" ? timeUnit(all.reduce((/** @type {number} */ most, it) => Math.max(most, Number(it)), 0)) : [1, ""];
@@ -15,11 +22,11 @@ function ruler({ title, unit, is_log: isLog }, all) {
   const short = (/** @type {string} */ it) => (it.length > LABEL ? `${it.slice(0, LABEL / 2 - 1)}…${it.slice(-LABEL / 2)}` : it);
   const scale = unit === "text"
     ? { type: "category", tickvals: categories.map(plain), ticktext: categories.map(short).map(plain) }
-    : { type: isLog ? "log" : "linear", tickformat: unit === "share" ? ".3~p" : undefined, exponentformat: "SI", minorloglabels: "complete" };
+    : { type: "linear", exponentformat: "SI", ...(isLog && logTicks(all.map((it) => Number(it) / size))), ...(unit === "share" && { tickformat: ".3~p" }) };
   const isFew = unit === "count" && !isLog && all.every((it) => Math.abs(Number(it)) <= 8);
   return {
     categories: categories.length,
-    settings: { ...scale, dtick: isFew ? 1 : undefined, title: { text: plain(name ? `${title} (${name})` : title) } },
+    settings: { dtick: isFew ? 1 : undefined, ...scale, title: { text: plain(name ? `${title} (${name})` : title) } },
     values: (/** @type {Cell[]} */ values) => values.map((it) => (it === null ? it : unit === "text" ? plain(String(it)) : Number(it) / size)),
   };
 }

@@ -6,8 +6,10 @@ use serde_json::json;
 use super::advice::{Advice, Plan, Point};
 use super::measured::Measured;
 use super::text;
+use super::units::show;
 use crate::report::page::blocks::Unit::*;
 use crate::report::page::blocks::{Axis, Block, Mark, Section, Series};
+use crate::terminal::in_full;
 
 fn section(blocks: Vec<Block>) -> Section {
     Section { id: "checkpoints", title: "Checkpoints", blocks }
@@ -59,24 +61,43 @@ pub fn of_run(levels: &[Measured]) -> Option<Section> {
         blocks.push(efficiency("Its efficiency", x, series(|it| it.efficiency)));
     }
     blocks.push(Block::Empty {
-        why: "For the best schedule and its gain, say how often the job fails.",
+        why: "The best schedule and its gain depend on how often the job fails.",
         command: "laggard checkpoint RUN --mtbf 36h --html advice.html",
     });
     Some(section(blocks))
+}
+
+/// In words, since schedules differ by less than a page's percentages show.
+fn schedules<'a>(
+    title: &str,
+    noun: &str,
+    plans: impl Iterator<Item = (String, &'a Plan)>,
+) -> Block {
+    let rows = plans.map(|(name, it)| {
+        let counts = if it.counts.is_empty() { "-".into() } else { text::counts(it) };
+        json!([name, show(it.interval_s), counts, text::percent(it.efficiency)])
+    });
+    Block::table(title, &[noun, "Interval", "Counts", "Efficiency"].map(|it| (it, Text)), rows)
 }
 
 pub fn of_advice(it: &Advice, model: &Model) -> Section {
     let warnings = it.warnings.iter().map(|it| format!("Warning: {it}."));
     let notes = [text::verdict(it)].into_iter().chain(text::history(it)).chain(warnings);
     let mut blocks: Vec<Block> = notes.map(|it| Block::note(&it)).collect();
-    let columns =
-        [("Schedule", Text), ("Interval, s", Number), ("Counts", Text), ("Efficiency", Share)];
-    let rows = text::plans(it)
-        .map(|(name, it, counts)| json!([name, it.interval_s, counts, it.efficiency]));
-    blocks.push(Block::table("Schedules", &columns, rows));
+    let titles = ["Level", "MTBF", "Cost", "Latency", "Restart", "Every"];
+    let levels = it.levels.iter().zip(1..).map(|(it, number): (_, u32)| {
+        [number.to_string()].into_iter().chain(text::level_cells(it)).collect()
+    });
+    blocks.push(Block::table("Levels", &titles.map(|it| (it, Text)), levels));
+    let plans = text::plans(it).map(|(name, plan, _)| (name.into(), plan));
+    blocks.push(schedules("Schedules", "Schedule", plans));
 
-    let curve = (-30..=30).map(|step| {
-        let interval = it.plan.interval_s * 10f64.powf(f64::from(step) / 20.0);
+    // Thirty times each way, and on to every schedule that is marked.
+    let around = (it.plan.interval_s / 30.0, it.plan.interval_s * 30.0);
+    let (least, most) = text::plans(it)
+        .fold(around, |(a, b), (_, it, _)| (a.min(it.interval_s), b.max(it.interval_s)));
+    let curve = (0..=80).map(|step| {
+        let interval = least * (most / least).powf(f64::from(step) / 80.0);
         (interval, model.efficiency(&Schedule { interval, ..it.plan.schedule() }).ok())
     });
     let marks = text::plans(it).zip(1..).map(|((name, it, _), look)| {
@@ -94,6 +115,8 @@ pub fn of_advice(it: &Advice, model: &Model) -> Section {
             Series::new("This schedule, unchanged", Mark::Path, Some(1), unchanged),
         ];
         blocks.push(efficiency(title, x, series));
+        let plans = points.iter().map(|it| (in_full(at(it)), &it.best));
+        blocks.push(schedules("The best for each", x, plans));
     };
     if let Some(sweeps) = &it.sweeps {
         let nodes = if it.nodes.is_some() { "Nodes" } else { "Times the present nodes" };

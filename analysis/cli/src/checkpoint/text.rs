@@ -2,16 +2,16 @@
 
 use std::fmt::Write;
 
-use super::advice::{Advice, Plan, Point};
+use super::advice::{Advice, LevelRow, Plan, Point};
 use super::measured;
 use super::units::show;
 use crate::terminal::{in_full, plural, wrap};
 
-fn percent(share: f64) -> String {
+pub fn percent(share: f64) -> String {
     format!("{:.2}%", share * 100.0)
 }
 
-fn counts(plan: &Plan) -> String {
+pub fn counts(plan: &Plan) -> String {
     plan.counts.iter().map(u32::to_string).collect::<Vec<_>>().join(",")
 }
 
@@ -68,6 +68,12 @@ pub fn history(advice: &Advice) -> Option<String> {
     ))
 }
 
+/// Its MTBF, cost, latency, restart and period.
+pub fn level_cells(it: &LevelRow) -> [String; 5] {
+    let latency = it.latency_s.map_or("-".into(), show);
+    [show(it.rate_per_s.recip()), show(it.cost_s), latency, show(it.restart_s), show(it.every_s)]
+}
+
 pub fn render(it: &Advice) -> String {
     let mut out = wrap("", &verdict(it));
     let mut line = |name: &str, cells: &[String]| {
@@ -77,12 +83,7 @@ pub fn render(it: &Advice) -> String {
     };
     line("\nLevel", &["MTBF", "cost", "latency", "restart", "every"].map(String::from));
     for (level, number) in it.levels.iter().zip(1..) {
-        let [mtbf, cost, restart, every] =
-            [level.rate_per_s.recip(), level.cost_s, level.restart_s, level.every_s].map(show);
-        line(
-            &format!("  {number}"),
-            &[mtbf, cost, level.latency_s.map_or("-".into(), show), restart, every],
-        );
+        line(&format!("  {number}"), &level_cells(level));
     }
     let head = if it.levels.len() > 1 { "counts" } else { "" };
     line("\nSchedule", &[head, "interval", "efficiency"].map(String::from));

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::diagnose::Outcome;
 use super::store::{rows, tables};
-use super::text::{NO_FINDING, ns, rate};
+use super::text::{NO_FINDING, facts, ns, rate, time};
 use super::words::advice;
 use crate::report::page::blocks::{Axis, Block, Mark, Section, Series, Unit};
 use crate::terminal::{bytes, plural, shorten};
@@ -42,13 +42,20 @@ pub(super) fn sections(outcome: &Outcome) -> Result<Vec<Section>> {
         ("Bandwidth", it.bandwidth.map(rate).into(), Unit::Text, "in that time"),
         ("Phases", it.phases.len().into(), Unit::Count, "stretches without a pause"),
     ];
-    let mut blocks = vec![Block::Figures { figures }];
+    // A run's page has a heading of its own.
+    let is_told = outcome.job.log.is_none() && outcome.slurm.is_none();
+    let facts = (!is_told).then(|| facts(outcome.job, outcome.slurm.as_ref()).join(". "));
+    let mut blocks = Vec::from_iter(facts.map(|it| Block::note(&it)));
+    blocks.push(Block::Figures { figures });
     blocks.extend(outcome.notes.iter().map(|note| Block::note(&format!("Note: {note}."))));
     blocks.extend(outcome.findings.is_empty().then(|| Block::note(NO_FINDING)));
     for (place, it) in (1..).zip(&outcome.findings) {
         let hints =
             it.hints.as_ref().map_or(String::new(), |it| format!(" Fastest were {}.", advice(it)));
-        blocks.push(Block::note(&format!("{place}. {} Try {}.{hints}", it.text, it.remedy)));
+        let (text, cost, remedy) = (&it.text, time(it.time_s), &it.remedy);
+        blocks.push(Block::note(&format!(
+            "{place}. {text} That cost roughly {cost} at most. Try {remedy}.{hints}"
+        )));
     }
     if !it.intervals.is_empty() {
         blocks.extend(timeline(outcome));
@@ -99,12 +106,13 @@ fn tables(Outcome { diagnosis, .. }: &Outcome) -> [Block; 2] {
         ("File", Text),
         ("Covers", Ns),
         ("MiB", Number),
-        ("Small", Share),
+        ("Up to 1 KiB", Share),
         ("Not consecutive", Share),
         ("Ranks for a target", Ratio),
         ("Collective", Share),
         ("Metadata", Ns),
         ("Busiest rank", Share),
+        ("Slow targets", Text),
         ("Server load", Share),
     ];
     let files = diagnosis.bottlenecks.iter().map(|file| {
@@ -119,17 +127,20 @@ fn tables(Outcome { diagnosis, .. }: &Outcome) -> [Block; 2] {
             it.collective_share,
             ns(it.metadata_s),
             it.busiest_share,
+            file.slow_targets.iter().map(u32::to_string).collect::<Vec<_>>().join(", "),
             file.server_load.and_then(|it| it.oss_cpu),
         ])
     });
-    let covering = diagnosis.covering_set.iter().map(|it| {
+    let mut covering = Vec::from_iter(&diagnosis.covering_set);
+    covering.sort_by(|a, b| (b.end_s - b.start_s).total_cmp(&(a.end_s - a.start_s)));
+    let covering = covering.into_iter().map(|it| {
         let rank = if it.rank < 0 { "all".into() } else { Value::from(it.rank) };
         json!([it.path, rank, it.direction, ns(it.start_s), ns(it.end_s - it.start_s)])
     });
     let titles = [("File", Text), ("Rank", Count), ("Direction", Text), ("From", Ns), ("For", Ns)];
     [
         Block::table("Bottleneck files", &columns, files),
-        Block::table("The covering set", &titles, covering),
+        Block::table("The covering set, longest first", &titles, covering),
     ]
 }
 

@@ -21,17 +21,22 @@ pub fn rate(bytes_a_second: f64) -> String {
 }
 
 pub fn heading(job: &Job, slurm: Option<&Match>) -> String {
+    let lines: String = facts(job, slurm).iter().map(|it| wrap("", it)).collect();
+    format!("{}\n{lines}", shorten(&job.command, WIDTH))
+}
+
+/// A line on the job, and one on what Slurm knew of it.
+pub fn facts(job: &Job, slurm: Option<&Match>) -> Vec<String> {
     let id = job.job_id.map_or(String::new(), |id| format!("job {id}, "));
     let (ranks, start) = (plural(job.nprocs.into(), "rank"), utc(job.start_unix_s as i64));
-    let (command, length) = (shorten(&job.command, WIDTH), time(job.run_time_s));
-    let mut out = format!("{command}\n{id}{ranks}, {length} from {start} UTC\n");
+    let mut out = vec![format!("{id}{ranks}, {} from {start} UTC", time(job.run_time_s))];
     if let Some(it) = slurm {
         let step = it.step.as_ref().map_or(String::new(), |step| format!(".{step}"));
         let nodes = it.nodes.map(|it| plural(it.into(), "node"));
         let name = Some(format!("{}{step}", it.job));
         let parts = [&name, &it.user, &it.account, &it.partition, &nodes, &it.state];
-        out +=
-            &wrap("Slurm: ", &parts.into_iter().flatten().cloned().collect::<Vec<_>>().join(", "));
+        let parts: Vec<_> = parts.into_iter().flatten().cloned().collect();
+        out.push(format!("Slurm: {}", parts.join(", ")));
     }
     out
 }

@@ -175,7 +175,7 @@ pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
         ),
         Cause::Metadata => {
             let mut text = format!(
-                "{} of the time on {name} went to calls that move no data: {}, with {}.",
+                "{} of the time on {name} went to calls that move no data: {} in sum, with {}.",
                 share(factors.metadata_share),
                 time(factors.metadata_s),
                 plural(factors.opens, "open")

@@ -155,7 +155,9 @@ pub(super) fn of(run: &Run, rows: &Rows, report: &mut Report) -> Result<Option<T
             && **host == it.host
             && at_ns.saturating_add(state.duration_ns) > it.at_ns
         {
-            (it.state, it.resource) = (Some(state.state.clone()), state.resource.clone());
+            // A host whose CPUs have become busy, and so more efficient, is not overloaded.
+            let resource = state.resource.clone().filter(|_| state.state != "good");
+            (it.state, it.resource) = (Some(state.state.clone()), resource);
         }
     }
     let [anomalies, unkept_anomalies] =

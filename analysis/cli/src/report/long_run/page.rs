@@ -5,9 +5,11 @@ use serde_json::json;
 use super::LongRun;
 use super::anomalies::Triggered;
 use super::energy::Part;
+use super::usage::joules;
 use crate::report::Report;
 use crate::report::page::blocks::Unit::*;
 use crate::report::page::blocks::{Axis, Block, Mark, Section, Series};
+use crate::terminal::bytes;
 
 const BARS: usize = 12;
 
@@ -64,9 +66,9 @@ fn usage(LongRun { usage, energy, no_energy, .. }: &LongRun) -> Option<Section> 
     let figures = vec![
         ("Run time", json!(it.process_ns), Ns, "summed over processes"),
         ("CPU time", json!(it.cpu_ns), Ns, "of all threads"),
-        ("Energy", json!(it.joules), Number, "joules, of the hosts' packages and DRAM"),
-        ("I/O", json!(moved), Count, "bytes read and written"),
-        ("Network", json!(it.network_bytes), Count, "bytes in and out of the hosts"),
+        ("Energy", json!(it.joules.map(joules)), Text, "of the hosts' packages and DRAM"),
+        ("I/O", json!(moved.map(bytes)), Text, "read and written"),
+        ("Network", json!(it.network_bytes.map(bytes)), Text, "in and out of the hosts"),
     ];
     let mut blocks = vec![Block::Figures { figures }];
     blocks.extend(no_energy.iter().map(|why| Block::note(&format!("Energy is unknown: {why}."))));
