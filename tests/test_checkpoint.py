@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -103,7 +104,10 @@ def test_sacct_gives_failures_for_each_node_hour(laggard):
     assert found["sacct"] == {"jobs": 3, "failures": 1, "node_seconds": 400 * 86400}
     assert [it["rate_per_s"] * 864000 for it in found["levels"]] == approx([0.75, 0.25])
     assert "rests on 1 failure" in found["warnings"][0]
-    assert advice(laggard, *words, "--states", "node_fail,FAILED")["sacct"]["failures"] == 2
+    assert advice(laggard, *words, "--states", "nf,FAILED")["sacct"]["failures"] == 2
+    assert "no state" in laggard.cli("checkpoint", *words, "--states", "NODEFAIL", status=1).stderr
+    (laggard.directory / "odd").write_text("\n".join([*rows, "5|NODE FAIL|01:00:00|9"]))
+    assert "1 job left out" in advice(laggard, "--sacct", "odd", *words[2:])["warnings"][0]
     (laggard.directory / "bare").write_text("\n".join(rows[1:]))
     bare = ["--sacct", "bare", "--sacct-format", rows[0].replace("|", ","), *words[2:]]
     assert advice(laggard, *bare) == found
@@ -143,6 +147,9 @@ def test_a_sweep_is_the_answer_for_each_changed_machine_and_is_plotted(laggard):
         assert point["unchanged_efficiency"] < point["efficiency"]
     (section,) = pages.data(laggard.directory / "advice.html")["sections"]
     assert sum(it["kind"] == "plot" for it in section["blocks"]) == 4
+    levels, plans, *_ = [it["rows"] for it in section["blocks"] if it["kind"] == "table"]
+    assert levels == [["1", "60 min", "5 min", "-", "5 min", "21.3 min"]]
+    assert [it[-1] for it in plans[:2]] == ["59.37%", "59.16%"]
     lines = laggard.cli("checkpoint", *storage(laggard), "--sweep").stdout.splitlines()
     assert max(map(len, lines)) <= 80 and any(it.startswith("Nodes") for it in lines)
 
@@ -159,6 +166,21 @@ def test_marks_give_overhead_latency_bandwidth_and_the_present_schedule(laggard)
     assert (now["counts"], now["interval_s"]) == ([1], approx(0.2, rel=0.3))
     assert found["gain"] == found["efficiency"] / now["efficiency"] == approx(1.5, rel=0.15)
     assert "checkpoints" in [it["id"] for it in pages.data(pages.write(laggard))["sections"]]
+
+
+def test_python_has_the_same_marks(laggard, package):
+    script = """import laggard, time
+laggard.restart_begin(2); laggard.restart_end(2, 7)
+laggard.checkpoint_begin(); time.sleep(0.1); laggard.checkpoint_end(size=5 << 32)
+laggard.checkpoint_begin(2); laggard.checkpoint_end(2); laggard.checkpoint_durable(2)
+laggard.checkpoint_begin(2**32 + 1); laggard.trigger("é")"""
+    assert laggard.execute(sys.executable, "-Bc", script).stderr == ""
+    laggard.record(sys.executable, "-Bc", script, LAGGARD="triggered")
+    report = laggard.report()
+    local, copied = report["checkpoints"]
+    assert (local["count"], local["bytes"]) == (1, 5 << 32) and local["overhead_s"] >= 0.1
+    assert None not in (copied["latency_s"], copied["restart_s"]) and len(report["warnings"]) == 1
+    assert report["triggered"]["incidents"][0]["reason"] == "é"
 
 
 def test_an_existing_region_can_be_the_checkpoint(laggard):
@@ -214,7 +236,7 @@ def test_impossible_flags_name_the_field(laggard, words, message):
         ('"8 GB/s"', '"100 Gb/s"', "tier 1: write is 100 Gb/s, which may mean bits"),
         ('"16 GB"', "16", "size needs a unit"),
         ("shared_by = 32", "shared_by = 2.5", "tier 1: shared_by must be a whole number"),
-        ('tier = "lustre"', 'tier = "gpfs"', "level 2: tier is not one of the tiers"),
+        ('tier = "lustre"', 'tier = "gpfs"', 'level 2: tier is "gpfs", but the tiers are buffer,'),
         ("encoding =", "encodng =", "level 1: encodng is not one of"),
         ('size = "16 GB"', "", "size is missing"),
     ],

@@ -137,6 +137,7 @@ def operators(fleet):
             .select("job_id", "stripe_count_right"),
             [(4, 4), (1, None)],
         ),
+        (jobs.filter(col("date") > "2024-03-02").group(ids=job.sum()), [(26,)]),
         (jobs.percentile("job_id", 0, 50, 87.5), [(1, 6.5, 10.625)]),
         (
             jobs.filter(job > 0).bin("job_id", [10, 2, 5], last=job.max()),
@@ -160,6 +161,13 @@ def test_mistakes_are_named(fleet, laggard, package):
         fleet.jobs.select(**{"a` FROM x; --": 1})
     with pytest.raises(TypeError, match="with & and"):
         fleet.jobs.filter(1 < col("nprocs") < 9)
+    for mistake, message in [
+        (lambda: fleet.jobs.filter("nprocs > 1"), "a condition is like"),
+        (lambda: fleet.jobs.sort(col("bytes")), "by its name"),
+        (lambda: col("user").is_in("ann"), "needs a list"),
+    ]:
+        with pytest.raises(TypeError, match=message):
+            mistake()
     with pytest.raises(package.RunError, match="is not a store"):
         Fleet(laggard.directory / "logs")
 

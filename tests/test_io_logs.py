@@ -172,6 +172,7 @@ def test_lmt_s_database_reads_like_its_tables(laggard):
     [
         ("3/1/2024 13:00,OST0001,1,1", 'line 2: "3/1/2024 13:00" is neither'),
         ("2024-03-01 13:00:00,OST0001,4.38211E+14,2.74819E+14", "rounded, as by a spreadsheet"),
+        ("2024-03-01 13:00:00,disk one,1,1", 'line 2: "disk one" is neither a target\'s name'),
         ("2024-03-01 13:00:00,OST0001,-5,1", "line 2: a count of bytes"),
     ],
 )
@@ -236,13 +237,14 @@ def test_a_run_has_the_totals_and_phases_of_what_it_did(laggard):
     posix = laggard.io("summary", "run")["posix"]
     assert (posix["bytes_written"], posix["writes_up_to_1kib"]) == (1_200_000, 12_000)
     found = laggard.io("diagnose", "run")
-    file = found["bottlenecks"][0]
-    assert (file["path"], file["small_share"]) == (str(laggard.directory / "out"), 1)
+    # One preemption makes /dev/zero the first.
+    (file,) = [it for it in found["bottlenecks"] if it["path"] == str(laggard.directory / "out")]
+    assert file["small_share"] == 1
     starts = [it["start_s"] for it in found["covering_set"] if it["path"] == file["path"]]
     assert sum(b - a > 0.25 for a, b in zip([0, *starts], starts, strict=False)) >= 3
     sections = {it["id"]: it["blocks"] for it in pages.data(pages.write(laggard))["sections"]}
     (plot,) = [it for it in sections["io"] if it["kind"] == "plot"]
-    assert [it["name"] for it in plot["series"][:2]] == ["All I/O", "out"]
+    assert {it["name"] for it in plot["series"]} >= {"All I/O", "out"}
     assert "--store" in sections["jobs"][0]["command"]
 
 

@@ -242,3 +242,11 @@ def test_the_io_timeline_and_the_jobs_that_a_brush_chooses(laggard, browser):
         page.get_by_label("Small, %, from").fill("50")
         names = page.locator("#jobs tbody td:first-child")
         expect(names).to_have_text([f"<b>app, job {job}" for job in (6, 7, 8)])
+
+
+def test_the_sweeps_of_checkpoint_advice_have_whole_labels(laggard, browser):
+    laggard.cli("checkpoint", "--mtbf", "36h", "--cost", "5m", "--html", "advice.html")
+    with pages.opened(browser, laggard.directory / "advice.html") as page:
+        pages.tour(page)
+        ticks = page.get_by_role("img", name="More failures").locator(".xtick")
+        expect(ticks).to_have_text(["0.1", "0.2", "0.5", "1", "2", "5", "10", "20", "50"])

@@ -21,13 +21,34 @@ import os
 
 from ._annotations import Region, flush, is_enabled, region, set_attribute
 from ._errors import RunError
+from ._marks import (
+    checkpoint_begin,
+    checkpoint_durable,
+    checkpoint_end,
+    restart_begin,
+    restart_end,
+    trigger,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._runs import Runs
 
 # Without `open`, so that `from laggard import *` leaves the builtin alone.
-__all__ = ["Region", "RunError", "flush", "is_enabled", "region", "set_attribute"]
+__all__ = [
+    "Region",
+    "RunError",
+    "checkpoint_begin",
+    "checkpoint_durable",
+    "checkpoint_end",
+    "flush",
+    "is_enabled",
+    "region",
+    "restart_begin",
+    "restart_end",
+    "set_attribute",
+    "trigger",
+]
 
 
 def open(*runs: str | os.PathLike[str]) -> Runs:

@@ -56,26 +56,31 @@ class Expression:
     def __init__(self, sql: str, names: frozenset[str]) -> None:
         self.sql, self.names = sql, names
 
+    def _like(self, value: Operand) -> Operand:
+        """Spark would take text for a date by itself, and DuckDB would not."""
+        is_date = isinstance(value, str) and self.sql == quoted("date")
+        return datetime.date.fromisoformat(str(value)) if is_date else value
+
     def __bool__(self) -> bool:
         raise TypeError("join conditions with & and |, each in brackets, and not with and or or")
 
     def __eq__(self, other: Operand) -> Expression:  # type: ignore[override]
-        return formula("{} = {}", self, other)
+        return formula("{} = {}", self, self._like(other))
 
     def __ne__(self, other: Operand) -> Expression:  # type: ignore[override]
-        return formula("{} <> {}", self, other)
+        return formula("{} <> {}", self, self._like(other))
 
     def __lt__(self, other: Operand) -> Expression:
-        return formula("{} < {}", self, other)
+        return formula("{} < {}", self, self._like(other))
 
     def __le__(self, other: Operand) -> Expression:
-        return formula("{} <= {}", self, other)
+        return formula("{} <= {}", self, self._like(other))
 
     def __gt__(self, other: Operand) -> Expression:
-        return formula("{} > {}", self, other)
+        return formula("{} > {}", self, self._like(other))
 
     def __ge__(self, other: Operand) -> Expression:
-        return formula("{} >= {}", self, other)
+        return formula("{} >= {}", self, self._like(other))
 
     def __and__(self, other: Expression) -> Expression:
         return formula("{} AND {}", self, other)
@@ -113,7 +118,9 @@ class Expression:
         return formula("{} IS NULL", self)
 
     def is_in(self, values: Iterable[Operand]) -> Expression:
-        values = list(values)
+        if isinstance(values, str):
+            raise TypeError(f"is_in needs a list, as in [{values!r}]")
+        values = [self._like(it) for it in values]
         marks = ", ".join(["{}"] * len(values))
         return formula(f"{{}} IN ({marks})", self, *values) if values else formula("false")
 

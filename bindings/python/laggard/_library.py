@@ -68,6 +68,15 @@ class Library:
         except OverflowError:
             self._c.laggard_set_string(name, b"(too large)")
 
+    def trigger(self, reason: str) -> None:
+        self._c.laggard_trigger(self.encode(reason))
+
+    def mark(self, name: str, level: int, *size: int) -> None:
+        """The library warns of level 0, so one that does not fit an `int` becomes that."""
+        level = int(level) if 0 <= level < 2**31 else 0
+        sizes = [ctypes.c_uint64(int(it) if 0 <= it < 2**64 else 0) for it in size]
+        getattr(self._c, f"laggard_{name}")(level, *sizes)
+
     def warn(self, text: str) -> None:
         """Stores a warning in the run."""
         data = self.encode(text)

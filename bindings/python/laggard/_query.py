@@ -28,6 +28,8 @@ class Query:
 
     def filter(self, condition: Expression) -> Query:
         """The rows for which the condition holds."""
+        if not isinstance(condition, Expression):
+            raise TypeError(f'a condition is like col("nprocs") > 4, and not {condition!r}')
         self._check(condition.names)
         return dataclasses.replace(self, _sql=f"SELECT * FROM ({self._sql}) WHERE {condition.sql}")
 
@@ -128,6 +130,8 @@ class Query:
 
     def _check(self, names: Iterable[str]) -> None:
         for name in names:
+            if not isinstance(name, str):
+                raise TypeError('give each column by its name, as in sort("user", "bytes")')
             if name not in self.columns:
                 near = difflib.get_close_matches(name, self.columns, 1)
                 hint = f"did you mean {near[0]!r}?" if near else f"only {', '.join(self.columns)}"
