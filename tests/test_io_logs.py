@@ -279,6 +279,9 @@ def test_the_hints_that_were_fastest_are_advised(mpi):
     assert (slow["nprocs"], slow["pattern"]) == (2, "N-1")
     (advised,) = [it["hints"] for it in slow["findings"] if it["cause"] == "hints"]
     assert advised["hints"] == [f"cb_buffer_size={4 * MIB}", "romio_cb_write=enable"]
+    # What is at stake is the time in MPI-IO, of which POSIX's is a small part.
+    saved = 4 * MIB * (1 / advised["own_bandwidth"] - 1 / advised["bandwidth"])
+    assert pytest.approx(saved) in [it["time_s"] for it in slow["findings"]]
     assert "hints" not in causes(mpi.io("diagnose", "runs/fast", "--store", "store"))
     assert (
         "Fastest were cb_buffer_size=512"

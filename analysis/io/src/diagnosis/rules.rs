@@ -3,7 +3,7 @@
 use super::{Bottleneck, Diagnosis};
 use crate::factors::Factors;
 use crate::lmt::Load;
-use crate::{FileId, Job};
+use crate::{FileId, Interface, Job, Record, sum};
 
 /// A finding must concern this share of the I/O time, and that one of the run time.
 const OF_IO: f64 = 0.1;
@@ -132,7 +132,10 @@ fn of_file(job: &Job, file: &Bottleneck) -> Vec<(Cause, f64)> {
         found.push((Cause::Independent, time_s / 2.0));
     }
     if let Some(advice) = file.hints.as_ref().filter(|it| !it.in_use) {
-        found.push((Cause::Hints, time_s * (1.0 - advice.own_bandwidth / advice.bandwidth)));
+        // Hints also change the exchanges inside MPI-IO's calls, which the sweep does not see.
+        let is_own = |it: &&Record| it.file == file.file && it.interface == Interface::MpiIo;
+        let bytes = sum(job.records.iter().filter(is_own).map(Record::bytes)) as f64;
+        found.push((Cause::Hints, bytes / advice.own_bandwidth - bytes / advice.bandwidth));
     }
     found
 }
