@@ -1,9 +1,11 @@
 //! The analysis across a job's ranks, which can follow their files as they grow.
 
 mod catalogue;
+mod model;
 mod reader;
 mod stuck;
 mod summary;
+mod unfinished;
 mod warnings;
 
 use anyhow::Result;
@@ -11,7 +13,8 @@ use laggard_dump::Run;
 use laggard_origins::{Clock, Engine};
 
 pub use catalogue::Catalogue;
-pub use summary::{Group, Job, RankRow, Stuck, Summary};
+pub use model::{Group, Job, RankRow, Stuck};
+pub use summary::Summary;
 
 use crate::progress::Progress;
 use crate::ranks::{Clocks, World};

@@ -1,17 +1,16 @@
-//! What the report says about a job. The JSON keys are a promise; `docs/report.md` describes each.
+//! Sums up a job that has been read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_dump::tables::{COMMUNICATIONS, PENDING};
+use laggard_dump::tables::COMMUNICATIONS;
 use laggard_origins::{Key, Origin, Outcome};
-use laggard_record::{Communication, Operation};
-use serde::Serialize;
 
 use super::Catalogue;
+use super::model::{ClockRow, Efficiency, Group, Job, PathShare, RankRow};
 use super::reader::State;
-use super::stuck::{Standing, awaited};
+use super::unfinished::stuck;
 use crate::ranks::Rank;
 use crate::resolve::Resolver;
 
@@ -30,90 +29,6 @@ pub struct Summary<'a> {
     /// Whether it is another tool's trace.
     pub is_imported: bool,
     pub warnings: Vec<String>,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Job {
-    pub ranks: u32,
-    pub missing_ranks: Vec<u32>,
-    pub damaged_ranks: Vec<u32>,
-    pub elapsed_ns: u64,
-    pub messages: u64,
-    /// Told as part of the run's usage.
-    #[serde(skip)]
-    pub sent_bytes: u64,
-    pub collectives: u64,
-    pub unmatched_messages: u64,
-    pub unmatched_collectives: u64,
-    pub lost: u64,
-    /// Whether steps, and so `lateness_ns` and `groups`, come from forced cuts.
-    pub approximate: bool,
-    pub wait_ns: u64,
-    pub structural_ns: u64,
-    pub tool_ns: u64,
-    pub unsure_ns: u64,
-    pub efficiency: Option<Efficiency>,
-    pub critical_path: Vec<PathShare>,
-    pub groups: Vec<Group>,
-    pub by_rank: Vec<RankRow>,
-    pub clocks: Vec<ClockRow>,
-    pub stuck: Vec<Stuck>,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Efficiency {
-    pub parallel: f64,
-    pub load_balance: f64,
-    pub serialisation: f64,
-    pub transfer: f64,
-}
-
-#[derive(Clone, Serialize)]
-pub struct PathShare {
-    pub site: String,
-    pub call: String,
-    pub rank: Option<u32>,
-    pub compute_ns: u64,
-    pub mpi_ns: u64,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Group {
-    pub ranks: Vec<u32>,
-    pub lateness_ns: u64,
-}
-
-#[derive(Clone, Serialize)]
-pub struct RankRow {
-    pub rank: u32,
-    pub host: String,
-    pub compute_ns: u64,
-    pub wait_ns: u64,
-    pub lateness_ns: Option<u64>,
-}
-
-#[derive(Clone, Serialize)]
-pub struct ClockRow {
-    pub host: String,
-    pub ranks: Vec<u32>,
-    pub offset_ns: i64,
-    pub drift_ppm: f64,
-    pub error_ns: Option<u64>,
-}
-
-/// A thread of an unfinished rank, as of its last flush.
-#[derive(Clone, Serialize)]
-pub struct Stuck {
-    pub rank: u32,
-    /// False for a rank that others wait for, and that is not in MPI. The call is then its last.
-    pub in_call: bool,
-    pub call: String,
-    pub site: String,
-    pub duration_ns: u64,
-    pub waits_for: Vec<u32>,
-    pub any_source: bool,
-    /// Whether it may need only some of those.
-    pub uncertain: bool,
 }
 
 pub fn summarise<'a>(
@@ -246,98 +161,4 @@ fn clock_rows(State { world, clocks, .. }: &State) -> Vec<ClockRow> {
         row.ranks.push(number);
     }
     rows.into_values().collect()
-}
-
-fn stuck(run: &Run, resolver: &mut Resolver, state: &mut State) -> Result<Vec<Stuck>> {
-    const LASTING_NS: u64 = 100_000_000;
-    let State { world, ranks, catalogue, functions, .. } = state;
-    let now_ns = |rank: u32| {
-        world.ranks[rank as usize]
-            .as_ref()
-            .map_or(0, |it| it.row.start_ns.saturating_add(it.row.duration_ns))
-    };
-    let mut pending: Vec<Vec<Communication>> = vec![Vec::new(); ranks.len()];
-    for (number, rank) in world.present().filter(|(_, rank)| !rank.row.complete) {
-        let Some(state) = &mut ranks[number as usize] else { continue };
-        let mut calls = run.read(&PENDING, &rank.process)?;
-        // The rows may be newer than the list of pending calls.
-        calls.retain(|call| {
-            state
-                .outstanding
-                .last
-                .is_none_or(|last| last.timeline != call.timeline || last.start_ns < call.start_ns)
-        });
-        calls.extend(
-            state
-                .outstanding
-                .polling(now_ns(number))
-                .filter(|polls| calls.is_empty() && polls.duration_ns >= LASTING_NS),
-        );
-        for call in &calls {
-            state.names.need(call.context, run, &rank.process, resolver, catalogue, functions)?;
-        }
-        pending[number as usize] = calls;
-    }
-    let standing: Vec<_> = ranks
-        .iter()
-        .zip(pending)
-        .map(|(rank, calls)| {
-            let rank = rank.as_ref()?;
-            let function = |call: &Communication| {
-                Some(catalogue.describe(rank.names.nodes.get(call.context.index())?.site?).0)
-            };
-            let functions = calls
-                .iter()
-                .map(|call| function(call).map(|name| name.trim_end_matches("_c").to_owned()))
-                .collect();
-            Some(Standing { outstanding: &rank.outstanding, calls, functions })
-        })
-        .collect();
-    let entry = |rank: u32, call: &Communication| {
-        let (call_name, site) = catalogue
-            .describe(ranks[rank as usize].as_ref()?.names.nodes.get(call.context.index())?.site?);
-        Some(Stuck {
-            rank,
-            in_call: true,
-            call: call_name,
-            site,
-            duration_ns: call.duration_ns,
-            waits_for: Vec::new(),
-            any_source: false,
-            uncertain: false,
-        })
-    };
-    let (mut stuck, mut wanted) = (Vec::new(), BTreeSet::new());
-    for (rank, own) in (0..).zip(&standing) {
-        for call in own.iter().flat_map(|own| &own.calls) {
-            // Past its limit, a rank's rows no longer say what it has begun.
-            let is_known = matches!(call.operation, Operation::Send | Operation::Post)
-                || world.present().all(|(_, rank)| rank.row.communicated_ns.is_none());
-            let (waits_for, any_source) =
-                if is_known { awaited(rank, call, &standing) } else { Default::default() };
-            wanted.extend(&waits_for);
-            let uncertain =
-                waits_for.len() > 1 && matches!(call.operation, Operation::Done | Operation::Poll);
-            stuck.extend(entry(rank, call).map(|it| Stuck {
-                waits_for: waits_for.into_iter().collect(),
-                any_source,
-                uncertain,
-                ..it
-            }));
-        }
-    }
-    stuck.extend(wanted.into_iter().filter_map(|rank: u32| {
-        let last = standing
-            .get(rank as usize)?
-            .as_ref()
-            .filter(|it| it.calls.is_empty())?
-            .outstanding
-            .last?;
-        Some(Stuck {
-            in_call: false,
-            duration_ns: now_ns(rank).saturating_sub(last.end_ns()),
-            ..entry(rank, &last)?
-        })
-    }));
-    Ok(stuck)
 }
