@@ -82,12 +82,12 @@ class Laggard:
         rows = [{k: v if k in text else int(v) for k, v in row.items()} for row in rows]
         return rows, result.stderr
 
-    def start(self, *command, **variables):
+    def start(self, *command, stdin=subprocess.DEVNULL, **variables):
         return subprocess.Popen(
             [str(word) for word in command],
             cwd=self.directory,
             env=self.environment | {name: str(value) for name, value in variables.items()},
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

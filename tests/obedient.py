@@ -7,15 +7,8 @@ import time
 class Obedient:
     def __init__(self, laggard, *before, **variables):
         variables = {"LAGGARD": 1, "LAGGARD_OUTPUT": laggard.output} | variables
-        self.process = subprocess.Popen(
-            [*before, laggard.build("faults.c", linked=True), "obeys"],
-            cwd=laggard.directory,
-            env=laggard.environment | {name: str(value) for name, value in variables.items()},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
+        program = laggard.build("faults.c", linked=True)
+        self.process = laggard.start(*before, program, "obeys", stdin=subprocess.PIPE, **variables)
 
     def __enter__(self):
         return self

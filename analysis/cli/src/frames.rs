@@ -9,16 +9,14 @@ use laggard_dump::Run;
 use laggard_dump::tables::{FRAMES, Frame, MODULES, PROCESSES, SAMPLES, Stack};
 use laggard_symbols::{Binary, Location};
 
+use crate::source::{self, file_name};
+
 /// A module, and an address in its file.
 type Code = (u64, u64);
 
 /// Opens each module once, however many processes ran it.
 #[derive(Default)]
 pub struct Frames(HashMap<(String, Option<String>), Option<Binary>>);
-
-fn file_name(path: &str) -> impl std::fmt::Display {
-    Path::new(path).file_name().unwrap_or_default().display()
-}
 
 impl Frames {
     /// The name of each frame of `stacks`: its function, or else its file.
@@ -30,7 +28,7 @@ impl Frames {
     ) -> Result<HashMap<Code, String>> {
         let codes = stacks.iter().flat_map(|it| it.modules.iter().zip(&it.addresses));
         let codes = codes.map(|(&module, &address)| (module, address)).collect();
-        self.describe(run, process, codes, |frame| frame.function.clone())
+        self.describe(run, process, codes, |_, frame| frame.function.clone())
     }
 
     /// The same for the instructions of timed samples, with file and line where they are known.
@@ -40,11 +38,9 @@ impl Frames {
             let sample = sample?;
             codes.extend(sample.module.map(u64::from).zip(sample.address));
         }
-        self.describe(run, process, codes, |frame| {
-            let line = frame.file.as_deref().zip(frame.line);
-            let line = line.map(|(file, line)| format!("{}:{line}", file_name(file)));
-            let words: Vec<String> = frame.function.clone().into_iter().chain(line).collect();
-            (!words.is_empty()).then(|| words.join(" "))
+        self.describe(run, process, codes, |module, it| match source::is_ours(module) {
+            true => Some(source::OURS.into()),
+            false => source::describe(it.function.as_deref(), it.file.as_deref(), it.line),
         })
     }
 
@@ -53,7 +49,7 @@ impl Frames {
         run: &Run,
         process: &str,
         codes: BTreeSet<Code>,
-        name: impl Fn(&Frame) -> Option<String>,
+        name: impl Fn(&str, &Frame) -> Option<String>,
     ) -> Result<HashMap<Code, String>> {
         let mut names = HashMap::new();
         if codes.is_empty() {
@@ -79,7 +75,8 @@ impl Frames {
                 frames.insert(key, Frame { module: module.module, address, function, file, line });
             }
             let file = || format!("[{}]", file_name(&module.path));
-            names.insert(key, frames.get(&key).and_then(&name).unwrap_or_else(file));
+            let named = frames.get(&key).and_then(|frame| name(&module.path, frame));
+            names.insert(key, named.unwrap_or_else(file));
         }
         if frames.len() > count {
             // A run may be read-only, which is no obstacle to a report.

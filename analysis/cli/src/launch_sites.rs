@@ -1,6 +1,5 @@
 //! Finds the program's own line among the calls that launched a kernel.
 
-use std::path::Path;
 use std::time::SystemTime;
 
 use laggard_dump::tables::Site;
@@ -8,6 +7,7 @@ use laggard_record::{Launch, Module};
 use laggard_symbols::{Location, is_library_file};
 
 use crate::resolve::Resolver;
+use crate::source::file_name;
 
 /// A site with no function means that every recorded caller is a library's. `None` if a file that
 /// might tell cannot be read.
@@ -20,7 +20,7 @@ pub fn site(
     let Launch { context, function, file, line, .. } = launch.clone();
     for (&module, &address) in launch.modules.iter().zip(&launch.addresses) {
         let module = modules.iter().find(|it| u64::from(it.module) == module)?;
-        let name = Path::new(&module.path).file_name().unwrap_or_default().to_string_lossy();
+        let name = file_name(&module.path);
         if is_library_file(&name) {
             continue;
         }

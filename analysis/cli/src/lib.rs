@@ -32,6 +32,7 @@ mod resolve;
 mod runs;
 mod samples;
 mod sheet;
+mod source;
 mod steps;
 mod survey;
 mod terminal;

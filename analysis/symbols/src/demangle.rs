@@ -21,7 +21,14 @@ pub(crate) fn function_name(symbol: &str) -> Option<String> {
     }
     let options = DemangleOptions::new().no_params().no_return_type();
     let cpp = || Symbol::new(stem).ok()?.demangle_with_options(&options).ok();
-    Some(stem.starts_with("_Z").then(cpp).flatten().unwrap_or_else(|| stem.to_owned()))
+    let name = stem.starts_with("_Z").then(cpp).flatten();
+    Some(name.as_deref().map_or(stem, without_hash).to_owned())
+}
+
+/// Rust ends each path with a hash, as in `::h6f98ff9967b2280b`.
+fn without_hash(path: &str) -> &str {
+    let is_hash = |hash: &str| hash.len() == 16 && hash.bytes().all(|it| it.is_ascii_hexdigit());
+    path.rsplit_once("::h").filter(|(_, hash)| is_hash(hash)).map_or(path, |(path, _)| path)
 }
 
 /// The type that `typeid(...).name()` spells so.
@@ -56,6 +63,8 @@ mod tests {
             ("_ZN4mesh5relaxERNS_4GridEi._omp_fn.3", Some("mesh::relax")),
             ("_Z4axpyIdEvPT_.constprop.0", Some("axpy<double>")),
             ("__heat_MOD_relax._omp_fn.0", Some("heat::relax")),
+            ("_ZN4heat5relax17h6f98ff9967b2280bE", Some("heat::relax")),
+            ("_ZN4heat4haloEv", Some("heat::halo")),
             (".omp_outlined..12", None),
         ] {
             assert_eq!(function_name(symbol).as_deref(), name);

@@ -1,12 +1,12 @@
 //! The names under which contexts appear.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use laggard_dump::tables::Site;
 use laggard_record::{Context, Kind, Launch, Module};
 
 use super::kernels;
+use crate::source::{self, file_name};
 
 /// A construct, or an annotated region, the same in every process and under every parent.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,12 +62,8 @@ impl Place {
     }
 }
 
-fn file_name(path: &str) -> String {
-    Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
 fn file_and_line(site: &Site) -> Option<String> {
-    Some(format!("{}:{}", file_name(site.file.as_ref()?), site.line?))
+    source::describe(None, site.file.as_deref(), site.line)
 }
 
 /// The place of each of a process's contexts, by id.

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -17,6 +16,7 @@ use super::sources::{BySource, Tally};
 use crate::report::add;
 use crate::report::labels::{Labels, Place};
 use crate::resolve::Resolver;
+use crate::source::{describe, file_name};
 use crate::terminal::plural;
 
 /// The stretches that are listed, for each source.
@@ -285,18 +285,10 @@ impl Sites {
     }
 
     fn name(&self, module: Option<u32>, instruction: Option<u64>) -> Option<String> {
-        let base = |path: &str| {
-            Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned()
-        };
         let (module, instruction) = module.zip(instruction)?;
         let (path, found) = (self.modules.get(&module)?, self.located.get(&(module, instruction)));
-        let line = found.and_then(|it| Some(format!("{}:{}", base(it.file.as_ref()?), it.line?)));
-        let function = found.and_then(|it| it.function.clone());
-        let words: Vec<String> = function.into_iter().chain(line).collect();
-        Some(if words.is_empty() {
-            format!("{}+{instruction:#x}", base(path))
-        } else {
-            words.join(" ")
-        })
+        let text =
+            found.and_then(|it| describe(it.function.as_deref(), it.file.as_deref(), it.line));
+        Some(text.unwrap_or_else(|| format!("{}+{instruction:#x}", file_name(path))))
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
@@ -13,6 +12,7 @@ use super::Sample;
 use crate::report::locality::Sites;
 use crate::report::page::names::Names;
 use crate::report::page::rounded;
+use crate::source;
 use crate::survey::{Named, Survey};
 
 /// The calls of `laggard_track` that are remembered for one name.
@@ -129,16 +129,12 @@ impl Describer {
     fn line(&mut self, survey: &mut Survey, at: (u32, u64)) -> Option<String> {
         let find = || {
             let module = self.modules.iter().find(|it| it.module == at.0)?;
-            if Path::new(&module.path).file_name()?.as_encoded_bytes().starts_with(b"liblaggard") {
-                return Some("Laggard itself".into());
+            if source::is_ours(&module.path) {
+                return Some(source::OURS.into());
             }
             let ran_at = SystemTime::UNIX_EPOCH + Duration::from_nanos(self.process.start_unix_ns);
             let found = survey.resolver.binary(module, ran_at)?.instruction(at.1);
-            let file = found.file.as_ref().and_then(|file| Path::new(file).file_name());
-            let line =
-                file.zip(found.line).map(|(file, line)| format!("{}:{line}", file.display()));
-            let words: Vec<String> = found.function.into_iter().chain(line).collect();
-            (!words.is_empty()).then(|| words.join(" "))
+            source::describe(found.function.as_deref(), found.file.as_deref(), found.line)
         };
         self.lines.entry(at).or_insert_with(find).clone()
     }
