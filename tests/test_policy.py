@@ -44,7 +44,7 @@ FOUR = (
 def test_four_values_get_their_own_policies_in_64_of_64_executions(laggard, program):
     tried = explore(laggard, program, "four", 80)
     assert tried.stdout[::4] == "0123" + "0000111122223333"
-    assert "laggard policy run -o MODEL" in tried.stderr
+    assert "laggard policy run -o MODEL" in tried.stderr and "Nothing was" not in tried.stderr
     trials = laggard.table("policy_trials")
     assert len(trials) == 16 and all(it["count"] == len(it["latest_ns"]) == 5 for it in trials)
 
@@ -143,6 +143,14 @@ def test_a_bad_model_gives_the_default_and_one_warning(laggard, program, content
     (warning,) = result.stderr.splitlines()
     assert result.stdout == "0" * 8 and cause in warning and "first policy" in warning
     assert not laggard.execute(program, "four", 1, LAGGARD_MODEL=path, LAGGARD_QUIET=1).stderr
+
+
+def test_a_model_that_an_editor_saved_reads_the_same(laggard, program):
+    model = sealed(FOUR + "tree\nleaf 3\n")
+    for saved in [model.replace("\n", "\r\n"), "\ufeff" + model, model[:-1], model + "\n"]:
+        (laggard.directory / "model").write_bytes(saved.encode())
+        result = laggard.execute(program, "four", 4, LAGGARD_MODEL="model")
+        assert (result.stdout, result.stderr) == ("3333", "")
 
 
 def test_a_model_warns_once_for_all_loops_and_the_run_keeps_that(laggard, program):

@@ -55,7 +55,15 @@ pub fn load(path: &Path) -> Result<Vec<Rule>, String> {
         let mut bytes = Vec::new();
         file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
     };
-    parse(&read().map_err(|error| format!("cannot be read: {error}"))?)
+    let bytes = read().map_err(|error| format!("cannot be read: {error}"))?;
+    parse(&if bytes.len() > MAX_BYTES { bytes } else { as_written(&bytes) })
+}
+
+/// Undoes what an editor or Git may do to text: a byte-order mark, other line ends, empty lines.
+fn as_written(bytes: &[u8]) -> Vec<u8> {
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let lines = text.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
+    lines.flat_map(|line| line.iter().chain(b"\n")).copied().collect()
 }
 
 /// The rules in a file. An error completes a sentence that begins with the file's name.

@@ -17,7 +17,7 @@ use laggard_learn::drivers::FEWEST_RUNS;
 
 use crate::progress::Progress;
 use crate::report::page::{Output, write_sections};
-use crate::terminal::{plural, print, printable_json};
+use crate::terminal::{plural, print, print_json};
 use facts::Facts;
 use outcome::Outcome;
 use table::Table;
@@ -76,7 +76,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     }
     match arguments.json {
         false if html.is_some() => {}
-        true => print(&(printable_json(&serde_json::to_string_pretty(&outcome)?) + "\n"))?,
+        true => print_json(&outcome)?,
         false => print(&text::render(&outcome))?,
     }
     Ok(ExitCode::SUCCESS)

@@ -19,7 +19,7 @@ use serde::Serialize;
 
 use crate::report::page::{Output, write_sections};
 use crate::resolve::Resolver;
-use crate::terminal::{print, printable_json};
+use crate::terminal::{print, print_json};
 use outcome::Outcome;
 use trials::Trials;
 
@@ -109,7 +109,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     }
     match arguments.json {
         false if html.is_some() => {}
-        true => print(&(printable_json(&serde_json::to_string_pretty(&outcome)?) + "\n"))?,
+        true => print_json(&outcome)?,
         false => print(&text::render(&outcome))?,
     }
     Ok(ExitCode::SUCCESS)

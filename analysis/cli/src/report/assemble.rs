@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_dump::tables::{CPUS, LAUNCHES, MODULES, Process, WARNINGS};
+use laggard_dump::tables::{CPUS, LAUNCHES, MODULES, POLICY_TRIALS, Process, WARNINGS};
 use laggard_record::{Context, Kind};
 
 use super::add;
@@ -74,6 +74,7 @@ pub fn with_jobs(
             .zip(&places)
             .any(|(context, place)| context.module.is_some() && place.has_line);
         totals.has_lines |= sites.iter().any(|site| site.line.is_some());
+        totals.overview.has_trials |= run.has(&POLICY_TRIALS, process);
         totals.has_sites |= !sites.is_empty();
         totals.cpus = totals.cpus.max(run.read(&CPUS, process)?.len());
         totals.add(&row, &contexts, &summaries);

@@ -38,6 +38,9 @@ pub struct Overview {
     pub duration_ns: u64,
     pub records: u64,
     pub collector_ns: u64,
+    /// Whether loops tried their policies.
+    #[serde(skip)]
+    pub has_trials: bool,
 }
 
 /// Where threads were idle, summed over threads.

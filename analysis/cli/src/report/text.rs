@@ -137,6 +137,9 @@ pub fn no_finding(report: &Report, findings: &[Finding], is_quiet: bool) -> Stri
             || job.unsure_ns > job.wait_ns / 2
     });
     match findings.iter().map(Finding::share).reduce(f64::max) {
+        _ if report.regions.is_empty() && report.run.has_trials => {
+            "Only trials of policies were recorded, which `laggard policy` reads.".into()
+        }
         _ if report.regions.is_empty() && report.locality.is_empty() => {
             "Nothing was recorded.".into()
         }
