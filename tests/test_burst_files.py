@@ -129,3 +129,24 @@ def test_a_sample_gives_nearly_the_exact_clusters(laggard):
     for found in [labels(laggard, path, *flags), labels(laggard, path, *flags, "--sample=900")]:
         pairs = Counter((at % 3, label) for at, label in enumerate(found) if label != "-1")
         assert len(pairs) == len({label for _, label in pairs}) == 3 and pairs.total() > 8900
+
+
+def test_gaps_and_other_spellings_are_taken_and_told(laggard):
+    path = laggard.directory / "saved.csv"
+    rows = [f"{['cycles', 'Cycles'][at % 2]},{at / 30},{at / 30}" for at in range(30)]
+    path.write_text("\n".join(["counter,x,y", *rows, "cycles,NA,0.5"]))
+    (fold,) = json.loads(laggard.cli("fold", path, "--json").stdout)["folds"]
+    assert [(it["counter"], it["samples"]) for it in fold["counters"]] == [("cycles", 30)]
+    assert fold["notes"] == ["Left out for a missing x or y: 1 row, from line 32."]
+
+    path.write_text("start,duration_ms,site\n" + "1,5,\n" * 9 + ",5,\n")
+    found = json.loads(laggard.cli("bursts", path, "--json").stdout)
+    assert "no start, as on line 11" in found["notes"][-1]
+    assert found["clusters"][0]["sites"] == [{"name": "unknown site", "share": 1}]
+
+
+def test_tracking_says_when_a_mean_is_over_many_more_bursts(laggard):
+    for name, count in [("few", 20), ("alike", 25), ("many", 100)]:
+        (laggard.directory / name).write_text("duration_ms\n" + "5\n" * count)
+    assert "did not move, a thread's bursts x5.00" in laggard.cli("track", "few", "many").stdout
+    assert "did not move\n" in laggard.cli("track", "few", "alike").stdout

@@ -69,6 +69,13 @@ impl Curve {
                 corners.remove(at);
             }
         }
+        // A count cannot fall. Where the curve does, by chance, there is one pause.
+        let rises = |from: usize, to: usize| self.values[to] > self.values[from];
+        for at in (1..corners.len() - 1).rev() {
+            if !rises(corners[at - 1], corners[at]) && !rises(corners[at], corners[at + 1]) {
+                corners.remove(at);
+            }
+        }
         corners
     }
 

@@ -174,11 +174,29 @@ impl<'a> Pair<'a> {
     }
 
     fn group_by_site(&self) -> Vec<Group> {
-        let keys = self.frames.iter().enumerate().flat_map(|(side, frame)| {
-            let all = frame.labels.iter().zip(&frame.sequences.sites).filter(|it| *it.0 != NOISE);
-            all.map(move |(&label, &site)| ((side, label), site))
-        });
-        components(&self.members(), links_by(keys))
+        let keys = || {
+            self.frames.iter().enumerate().flat_map(|(side, frame)| {
+                let all = frame.labels.iter().zip(&frame.sequences.sites);
+                all.filter(|it| *it.0 != NOISE).map(move |(&label, &site)| ((side, label), site))
+            })
+        };
+        let (members, mut links) = (self.members(), links_by(keys()));
+        // A cluster of few bursts may have been swallowed by one of many, in which its sites are rare.
+        let alone = components(&members, links.clone()).into_iter().filter(|it| !is_paired(it));
+        let alone: FxHashSet<Member> = alone.flatten().collect();
+        let (mut counts, mut holders) = (FxHashMap::default(), FxHashMap::default());
+        keys().for_each(|key| *counts.entry(key).or_insert(0usize) += 1);
+        for (&(member, site), &count) in &counts {
+            let most = holders.entry((member.0, site)).or_insert((count, member));
+            *most = (count, member).max(*most);
+        }
+        for (member, site) in frequent(keys().filter(|it| alone.contains(&it.0))) {
+            // A few strays do not show that a phase is there.
+            let is_alike = |it: &&(usize, Member)| 2 * it.0 >= counts[&(member, site)];
+            let holder = holders.get(&(1 - member.0, site)).filter(is_alike);
+            links.extend(holder.map(|&(_, holder)| (member, holder)));
+        }
+        components(&members, links)
     }
 
     /// A burst's place is the settled group that its thread last went through, and the bursts since.

@@ -147,6 +147,14 @@ fn folding_finds_the_corners_that_were_planted_and_no_others() {
     };
     assert_eq!(corners(|x| x), [0.0, 10.0]);
     assert_eq!(corners(|x| ((x - 0.3) / 0.4).clamp(0.0, 1.0)), [0.0, 3.0, 7.0, 10.0]);
+    let sagging = |x: f64| match x {
+        ..0.2 => 3.5 * x,
+        ..0.5 => 0.74 - 0.2 * x,
+        ..0.8 => 1.24 - 1.2 * x,
+        _ => 3.6 * x - 2.6,
+    };
+    let found = corners(sagging);
+    assert!(found.contains(&2.0) && found.contains(&8.0) && !found.contains(&5.0), "{found:?}");
     let usual = usual_durations(&[vec![10.0; 20], vec![11.0; 20], vec![50.0]].concat());
     assert!(usual.contains(&10.0) && usual.contains(&11.0) && !usual.contains(&50.0));
 }
@@ -187,4 +195,22 @@ fn tracking_pairs_phases_that_land_on_one_another() {
     );
     let with_new = tracks([&[(0.1, 0)], &[(0.1, 0), (0.12, 1)]]);
     assert_eq!(with_new, [[vec![0], vec![0]], [vec![], vec![1]]]);
+}
+
+#[test]
+fn a_cluster_that_another_has_swallowed_is_not_gone() {
+    let shapes: Vec<_> =
+        (0..10).map(|it| ([if it == 0 { 0.9 } else { 0.1 }, 0.5], 0.003)).collect();
+    let tracks = |keeps_site: bool| {
+        let frames = [0, 1].map(|side| {
+            let mut frame = program(2, 30, &shapes, 8);
+            let is_rare = |phase: Label| phase == 0 && (side == 0 || keeps_site);
+            frame.sequences.sites = frame.labels.iter().map(|&it| is_rare(it).into()).collect();
+            frame.labels.iter_mut().for_each(|it| *it = (side == 0 && *it == 0).into());
+            frame
+        });
+        track(&frames, &[0.1, 0.0])
+    };
+    assert_eq!(tracks(true), [[vec![0, 1], vec![0]]]);
+    assert_eq!(tracks(false), [[vec![0], vec![0]], [vec![1], vec![]]]);
 }

@@ -9,7 +9,7 @@ use laggard_record::{GapKind, Kind, TimelineId};
 use rustc_hash::FxHashMap;
 
 use super::stretches::{Boundary, Stretch, Sweep};
-use super::table::{Bursts, DURATION, Lane};
+use super::table::{Bursts, DURATION, Lane, UNKNOWN_SITE};
 use crate::progress::Progress;
 use crate::report::job_text::call_at;
 use crate::sheet::Words;
@@ -65,7 +65,7 @@ fn site_name(named: Option<&Named>) -> String {
         Some(Named { kind: Kind::Parallel, name, .. }) => format!("{name} (parallel)"),
         Some(Named { kind: Kind::Root, .. }) => "the thread's end".into(),
         Some(named) => named.name.clone(),
-        None => "unknown site".into(),
+        None => UNKNOWN_SITE.into(),
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::dimension::{Dimension, is_event};
-use super::table::{Bursts, DURATION, Lane};
+use super::table::{Bursts, DURATION, Lane, UNKNOWN_SITE};
 use crate::sheet::{Decimal, Sheet};
 
 const TIME_UNITS: [(&str, f64); 7] =
@@ -85,6 +85,12 @@ pub fn read(
         }
         if name == "start" {
             bursts.time.clone_from(&values);
+            bursts.notes.extend(values.iter().position(|it| it.is_nan()).map(|row| {
+                let line = columns.lines[row];
+                format!(
+                    "A burst with no start, as on line {line}, comes last, and is in no window."
+                )
+            }));
         }
         if name != "start" || needed.iter().any(|it| it == name) {
             bursts.metrics.push((name.into(), values));
@@ -96,7 +102,8 @@ pub fn read(
         bursts.notes.push(note.into());
     }
     if let Some(sites) = place("site").and_then(|_| columns.words.pop()) {
-        (bursts.site, bursts.sites) = (sites.ids, sites.distinct);
+        let named = |site: String| if site.is_empty() { UNKNOWN_SITE.into() } else { site };
+        (bursts.site, bursts.sites) = (sites.ids, sites.distinct.into_iter().map(named).collect());
     }
     if !owners.is_empty() {
         let mut lanes = FxHashMap::default();

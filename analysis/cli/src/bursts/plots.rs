@@ -79,7 +79,10 @@ pub fn section(bursts: &Bursts, clustering: &Clustering, summary: &Summary) -> R
     });
     blocks.push(Block::table("Clusters", &columns, rows));
     let rates = summary.clusters.iter().flat_map(|it| {
-        it.per_second.iter().map(|(name, rate)| json!([it.cluster, name, it.means.get(name), rate]))
+        it.per_second.iter().map(|(name, rate)| {
+            let unit = if crate::sheet::key(name) == "task_clock" { " (ns)" } else { "" };
+            json!([it.cluster, format!("{name}{unit}"), it.means.get(name), rate])
+        })
     });
     let columns =
         [("Cluster", Count), ("Counter", Text), ("In a burst", Number), ("Per second", Number)];

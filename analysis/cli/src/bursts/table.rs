@@ -7,6 +7,7 @@ use laggard_bursts::Sequences;
 use crate::sheet::key;
 
 pub const DURATION: &str = "duration";
+pub const UNKNOWN_SITE: &str = "unknown site";
 /// The metrics that are ratios of two others.
 pub const RATIOS: [(&str, [&str; 2]); 2] =
     [("ipc", ["instructions", "cycles"]), ("on_cpu", ["task_clock", DURATION])];

@@ -1,11 +1,12 @@
 //! `laggard fold`: what happens along one instance of a region or cluster.
 
+mod from_sheet;
 pub mod gather;
 mod model;
 pub mod plots;
 mod text;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -14,13 +15,9 @@ use laggard_dump::Run;
 use crate::bursts::method::Method;
 use crate::report::page::{self, Output};
 use crate::samples::Samples;
-use crate::sheet::{Decimal, Sheet};
 use crate::survey::Survey;
 use crate::terminal::{print, print_json, say};
 use model::Fold;
-
-/// Each costs a curve, whatever its samples.
-const MOST_COUNTERS: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -44,39 +41,6 @@ pub struct Arguments {
     html: Option<PathBuf>,
     #[command(flatten)]
     method: Method,
-}
-
-fn from_sheet(path: &Path, decimal: Option<Decimal>) -> Result<Fold> {
-    let place = |keys: &[String], name: &str| keys.iter().position(|key| key == name);
-    let sheet = Sheet::open(path, |keys| match place(keys, "x").zip(place(keys, "y")) {
-        Some(_) => Ok(()),
-        None => Err("it needs the columns x and y".into()),
-    })?;
-    let places = |names: &[&str]| -> Vec<usize> {
-        names.iter().filter_map(|name| place(sheet.keys(), name)).collect()
-    };
-    let columns = sheet.read(&places(&["x", "y"]), &places(&["counter"]), decimal)?;
-    let counters = columns.words.first();
-    let names = counters.map_or(vec!["y".into()], |it| it.distinct.clone());
-    ensure!(names.len() <= MOST_COUNTERS, "it has more than {MOST_COUNTERS} counters");
-    let mut points = vec![Vec::new(); names.len()];
-    for (row, line) in columns.lines.iter().enumerate() {
-        let [x, y] = [0, 1].map(|at| columns.numbers[at][row]);
-        let are_fractions = [x, y].iter().all(|it| (0.0..=1.0).contains(it));
-        ensure!(
-            are_fractions,
-            "line {line}: x and y must be fractions from 0 to 1, and are {x} and {y}"
-        );
-        points[counters.map_or(0, |it| it.ids[row] as usize)].push((x, y));
-    }
-    let mut fold = Fold { name: "samples".into(), samples: columns.lines.len(), ..Fold::default() };
-    names.iter().zip(points).for_each(|(name, points)| fold.add_counter(name, points, None, &[]));
-    ensure!(
-        !fold.counters.is_empty(),
-        "no counter has the {} samples that a curve needs",
-        model::FEWEST_SAMPLES
-    );
-    Ok(fold)
 }
 
 fn from_run(arguments: &Arguments, samples: &Samples) -> Result<Vec<Fold>> {
@@ -120,7 +84,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         );
         from_run(arguments, &samples)?
     } else {
-        let fold = from_sheet(input, arguments.method.decimal);
+        let fold = from_sheet::read(input, arguments.method.decimal);
         let fold = fold.with_context(|| format!("cannot read {}", input.display()))?;
         ensure!(
             arguments.region.is_empty() && arguments.cluster.is_empty(),

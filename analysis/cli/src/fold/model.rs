@@ -3,13 +3,17 @@
 use laggard_bursts::{Curve, Label};
 use serde::Serialize;
 
-use crate::bursts::summary::commonest;
+use crate::bursts::summary::{Place, commonest};
+use crate::source::OURS;
 
 /// Fewer samples make no curve.
 pub const FEWEST_SAMPLES: usize = 20;
 /// Lines are told for this many parts of an instance, if each then has some samples.
 const PARTS: usize = 20;
 const SAMPLES_IN_A_PART: usize = 8;
+/// A line with less of a part, or fewer samples in it, may lead by chance.
+const LEADING_SHARE: f64 = 0.4;
+const LEADING_SAMPLES: f64 = 3.0;
 
 #[derive(Default, Serialize)]
 pub struct Fold {
@@ -59,11 +63,10 @@ pub struct Stretch {
 }
 
 impl Fold {
-    /// The line with most samples in a part of the time, and its share of them.
-    fn main_line(&self, from: f64, to: f64, names: &[String]) -> Option<(String, f64)> {
+    /// The lines with most samples in a part of the time, most first.
+    fn main_lines(&self, from: f64, to: f64, names: &[String]) -> impl Iterator<Item = Place> {
         let within = self.sampled_lines.iter().filter(|it| (from..=to).contains(&it.0));
-        let place = commonest(1, within.map(|it| (0, it.1)), names).pop()?.into_iter().next()?;
-        Some((place.name, place.share))
+        commonest(1, within.map(|it| (0, it.1)), names).into_iter().flatten()
     }
 
     /// Call once `sampled_lines` is whole.
@@ -77,7 +80,7 @@ impl Fold {
         if points.len() < FEWEST_SAMPLES {
             let count = points.len();
             return self.notes.push(format!(
-                "{counter} has no curve: {count} samples are in instances that counted any."
+                "{counter} has no curve: that needs {FEWEST_SAMPLES} samples from instances in which it occurred, and it has {count}."
             ));
         }
         let curve = Curve::fit(&points);
@@ -85,7 +88,7 @@ impl Fold {
             let [from, to] = [corners[0], corners[1]].map(Curve::time);
             let relative =
                 ((curve.values[corners[1]] - curve.values[corners[0]]) / (to - from)).max(0.0);
-            let line = self.main_line(from, to, names).map(|it| it.0);
+            let line = self.main_lines(from, to, names).map(|it| it.name).find(|it| it != OURS);
             Phase { from, to, relative, per_second: per_second.map(|mean| mean * relative), line }
         };
         let phases = curve.corners().windows(2).map(phase).collect();
@@ -101,20 +104,41 @@ impl Fold {
         });
     }
 
-    /// Neighbouring parts with the same main line are one stretch.
+    /// Neighbouring parts in which the same line leads, or none does, are one stretch.
     pub fn add_lines(&mut self, names: &[String]) {
         let parts = (self.sampled_lines.len() / SAMPLES_IN_A_PART).clamp(1, PARTS);
         let part_of = |x: f64| ((x * parts as f64) as usize).min(parts - 1) as Label;
         let places =
             commonest(parts, self.sampled_lines.iter().map(|it| (part_of(it.0), it.1)), names);
-        let mains: Vec<_> =
-            places.iter().map(|it| it.first().map(|it| &it.name)).zip(0..).collect();
+        let mut counts = vec![0.0; parts];
+        self.sampled_lines.iter().for_each(|it| counts[part_of(it.0) as usize] += 1.0);
+        let leaders = places.iter().zip(counts).map(|(places, count)| {
+            let leads = |it: &&Place| it.share >= LEADING_SHARE.max(LEADING_SAMPLES / count);
+            places.first().filter(leads).map(|it| &it.name)
+        });
+        let mains: Vec<_> = leaders.zip(0..).collect();
         let stretches = mains.chunk_by(|a, b| a.0 == b.0).filter_map(|same| {
             let [from, to] =
                 [same[0].1, same[0].1 + same.len()].map(|part| part as f64 / parts as f64);
-            let (line, share) = self.main_line(from, to, names)?;
+            let Place { name: line, share } = self.main_lines(from, to, names).next()?;
             Some(Stretch { from, to, line, share })
         });
         self.lines = stretches.collect();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_that_lead_by_chance_make_one_stretch() {
+        let names: Vec<String> = (0..50).map(|it| it.to_string()).collect();
+        let sample =
+            |at: u32| ((f64::from(at) + 0.5) / 400.0, if at < 100 { 0 } else { at % 49 + 1 });
+        let mut fold = Fold { sampled_lines: (0..400).map(sample).collect(), ..Fold::default() };
+        fold.add_lines(&names);
+        let found: Vec<_> = fold.lines.iter().map(|it| (it.to, it.share > 0.9)).collect();
+        assert_eq!(found, [(0.25, true), (1.0, false)]);
     }
 }

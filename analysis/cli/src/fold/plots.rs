@@ -3,6 +3,7 @@
 use laggard_bursts::Curve;
 
 use super::model::Fold;
+use super::text::rate;
 use crate::report::page::blocks::{Axis, Block, Mark, Section, Series, Unit};
 
 const MOST_POINTS: usize = 500;
@@ -25,8 +26,7 @@ pub fn section(folds: &[Fold], lines: &[String]) -> Section {
         if !fold.counters.is_empty() {
             let counters = || fold.counters.iter().enumerate();
             let rates = counters().map(|(at, it)| {
-                let mean =
-                    it.per_second.map(|it| format!(", mean {}/s", crate::terminal::number(it)));
+                let mean = it.per_second.map(|mean| format!(", mean {}", rate(it, Some(mean))));
                 let title = format!("{}{}", it.counter, mean.unwrap_or_default());
                 Series::new(&title, Mark::Line, Some(at), along(&it.curve.slopes, 1.0))
             });

@@ -15,10 +15,12 @@ fn part(from: f64, to: f64) -> String {
     format!("{:>3.0}% to {:>3.0}%", from * 100.0, to * 100.0)
 }
 
-/// `task-clock` counts nanoseconds, so its rate is a share of the time.
-fn rate(counter: &Counter, per_second: Option<f64>) -> String {
+/// `task-clock` counts nanoseconds, so its rate is a share of the time, which a fit may overshoot.
+pub fn rate(counter: &Counter, per_second: Option<f64>) -> String {
     match per_second {
-        Some(rate) if counter.counter == "task-clock" => format!("{:.0}% on CPU", rate / 1e7),
+        Some(rate) if counter.counter == "task-clock" => {
+            format!("{:.0}% on CPU", (rate / 1e7).min(100.0))
+        }
         Some(rate) => format!("{}/s", number(rate)),
         None => String::new(),
     }

@@ -4,11 +4,13 @@ use std::fmt::Write;
 
 use super::follow::{Stage, Track, Tracking};
 use crate::bursts::text::{decimals, mean, notes};
-use crate::terminal::{csv_field, percent, plural, shorten, wrap};
+use crate::terminal::{csv_field, number, percent, plural, shorten, wrap};
 
 const MOST_TRACKS: usize = 20;
 /// A smaller ratio is not called a move.
 const MOVED: f64 = 1.1;
+/// Means over this many times more or fewer bursts may be of other code.
+const RECOUNTED: f64 = 2.0;
 
 /// How a track moved from the first input that has it to the last.
 pub fn movement(tracking: &Tracking, track: &Track) -> String {
@@ -33,11 +35,16 @@ pub fn movement(tracking: &Tracking, track: &Track) -> String {
         match b / a {
             _ if is_slight => {}
             ratio if ratio > 0.0 && ratio.is_finite() => parts.push(format!("{name} x{ratio:.2}")),
-            _ => parts.push(format!("{name} from {a:.3} to {b:.3}")),
+            _ => parts.push(format!("{name} from {} to {}", number(a), number(b))),
         }
     }
     if parts.is_empty() {
         parts.push("did not move".into());
+    }
+    let [before, after] = [(from, first), (to, last)]
+        .map(|(at, it)| it.figures.bursts as f64 / tracking.inputs[at].threads.max(1) as f64);
+    if (after / before).max(before / after) > RECOUNTED {
+        parts.push(format!("a thread's bursts x{:.2}", after / before));
     }
     match (first.clusters.len(), last.clusters.len()) {
         (before, after) if before < after => parts.push(format!("split into {after} clusters")),
