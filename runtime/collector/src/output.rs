@@ -218,7 +218,7 @@ impl Output {
 
     fn write_usage(&mut self) -> io::Result<()> {
         let Pipeline { flight, energy, writer, .. } = &mut self.pipeline;
-        crate::usage::fill(&mut self.process);
+        crate::usage::fill(&mut self.process, !self.config.settings.counters.is_empty());
         flight.iter().for_each(|flight| flight.count(&mut self.process));
         energy.as_ref().map_or(Ok(()), |energy| energy.write(&mut self.process, writer))
     }

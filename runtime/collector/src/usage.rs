@@ -14,10 +14,11 @@ pub(crate) fn note_copies() {
     COPIED.iter().zip(bytes).for_each(|(sum, bytes)| sum.store(bytes, Relaxed));
 }
 
-/// Call on the collector's thread, whose own I/O is left out.
-pub(crate) fn fill(process: &mut Process) {
+/// Call on the collector's thread, whose own I/O is left out. The threads' readings of counters
+/// cannot be, so with those the bytes are unknown.
+pub(crate) fn fill(process: &mut Process, has_counters: bool) {
     process.cpu_ns = Some(crate::system::process_cpu_ns());
-    if let Some((own, all)) = thread_traffic().zip(process_traffic()) {
+    if let Some((own, all)) = thread_traffic().zip(process_traffic()).filter(|_| !has_counters) {
         let theirs = |way: usize| all[way].saturating_sub(own[way] + COPIED[way].load(Relaxed));
         (process.read_bytes, process.written_bytes) = (Some(theirs(0)), Some(theirs(1)));
     }
