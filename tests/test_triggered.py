@@ -1,5 +1,6 @@
 """`LAGGARD=triggered`: planted anomalies are kept with their lead-up, and little else is."""
 
+import csv
 import time
 
 import pytest
@@ -94,6 +95,16 @@ def test_a_late_thread_is_named_and_its_slices_are_whole(laggard, program):
     worst = max(slices, key=lambda it: it["lateness_ns"])
     assert worst["lateness_ns"] > 300 * MS and 64 <= len(steps) < 120
     assert laggard.report()["origins"][0]["thread"] == 2
+
+
+def test_no_burst_spans_the_gap_between_two_windows(laggard, program):
+    run(laggard, program, "twice", triggers="before=20ms,after=20ms")
+    first, second = sorted(it["start_ns"] for it in laggard.table("anomalies"))
+    middle = (first + second) / 2
+    rows = csv.DictReader(laggard.cli("bursts", laggard.output, "--csv").stdout.splitlines())
+    bursts = [(int(it["start_ns"]), int(it["duration_ns"])) for it in rows]
+    sides = {(start > middle, start + length > middle) for start, length in bursts}
+    assert sides == {(False, False), (True, True)}
 
 
 def test_a_late_rank_triggers_its_partner_and_the_rest_of_its_host(mpi):

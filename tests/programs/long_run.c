@@ -60,6 +60,15 @@ static void late(void) {
     }
 }
 
+static void twice(void) {
+    for (int number = 0; number < 500; number++) {
+        if (number == 100 || number == 400)
+            laggard_trigger("now");
+#pragma omp parallel num_threads(2)
+        burn(0, 1);
+    }
+}
+
 /* Four threads side by side, for 0.6 s at 100 W. */
 static void team(void) {
     LAGGARD_BEGIN("outer");
@@ -153,6 +162,7 @@ int main(int argc, char **argv) {
     SCENARIO(endless);
 #ifdef _OPENMP
     SCENARIO(late);
+    SCENARIO(twice);
     SCENARIO(team);
 #endif
     SCENARIO(powers);

@@ -23,7 +23,7 @@ fn leaves_keep_every_column_and_their_place_among_other_spans() {
         };
         let leaf = |n: u64| Leaf {
             context: ContextId(n as u32 % 3),
-            cpu: (n % 700 > 0).then_some(n as u16 % 2),
+            cpu: (!n.is_multiple_of(700)).then_some(n as u16 % 2),
             start_ns: 1000 * n,
             duration_ns: n % 900,
         };

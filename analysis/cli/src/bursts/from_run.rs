@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use laggard_dump::tables::{BURST_COUNTERS, BurstCount, GAPS, SPANS};
+use laggard_dump::tables::{BURST_COUNTERS, BurstCount, GAPS, SPANS, WINDOWS};
 use laggard_dump::{Place, Row, Run, Table};
 use laggard_record::{GapKind, Kind, TimelineId};
 use rustc_hash::FxHashMap;
@@ -51,7 +51,7 @@ pub fn read(survey: &mut Survey, most_rows: usize) -> Result<Bursts> {
         notes.push(format!("{} bursts are left out, as records were dropped.", reader.spoiled));
     }
     if survey.members.iter().any(|it| it.row.kept_spans.is_some()) {
-        notes.push("Recording was triggered, so a burst may span a gap in the trace.".into());
+        notes.push("Recording was triggered, so only its windows have bursts.".into());
     }
     if survey.members.iter().any(|it| !run.has_finished(it.process) || it.row.traced_ns.is_some()) {
         notes.push("The trace is incomplete, so its last bursts are missing.".into());
@@ -182,11 +182,22 @@ impl Reader {
                     threads.entry(span.timeline).or_default().extend(boundary);
                 })?;
                 let gaps = gaps(run, process)?;
+                let windows = member.row.kept_spans.map(|_| windows(run, process)).transpose()?;
+                let is_kept = |it: &&Stretch| {
+                    windows.as_ref().is_none_or(|all| {
+                        let next = all.partition_point(|window| window.1 < it.end_ns);
+                        all.get(next).is_some_and(|window| window.0 <= it.start_ns)
+                    })
+                };
                 for (timeline, boundaries) in threads {
                     let mut found = Vec::new();
                     sweeps.entry(timeline).or_default().advance(boundaries, &mut found);
                     let gaps = gaps.get(&timeline).map_or(&[][..], Vec::as_slice);
-                    for it in found.iter().filter(|it| it.end_ns - it.start_ns >= SHORTEST_NS) {
+                    for it in found
+                        .iter()
+                        .filter(|it| it.end_ns - it.start_ns >= SHORTEST_NS)
+                        .filter(is_kept)
+                    {
                         let next = gaps.partition_point(|gap| gap.1 < it.start_ns);
                         match gaps.get(next).is_some_and(|gap| gap.0 <= it.end_ns) {
                             true => self.spoiled += 1,
@@ -214,5 +225,22 @@ fn gaps(run: &Run, process: &str) -> Result<FxHashMap<TimelineId, Vec<(u64, u64)
                 .push((gap.start_ns, gap.start_ns + gap.duration_ns));
         }
     }
+    Ok(periods)
+}
+
+/// The unbroken periods that a triggered process kept, in order. A burst that leaves one may hide
+/// any number of calls.
+fn windows(run: &Run, process: &str) -> Result<Vec<(u64, u64)>> {
+    let rows = run.read(&WINDOWS, process)?.into_iter();
+    let mut periods: Vec<_> =
+        rows.map(|it| (it.start_ns, it.start_ns.saturating_add(it.duration_ns))).collect();
+    periods.sort_unstable();
+    periods.dedup_by(|later, earlier| {
+        let touches = later.0 <= earlier.1.saturating_add(1);
+        if touches {
+            earlier.1 = earlier.1.max(later.1);
+        }
+        touches
+    });
     Ok(periods)
 }
