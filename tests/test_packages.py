@@ -203,7 +203,7 @@ def test_cargo_installs_a_command_that_carries_its_libraries(carrier, cargo_root
     (cache / "liblaggard_heap.so").unlink()
     carrier.cli("doctor")
     assert (cache / "liblaggard.so").read_bytes() == whole
-    assert len(list(cache.iterdir())) == 3
+    assert len(list(cache.iterdir())) == 4
 
 
 def test_ranks_may_all_unpack_at_once(carrier, tmp_path):
@@ -212,7 +212,7 @@ def test_ranks_may_all_unpack_at_once(carrier, tmp_path):
     run = [carrier.command, "run", "-o", carrier.output, "--", program, 0]
     carrier.execute(*carrier.mpirun(4), *run)
     assert {row["rank"] for row in carrier.table("communications")} == {0, 1, 2, 3}
-    assert len(list(tmp_path.glob("home/.cache/laggard/*/*"))) == 3
+    assert len(list(tmp_path.glob("home/.cache/laggard/*/*"))) == 4
 
 
 def test_libraries_are_never_unpacked_where_others_may_write(carrier, cargo_root, tmp_path):

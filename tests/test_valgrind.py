@@ -14,7 +14,7 @@ EXAMPLES = [source for source in SOURCES if "int main(" in source.read_text()]
 SHORT = {"heat.c": ["static", 20], "rebalance.c": [40]}
 
 
-def check(laggard, *command, **variables):
+def check(laggard, *command, table="profile", **variables):
     require(shutil.which("valgrind"), "Valgrind")
     options = [
         "--leak-check=full",
@@ -25,14 +25,15 @@ def check(laggard, *command, **variables):
         "valgrind", "--error-exitcode=99", *options, *command, **variables
     ).stderr
     assert "ERROR SUMMARY: 0 errors" in stderr and "Warning" not in stderr
-    assert laggard.report()["complete"] and laggard.counts()
+    assert laggard.report()["complete"] and laggard.table(table)
 
 
 @pytest.mark.parametrize("source", EXAMPLES, ids=lambda path: path.name)
 def test_the_c_examples(laggard, source):
     laggard.compiler = "clang"
-    program = laggard.build(source, "-fopenmp", "-gdwarf-4", "-lm", linked=True)
-    check(laggard, program, *SHORT.get(source.name, []), OMP_NUM_THREADS=2)
+    program = laggard.build(source, "-fopenmp", "-gdwarf-4", "-DSTEPS=2", "-lm", linked=True)
+    own = {"table": "policy_trials", "LAGGARD_EXPLORE": 1} if source.name == "policies.c" else {}
+    check(laggard, program, *SHORT.get(source.name, []), OMP_NUM_THREADS=2, **own)
 
 
 @pytest.mark.parametrize(
