@@ -1,6 +1,6 @@
 //! The functions of `laggard.h`, from whichever copy of the runtime records this process.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::Relaxed};
 
@@ -82,12 +82,4 @@ pub(crate) fn with_c_string<T>(text: &str, call: impl FnOnce(Text) -> T) -> T {
         return call(short.as_ptr().cast());
     }
     call((text.replace('\0', "\\x00") + "\0").as_ptr().cast())
-}
-
-/// # Safety
-/// `text` is terminated, and outlives the result.
-#[inline(always)]
-pub(crate) unsafe fn bytes<'a>(text: Text) -> &'a [u8] {
-    // SAFETY: the caller's promise.
-    unsafe { CStr::from_ptr(text) }.to_bytes()
 }

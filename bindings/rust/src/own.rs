@@ -4,9 +4,9 @@
 use std::panic::catch_unwind;
 use std::sync::atomic::AtomicU32;
 
-use laggard_probe::{Value, with_thread};
+use laggard_probe::{Value, c_bytes as bytes, with_thread};
 
-use crate::api::{Text, bytes};
+use crate::api::Text;
 
 pub(crate) fn start() {
     extern "C" fn finish() {
