@@ -19,6 +19,11 @@ def by_name(parts):
     return {it["name"]: it for it in parts}
 
 
+def joules(laggard, names):
+    regions = by_name(laggard.report()["energy"]["regions"])
+    return {name: regions[name]["joules"] for name in names}
+
+
 def test_long_and_short_regions_get_their_power_across_a_wrap(laggard, program):
     root = powercap.plant(laggard)
     laggard.record(program, "powers", LAGGARD="summary", LAGGARD_METRICS_PERIOD="500ms")
@@ -39,10 +44,16 @@ def test_long_and_short_regions_get_their_power_across_a_wrap(laggard, program):
 
 def test_a_team_shares_its_process_energy(laggard, program):
     powercap.plant(laggard)
-    laggard.run(program, "team")
-    regions = by_name(laggard.report()["energy"]["regions"])
-    assert regions["inner"]["joules"] == approx(regions["outer"]["joules"], rel=0.25)
-    assert regions["inner"]["joules"] == approx(60, rel=0.3)
+    laggard.run(program, "team", OMP_MAX_ACTIVE_LEVELS=2)
+    expected = {"outer": 200, "short": 3 * 100 / 4, "long": 200 / 4, "pair": 100, "nested": 100}
+    assert joules(laggard, expected) == approx(expected, rel=0.2)
+
+
+def test_threads_share_it_while_they_run_side_by_side(laggard, program):
+    powercap.plant(laggard)
+    laggard.run(program, "threads")
+    expected = {"short": 3 * 100 / 4, "long": 100 / 4 + 100}
+    assert joules(laggard, expected) == approx(expected, rel=0.2)
 
 
 @pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)

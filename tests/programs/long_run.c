@@ -52,6 +52,14 @@ static void endless(void) {
         step(number, 0, 1);
 }
 
+/* The last of four threads draws 100 W for 2 s. The others end long before it first reports. */
+static void *uneven(void *is_last) {
+    laggard_begin(is_last ? "long" : "short");
+    burn(is_last ? 100 : 0, is_last ? 2000 : 1000);
+    laggard_end(is_last ? "long" : "short");
+    return NULL;
+}
+
 #ifdef _OPENMP
 static void late(void) {
     for (int number = 0; number < 1500; number++) {
@@ -69,18 +77,33 @@ static void twice(void) {
     }
 }
 
-/* Four threads side by side, for 0.6 s at 100 W. */
 static void team(void) {
     LAGGARD_BEGIN("outer");
 #pragma omp parallel num_threads(4)
-    {
-        LAGGARD_BEGIN("inner");
-        burn(omp_get_thread_num() ? 0 : 100, 600);
-        LAGGARD_END("inner");
-    }
+    uneven((void *)(long)(omp_get_thread_num() == 3));
     LAGGARD_END("outer");
+#pragma omp parallel num_threads(2)
+    {
+        LAGGARD_BEGIN("pair");
+#pragma omp parallel num_threads(3)
+        {
+            LAGGARD_BEGIN("nested");
+            burn(omp_get_thread_num() + omp_get_ancestor_thread_num(1) ? 0 : 100, 1000);
+            LAGGARD_END("nested");
+        }
+        LAGGARD_END("pair");
+    }
 }
 #endif
+
+static void threads(void) {
+    pthread_t others[3];
+    for (int number = 0; number < 3; number++)
+        pthread_create(&others[number], NULL, uneven, NULL);
+    uneven(others);
+    for (int number = 0; number < 3; number++)
+        pthread_join(others[number], NULL);
+}
 
 static void powers(void) {
     LAGGARD_BEGIN("all");
@@ -165,6 +188,7 @@ int main(int argc, char **argv) {
     SCENARIO(twice);
     SCENARIO(team);
 #endif
+    SCENARIO(threads);
     SCENARIO(powers);
     SCENARIO(usage);
     SCENARIO(marks);

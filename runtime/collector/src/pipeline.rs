@@ -101,7 +101,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
         {
             self.analysis.define(&context);
             self.flight.iter_mut().for_each(|flight| flight.define(&context));
-            self.energy.iter_mut().for_each(|energy| energy.define());
+            self.energy.iter_mut().for_each(|energy| energy.define(&context));
             self.defined += 1;
         }
     }

@@ -105,8 +105,15 @@ impl Worker {
     /// Call after draining up to `drained_ns`.
     fn sample(&mut self, control: &Control, drained_ns: u64, is_last: bool) {
         let Pipeline { flight, energy, writer, .. } = &mut self.output.pipeline;
-        let is_alive = |timeline| self.readers.iter().any(|it| it.thread().timeline == timeline);
-        energy.iter_mut().for_each(|energy| energy.pass(is_last, is_alive));
+        if let Some(energy) = energy {
+            let mut open = Vec::new();
+            let outermost = self.readers.iter().filter_map(|reader| {
+                open.clear();
+                reader.open_spans(&self.clock, &mut open);
+                open.pop()
+            });
+            energy.pass(is_last, outermost);
+        }
         flight.iter_mut().for_each(|flight| flight.pass(control, drained_ns, is_last, writer));
     }
 

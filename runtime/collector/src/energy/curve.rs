@@ -3,8 +3,8 @@
 /// Past this, the older half is thinned.
 const MOST_POINTS: usize = 4096;
 
-/// The host's joules, and the process's nanoseconds of CPU time.
-pub(super) type Amounts = [f64; 2];
+/// The host's joules, the process's nanoseconds of CPU time, and nanoseconds.
+pub(super) type Amounts = [f64; 3];
 
 #[derive(Default)]
 pub(super) struct Curve(Vec<(u64, Amounts)>);
@@ -22,8 +22,8 @@ impl Curve {
         self.0.push((time_ns, totals));
     }
 
-    pub fn last(&self) -> (u64, Amounts) {
-        self.0.last().copied().unwrap_or_default()
+    pub fn last(&self) -> Amounts {
+        self.0.last().map_or([0.0; 3], |point| point.1)
     }
 
     /// Straight between its points, and level outside them.
@@ -32,25 +32,25 @@ impl Curve {
         match (self.0[..after].last(), self.0.get(after)) {
             (Some((from_ns, from)), Some((to_ns, to))) => {
                 let part = (time_ns - from_ns) as f64 / (to_ns - from_ns) as f64;
-                [0, 1].map(|it| from[it] + part * (to[it] - from[it]))
+                std::array::from_fn(|it| from[it] + part * (to[it] - from[it]))
             }
-            (before, next) => before.or(next).map_or([0.0; 2], |point| point.1),
+            (before, next) => before.or(next).map_or([0.0; 3], |point| point.1),
         }
     }
 
     pub fn between(&self, from_ns: u64, to_ns: u64) -> Amounts {
         let (from, to) = (self.at(from_ns), self.at(to_ns));
-        [0, 1].map(|it| to[it] - from[it])
+        std::array::from_fn(|it| to[it] - from[it])
     }
 }
 
 #[test]
 fn a_week_fits_and_its_latest_minutes_stay_exact() {
     let mut curve = Curve::default();
-    let total = |tick: u64| [(tick * 3 + tick % 2) as f64, tick as f64];
+    let total = |tick: u64| [(tick * 3 + tick % 2) as f64, tick as f64, 0.0];
     (0..=6_000_000).for_each(|tick| curve.push(tick * 10, total(tick)));
     assert!(curve.0.len() <= MOST_POINTS);
     assert_eq!(curve.between(0, u64::MAX), total(6_000_000));
-    assert_eq!(curve.between(59_990_000, 59_990_005), [2.0, 0.5]);
+    assert_eq!(curve.between(59_990_000, 59_990_005), [2.0, 0.5, 0.0]);
     assert!((curve.between(1_000_000, 2_000_000)[0] - 300_000.0).abs() < 2.0);
 }

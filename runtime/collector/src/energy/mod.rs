@@ -2,19 +2,23 @@
 //!
 //! Each process reads the host's counters itself. Sharing them among processes is left to the report.
 
+mod accounts;
+mod crowd;
 mod curve;
 
 use std::io;
 use std::path::Path;
 
 use laggard_dump::ProcessWriter;
-use laggard_dump::tables::{ENERGY, Process, RegionEnergy};
+use laggard_dump::tables::{ENERGY, Process};
 use laggard_probe::monotonic_ns;
-use laggard_record::{ContextId, Leaf, Span, TimelineId};
+use laggard_record::{Context, ContextId, Leaf, Span};
 use laggard_sensors::Powercap;
 
 use crate::system::process_cpu_ns;
-use curve::{Amounts, Curve};
+use accounts::Accounts;
+use crowd::Crowd;
+use curve::Curve;
 
 const PERIOD_NS: u64 = 100_000_000;
 /// A shorter span gets the mean power of the period in which it is drained.
@@ -22,28 +26,21 @@ const LONG_NS: u64 = 2_000_000;
 /// While the sensor cannot be read, no more long spans than this wait for it.
 const MOST_WAITING: usize = 1 << 16;
 
-#[derive(Clone, Default)]
-struct Account {
-    /// Since the last reading, outside teams and in them.
-    short_ns: [u64; 2],
-    duration_ns: f64,
-    used: Amounts,
-}
-
 pub(crate) struct Energy {
     sensor: Powercap,
+    /// The share of one of the threads that record side by side.
     curve: Curve,
+    /// The time of the last reading, and the process's CPU time then.
+    read_ns: u64,
+    cpu_ns: u64,
     due_ns: u64,
+    joules: f64,
     /// The time for which the joules are known.
     measured_ns: u64,
-    /// The use in each nanosecond of the last period.
-    rates: Amounts,
-    accounts: Vec<Account>,
-    /// Spans that wait for a reading after their end: the context, whether in a team, and when.
-    long: Vec<(ContextId, bool, u64, u64)>,
-    /// The living threads that have recorded outside any team.
-    lone: Vec<TimelineId>,
-    team_size: u32,
+    accounts: Accounts,
+    /// Spans that wait for a reading after their end: the context, and when.
+    long: Vec<(ContextId, u64, u64)>,
+    crowd: Crowd,
 }
 
 impl Energy {
@@ -51,25 +48,24 @@ impl Energy {
     pub fn open(root: Option<&Path>) -> Result<Box<Self>, String> {
         let sensor = Powercap::open(root.ok_or("LAGGARD_POWERCAP_ROOT is off")?)?;
         let (mut curve, now_ns) = (Curve::default(), monotonic_ns());
-        curve.push(now_ns, [0.0, process_cpu_ns() as f64]);
-        let (measured_ns, rates, accounts, long, lone) = Default::default();
-        let due_ns = now_ns + PERIOD_NS;
+        curve.push(now_ns, [0.0; 3]);
         Ok(Box::new(Self {
             sensor,
             curve,
-            due_ns,
-            measured_ns,
-            rates,
-            accounts,
-            long,
-            lone,
-            team_size: 1,
+            read_ns: now_ns,
+            cpu_ns: process_cpu_ns(),
+            due_ns: now_ns + PERIOD_NS,
+            joules: 0.0,
+            measured_ns: 0,
+            accounts: Accounts::default(),
+            long: Vec::new(),
+            crowd: Crowd::default(),
         }))
     }
 
     /// Adds the next context.
-    pub fn define(&mut self) {
-        self.accounts.push(Account::default());
+    pub fn define(&mut self, context: &Context) {
+        self.accounts.define(context);
     }
 
     pub fn due_ns(&self) -> u64 {
@@ -84,77 +80,63 @@ impl Energy {
 
     #[inline]
     pub fn leaves(&mut self, like: &Span, leaves: &[Leaf]) {
-        let in_team = like.team.is_some();
-        if in_team {
-            self.team_size = self.team_size.max(like.thread.saturating_add(1));
-        } else if !self.lone.contains(&like.timeline) {
-            self.lone.push(like.timeline);
-        }
+        let (thread, mut outermost_ns) = (like.team.map_or(0, |_| like.thread), 0);
         for leaf in leaves {
+            let Some(account) = self.accounts.0.get_mut(leaf.context.index()) else { continue };
+            let end_ns = leaf.start_ns + leaf.duration_ns;
+            account.last_thread = account.last_thread.max(thread);
+            if account.is_outermost {
+                outermost_ns += end_ns.saturating_sub(leaf.start_ns.max(self.read_ns));
+            }
             if leaf.duration_ns >= LONG_NS && self.long.len() < MOST_WAITING {
-                let end_ns = leaf.start_ns + leaf.duration_ns;
-                self.long.push((leaf.context, in_team, leaf.start_ns, end_ns));
-            } else if let Some(account) = self.accounts.get_mut(leaf.context.index()) {
-                account.short_ns[usize::from(in_team)] += leaf.duration_ns;
+                self.long.push((leaf.context, leaf.start_ns, end_ns));
+            } else {
+                account.short_ns += leaf.duration_ns;
             }
         }
+        self.crowd.add(like, outermost_ns);
     }
 
-    /// Call after draining. `is_alive` says which threads are left.
-    pub fn pass(&mut self, is_last: bool, is_alive: impl Fn(TimelineId) -> bool) {
-        let (now_ns, (then_ns, before)) = (monotonic_ns(), self.curve.last());
-        if now_ns < self.due_ns && !is_last {
+    /// Call after draining. `open` gives the outermost span that each thread is still in.
+    pub fn pass(&mut self, is_last: bool, open: impl Iterator<Item = Span>) {
+        let now_ns = monotonic_ns();
+        if now_ns <= self.read_ns || (now_ns < self.due_ns && !is_last) {
             return;
         }
         self.due_ns = now_ns + PERIOD_NS;
         let joules = match self.sensor.read() {
-            Some(joules) if now_ns > then_ns => joules,
-            _ if is_last => None,
-            _ => return,
+            Some(joules) => joules,
+            None if is_last => None,
+            None => return,
         };
-        self.measured_ns += joules.map_or(0, |_| now_ns - then_ns);
-        let totals = [before[0] + joules.unwrap_or(0.0), process_cpu_ns() as f64];
-        self.curve.push(now_ns, totals);
-        self.rates = [0, 1].map(|it| (totals[it] - before[it]) / (now_ns - then_ns).max(1) as f64);
-        self.settle();
-        self.lone.retain(|timeline| is_alive(*timeline));
-    }
-
-    fn settle(&mut self) {
-        let parts = [self.lone.len().max(1) as f64, f64::from(self.team_size)].map(f64::recip);
-        let charge = |account: &mut Account, part: f64, ns: u64, used: Amounts| {
-            account.duration_ns += part * ns as f64;
-            account.used = [0, 1].map(|it| account.used[it] + part * used[it]);
-        };
-        for account in self.accounts.iter_mut().filter(|it| it.short_ns != [0; 2]) {
-            for (ns, part) in std::mem::take(&mut account.short_ns).into_iter().zip(parts) {
-                charge(account, part, ns, self.rates.map(|rate| rate * ns as f64));
-            }
+        for span in open {
+            self.crowd.add(&span, now_ns.saturating_sub(span.start_ns.max(self.read_ns)));
         }
-        for (context, in_team, from_ns, to_ns) in self.long.drain(..) {
-            if let Some(account) = self.accounts.get_mut(context.index()) {
-                let used = self.curve.between(from_ns, to_ns);
-                charge(account, parts[usize::from(in_team)], to_ns - from_ns, used);
-            }
+        let (period_ns, cpu_ns) = (now_ns - self.read_ns, process_cpu_ns());
+        let used =
+            [joules.unwrap_or(0.0), cpu_ns.saturating_sub(self.cpu_ns) as f64, period_ns as f64];
+        self.measured_ns += joules.map_or(0, |_| period_ns);
+        (self.joules, self.read_ns, self.cpu_ns) = (self.joules + used[0], now_ns, cpu_ns);
+
+        let (threads, before) = (self.crowd.take(period_ns), self.curve.last());
+        self.curve.push(now_ns, std::array::from_fn(|it| before[it] + used[it] / threads));
+        for account in self.accounts.0.iter_mut().filter(|it| it.short_ns > 0) {
+            let part = std::mem::take(&mut account.short_ns) as f64 / period_ns as f64 / threads;
+            account.charge(used.map(|it| it * part));
+        }
+        for (context, from_ns, to_ns) in self.long.drain(..) {
+            self.accounts.0[context.index()].charge(self.curve.between(from_ns, to_ns));
         }
     }
 
     /// Replaces the table, and completes the process's row.
     pub fn write(&self, process: &mut Process, writer: &mut ProcessWriter) -> io::Result<()> {
-        let joules = self.curve.last().1[0];
-        if joules == 0.0 {
+        if self.joules == 0.0 {
             process.no_energy = Some("the RAPL counters did not advance".into());
             return Ok(());
         }
-        (process.host_joules, process.energy_ns) = (Some(joules), Some(self.measured_ns));
+        (process.host_joules, process.energy_ns) = (Some(self.joules), Some(self.measured_ns));
         (process.energy_zones, process.no_energy) = (Some(self.sensor.names.clone()), None);
-        let used = self.accounts.iter().zip(0..).filter(|(it, _)| it.duration_ns > 0.0);
-        let rows = used.map(|(it, id)| RegionEnergy {
-            context: ContextId(id),
-            duration_ns: it.duration_ns as u64,
-            host_joules: it.used[0],
-            cpu_ns: it.used[1] as u64,
-        });
-        writer.replace(&ENERGY, rows)
+        writer.replace(&ENERGY, self.accounts.rows())
     }
 }
