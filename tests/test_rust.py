@@ -32,6 +32,14 @@ def test_scopes_spans_and_attributes_are_recorded_once(laggard, examples, start)
     assert laggard.attributes() == expected
 
 
+@pytest.mark.parametrize("start", ["run", "record"])
+def test_checkpoints_and_triggers_are_recorded(laggard, examples, start):
+    getattr(laggard, start)(examples["annotated"], "long-run", LAGGARD="triggered")
+    marks = [(it["kind"], it["level"], it["bytes"]) for it in laggard.table("checkpoints")]
+    assert marks == [("restart", 2, 7), ("checkpoint", 1, 5), ("flush", 1, 5)]
+    assert "residual grew" in laggard.text()
+
+
 def test_it_is_inert_unless_asked(laggard, examples):
     result = laggard.execute(examples["annotated"], status=3)
     assert (result.stdout.split()[0], result.stderr) == ("false", "")

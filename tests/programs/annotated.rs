@@ -46,7 +46,19 @@ fn spans() {
     }
 }
 
+fn long_run() {
+    laggard::restart_begin(2);
+    laggard::restart_end(2, 7);
+    laggard::checkpoint_begin(1);
+    laggard::checkpoint_end(1, 5);
+    laggard::checkpoint_durable(1);
+    laggard::trigger("residual grew");
+}
+
 fn main() {
+    if std::env::args().len() > 1 {
+        return long_run();
+    }
     println!("{}", laggard::is_enabled());
     laggard::set_int("int", -3);
     laggard::set_double("double", 0.5);

@@ -1,6 +1,6 @@
 //! The functions of `laggard.h`, from whichever copy of the runtime records this process.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::Relaxed};
 
@@ -41,6 +41,12 @@ api! {
     set_double(Text, f64);
     set_string(Text, Text);
     flush();
+    trigger(Text);
+    checkpoint_begin(c_int);
+    checkpoint_end(c_int, u64);
+    checkpoint_durable(c_int);
+    restart_begin(c_int);
+    restart_end(c_int, u64);
 }
 
 static API: OnceLock<Api> = OnceLock::new();

@@ -17,12 +17,16 @@
 mod api;
 #[cfg(feature = "tracing")]
 mod layer;
+mod long_runs;
 mod own;
 mod scope;
 
 use api::{api, with_c_string};
 #[cfg(feature = "tracing")]
 pub use layer::Layer;
+pub use long_runs::{
+    checkpoint_begin, checkpoint_durable, checkpoint_end, restart_begin, restart_end, trigger,
+};
 pub use scope::Scope;
 
 /// Whether this process is being recorded.

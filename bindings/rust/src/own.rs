@@ -1,9 +1,11 @@
 //! This crate's own copy of the runtime, behind the signatures of `liblaggard.so`. Every string is
 //! terminated.
 
+use std::ffi::c_int;
 use std::panic::catch_unwind;
 use std::sync::atomic::AtomicU32;
 
+use laggard_collector::checkpoints::{self, Marked};
 use laggard_probe::{Value, c_bytes as bytes, with_thread};
 
 use crate::api::Text;
@@ -51,4 +53,29 @@ pub(crate) unsafe extern "C" fn set_string(key: Text, value: Text) {
 
 pub(crate) extern "C" fn flush() {
     let _ = catch_unwind(laggard_collector::flush);
+}
+
+pub(crate) unsafe extern "C" fn trigger(reason: Text) {
+    // SAFETY: the module's convention.
+    laggard_collector::trigger(unsafe { bytes(reason) });
+}
+
+pub(crate) extern "C" fn checkpoint_begin(level: c_int) {
+    checkpoints::begin(Marked::Checkpoint, level);
+}
+
+pub(crate) extern "C" fn checkpoint_end(level: c_int, bytes: u64) {
+    checkpoints::end(Marked::Checkpoint, level, bytes);
+}
+
+pub(crate) extern "C" fn checkpoint_durable(level: c_int) {
+    checkpoints::durable(level);
+}
+
+pub(crate) extern "C" fn restart_begin(level: c_int) {
+    checkpoints::begin(Marked::Restart, level);
+}
+
+pub(crate) extern "C" fn restart_end(level: c_int, bytes: u64) {
+    checkpoints::end(Marked::Restart, level, bytes);
 }
