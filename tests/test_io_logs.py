@@ -271,8 +271,8 @@ def test_one_process_s_checkpoints_are_phases_of_their_own(laggard):
 @pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
 def test_the_hints_that_were_fastest_are_advised(mpi):
     program = mpi.build("mpi_hints.c")
-    # A buffer this small takes thousands of writes in place of one.
-    for name, size in [("slow", 512), ("fast", 4 * MIB)]:
+    # A buffer this small takes over 100,000 writes in place of one.
+    for name, size in [("fast", 4 * MIB), ("slow", 32)]:
         mpi.cli("run", "--io", "-o", f"runs/{name}", "--", *mpi.mpirun(2), program, size)
     assert mpi.io("ingest", "runs", "-o", "store")["added"] == 2
     slow = mpi.io("diagnose", "runs/slow", "--store", "store")
@@ -284,6 +284,6 @@ def test_the_hints_that_were_fastest_are_advised(mpi):
     assert pytest.approx(saved) in [it["time_s"] for it in slow["findings"]]
     assert "hints" not in causes(mpi.io("diagnose", "runs/fast", "--store", "store"))
     assert (
-        "Fastest were cb_buffer_size=512"
+        "Fastest were cb_buffer_size=32"
         not in mpi.cli("io", "diagnose", "runs/fast", "--store", "store").stdout
     )
