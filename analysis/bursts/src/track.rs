@@ -180,16 +180,27 @@ impl<'a> Pair<'a> {
                 all.filter(|it| *it.0 != NOISE).map(move |(&label, &site)| ((side, label), site))
             })
         };
-        let (members, mut links) = (self.members(), links_by(keys()));
-        // A cluster of few bursts may have been swallowed by one of many, in which its sites are rare.
-        let alone = components(&members, links.clone()).into_iter().filter(|it| !is_paired(it));
-        let alone: FxHashSet<Member> = alone.flatten().collect();
-        let (mut counts, mut holders) = (FxHashMap::default(), FxHashMap::default());
-        keys().for_each(|key| *counts.entry(key).or_insert(0usize) += 1);
+        let (mut counts, mut totals) = (FxHashMap::default(), FxHashMap::default());
+        for (member, site) in keys() {
+            *counts.entry((member, site)).or_insert(0usize) += 1;
+            *totals.entry((member.0, site)).or_insert(0usize) += 1;
+        }
+        let (mut holders, mut main_sites) = (FxHashMap::default(), FxHashMap::default());
         for (&(member, site), &count) in &counts {
             let most = holders.entry((member.0, site)).or_insert((count, member));
             *most = (count, member).max(*most);
+            let main = main_sites.entry(member).or_insert((count, site));
+            *main = (count, site).max(*main);
         }
+        // The bursts that a stall has lengthened make a cluster, which must not join their phases.
+        let is_telling = |&(member, site): &(Member, u32)| {
+            main_sites[&member].1 == site
+                || counts[&(member, site)] as f64 >= LINK * totals[&(member.0, site)] as f64
+        };
+        let (members, mut links) = (self.members(), links_by(keys().filter(is_telling)));
+        // A cluster of few bursts may have been swallowed by one of many, in which its sites are rare.
+        let alone = components(&members, links.clone()).into_iter().filter(|it| !is_paired(it));
+        let alone: FxHashSet<Member> = alone.flatten().collect();
         for (member, site) in frequent(keys().filter(|it| alone.contains(&it.0))) {
             // A few strays do not show that a phase is there.
             let is_alike = |it: &&(usize, Member)| 2 * it.0 >= counts[&(member, site)];

@@ -214,3 +214,17 @@ fn a_cluster_that_another_has_swallowed_is_not_gone() {
     assert_eq!(tracks(true), [[vec![0, 1], vec![0]]]);
     assert_eq!(tracks(false), [[vec![0], vec![0]], [vec![1], vec![]]]);
 }
+
+#[test]
+fn the_stalled_bursts_of_two_phases_do_not_join_them() {
+    let frames = [0.1, 0.3].map(|first| {
+        let mut frame = program(2, 40, &[([first, 0.5], 0.003), ([0.15, 0.5], 0.003)], 8);
+        frame.sequences.sites = frame.labels.iter().map(|&it| it as u32).collect();
+        frame
+    });
+    let [mut stalled, grown] = frames;
+    for (phase, count) in [(0, 6), (1, 4)] {
+        stalled.labels.iter_mut().filter(|it| **it == phase).take(count).for_each(|it| *it = 2);
+    }
+    assert_eq!(track(&[stalled, grown], &[0.1, 0.0]), [[vec![0, 2], vec![0]], [vec![1], vec![1]]]);
+}
