@@ -160,7 +160,7 @@ def test_dropped_messages_are_counted_and_shift_no_later_match(mpi):
 
 
 def test_equal_workers_of_a_farm_are_not_blamed_for_its_idle_master(mpi):
-    assert all(origin["wait_ns"] < 100 * MS for origin in run(mpi, "farm", "-g0")["origins"])
+    assert all(origin["wait_ns"] < 250 * MS for origin in run(mpi, "farm", "-g0")["origins"])
 
 
 def test_threads_that_take_turns_at_mpi_blame_only_the_late_rank(mpi):

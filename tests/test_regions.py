@@ -18,7 +18,7 @@ def test_the_profile_has_the_planted_times(laggard, program, mode):
     result = laggard.record(program, "nesting", LAGGARD=mode)
     assert result.stderr == "laggard: recorded; see the findings with `laggard report run`\n"
     outer, inner = map(laggard.regions().get, ["outer", "inner"])
-    assert near(outer["total_ns"], 400) and near(outer["exclusive_ns"], 100)
+    assert near(outer["total_ns"], 600) and near(outer["exclusive_ns"], 300)
     assert inner["count"] == 10 and near(inner["total_ns"], 300)
     assert near(inner["p50_ns"], 20) and near(inner["p99_ns"], 120)
     assert (laggard.output / "spans").exists() == (mode == "trace")

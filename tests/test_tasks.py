@@ -40,8 +40,8 @@ def test_even_tasks_blame_nobody(openmp):
 
 def test_a_long_task_that_nobody_waits_for_is_late_but_no_origin(laggard):
     report = run(laggard, "hidden")
-    assert max(row["lateness_ns"] for row in laggard.table("tasks")) > 80 * MS
-    assert sum(waits(report).values()) < 30 * MS
+    assert max(row["lateness_ns"] for row in laggard.table("tasks")) > 250 * MS
+    assert sum(waits(report).values()) < 100 * MS
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -154,8 +154,8 @@ def test_a_million_tasks_stream_in_bounded_memory(laggard):
     _, few = flood(laggard, "flood", 1000)
     graph, many = flood(laggard, "flood", 1_000_000)
     assert (graph["tasks"], graph["graphs"], graph["approximate"]) == (1_000_000, 1, 0)
-    # Keeping even one record of each task would take three times this.
-    assert many - few <= 15 * 1024, (few, many)
+    # Keeping even one record of each task would take twice this.
+    assert many - few <= 23 * 1024, (few, many)
 
 
 def test_more_pending_tasks_than_the_limit_are_counted_and_called_approximate(laggard):

@@ -27,7 +27,7 @@ def test_a_thread_that_is_late_twice_in_one_place_is_one_thread(laggard):
 
 def test_the_end_of_a_taskgroup_is_waiting(openmp):
     first = run(openmp, "taskgroup")["origins"][0]
-    assert first["thread"] == 1 and near(first["delay_ns"], 6 * 40)
+    assert first["thread"] == 1 and near(first["delay_ns"], 6 * 120)
 
 
 def test_threads_that_wait_their_turn_are_not_late(openmp):

@@ -171,12 +171,12 @@ SEPARATE void exposure(void) {
 /* Rank 0 hands out tasks, which take 50 ms on every rank. */
 SEPARATE void farm(void) {
     MPI_Status status;
-    for (int tasks = 18, workers = size - 1; rank == 0 && workers > 0; workers -= !value) {
+    for (int tasks = 12, workers = size - 1; rank == 0 && workers > 0; workers -= !value) {
         MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, world, &status);
         value = tasks-- > 0;
         MPI_Send(&value, 1, MPI_INT, status.MPI_SOURCE, 0, world);
     }
-    for (value = rank; value; work(50 * value)) {
+    for (value = rank; value; work(200 * value)) {
         MPI_Send(&value, 1, MPI_INT, 0, 0, world);
         MPI_Recv(&value, 1, MPI_INT, 0, 0, world, MPI_STATUS_IGNORE);
     }

@@ -17,7 +17,7 @@ int main(int argc, char **argv) {
     for (int step = 0; rank == 2 ? !is_over : step < STEPS; step++) {
         laggard_set_int("step", step);
         LAGGARD_BEGIN("solve");
-        burn(rank == 0 ? 100 : 0, rank == 1 && step == STEPS / 2 ? 400 : 0.3);
+        burn(rank == 0 ? 10 : 0, rank == 1 && step == STEPS / 2 ? 400 : 0.3);
         LAGGARD_END("solve");
         if (rank < 2)
             MPI_Sendrecv_replace(data, sizeof data, MPI_BYTE, 1 - rank, 0, 1 - rank, 0,

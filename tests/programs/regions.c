@@ -23,7 +23,7 @@ static void pairs(long count) {
 
 static void nesting(void) {
     LAGGARD_BEGIN("outer");
-    work(100);
+    work(300);
     for (int i = 0; i < 10; i++) {
         char *name = strdup("inner");
         laggard_begin(name);
@@ -131,6 +131,8 @@ static void threads(void) {
         pthread_t thread;
         pthread_create(&thread, &small, ten_pairs, NULL);
         pthread_join(thread, NULL);
+        /* An ended thread's ring lasts until the collector gets a core. */
+        usleep(200);
     }
 }
 

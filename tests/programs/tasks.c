@@ -47,11 +47,17 @@ SEPARATE void rounds(void) {
 
 /* A long task beside many short ones, which keep the other thread busy for longer. */
 SEPARATE void hidden(void) {
+    static int begun;
 #pragma omp parallel num_threads(2)
 #pragma omp single
-    for (int i = 0; i < 41; i++) {
+    for (int i = 0; i < 61; i++) {
 #pragma omp task
-        work(i == 0 ? 100 : 10);
+        {
+            __atomic_store_n(&begun, 1, __ATOMIC_RELAXED);
+            work(i == 0 ? 300 : 10);
+        }
+        for (int ms = 0; i == 0 && ms < 1000 && !__atomic_load_n(&begun, __ATOMIC_RELAXED); ms++)
+            work(1);
     }
 }
 

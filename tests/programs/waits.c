@@ -66,8 +66,8 @@ SEPARATE void taskgroup(void) {
 #pragma omp taskgroup
     {
 #pragma omp task
-        work(70);
-        work(30);
+        work(180);
+        work(60);
     }
 }
 
