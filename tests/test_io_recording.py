@@ -96,6 +96,48 @@ def test_duplicates_share_a_position_and_a_reused_number_is_not_the_old_file(lag
     assert {Path(row["path"]).name for row in laggard.table("io_files")} == {"first", "second"}
 
 
+def system_calls(laggard, name):
+    """Those of the program's own thread, by name."""
+    require(shutil.which("strace"), "strace")
+    program = laggard.build("files.c", linked=True)
+    record(laggard, "sh", "-c", 'strace -o calls "$@" </dev/null', "sh", program, name)
+    return Counter(re.findall(r"^\w+", (laggard.directory / "calls").read_text(), re.M))
+
+
+def test_scanned_bytes_and_those_put_back_count_once(laggard):
+    record(laggard, "sh", "-c", 'seq 1000 3999 | "$0" scans', laggard.build("files.c", linked=True))
+    size = (laggard.directory / "numbers").stat().st_size
+    for name in ["numbers", "peeked"]:
+        sums = totals(laggard, name, "stdio")
+        assert pick(sums, "bytes_read seeks consecutive_reads") == [size, 0, sums["reads"] - 1]
+    assert totals(laggard, "<stdin>", "stdio")["bytes_read"] == 15000
+
+
+def test_scanning_makes_no_system_call_for_each_item(laggard):
+    assert system_calls(laggard, "scans")["lseek"] < 100
+
+
+def test_a_known_path_takes_no_system_call(laggard):
+    calls = system_calls(laggard, "again")
+    assert {name for name, n in calls.items() if n > 900} == {"newfstatat", "openat", "close"}
+    assert pick(totals(laggard, "same"), "opens stats") == [1001, 1000]
+
+
+def test_a_name_is_followed_to_the_file_that_it_means_at_the_time(laggard):
+    scenario(laggard, "names")
+    found = {
+        str(Path(row["path"]).relative_to(laggard.directory)): pick(row, "bytes_written stats")
+        for row in laggard.table("io_files")
+        if row["opens"]
+    }
+    assert found == {"x/f": [21, 1], "y/f": [10, 0], f"{'d' * 200}/" * 3 + "deep": [3, 1]}
+
+
+def test_recording_outlasts_the_exec_of_no_program_and_ends_with_quick_exit(laggard):
+    scenario(laggard, "absent")
+    assert totals(laggard, "after")["bytes_written"] == 3
+
+
 def test_errno_is_kept_and_a_failure_moves_no_bytes(laggard):
     scenario(laggard, "errors")
     assert pick(totals(laggard, "e"), "writes bytes_written") == [2, 10]

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <laggard.h>
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
@@ -173,6 +174,65 @@ static void many(void) {
     }
 }
 
+/* Numbers from a file and a pipe, some text longer than a buffer, and bytes that are put back. */
+static void scans(void) {
+    FILE *out = fopen("numbers", "w");
+    for (int n = 0; n < 10000; n++) fprintf(out, "%d\n", n);
+    for (int n = 0; n < 5; n++) fprintf(out, "%09000d\n", n);
+    assert(fclose(out) == 0);
+    FILE *in = fopen("numbers", "r");
+    for (int n = 0, found; n < 10000; n++) assert(fscanf(in, "%d", &found) == 1 && found == n);
+    while (fscanf(in, "%s", data) == 1) {}
+    assert(link("numbers", "peeked") == 0 && (in = fopen("peeked", "r")));
+    for (int byte; (byte = getc(in)) != EOF;) assert(ungetc(byte, in) == byte && getc(in) == byte);
+    for (int found; scanf("%d", &found) == 1;) {}
+}
+
+static void again(void) {
+    char whole[4096];
+    struct stat status;
+    assert(close(create("same")) == 0 && realpath("same", whole));
+    for (int n = 0; n < 1000; n++) assert(stat(whole, &status) == 0 && close(open(whole, O_RDONLY)) == 0);
+}
+
+static void put(const char *name, int bytes) {
+    const int fd = open(name, O_WRONLY | O_CREAT | O_APPEND, 0600);
+    assert(write(fd, data, bytes) == bytes && close(fd) == 0);
+}
+
+static int closes(void *fd) { return close(*(int *)fd); }
+
+/* One name for several files, and several names for one. */
+static void names(void) {
+    struct stat status;
+    assert(mkdir("x", 0700) == 0 && mkdir("y", 0700) == 0 && chdir("x") == 0);
+    put("f", 1);
+    assert(chdir("../y") == 0);
+    put("f", 2);
+    assert(stat("../x/f", &status) == 0 && chdir("..") == 0 && symlink("x/f", "latest") == 0);
+    assert(stat("latest", &status) == 0);
+    put("latest", 4);
+    assert(unlink("latest") == 0 && symlink("y/f", "latest") == 0);
+    put("latest", 8);
+
+    int fd = open("x/f", O_WRONLY);
+    assert(clone(closes, data + sizeof data, CLONE_VM | CLONE_VFORK | SIGCHLD, &fd) > 0 && wait(NULL) > 0);
+    assert(rename("x/f", "x/moved") == 0 && write(fd, data, 16) == 16);
+
+    memset(data, 'd', 200);
+    for (int n = 0; n < 3; n++) assert(mkdir(data, 0700) == 0 && chdir(data) == 0);
+    put("deep", 1);
+    put("deep", 2);
+    assert(stat("deep", &status) == 0);
+}
+
+static void absent(void) {
+    put("after", 1);
+    assert(execlp("no-such-program", "", NULL) == -1 && execl("no-such-program", "", NULL) == -1);
+    put("after", 2);
+    quick_exit(0);
+}
+
 int main(int count, char **arguments) {
 #define SCENARIO(name) if (count == 2 && !strcmp(arguments[1], #name)) return name(), 0
     SCENARIO(posix);
@@ -183,5 +243,9 @@ int main(int count, char **arguments) {
     SCENARIO(handlers);
     SCENARIO(interrupted);
     SCENARIO(many);
+    SCENARIO(scans);
+    SCENARIO(again);
+    SCENARIO(names);
+    SCENARIO(absent);
     return 2;
 }

@@ -19,6 +19,9 @@ unsafe extern "C" {
         action: IoAction,
     ) -> IoCall;
     pub safe fn laggard_io1_end(call: IoCall, offset: i64, result: i64);
+    pub safe fn laggard_io1_position(call: IoCall) -> i64;
+    pub safe fn laggard_io1_unread(descriptor: c_int);
+    pub safe fn laggard_io1_share();
     pub safe fn laggard_io1_duplicate(old: c_int, new: c_int);
     pub safe fn laggard_io1_forget(first: u32, last: u32);
     safe fn laggard_io1_begin_by_path(interface: Interface, action: IoAction) -> IoCall;

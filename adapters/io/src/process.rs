@@ -1,32 +1,62 @@
-//! Ways to end a process that run no exit handler. The run is closed first.
+//! Ways to end a process that run no exit handler, for which the run is closed first; and ways to
+//! start one that run no fork handler.
 
 use std::ffi::{CStr, c_char};
 
 use crate::next::{Next, Word, next, wrap};
-use crate::probe::laggard_io1_leave;
+use crate::probe::{laggard_io1_leave, laggard_io1_share};
 
 /// Many callers try one path after another, and a process whose `exec` fails is recorded no further.
-fn leave_for(program: Word) {
-    // SAFETY: the kernel checks the pointer, and it is read here only if it was bad for no other
-    // reason than that there is no such file. `errno` is about to be set or lost anyway.
-    let may_run = unsafe {
-        libc::syscall(libc::SYS_faccessat, libc::AT_FDCWD, program, libc::X_OK) == 0
-            || (*libc::__errno_location() == libc::ENOENT
-                && !CStr::from_ptr(program as *const c_char).to_bytes().contains(&b'/'))
-    };
-    if may_run {
-        laggard_io1_leave();
-    }
+/// `errno` is about to be set or lost anyway.
+fn may_run(program: *const c_char) -> bool {
+    // SAFETY: the kernel checks the pointer.
+    unsafe { libc::syscall(libc::SYS_faccessat, libc::AT_FDCWD, program, libc::X_OK) == 0 }
 }
 
-extern "C" fn before_exec(program: Word, next: &Next) -> usize {
-    leave_for(program);
+/// The same for a name that libc looks for in `PATH`.
+fn may_be_found(program: *const c_char) -> bool {
+    // SAFETY: libc is about to read both in the same way.
+    let (name, directories) = unsafe {
+        let path = libc::getenv(c"PATH".as_ptr());
+        let path = if path.is_null() { c"/bin:/usr/bin" } else { CStr::from_ptr(path) };
+        (CStr::from_ptr(program).to_bytes_with_nul(), path.to_bytes())
+    };
+    if name.contains(&b'/') {
+        return may_run(program);
+    }
+    directories.split(|&byte| byte == b':').any(|directory| {
+        let directory = if directory.is_empty() { b"." } else { directory };
+        // The stack may be a signal handler's, so a longer path is taken on trust.
+        let mut whole = [0u8; 512];
+        let bytes = directory.iter().chain(b"/").chain(name);
+        whole.iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
+        whole.last() != Some(&0) || may_run(whole.as_ptr().cast())
+    })
+}
+
+extern "C" fn before_exec(program: *const c_char, next: &Next) -> usize {
+    if may_run(program) {
+        laggard_io1_leave();
+    }
     next.address()
 }
 
-/// These take a list of any length, so they are jumped to with the stack as the caller made it.
-macro_rules! exec {
-    ($($name:ident)*) => {$(
+extern "C" fn before_search(program: *const c_char, next: &Next) -> usize {
+    if may_be_found(program) {
+        laggard_io1_leave();
+    }
+    next.address()
+}
+
+extern "C" fn before_sharing(_: Word, next: &Next) -> usize {
+    laggard_io1_share();
+    next.address()
+}
+
+/// These take a list of any length or return twice, so they are jumped to with the stack as the
+/// caller made it.
+macro_rules! jump {
+    ($before:ident: $($name:ident)*) => {$(
         const _: () = {
             next!($name);
 
@@ -46,14 +76,16 @@ macro_rules! exec {
                     ".endr",
                     "jmp r11",
                     sym NEXT,
-                    sym before_exec,
+                    sym $before,
                 )
             }
         };
     )*};
 }
 
-exec!(execl execle execlp execv execve execvp execvpe);
+jump!(before_exec: execl execle execv execve);
+jump!(before_search: execlp execvp execvpe);
+jump!(before_sharing: vfork __vfork clone __clone);
 
 fn leaves(call: impl FnOnce() -> Word) -> Word {
     laggard_io1_leave();

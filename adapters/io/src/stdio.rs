@@ -11,6 +11,8 @@ use crate::probe::*;
 /// Where glibc's `FILE` has its descriptor, as the public `struct_FILE.h` fixes it. `fileno` would
 /// set `errno` for a stream in memory.
 const FILENO_AT: Word = 112;
+/// And where it has the three pointers that the macro `getc_unlocked` reads through.
+const WINDOW_AT: Word = 8;
 
 unsafe extern "C" {
     static stdin: Word;
@@ -82,15 +84,39 @@ fn seeks(stream: Word, call: impl FnOnce() -> Word, has_failed: fn(Word) -> bool
     on_stream(Seek, stream, call, |result| if has_failed(result) { -1 } else { position(stream) })
 }
 
-/// Only the position tells how much a format has consumed. A pipe has none.
+/// The next byte of a stream's buffer, its end, and its start.
+fn window(stream: Word) -> [Word; 3] {
+    // SAFETY: the program is making a call on this stream, so it is open.
+    unsafe { ((stream + WINDOW_AT) as *const [Word; 3]).read_volatile() }
+}
+
+/// Only the position tells how much a format has consumed. Asking for it is a system call, so that
+/// waits until the buffer has been refilled, and then makes up for any whole buffer that went unseen.
 fn scans(stream: Word, call: impl FnOnce() -> Word) -> Word {
     let begun = laggard_io1_begin(descriptor(stream) as c_int, Stdio, Read);
     if !begun.is_recorded() {
         return call();
     }
-    let (before, result) = (position(stream), call());
-    let bytes = if before < 0 { 0 } else { position(stream) - before };
-    laggard_io1_end(begun, HERE as i64, bytes as i64);
+    let ([from, old_end, _], result) = (window(stream), call());
+    let [to, end, start] = window(stream);
+    let bytes = if end == old_end && to > from {
+        to - from
+    } else {
+        // A pipe has no position.
+        let before = Some(laggard_io1_position(begun) as Word).filter(|it| *it >= 0);
+        let moved = before.map(|before| position(stream) - before).filter(|it| *it >= 0);
+        let is_still = (to, end) == (from, old_end) && int(result) <= 0;
+        moved.unwrap_or(if is_still { 0 } else { (old_end - from) + (to - start) })
+    };
+    laggard_io1_end(begun, HERE as i64, bytes.max(0) as i64);
+    result
+}
+
+fn puts_back(stream: Word, call: impl FnOnce() -> Word) -> Word {
+    let result = call();
+    if int(result) >= 0 {
+        laggard_io1_unread(descriptor(stream) as c_int);
+    }
     result
 }
 
@@ -129,7 +155,7 @@ wrap! {
     [getchar](_none) |call| on_stream(Read, input(), call, character);
     [getline](text, room, stream) |call| on_stream(Read, stream, call, |n| n.max(0));
     [getdelim __getdelim](text, room, end, stream) |call| on_stream(Read, stream, call, |n| n.max(0));
-    [ungetc](byte, stream) |call| seeks(stream, call, |result| int(result) < 0);
+    [ungetc](byte, stream) |call| puts_back(stream, call);
     [vfscanf __isoc99_vfscanf __isoc23_vfscanf](stream, format, list) |call| scans(stream, call);
     [vscanf __isoc99_vscanf __isoc23_vscanf](format, list) |call| scans(input(), call);
 

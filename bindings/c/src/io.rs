@@ -14,6 +14,7 @@ unsafe extern "C" {
         with: *mut c_void,
         module: *mut c_void,
     ) -> c_int;
+    fn __cxa_at_quick_exit(run: extern "C" fn(*mut c_void), module: *mut c_void) -> c_int;
 }
 
 /// Turns the recording of I/O on. Call it from a constructor.
@@ -28,7 +29,10 @@ pub extern "C" fn laggard_io1_start() {
         // Registered this early and for no module, it runs after every library's destructor, in
         // which Fortran's runtime writes out its units.
         // SAFETY: the handler is sound to call at any time, and the library is never unloaded.
-        unsafe { __cxa_atexit(at_exit, null_mut(), null_mut()) };
+        unsafe {
+            __cxa_atexit(at_exit, null_mut(), null_mut());
+            __cxa_at_quick_exit(at_exit, null_mut());
+        }
     }
 }
 
@@ -97,6 +101,24 @@ pub unsafe extern "C" fn laggard_io1_end_by_path(
 ) {
     // SAFETY: the caller's promise.
     laggard_files::end_by_path(call, unsafe { relative(directory, path) });
+}
+
+/// Where a call that has begun finds its stream, or -1.
+#[unsafe(no_mangle)]
+pub extern "C" fn laggard_io1_position(call: IoCall) -> i64 {
+    laggard_files::position(call).map_or(-1, |position| position as i64)
+}
+
+/// Call after a byte has been put back into this descriptor's stream.
+#[unsafe(no_mangle)]
+pub extern "C" fn laggard_io1_unread(descriptor: c_int) {
+    laggard_files::unread(descriptor);
+}
+
+/// Call before starting a child that may run in this process's memory.
+#[unsafe(no_mangle)]
+pub extern "C" fn laggard_io1_share() {
+    laggard_files::note_sharing();
 }
 
 /// Call after `new` has been made a copy of `old`.

@@ -15,7 +15,7 @@ struct Held {
     registry: ForkGuard,
     aside: Aside,
     idle: Locked<'static, Option<Beginning>>,
-    files: Locked<'static, laggard_files::Numbers>,
+    files: Locked<'static, ()>,
     policies: Locked<'static, ()>,
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use laggard_probe::{FileAccess, Undisturbed, contain, ticks, with_thread};
+use laggard_probe::{FileAccess, ticks, with_thread};
 use laggard_record::{Interface, IoAction, IoCall};
 
 use crate::files::{self, MISSING};
@@ -74,45 +74,78 @@ fn account(call: &IoCall, now: u64, offset: Option<u64>, bytes: u64) {
     });
 }
 
-/// Ends a call that returned a new `descriptor`, or -1. `path` is as [`end_by_path`] takes it, and is
-/// only needed where there is no `/proc`.
+/// Where a call that has begun finds its descriptor or its stream.
+pub fn position(call: IoCall) -> Option<u64> {
+    descriptors::description(call.position)?.position()
+}
+
+/// Takes back a byte that a stream has read, since it will be read again.
+pub fn unread(descriptor: c_int) {
+    let found = life::is_recording().then(|| descriptors::find(descriptor, false));
+    let Some((file, index)) = found.flatten() else { return };
+    if let Some(description) = descriptors::description(index) {
+        description.position().inspect(|at| description.seek(at.saturating_sub(1)));
+    }
+    files::get(file).inspect(|file| file.totals[Interface::Stdio as usize].reads.take_back());
+}
+
+/// Ends a call that returned a new `descriptor`, or -1. `path` is as [`end_by_path`] takes it.
 pub fn end_open(mut call: IoCall, descriptor: c_int, flags: c_int, path: Option<(c_int, &[u8])>) {
     let now = ticks();
     if descriptor < 0 {
         return end(call, None, None);
     }
-    let undisturbed = Undisturbed::default();
+    if !life::has_own_table() {
+        return;
+    }
     let is_directory = flags & libc::O_TMPFILE == libc::O_DIRECTORY || flags & libc::O_PATH != 0;
-    let file = life::is_owner().then_some(()).and_then(|()| {
-        contain(|| {
-            let given = || path.and_then(|(directory, path)| paths::absolute(directory, path));
-            let path = (!is_directory).then(|| paths::of_descriptor(descriptor).or_else(given));
-            let file =
-                path.flatten().filter(|it| paths::is_file(it)).map(|it| files::number(&it, true));
-            // A stream that appends starts at the end.
-            let offset = Some(0)
-                .filter(|_| flags & libc::O_APPEND == 0 || call.interface == Interface::Posix);
-            descriptors::open(descriptor, file, flags, offset);
-            file
-        })?
-    });
-    drop(undisturbed);
+    // The path of `O_TMPFILE` is a directory's.
+    let path = path.filter(|_| flags & libc::O_DIRECTORY == 0);
+    let file = if is_directory { None } else { opened(descriptor, path) };
+    // A stream that appends starts at the end.
+    let offset =
+        Some(0).filter(|_| flags & libc::O_APPEND == 0 || call.interface == Interface::Posix);
+    descriptors::open(descriptor, file, flags, offset);
     if let Some(file) = file {
         call.file = file;
         account(&call, now, None, 0);
     }
 }
 
+/// Asking `/proc` costs more than the opening did, so a path that once had no link in it is believed.
+fn opened(descriptor: c_int, given: Option<(c_int, &[u8])>) -> Option<u16> {
+    let again = given.and_then(|(directory, path)| match directory {
+        _ if path.starts_with(b"/") => files::known_as_real(path),
+        libc::AT_FDCWD => paths::with_room(|room| {
+            Some(files::known_as_real(paths::absolute(directory, path, room)?))
+        })?,
+        _ => None,
+    });
+    let asked = || {
+        paths::with_room(|room| {
+            let path = paths::of_descriptor(descriptor, room)?;
+            Some(paths::is_file(path).then(|| files::real(path)))
+        })
+    };
+    // There may be no `/proc`.
+    again.or_else(|| asked().unwrap_or_else(|| by_path(given?, true)))
+}
+
+fn by_path((directory, path): (c_int, &[u8]), is_opened: bool) -> Option<u16> {
+    let known = path.starts_with(b"/").then(|| files::known(path));
+    known.flatten().or_else(|| {
+        paths::with_room(|room| {
+            let path = paths::absolute(directory, path, room)?;
+            Some(paths::is_file(path).then(|| files::number(path, is_opened)))
+        })?
+    })
+}
+
 /// Ends a call on a path, which is relative to a directory's descriptor; `None` if the call failed.
 pub fn end_by_path(mut call: IoCall, path: Option<(c_int, &[u8])>) {
     let now = ticks();
-    if let Some((directory, path)) = path {
-        let _undisturbed = Undisturbed::default();
-        let file = contain(|| {
-            let path = paths::absolute(directory, path).filter(|path| paths::is_file(path))?;
-            Some(files::number(&path, false))
-        });
-        let Some(file) = file.flatten() else { return };
+    if let Some(path) = path {
+        let Some(file) = by_path(path, false) else { return };
         call.file = file;
     }
     account(&call, now, None, 0);

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
 
-use laggard_probe::{Undisturbed, contain, registry};
+use laggard_probe::{KeepErrno, contain, registry};
 
 use crate::{files, life, paths};
 
@@ -106,33 +106,33 @@ pub(crate) fn description(index: u16) -> Option<&'static Description> {
 
 #[cold]
 fn adopt(descriptor: c_int) {
-    let _undisturbed = Undisturbed::default();
+    let _errno = KeepErrno::default();
     // SAFETY: neither call changes anything. They are raw, so that nobody takes them for the program's.
     let (flags, offset) = unsafe {
         let flags = libc::syscall(libc::SYS_fcntl, descriptor, libc::F_GETFL);
         (flags, libc::syscall(libc::SYS_lseek, descriptor, 0i64, libc::SEEK_CUR))
     };
-    if flags < 0 || !life::is_owner() {
+    if flags < 0 || !life::has_own_table() {
         return;
     }
-    contain(|| {
-        let is_terminal =
-            |path: &[u8]| path.starts_with(b"/dev/pts/") || path.starts_with(b"/dev/tty");
-        let path =
-            paths::of_descriptor(descriptor).filter(|it| paths::is_file(it) && !is_terminal(it));
-        let stream = ["<stdin>", "<stdout>", "<stderr>"].get(descriptor as usize);
-        let path = path.as_deref().or(stream.map(|name| name.as_bytes()));
-        let file = path.map(|path| files::number(path, true));
-        open(descriptor, file, flags as c_int, offset.try_into().ok());
+    let is_terminal = |path: &[u8]| path.starts_with(b"/dev/pts/") || path.starts_with(b"/dev/tty");
+    let file = paths::with_room(|room| {
+        let path = paths::of_descriptor(descriptor, room)?;
+        Some((paths::is_file(path) && !is_terminal(path)).then(|| files::real(path)))
     });
+    let stream = || {
+        let name = ["<stdin>", "<stdout>", "<stderr>"].get(descriptor as usize)?;
+        contain(|| files::number(name.as_bytes(), true))
+    };
+    open(descriptor, file.flatten().or_else(stream), flags as c_int, offset.try_into().ok());
 }
 
 /// Notes a new descriptor, which has no file if it is not to be recorded.
 pub(crate) fn open(descriptor: c_int, file: Option<u16>, flags: c_int, offset: Option<u64>) {
     let Some((table, _)) = slot(descriptor) else {
-        return registry::warn("descriptors", || {
-            format!("I/O through descriptors from {MAX_DESCRIPTORS} on is not recorded")
-        });
+        let text = || format!("I/O through descriptors from {MAX_DESCRIPTORS} on is not recorded");
+        contain(|| registry::warn("descriptors", text));
+        return;
     };
     let appends = if flags & libc::O_APPEND != 0 { APPENDS } else { 0 };
     let position = offset.unwrap_or(UNKNOWN) | appends;
@@ -141,7 +141,7 @@ pub(crate) fn open(descriptor: c_int, file: Option<u16>, flags: c_int, offset: O
 
 /// Call after `new` has been made a copy of `old`.
 pub fn duplicate(old: c_int, new: c_int) {
-    if old == new || !life::is_recording() || !life::is_owner() {
+    if old == new || !life::is_recording() || !life::has_own_table() {
         return;
     }
     let Some((table, _)) = slot(new) else { return };
@@ -159,7 +159,7 @@ pub fn forget(first: u32, last: u32) {
     let Some(table) = TABLE.get().filter(|_| life::is_recording()) else { return };
     let end = table.end.load(Relaxed).min(last as usize + 1);
     let slots = table.slots.get(first as usize..end).unwrap_or_default();
-    if slots.iter().any(|slot| slot.load(Relaxed) != UNSEEN) && life::is_owner() {
+    if slots.iter().any(|slot| slot.load(Relaxed) != UNSEEN) && life::has_own_table() {
         slots.iter().for_each(|slot| table.release(slot.swap(UNSEEN, Relaxed)));
     }
 }
@@ -174,6 +174,12 @@ impl Description {
             return None;
         }
         (before & UNKNOWN == 0).then_some(before & !APPENDS)
+    }
+
+    /// Where the next transfer begins.
+    pub fn position(&self) -> Option<u64> {
+        let position = self.position.load(Relaxed);
+        (position & UNKNOWN == 0).then_some(position & !APPENDS)
     }
 
     pub fn seek(&self, offset: u64) {

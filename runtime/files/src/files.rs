@@ -1,14 +1,15 @@
-//! The files that the process has used, each once and for good.
+//! The files that the process has used, each once and for good. Finding one takes no lock.
 
+use std::hash::BuildHasher;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU16, AtomicU32, AtomicUsize};
 
 use laggard_probe::{Lock, Locked, name_for_file, registry};
 use laggard_record::Interface;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 
-use crate::Totals;
+use crate::{Totals, life};
 
 const MAX_FILES: usize = 16_384;
 /// A walk through a large tree must leave room for the files that are then opened.
@@ -35,52 +36,108 @@ pub struct File {
     /// Those that the program last gave MPI-IO.
     pub hints: Lock<Option<String>>,
     name: AtomicU32,
+    /// The path as it is.
+    bytes: &'static [u8],
+    /// Whether the kernel has given this path for a descriptor, so that there was no link in it.
+    is_real: AtomicBool,
 }
 
-/// Each path's number.
-pub type Numbers = FxHashMap<&'static str, u16>;
-
 static FILES: [AtomicPtr<File>; MAX_FILES] = [const { AtomicPtr::new(null_mut()) }; MAX_FILES];
-static NUMBERS: Lock<Numbers> = Lock::new(FxHashMap::with_hasher(FxBuildHasher));
+/// A hash table of paths, which is at most half full. A slot has a file's number plus 1, or 0.
+static INDEX: [AtomicU16; 2 * MAX_FILES] = [const { AtomicU16::new(0) }; 2 * MAX_FILES];
+static COUNT: AtomicUsize = AtomicUsize::new(0);
+static ADDING: Lock<()> = Lock::new(());
 static NAMED: AtomicU32 = AtomicU32::new(0);
+static HAS_WARNED: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn start() {
-    COMMON.iter().for_each(|path| _ = number(path.as_bytes(), true));
+    COMMON.iter().for_each(|path| _ = add(path.as_bytes()));
+}
+
+/// Keeps the files, and forgets what was done to them.
+pub(crate) fn reset() {
+    HAS_WARNED.store(false, Relaxed);
+    all().flat_map(|file| &file.totals).for_each(Totals::reset);
 }
 
 /// Holds the table still, as across a `fork`.
-pub fn hold() -> Locked<'static, Numbers> {
-    NUMBERS.lock()
+pub fn hold() -> Locked<'static, ()> {
+    ADDING.lock()
+}
+
+/// The file, or else the slot that is free for it.
+#[inline(always)]
+fn search(path: &[u8]) -> Result<&'static File, &'static AtomicU16> {
+    let mut at = FxBuildHasher.hash_one(path) as usize;
+    loop {
+        let slot = &INDEX[at % INDEX.len()];
+        let file = slot.load(Acquire).checked_sub(1).and_then(get).ok_or(slot)?;
+        if file.bytes == path {
+            return Ok(file);
+        }
+        at = at.wrapping_add(1);
+    }
+}
+
+/// The number of a path that has been seen.
+#[inline(always)]
+pub(crate) fn known(path: &[u8]) -> Option<u16> {
+    search(path).ok().map(|file| file.number)
+}
+
+/// The same, if it has been [`real`].
+#[inline(always)]
+pub(crate) fn known_as_real(path: &[u8]) -> Option<u16> {
+    search(path).ok().filter(|file| file.is_real.load(Relaxed)).map(|file| file.number)
+}
+
+/// The number of an open file, by the path that the kernel gives for it.
+pub(crate) fn real(path: &[u8]) -> u16 {
+    let number = number(path, true);
+    get(number).filter(|_| number != OTHERS).inspect(|file| file.is_real.store(true, Relaxed));
+    number
 }
 
 pub(crate) fn number(path: &[u8], is_opened: bool) -> u16 {
-    let mut numbers = NUMBERS.lock();
-    let path = laggard_probe::as_text(path);
-    if let Some(&known) = numbers.get(path.as_str()) {
-        return known;
+    if let Some(number) = known(path) {
+        return number;
     }
-    if numbers.len() >= if is_opened { MAX_FILES } else { MAX_UNOPENED } {
-        drop(numbers);
-        if is_opened {
-            registry::warn("files", || {
-                format!(
-                    "a process used more than {MAX_FILES} files; the rest are summed as \"<other files>\""
-                )
-            });
-        }
-        return OTHERS;
+    if COUNT.load(Relaxed) < if is_opened { MAX_FILES } else { MAX_UNOPENED } {
+        // A child that ran no fork handler may find the lock held for ever.
+        return life::is_owner().then(|| add(path)).flatten().unwrap_or(OTHERS);
     }
-    let (number, path) = (numbers.len() as u16, &*path.leak());
-    let (totals, hints, name) = Default::default();
-    let file = Box::new(File { number, path, totals, hints, name });
-    FILES[usize::from(number)].store(Box::into_raw(file), Release);
-    numbers.insert(path, number);
-    number
+    if is_opened && !HAS_WARNED.swap(true, Relaxed) {
+        registry::warn("files", || {
+            format!(
+                "a process used more than {MAX_FILES} files; the rest are summed as \"<other files>\""
+            )
+        });
+    }
+    OTHERS
+}
+
+#[cold]
+fn add(path: &[u8]) -> Option<u16> {
+    let _adding = hold();
+    let slot = match search(path) {
+        Ok(file) => return Some(file.number),
+        Err(slot) => slot,
+    };
+    let count = COUNT.load(Relaxed);
+    let place = FILES.get(count)?;
+    let text = &*laggard_probe::as_text(path).leak();
+    let bytes = if text.as_bytes() == path { text.as_bytes() } else { path.to_vec().leak() };
+    let (number, (totals, hints, name, is_real)) = (count as u16, Default::default());
+    let file = File { number, path: text, totals, hints, name, bytes, is_real };
+    place.store(Box::into_raw(Box::new(file)), Release);
+    slot.store(number + 1, Release);
+    COUNT.store(count + 1, Relaxed);
+    Some(number)
 }
 
 #[inline(always)]
 pub(crate) fn get(number: u16) -> Option<&'static File> {
-    // SAFETY: the pointer is null or from `number`, which never frees it.
+    // SAFETY: the pointer is null or from `add`, which never frees it.
     unsafe { FILES.get(usize::from(number))?.load(Acquire).as_ref() }
 }
 
@@ -112,9 +169,5 @@ impl File {
         NAMED.fetch_add(1, Relaxed);
         self.name.store(name_for_file(self.path), Relaxed);
         self.name.load(Relaxed)
-    }
-
-    pub(crate) fn reset(&self) {
-        self.totals.iter().for_each(Totals::reset);
     }
 }

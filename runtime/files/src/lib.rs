@@ -12,9 +12,9 @@ mod paths;
 mod stripes;
 mod totals;
 
-pub use calls::{begin, end, end_by_path, end_open, open_mpi};
+pub use calls::{begin, end, end_by_path, end_open, open_mpi, position, unread};
 pub use descriptors::{duplicate, forget};
-pub use files::{File, Numbers, all, hold};
-pub use life::{is_on, may_finish, note_collector, reset_in_child, start};
+pub use files::{File, all, hold};
+pub use life::{is_on, may_finish, note_collector, note_sharing, reset_in_child, start};
 pub use stripes::Stripes;
 pub use totals::{Flow, Totals};

@@ -11,6 +11,8 @@ use crate::{descriptors, files};
 /// The process that the tables describe, or 0.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
+/// Whether it has ever started a child that may run in its memory.
+static MAY_SHARE: AtomicBool = AtomicBool::new(false);
 static HAS_COLLECTOR: AtomicBool = AtomicBool::new(false);
 /// The calls that would have started the collector, had that been safe.
 static PUT_OFF: AtomicU32 = AtomicU32::new(0);
@@ -42,6 +44,20 @@ pub(crate) fn is_owner() -> bool {
     OWNER.load(Relaxed) == std::process::id()
 }
 
+/// Call before `vfork` or `clone`.
+pub fn note_sharing() {
+    if is_recording() {
+        MAY_SHARE.store(true, Relaxed);
+    }
+}
+
+/// Whether the table of descriptors is the caller's to change. In most processes this takes no
+/// system call.
+#[inline(always)]
+pub(crate) fn has_own_table() -> bool {
+    !MAY_SHARE.load(Relaxed) || is_owner()
+}
+
 /// Call once the process has a collector.
 pub fn note_collector() {
     HAS_COLLECTOR.store(true, Relaxed);
@@ -54,7 +70,8 @@ pub fn reset_in_child() {
         OWNER.store(std::process::id(), Relaxed);
         IS_FORKED.store(true, Relaxed);
         PUT_OFF.store(0, Relaxed);
-        files::all().for_each(files::File::reset);
+        files::reset();
+        MAY_SHARE.store(false, Relaxed);
     }
 }
 

@@ -1,10 +1,14 @@
-//! What a descriptor or a relative path names. Call these [`Undisturbed`](laggard_probe::Undisturbed).
-//!
-//! Buffers are on the heap: the caller may be a signal handler on a small stack.
+//! What a descriptor or a relative path names. Each function keeps `errno`.
 
 use std::ffi::c_int;
+use std::io::Write;
 
-const LONGEST: usize = libc::PATH_MAX as usize;
+use laggard_probe::{KeepErrno, Undisturbed, contain};
+
+/// The caller may be a signal handler on a small stack.
+const ON_STACK: usize = 384;
+/// A directory, and a path within it.
+const LONGEST: usize = 2 * libc::PATH_MAX as usize;
 
 /// The kernel's own files are no I/O, and allocators read them while they start.
 const VIRTUAL: [&[u8]; 3] = [b"/proc/", b"/sys/", b"/memfd:"];
@@ -18,40 +22,53 @@ pub(crate) fn is_file(path: &[u8]) -> bool {
         && !path.strip_prefix(b"/dev/shm/").is_some_and(|name| is_among(name, &SEGMENTS))
 }
 
-/// The path with links followed, or the kernel's word for a socket or a pipe.
-pub(crate) fn of_descriptor(descriptor: c_int) -> Option<Vec<u8>> {
-    let link = format!("/proc/thread-self/fd/{descriptor}\0");
-    let mut path = Vec::<u8>::with_capacity(LONGEST);
-    // SAFETY: the link's name is terminated, and the kernel fills as many bytes as it says.
-    unsafe {
-        let len = libc::readlink(link.as_ptr().cast(), path.as_mut_ptr().cast(), LONGEST);
-        path.set_len(len.try_into().ok()?);
-    }
-    path.truncate(path.strip_suffix(b" (deleted)").unwrap_or(&path).len());
-    Some(path)
+/// Gives `work` room for a path. If it fails, it is tried again with room for the longest.
+#[inline(always)]
+pub(crate) fn with_room<T>(work: impl Fn(&mut [u8]) -> Option<T>) -> Option<T> {
+    let on_heap = || {
+        let _undisturbed = Undisturbed::default();
+        work(&mut vec![0; LONGEST])
+    };
+    contain(|| work(&mut [0; ON_STACK]).or_else(on_heap))?
 }
 
-fn working_directory() -> Option<Vec<u8>> {
-    let mut path = Vec::<u8>::with_capacity(LONGEST);
-    // SAFETY: the kernel fills as many bytes as it says, of which the last is a terminator.
-    unsafe {
-        let len = libc::syscall(libc::SYS_getcwd, path.as_mut_ptr(), LONGEST);
-        path.set_len(usize::try_from(len).ok()?.checked_sub(1)?);
-    }
-    Some(path)
+/// The path with links followed, or the kernel's word for a socket or a pipe.
+pub(crate) fn of_descriptor(descriptor: c_int, room: &mut [u8]) -> Option<&[u8]> {
+    let (_errno, mut link) = (KeepErrno::default(), [0u8; 40]);
+    write!(&mut link[..], "/proc/thread-self/fd/{descriptor}").ok()?;
+    // SAFETY: the link's name is terminated, and the kernel writes at most the length given.
+    let len = unsafe { libc::readlink(link.as_ptr().cast(), room.as_mut_ptr().cast(), room.len()) };
+    // One that fills the room may have been cut short.
+    let path = &room[..usize::try_from(len).ok().filter(|len| *len < room.len())?];
+    Some(path.strip_suffix(b" (deleted)").unwrap_or(path))
+}
+
+/// It is asked for each time: `nftw` and others change it where no wrapper sees.
+fn working_directory(room: &mut [u8]) -> Option<&[u8]> {
+    let _errno = KeepErrno::default();
+    // SAFETY: the kernel writes at most the length given.
+    let len = unsafe { libc::syscall(libc::SYS_getcwd, room.as_mut_ptr(), room.len()) };
+    room.get(..usize::try_from(len).ok()?.checked_sub(1)?)
 }
 
 /// `path` as the `at` functions take it. Links are not followed, which would be I/O of our own.
-pub(crate) fn absolute(directory: c_int, path: &[u8]) -> Option<Vec<u8>> {
-    let mut whole = match directory {
-        _ if path.starts_with(b"/") => Vec::new(),
-        libc::AT_FDCWD => working_directory()?,
-        _ => of_descriptor(directory)?,
+pub(crate) fn absolute<'a>(directory: c_int, path: &[u8], room: &'a mut [u8]) -> Option<&'a [u8]> {
+    let start = match directory {
+        _ if path.starts_with(b"/") => b"",
+        libc::AT_FDCWD => working_directory(room)?,
+        _ => of_descriptor(directory, room)?,
     };
-    for part in path.split(|&byte| byte == b'/').filter(|part| !matches!(*part, b"" | b".")) {
-        whole.extend((!whole.ends_with(b"/")).then_some(b'/'));
-        whole.extend(part);
+    let mut len = start.strip_suffix(b"/").unwrap_or(start).len();
+    let parts = path.split(|&byte| byte == b'/');
+    let mut parts = parts.filter(|part| !matches!(*part, b"" | b".")).peekable();
+    // The start has no links, so its parents are known.
+    while parts.next_if(|part| *part == b"..").is_some() {
+        len = room[..len].iter().rposition(|&byte| byte == b'/').unwrap_or(0);
     }
-    whole.extend(whole.is_empty().then_some(b'/'));
-    Some(whole)
+    for part in parts {
+        room.get_mut(len + 1..len + 1 + part.len())?.copy_from_slice(part);
+        room[len] = b'/';
+        len += 1 + part.len();
+    }
+    Some(if len == 0 { b"/" } else { &room[..len] })
 }

@@ -61,6 +61,13 @@ impl Flow {
         }
     }
 
+    /// Undoes the last byte, if there is one.
+    pub(crate) fn take_back(&self) {
+        if self.bytes.fetch_update(Relaxed, Relaxed, |bytes| bytes.checked_sub(1)).is_ok() {
+            self.reached.store(self.reached.load(Relaxed).max(2) - 1, Relaxed);
+        }
+    }
+
     fn words(&self) -> impl Iterator<Item = &AtomicU64> {
         let Self { by_size, bytes, time, first, last, jumps, collective, reached } = self;
         by_size.iter().chain([bytes, time, first, last, jumps, collective, reached])
