@@ -105,6 +105,7 @@ def operators(fleet):
     from laggard.fleet import col, count
 
     jobs, job = fleet.jobs, col("job_id")
+    largest = jobs.filter(job <= 12).sort("bytes", descending=True)
     widest = fleet.files.group("key", stripe_count=col("stripe_count").max())
     joined = jobs.select("key", "job_id", "stripe_count").join(
         widest.filter(col("stripe_count") > 1), "key", "left"
@@ -138,6 +139,13 @@ def operators(fleet):
             [(4, 4), (1, None)],
         ),
         (jobs.filter(col("date") > "2024-03-02").group(ids=job.sum()), [(26,)]),
+        (largest.select("job_id").limit(3), [(12,), (11,), (10,)]),
+        (
+            largest.add(bytes=-job).limit(2).select("bytes").join(jobs.group(all=job.max()), []),
+            [(-12, 12), (-11, 12)],
+        ),
+        (largest.select("job_id").limit(2).group(ids=job.sum()), [(23,)]),
+        (largest.limit(1).select("job_id").union(largest.limit(1)), [(12,), (12,)]),
         (jobs.percentile("job_id", 0, 50, 87.5), [(1, 6.5, 10.625)]),
         (
             jobs.filter(job > 0).bin("job_id", [10, 2, 5], last=job.max()),

@@ -23,7 +23,8 @@ class Query:
     _run: Callable[[str], pyarrow.Table] = dataclasses.field(repr=False)
     _sql: str = dataclasses.field(repr=False)
     columns: tuple[str, ...]
-    # Each column, and whether it descends. SQL forgets the order of a subquery.
+    # Each column, and whether it descends. SQL forgets the order of a subquery. A column that
+    # has since been dropped or replaced is kept under a name that is not among `columns`.
     _order: tuple[tuple[str, bool], ...] = dataclasses.field(default=(), repr=False)
 
     def filter(self, condition: Expression) -> Query:
@@ -40,10 +41,16 @@ class Query:
         self._check(names)
         all_ = {it: col(it) for it in names} | {k: formula("{}", v) for k, v in computed.items()}
         self._check(name for it in all_.values() for name in it.names)
+        columns, order = tuple(all_), []
+        for name, down in self._order:
+            kept = name
+            if name not in names or name in computed:
+                while kept in all_ or kept in self.columns:
+                    kept += "_order"
+                all_[kept] = col(name)
+            order.append((kept, down))
         cells = ", ".join(f"{it.sql} AS {quoted(name)}" for name, it in all_.items())
-        is_ordered = all(name in names and name not in computed for name, _ in self._order)
-        order = self._order if is_ordered else ()
-        return Query(self._run, f"SELECT {cells} FROM ({self._sql})", tuple(all_), order)
+        return Query(self._run, f"SELECT {cells} FROM ({self._sql})", columns, tuple(order))
 
     def add(self, /, **computed: Operand) -> Query:
         """These columns too."""
@@ -53,7 +60,7 @@ class Query:
         """A row for each value of the keys, in their order; without keys, one row."""
         if both := set(keys) & set(aggregates):
             raise ValueError(f"{both.pop()!r} is both a key and a result")
-        query = self.select(*keys, **aggregates)
+        query = self.sort().select(*keys, **aggregates)
         by = f" GROUP BY {', '.join(map(quoted, keys))}" if keys else ""
         return Query(self._run, query._sql + by, query.columns).sort(*keys)
 
@@ -68,7 +75,8 @@ class Query:
             raise ValueError(f"a join is inner or left, and not {how!r}")
         if self._run != other._run:
             raise ValueError("the two queries are of different fleets")
-        cells = {name: f"a.{quoted(name)}" for name in self.columns}
+        hidden = [name for name, _ in self._order if name not in self.columns]
+        cells = {name: f"a.{quoted(name)}" for name in [*self.columns, *hidden]}
         for name in (it for it in other.columns if it not in keys):
             alias = name
             while alias in cells:
@@ -77,7 +85,7 @@ class Query:
         listed = ", ".join(f"{cell} AS {quoted(name)}" for name, cell in cells.items())
         equal = " AND ".join(f"a.{it} = b.{it}" for it in map(quoted, keys)) or "true"
         sql = f"SELECT {listed} FROM ({self._sql}) a {how} JOIN ({other._sql}) b ON {equal}"
-        return Query(self._run, sql, tuple(cells), self._order)
+        return Query(self._run, sql, tuple(it for it in cells if it not in hidden), self._order)
 
     def sort(self, *names: str, descending: bool = False) -> Query:
         """Nulls come last, and the other columns break ties."""
@@ -88,7 +96,7 @@ class Query:
         """The first rows."""
         if rows < 0:
             raise ValueError(f"there cannot be {rows} rows")
-        return dataclasses.replace(self, _sql=f"{self._sorted()} LIMIT {int(rows)}")
+        return dataclasses.replace(self, _sql=f"{self._sorted('*')} LIMIT {int(rows)}")
 
     def percentile(self, name: str, *percents: float, by: Sequence[str] = ()) -> Query:
         """A column for each, named like `p50` and `p99_9`."""
@@ -101,12 +109,14 @@ class Query:
 
     def union(self, *others: Query) -> Query:
         """The rows of all, which have at least this one's columns."""
-        parts = [f"({it.select(*self.columns)._sql})" for it in (self, *others)]
+        if any(it._run != self._run for it in others):
+            raise ValueError("the queries are of different fleets")
+        parts = [f"({it.sort().select(*self.columns)._sql})" for it in (self, *others)]
         return Query(self._run, f"SELECT * FROM ({' UNION ALL '.join(parts)})", self.columns)
 
     def arrow(self) -> pyarrow.Table:
         """The answer in Arrow."""
-        return self._run(self._sorted())
+        return self._run(self._sorted(", ".join(map(quoted, self.columns))))
 
     def rows(self) -> list[dict[str, Any]]:
         """The answer as a dictionary for each row."""
@@ -120,13 +130,14 @@ class Query:
         """The answer in polars."""
         return cast("polars.DataFrame", need("polars").from_arrow(self.arrow()))
 
-    def _sorted(self) -> str:
+    def _sorted(self, cells: str) -> str:
         order = dict(self._order)
         order |= {it: False for it in self.columns if order and it not in order}
         terms = [
             f"{quoted(it)} {'DESC' if down else 'ASC'} NULLS LAST" for it, down in order.items()
         ]
-        return f"SELECT * FROM ({self._sql})" + (f" ORDER BY {', '.join(terms)}" if terms else "")
+        by = f" ORDER BY {', '.join(terms)}" if terms else ""
+        return f"SELECT {cells} FROM ({self._sql}){by}"
 
     def _check(self, names: Iterable[str]) -> None:
         for name in names:
