@@ -133,6 +133,11 @@ def test_a_name_is_followed_to_the_file_that_it_means_at_the_time(laggard):
     assert found == {"x/f": [21, 1], "y/f": [10, 0], f"{'d' * 200}/" * 3 + "deep": [3, 1]}
 
 
+def test_each_opening_of_a_file_is_in_order_by_itself(laggard):
+    scenario(laggard, "halves")
+    assert pick(totals(laggard, "halves"), "reads consecutive_reads") == [200, 198]
+
+
 def test_recording_outlasts_the_exec_of_no_program_and_ends_with_quick_exit(laggard):
     scenario(laggard, "absent")
     assert totals(laggard, "after")["bytes_written"] == 3

@@ -226,6 +226,13 @@ static void names(void) {
     assert(stat("deep", &status) == 0);
 }
 
+/* As two threads might, each in its half of a file. */
+static void halves(void) {
+    put("halves", 2000);
+    const int first = open("halves", O_RDONLY), second = open("halves", O_RDONLY);
+    for (int at = 0; at < 1000; at += 10) assert(read(first, data, ten) == 10 && pread(second, data, ten, 1000 + at) == 10);
+}
+
 static void absent(void) {
     put("after", 1);
     assert(execlp("no-such-program", "", NULL) == -1 && execl("no-such-program", "", NULL) == -1);
@@ -246,6 +253,7 @@ int main(int count, char **arguments) {
     SCENARIO(scans);
     SCENARIO(again);
     SCENARIO(names);
+    SCENARIO(halves);
     SCENARIO(absent);
     return 2;
 }

@@ -39,10 +39,15 @@ pub fn begin(descriptor: Option<c_int>, interface: Interface, action: IoAction) 
 pub fn end(mut call: IoCall, offset: Option<u64>, result: Option<u64>) {
     let now = ticks();
     let description = descriptors::description(call.position);
+    let mut continues = false;
     let (offset, bytes) = match (call.action, result) {
         (IoAction::Read | IoAction::Write, Some(bytes)) => {
-            let own = || description?.advance(bytes, call.action == IoAction::Write);
-            (offset.or_else(own), bytes)
+            let is_write = call.action == IoAction::Write;
+            let offset = offset.or_else(|| description?.advance(bytes, is_write));
+            if let Some((description, offset)) = description.zip(offset) {
+                continues = description.continues(offset, bytes, is_write);
+            }
+            (offset, bytes)
         }
         (IoAction::Seek, Some(position)) => {
             description.inspect(|description| description.seek(position));
@@ -54,15 +59,15 @@ pub fn end(mut call: IoCall, offset: Option<u64>, result: Option<u64>) {
             (None, 0)
         }
     };
-    account(&call, now, offset, bytes);
+    account(&call, now, offset, bytes, continues);
 }
 
 #[inline(always)]
-fn account(call: &IoCall, now: u64, offset: Option<u64>, bytes: u64) {
+fn account(call: &IoCall, now: u64, offset: Option<u64>, bytes: u64, continues: bool) {
     let Some(file) = files::get(call.file).filter(|_| call.is_recorded()) else { return };
     // Counters on two CPUs may differ by a few ticks.
     let (end, totals) = (now.max(call.start), &file.totals[call.interface as usize]);
-    totals.add(call, end, offset, bytes);
+    totals.add(call, end, offset, bytes, continues);
     if !laggard_probe::is_enabled() || !life::may_record(call.action) {
         return;
     }
@@ -108,7 +113,7 @@ pub fn end_open(mut call: IoCall, descriptor: c_int, flags: c_int, path: Option<
     descriptors::open(descriptor, file, flags, offset);
     if let Some(file) = file {
         call.file = file;
-        account(&call, now, None, 0);
+        account(&call, now, None, 0, false);
     }
 }
 
@@ -148,7 +153,7 @@ pub fn end_by_path(mut call: IoCall, path: Option<(c_int, &[u8])>) {
         let Some(file) = by_path(path, false) else { return };
         call.file = file;
     }
-    account(&call, now, None, 0);
+    account(&call, now, None, 0, false);
 }
 
 /// The number of a file that MPI-IO has opened, or been given new hints for.

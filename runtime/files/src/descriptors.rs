@@ -24,9 +24,11 @@ const UNKNOWN: u64 = 1 << 63;
 /// Also there: every write goes to the end, wherever that is.
 const APPENDS: u64 = 1 << 62;
 
-#[repr(align(16))]
+#[repr(align(32))]
 pub(crate) struct Description {
     position: AtomicU64,
+    /// Where the last transfer ended, twice over, plus 1 if it wrote.
+    reached: AtomicU64,
     users: AtomicU32,
     file: AtomicU16,
 }
@@ -74,12 +76,13 @@ impl Table {
     /// Neighbouring descriptors get descriptions on different cache lines.
     fn describe(&self, descriptor: c_int, file: u16, position: u64) -> u16 {
         let indices =
-            (0..MAX_DESCRIPTORS).map(|at| (4 * descriptor as usize + at) % MAX_DESCRIPTORS);
+            (0..MAX_DESCRIPTORS).map(|at| (2 * descriptor as usize + at) % MAX_DESCRIPTORS);
         for index in indices {
             let description = &self.descriptions[index];
             if description.users.compare_exchange(0, 1, Acquire, Relaxed).is_ok() {
                 description.file.store(file, Relaxed);
                 description.position.store(position, Relaxed);
+                description.reached.store(u64::MAX, Relaxed);
                 return index as u16 + FIRST;
             }
         }
@@ -174,6 +177,14 @@ impl Description {
             return None;
         }
         (before & UNKNOWN == 0).then_some(before & !APPENDS)
+    }
+
+    /// Notes a transfer, and returns whether it carries on from the one before.
+    #[inline(always)]
+    pub fn continues(&self, offset: u64, bytes: u64, is_write: bool) -> bool {
+        let (mark, before) = (|at: u64| at << 1 | u64::from(is_write), self.reached.load(Relaxed));
+        self.reached.store(mark(offset.wrapping_add(bytes)), Relaxed);
+        before == mark(offset)
     }
 
     /// Where the next transfer begins.

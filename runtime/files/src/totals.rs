@@ -17,7 +17,8 @@ pub struct Flow {
     pub first: AtomicU64,
     /// When the last ended, or 0.
     pub last: AtomicU64,
-    /// Those that did not begin where the previous one ended. The first is one of them.
+    /// Those that did not begin where the previous one ended, nor the previous one through the same
+    /// opening. The first is one of them.
     pub jumps: AtomicU64,
     /// Those that were collective.
     pub collective: AtomicU64,
@@ -40,7 +41,7 @@ pub struct Totals {
 
 impl Flow {
     #[inline(always)]
-    fn add(&self, call: &IoCall, end: u64, offset: Option<u64>, bytes: u64) {
+    fn add(&self, call: &IoCall, end: u64, offset: Option<u64>, bytes: u64, continues: bool) {
         self.by_size[usize::from(bytes > 1 << 10) + usize::from(bytes > 1 << 20)]
             .fetch_add(1, Relaxed);
         self.bytes.fetch_add(bytes, Relaxed);
@@ -52,7 +53,8 @@ impl Flow {
         }
         // With no offset, it appends or uses a stream, which goes on from where it was.
         let begins = offset.map_or(reached.max(1), |offset| offset + 1);
-        if begins != reached {
+        // Read-ahead follows each opening of a file by itself.
+        if begins != reached && (!continues || reached == 0) {
             self.jumps.fetch_add(1, Relaxed);
         }
         self.reached.store(begins.wrapping_add(bytes), Relaxed);
@@ -76,10 +78,17 @@ impl Flow {
 
 impl Totals {
     #[inline(always)]
-    pub(crate) fn add(&self, call: &IoCall, end: u64, offset: Option<u64>, bytes: u64) {
+    pub(crate) fn add(
+        &self,
+        call: &IoCall,
+        end: u64,
+        offset: Option<u64>,
+        bytes: u64,
+        continues: bool,
+    ) {
         let time = match call.action {
-            IoAction::Read => return self.reads.add(call, end, offset, bytes),
-            IoAction::Write => return self.writes.add(call, end, offset, bytes),
+            IoAction::Read => return self.reads.add(call, end, offset, bytes, continues),
+            IoAction::Write => return self.writes.add(call, end, offset, bytes, continues),
             IoAction::Sync if self.writes.last.load(Relaxed) != 0 => {
                 self.writes.last.store(end, Relaxed);
                 &self.writes.time

@@ -33,7 +33,7 @@ row! {
         last_read_ns: Option<u64>, "ns" "When the last read ended",
         first_write_ns: Option<u64>, "ns" "When the first write began",
         last_write_ns: Option<u64>, "ns" "When the last write, flush or sync ended",
-        consecutive_reads: u64, "count" "Reads that began where the previous read ended",
+        consecutive_reads: u64, "count" "Reads that began where the previous read ended, of the process or of that descriptor",
         consecutive_writes: u64, "count" "The same, for writes",
         reads_up_to_1kib: u64, "count" "Reads of at most 1,024 bytes",
         writes_up_to_1kib: u64, "count" "The same, for writes",
