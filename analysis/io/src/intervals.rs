@@ -78,18 +78,64 @@ fn interval(at: usize, record: &Record, side: usize) -> Option<Interval> {
     })
 }
 
+/// When the calls of a run's interval ended. A log's may be pushed past that.
+fn last_call(job: &Job, it: &Interval) -> f64 {
+    let mut bursts = job.bursts.get(&(it.record, it.side)).into_iter().flatten();
+    let burst = bursts.find(|burst| burst.first_s == it.start).map(|burst| burst.last_s);
+    let whole = job.records[it.record].sides[it.side].last_s;
+    if job.log.is_some() { f64::INFINITY } else { burst.unwrap_or(whole) }
+}
+
 fn push_back(job: &Job, lane: &mut [Interval]) {
+    const ROUNDING_S: f64 = 1e-6;
     lane.sort_by(|a, b| a.start.total_cmp(&b.start));
-    let mut free = 0.0f64;
-    for it in lane {
-        let (first, length) = (it.start, it.length());
+    let lasts: Vec<_> = lane.iter().map(|it| last_call(job, it)).collect();
+    let (mut free, mut busy_until, mut begun) = (0.0f64, 0.0f64, 0);
+    for (at, &last) in lasts.iter().enumerate() {
+        while begun <= at || lane.get(begun).is_some_and(|it| it.start <= busy_until) {
+            (busy_until, begun) = (busy_until.max(lasts[begun]), begun + 1);
+        }
+        let it = &mut lane[at];
+        let (first, length) = (it.start, it.length().min(last - it.start));
         it.start = first.max(free);
         it.end = it.start + length;
-        // A run's threads overlap, and its timestamps are exact, so no interval may pass its last.
-        let last = job.records[it.record].sides[it.side].last_s;
-        if job.log.is_none() && it.end > last {
+        // One thread's calls fit in before the process's next pause. These overlapped, on several.
+        if it.end > busy_until + ROUNDING_S {
             (it.start, it.end) = (first.max(last - length), last);
         }
         free = free.max(it.end);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Side;
+    use crate::sweep::sweep;
+
+    /// Of one process that writes files, each in bursts of a first moment, a last and a time.
+    fn io_time(files: &[&[[f64; 3]]]) -> f64 {
+        let mut job = Job { nprocs: 1, ..Job::default() };
+        for (at, bursts) in files.iter().enumerate() {
+            let burst =
+                |&[first_s, last_s, time_s]: &[f64; 3]| Burst { first_s, last_s, time_s, bytes: 1 };
+            let bursts: Vec<_> = bursts.iter().map(burst).collect();
+            let written = Side { last_s: bursts[bursts.len() - 1].last_s, ..Side::default() };
+            let sides = [Side::default(), written];
+            job.records.push(Record { file: at as u64, rank: Some(0), sides, ..Record::default() });
+            job.bursts.insert((at, 1), bursts);
+        }
+        sweep(&shortened(&job)).union_s
+    }
+
+    #[test]
+    fn threads_that_write_together_take_the_time_once() {
+        let checkpoints: &[_] = &[[0.0, 1.0, 1.0], [10.0, 11.0, 1.0], [20.0, 21.0, 1.0]];
+        assert_eq!(io_time(&[checkpoints; 8]), 3.0);
+    }
+
+    #[test]
+    fn one_thread_takes_the_time_of_all_its_calls() {
+        assert_eq!(io_time(&[&[[0.0, 10.0, 6.0]], &[[1.0, 5.0, 2.0]]]), 8.0);
     }
 }
