@@ -16,6 +16,10 @@ def write(laggard, uses, **settings):
     return Log(uses, **settings).write(laggard.directory / "job.darshan")
 
 
+def pick(found, *keys):
+    return [found[key] for key in keys]
+
+
 def causes(found):
     return [it["cause"] for it in found["findings"]]
 
@@ -62,6 +66,11 @@ PLANTED = {
     "striped": ([Use(SHARED, -1, requests=640, targets=range(16))], [], None),
     "one rank": ([Use(SHARED, -1, slowest=(7, 0.99))], ["imbalance"], "collective"),
     "small": (each(64, requests=9000, size=100, reads=True), ["small-requests"], "read-ahead"),
+    "small files": (
+        [Use(f"/scratch/{n}", n % 64, requests=1, size=900, reads=True) for n in range(640)],
+        ["small-requests"],
+        "fewer files, and keeping them open: each open moved only 900 B",
+    ),
     "jumps": (
         each(64, requests=900, size=MIB // 4, consecutive=False),
         ["nonconsecutive"],
@@ -237,7 +246,6 @@ def test_a_run_has_the_totals_and_phases_of_what_it_did(laggard):
     posix = laggard.io("summary", "run")["posix"]
     assert (posix["bytes_written"], posix["writes_up_to_1kib"]) == (1_200_000, 12_000)
     found = laggard.io("diagnose", "run")
-    # One preemption makes /dev/zero the first.
     (file,) = [it for it in found["bottlenecks"] if it["path"] == str(laggard.directory / "out")]
     assert file["small_share"] == 1
     starts = [it["start_s"] for it in found["covering_set"] if it["path"] == file["path"]]
@@ -246,6 +254,48 @@ def test_a_run_has_the_totals_and_phases_of_what_it_did(laggard):
     (plot,) = [it for it in sections["io"] if it["kind"] == "plot"]
     assert {it["name"] for it in plot["series"]} >= {"All I/O", "out"}
     assert "--store" in sections["jobs"][0]["command"]
+
+
+def test_waiting_for_a_pipe_is_not_slow_io(laggard):
+    script = (
+        "(sleep 0.5; dd if=/dev/zero bs=10 count=300 status=none) | dd bs=10 of=out status=none"
+    )
+    laggard.cli("run", "--io", "-o", "run", "--", "sh", "-c", script)
+    found = laggard.io("diagnose", "run")
+    assert pick(found["factors"], "bytes_read", "bytes_written") == [0, 3000]
+    assert [it["path"] for it in found["bottlenecks"]] == [str(laggard.directory / "out")]
+    assert "on <stdin>" in found["notes"][0]
+    assert laggard.io("summary", "run")["posix"]["bytes_read"] == 6000
+
+
+@pytest.mark.parametrize(("names", "pattern"), [("a b c", "N-N"), ("a a a", "N-1"), ("a", "1-1")])
+def test_without_mpi_processes_make_the_pattern(laggard, names, pattern):
+    script = f"for name in {names}; do dd if=/dev/zero of=$name count=9 status=none; done"
+    laggard.cli("run", "--io", "-o", "run", "--", "sh", "-c", script)
+    assert laggard.io("diagnose", "run")["pattern"] == pattern
+
+
+@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+def test_a_rank_s_children_are_that_rank(mpi):
+    script = """[ $PMI_RANK = 3 ] || exit 0
+        for i in 1 2 3 4; do dd if=/dev/zero bs=1k count=300 status=none >>out; done"""
+    mpi.cli("run", "--io", "-o", "run", "--", *mpi.mpirun(4), "sh", "-c", script)
+    found = mpi.io("diagnose", "run")
+    (file,) = found["bottlenecks"]
+    assert (found["nprocs"], found["pattern"]) == (4, "1-1")
+    assert pick(file, "processes", "busiest_rank", "busiest_share") == [1, 3, 1]
+
+
+@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+def test_bytes_that_mpi_io_moves_unseen_are_said_to_be_missing(mpi):
+    mpi.cli("run", "--io", "-o", "run", "--", *mpi.mpirun(2), mpi.build("mpi_posted.c"))
+    found = mpi.io("diagnose", "run")
+    assert found["partial"] and "posted.dat by calls that are not recorded" in found["notes"][-1]
+
+
+def test_lmt_is_not_said_to_be_of_another_time_if_nothing_was_on_lustre(laggard):
+    found = laggard.io("diagnose", write(laggard, each()), "--lmt", lmt_csv(laggard))
+    assert "none of its files is known to be on Lustre" in found["notes"][0]
 
 
 def test_a_run_without_io_says_how_to_record_it(laggard):

@@ -86,18 +86,26 @@ impl<'a> Files<'a> {
     pub fn pattern(&self, job: &Job) -> Option<&'static str> {
         let (counts, mut private) = (job.counts_once(), FxHashMap::<u32, f64>::default());
         let (mut by_all, mut by_some) = (0.0, 0.0);
+        let moves = |it: &&Record| counts(it) && it.bytes() > 0;
+        // Without MPI, the processes that moved anything stand for the ranks.
+        let among = |records: &[&Record]| match job.nprocs {
+            1 => users(job, records.iter().copied().filter(moves)),
+            _ => processes(job, records),
+        };
+        let all = if job.nprocs == 1 { among(self.all()) } else { job.nprocs };
         for records in self.each() {
+            let Some(first) = records.iter().copied().find(moves) else { continue };
             let bytes = sum(records.iter().filter(|it| counts(it)).map(|it| it.bytes())) as f64;
-            match processes(job, records) {
-                1 => *private.entry(records[0].process).or_default() += bytes,
-                some if some < job.nprocs => by_some += bytes,
+            match among(records) {
+                1 => *private.entry(job.user_of(first)).or_default() += bytes,
+                some if some < all => by_some += bytes,
                 _ => by_all += bytes,
             }
         }
         let most = private.values().copied().fold(0.0, f64::max);
         let alone = match private.values().filter(|it| **it * 16.0 >= most).count() {
             1 => "1-1",
-            some if some * 10 < job.nprocs as usize * 9 => "N-M",
+            some if some * 10 < all as usize * 9 => "N-M",
             _ => "N-N",
         };
         let kinds = [(private.values().sum(), alone), (by_some, "N-M"), (by_all, "N-1")];
@@ -106,13 +114,16 @@ impl<'a> Files<'a> {
     }
 }
 
-/// How many processes these records are of.
+fn users<'a>(job: &Job, records: impl Iterator<Item = &'a Record>) -> u32 {
+    records.map(|it| job.user_of(it)).collect::<FxHashSet<_>>().len() as u32
+}
+
+/// How many ranks these records are of.
 pub(crate) fn processes(job: &Job, records: &[&Record]) -> u32 {
     match records {
         _ if records.iter().any(|it| it.rank.is_none()) => job.nprocs,
         [_] => 1,
-        _ => (records.iter().map(|it| it.process).collect::<FxHashSet<_>>().len() as u32)
-            .min(job.nprocs),
+        _ => users(job, records.iter().copied()).min(job.nprocs),
     }
 }
 
@@ -122,7 +133,7 @@ impl Factors {
     pub fn of(job: &Job, records: &[&Record], counts: impl Fn(&Record) -> bool) -> Self {
         let through = |interface| {
             let records = records.iter().copied().filter(|it| it.interface == interface);
-            let [mut both, write] = Side::totals(records);
+            let [mut both, write] = Side::totals(records.filter(|it| !it.is_stream));
             both.add(&write);
             both
         };
@@ -178,7 +189,7 @@ impl Factors {
     }
 }
 
-/// The most that any one process did.
+/// The most bytes of any rank, with its children, and the most metadata time of any process.
 struct Busiest {
     rank: Option<u32>,
     bytes: f64,
@@ -188,13 +199,13 @@ struct Busiest {
 impl Busiest {
     /// What the slowest rank of a shared record did not do is spread evenly over the others.
     fn of<'a>(job: &Job, records: impl Iterator<Item = &'a Record>) -> Self {
-        let mut each = FxHashMap::<(u32, u32), [f64; 2]>::default();
+        let [mut each, mut metadata]: [FxHashMap<u32, f64>; 2] = Default::default();
         let (mut even_bytes, mut even_s, ranks) = (0.0, 0.0, f64::from(job.nprocs));
         for record in records {
             let bytes = record.bytes() as f64;
             if let Some(rank) = record.rank {
-                let own = each.entry((rank, record.process)).or_default();
-                *own = [own[0] + bytes, own[1] + record.metadata_s];
+                *each.entry(rank).or_default() += bytes;
+                *metadata.entry(record.process).or_default() += record.metadata_s;
                 continue;
             }
             even_s += record.metadata_s / ranks;
@@ -205,15 +216,15 @@ impl Busiest {
             let known = bytes.min(slowest.bytes as f64);
             let others = (bytes - known) / (ranks - 1.0).max(1.0);
             even_bytes += others;
-            each.entry((slowest.rank, slowest.rank)).or_default()[0] += known - others;
+            *each.entry(slowest.rank).or_default() += known - others;
         }
-        let most = each.iter().max_by(|a, b| a.1[0].total_cmp(&b.1[0]).then(b.0.cmp(a.0)));
+        let most = each.iter().max_by(|a, b| a.1.total_cmp(b.1).then(b.0.cmp(a.0)));
         // If the slowest moved less than the others, the busiest is one of those.
-        let most = most.filter(|(_, own)| own[0] >= 0.0);
+        let most = most.filter(|(_, own)| **own >= 0.0);
         Self {
-            rank: most.map(|((rank, _), _)| *rank),
-            bytes: even_bytes + most.map_or(0.0, |(_, own)| own[0]),
-            metadata_s: even_s + each.values().map(|own| own[1]).fold(0.0, f64::max),
+            rank: most.map(|(rank, _)| *rank),
+            bytes: even_bytes + most.map_or(0.0, |(_, own)| *own),
+            metadata_s: even_s + metadata.into_values().fold(0.0, f64::max),
         }
     }
 }

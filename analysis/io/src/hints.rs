@@ -42,8 +42,12 @@ pub struct Advice {
 }
 
 impl Trial {
-    /// Of one file's records. `None` if MPI-IO moved nothing.
+    /// Of one file's records. `None` if MPI-IO moved nothing, or may have moved it after its calls.
     pub fn of(job: &Job, records: &[&Record]) -> Option<Self> {
+        let is_posted = |it: &&Record| it.sides.iter().any(|side| side.nonblocking > 0);
+        if records.iter().any(is_posted) || job.hides_bytes(records) {
+            return None;
+        }
         let is_mpiio = |it: &&Record| it.interface == Interface::MpiIo;
         let records: Vec<_> = records.iter().copied().filter(is_mpiio).collect();
         let [read, write] = Side::totals(records.iter().copied());

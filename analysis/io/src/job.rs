@@ -22,7 +22,7 @@ pub struct Job {
     pub uid: Option<u64>,
     /// The command line.
     pub command: String,
-    /// Its ranks: 1 without MPI.
+    /// Its ranks: 1 without MPI or a launcher.
     pub nprocs: u32,
     /// Seconds since 1970.
     pub start_unix_s: f64,
@@ -93,6 +93,8 @@ pub struct Record {
     pub process: u32,
     /// Through what.
     pub interface: Interface,
+    /// Whether a run's file is a pipe, a terminal or the like, and so stores nothing.
+    pub is_stream: bool,
     /// How often it was opened.
     pub opens: u64,
     /// Of those, collectively, if that is known.
@@ -285,9 +287,25 @@ impl Job {
     }
 
     /// Says which records count each byte once: those of POSIX and stdio, with MPI-IO's in place of
-    /// POSIX's only if there are none.
+    /// POSIX's only if there are none. A stream's bytes are no file's.
     pub fn counts_once(&self) -> impl Fn(&Record) -> bool + Copy + use<> {
         let has_posix = self.records.iter().any(|it| it.interface == Interface::Posix);
-        move |record| record.interface != Interface::MpiIo || !has_posix
+        move |record| !record.is_stream && (record.interface != Interface::MpiIo || !has_posix)
+    }
+
+    /// Tells apart a record's rank or, without MPI, its process.
+    pub(crate) fn user_of(&self, record: &Record) -> u32 {
+        record.rank.filter(|_| self.nprocs > 1).unwrap_or(record.process)
+    }
+
+    /// Whether MPI-IO moved one file's bytes by calls that a run does not see, as `aio` does.
+    pub fn hides_bytes(&self, records: &[&Record]) -> bool {
+        let [[read, written], [seen_read, seen_written]] = [Interface::MpiIo, Interface::Posix]
+            .map(|through| {
+                Side::totals(records.iter().copied().filter(|it| it.interface == through))
+            });
+        // One collective read may serve many ranks.
+        let hides_reads = read.bytes > 0 && seen_read.requests == 0;
+        self.log.is_none() && (hides_reads || written.bytes / 2 > seen_written.bytes)
     }
 }

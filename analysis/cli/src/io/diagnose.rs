@@ -84,9 +84,11 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     outcome.slurm = slurm;
     let mut notes = job.notes.clone();
     if centre.lmt.is_some() && outcome.diagnosis.server_load.is_none() {
-        notes.push(
-            "LMT's samples do not cover its storage targets at its time; see --time-zone".into(),
-        );
+        let why = match job.layouts.is_empty() {
+            true => "none of its files is known to be on Lustre, so LMT's samples are not used",
+            false => "LMT's samples do not cover its storage targets at its time; see --time-zone",
+        };
+        notes.push(why.into());
     }
     outcome.notes = &notes;
     if let Some(html) = &html {

@@ -5,15 +5,19 @@ use std::sync::Arc;
 use anyhow::Result;
 use laggard_dump::Run;
 use laggard_dump::tables::{IO_FILES, IO_OPERATIONS, IoFile};
+use laggard_io::factors::Files;
 use laggard_io::{Burst, Interface, Job, Layout, Record, Side};
 use laggard_record::IoAction;
 use rustc_hash::FxHashMap;
 
+use super::text;
 use crate::report::losses::Losses;
 
 /// A pause of this share of the run, and of that many seconds, ends a burst.
 const PAUSE: f64 = 0.01;
 const LEAST_PAUSE_S: f64 = 0.001;
+/// A share of the run.
+const WORTH_A_NOTE: f64 = 0.05;
 
 fn seconds(ns: u64) -> f64 {
     ns as f64 / 1e9
@@ -34,12 +38,14 @@ pub fn read(run: &Run) -> Result<Job> {
         members.iter().map(|(_, it, _)| since_first(it.start_unix_ns) + seconds(it.duration_ns));
     let (start_unix_s, run_time_s) = (seconds(first.start_unix_ns), ends.fold(0.0, f64::max));
     let ranks = || members.iter().map(|(_, row, _)| row).filter(|it| it.ranks.is_some());
+    // A launcher gives ranks to programs without MPI too.
+    let launched = members.iter().map(|(.., rank)| rank.saturating_add(1));
     let identity = format!("{} {} {}", first.host, first.pid, first.start_unix_ns);
     let mut job = Job {
         key: Job::key_of(identity.as_bytes()),
         job_id: members.iter().find_map(|(_, row, _)| slurm_id(row.world.as_deref()?)),
         command: ranks().next().unwrap_or(first).command.clone(),
-        nprocs: ranks().filter_map(|it| it.ranks).max().unwrap_or(1).max(1),
+        nprocs: ranks().filter_map(|it| it.ranks).chain(launched).max().unwrap_or(1),
         start_unix_s,
         end_unix_s: start_unix_s + run_time_s,
         run_time_s,
@@ -68,6 +74,7 @@ pub fn read(run: &Run) -> Result<Job> {
                 rank: Some(*rank),
                 process,
                 interface,
+                is_stream: is_stream(&file.path),
                 opens: file.opens,
                 sides: sides(&file, time),
                 metadata_s: seconds(file.metadata_ns),
@@ -80,7 +87,40 @@ pub fn read(run: &Run) -> Result<Job> {
     job.paths = ids.into_iter().map(|(path, id)| (id, path)).collect();
     let losses = Losses::of(run)?;
     (job.is_partial, job.notes) = (!losses.is_complete, losses.warnings);
+    add_notes(&mut job);
     Ok(job)
+}
+
+/// Time on these is mostly spent waiting for another program, or making bytes up.
+fn is_stream(path: &str) -> bool {
+    let device = path.strip_prefix("/dev/").unwrap_or_default();
+    matches!(path, "<stdin>" | "<stdout>" | "<stderr>")
+        || matches!(device, "null" | "zero" | "full" | "random" | "urandom" | "ptmx")
+        || ["tty", "pts/"].iter().any(|it| device.starts_with(it))
+}
+
+/// Says what a diagnosis leaves out.
+fn add_notes(job: &mut Job) {
+    let time_s = |it: &Record| it.sides[0].time_s + it.sides[1].time_s;
+    let streams = job.records.iter().filter(|it| it.is_stream);
+    let longest = streams.max_by(|a, b| time_s(a).total_cmp(&time_s(b)));
+    if let Some(it) = longest.filter(|it| time_s(it) >= WORTH_A_NOTE * job.run_time_s) {
+        job.notes.push(format!(
+            "a process spent {} on {}; pipes, terminals and the like are no part of a diagnosis",
+            text::time(time_s(it)),
+            job.path(it.file)
+        ));
+    }
+    let files = Files::of(job);
+    let hidden = files.each().find(|records| job.hides_bytes(records)).map(|it| it[0].file);
+    if let Some(file) = hidden {
+        job.is_partial = true;
+        job.notes.push(format!(
+            "MPI-IO moved bytes of {} by calls that are not recorded, such as aio, so POSIX's sums \
+            and a diagnosis lack them",
+            job.path(file)
+        ));
+    }
 }
 
 /// A world that `srun` started is named `JOB.STEP-DIGEST`.

@@ -49,7 +49,13 @@ pub fn notes(notes: &[String]) -> String {
 pub const NO_FINDING: &str = "No cause of slow I/O stands out.";
 
 fn overview(Outcome { job, diagnosis: it, .. }: &Outcome) -> String {
-    let Some(bandwidth) = it.bandwidth else { return "It read and wrote nothing.".into() };
+    let Some(bandwidth) = it.bandwidth else {
+        let has_streams = job.records.iter().any(|it| it.is_stream && it.bytes() > 0);
+        return match has_streams || job.is_partial {
+            true => "No read or write of a file was recorded.".into(),
+            false => "It read and wrote nothing.".into(),
+        };
+    };
     let mut words = format!(
         "Reading {} and writing {} took {}, {} of the run, in {} at {}.",
         bytes(it.factors.bytes_read),
@@ -99,7 +105,7 @@ fn file(it: &Bottleneck) -> String {
         factors.targets.map(|it| format!("on {}", plural(it.into(), "target"))),
         (!slow.is_empty()).then(|| format!("slow target {}", slow.join(" and "))),
         share(factors.small_share, "small requests"),
-        share(factors.nonconsecutive_share, "not consecutive"),
+        share(factors.nonconsecutive_share.filter(|_| factors.jumps > 0), "not consecutive"),
         share(factors.collective_share, "collective"),
         Some(format!("{} of metadata", time(factors.metadata_s))),
         share(load.oss_cpu, "load on storage servers"),

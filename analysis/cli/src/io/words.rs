@@ -145,13 +145,19 @@ pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
                 "The {requests} requests to {name} were small: {mean} on average, and {} at most 1 KiB.",
                 share(factors.small_share)
             ),
-            match mostly_reads {
-                true => "read-ahead: reading 1 MiB or more at once, or through a buffer (setvbuf)",
-                false => {
-                    "aggregation: writing 1 MiB or more at once, or through a buffer (setvbuf)"
+            match factors.bytes().checked_div(factors.opens) {
+                // No request can be larger than its file.
+                Some(each) if each < 64 << 10 && requests / factors.opens < 4 => format!(
+                    "aggregation into fewer files, and keeping them open: each open moved only {}",
+                    bytes(each)
+                ),
+                _ if mostly_reads => {
+                    "read-ahead: reading 1 MiB or more at once, or through a buffer (setvbuf)"
+                        .into()
                 }
-            }
-            .into(),
+                _ => "aggregation: writing 1 MiB or more at once, or through a buffer (setvbuf)"
+                    .into(),
+            },
         ),
         Cause::Nonconsecutive => (
             format!(

@@ -110,6 +110,7 @@ impl Shape {
             rank,
             process: rank.unwrap_or(0),
             interface: self.interface,
+            is_stream: false,
             opens: count(0) + collective_opens.unwrap_or(0),
             collective_opens,
             sides: [side(0), side(1)],
