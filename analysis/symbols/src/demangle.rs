@@ -14,6 +14,9 @@ pub(crate) fn is_outlined_by_gcc(symbol: &str) -> bool {
 /// The function's name without parameters, or the suffixes of clones and outlined bodies. `None`
 /// for the bodies that older Clang names after nothing.
 pub(crate) fn function_name(symbol: &str) -> Option<String> {
+    if let Some(name) = rust_name(symbol) {
+        return Some(name);
+    }
     let stem = symbol.split('.').next().filter(|stem| !stem.is_empty())?;
     if let Some((module, name)) = stem.strip_prefix("__").and_then(|rest| rest.split_once("_MOD_"))
     {
@@ -22,13 +25,14 @@ pub(crate) fn function_name(symbol: &str) -> Option<String> {
     let options = DemangleOptions::new().no_params().no_return_type();
     let cpp = || Symbol::new(stem).ok()?.demangle_with_options(&options).ok();
     let name = stem.starts_with("_Z").then(cpp).flatten();
-    Some(name.as_deref().map_or(stem, without_hash).to_owned())
+    Some(name.unwrap_or_else(|| stem.to_owned()))
 }
 
-/// Rust ends each path with a hash, as in `::h6f98ff9967b2280b`.
-fn without_hash(path: &str) -> &str {
-    let is_hash = |hash: &str| hash.len() == 16 && hash.bytes().all(|it| it.is_ascii_hexdigit());
-    path.rsplit_once("::h").filter(|(_, hash)| is_hash(hash)).map_or(path, |(path, _)| path)
+/// Rust's older symbols are valid C++ too, and are told by the hash at their end.
+fn rust_name(symbol: &str) -> Option<String> {
+    let name = rustc_demangle::try_demangle(symbol).ok().filter(|_| symbol.starts_with('_'))?;
+    let short = format!("{name:#}");
+    (symbol.starts_with("_R") || short != name.to_string()).then_some(short)
 }
 
 /// The type that `typeid(...).name()` spells so.
@@ -41,7 +45,8 @@ pub fn variable_name(symbol: &str) -> String {
     let symbol = symbol.split('@').next().unwrap_or_default();
     let numbered = symbol.rsplit_once('.').filter(|(_, suffix)| suffix.parse::<u32>().is_ok());
     let stem = numbered.map_or(symbol, |(stem, _)| stem);
-    function_name(stem).filter(|_| !stem.contains('.')).unwrap_or_else(|| stem.to_owned())
+    let plain = || function_name(stem).filter(|_| !stem.contains('.'));
+    rust_name(stem).or_else(plain).unwrap_or_else(|| stem.to_owned())
 }
 
 #[cfg(test)]
@@ -64,6 +69,15 @@ mod tests {
             ("_Z4axpyIdEvPT_.constprop.0", Some("axpy<double>")),
             ("__heat_MOD_relax._omp_fn.0", Some("heat::relax")),
             ("_ZN4heat5relax17h6f98ff9967b2280bE", Some("heat::relax")),
+            (
+                "_ZN4heat4main28_$u7b$$u7b$closure$u7d$$u7d$17h6f98ff9967b2280bE",
+                Some("heat::main::{{closure}}"),
+            ),
+            (
+                "_ZN36_$LT$a..Grid$u20$as$u20$b..Solve$GT$3run17h6f98ff9967b2280bE.llvm.12",
+                Some("<a::Grid as b::Solve>::run"),
+            ),
+            ("_RNvCs1234_4heat5relax", Some("heat::relax")),
             ("_ZN4heat4haloEv", Some("heat::halo")),
             (".omp_outlined..12", None),
         ] {
