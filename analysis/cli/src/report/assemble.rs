@@ -215,7 +215,7 @@ impl Totals {
             self.overview.threads.filter(|&threads| self.cpus > 0 && threads as usize > self.cpus)
         {
             warnings.push(format!(
-                "{threads} threads shared {}, so some were late just from taking turns; lower OMP_NUM_THREADS",
+                "{threads} threads shared {}, so some were late just from taking turns; use fewer, as by OMP_NUM_THREADS",
                 plural(self.cpus as u64, "CPU")
             ));
         }
