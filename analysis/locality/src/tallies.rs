@@ -13,6 +13,8 @@ use crate::{Code, Level, PARTS, Sample, Source};
 const MAX_TRAFFIC: usize = 12_000;
 const MAX_TOUCHES: usize = 12_000;
 const MAX_PARTS: usize = 4096;
+/// A timer sample's address may be wrong, so of this many, the outermost two do not count for reach.
+const TRIMMED_FROM: u64 = 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Route {
@@ -29,8 +31,8 @@ struct Sums {
     counts: [u64; 5],
     /// The loads that were timed, and their cycles.
     latency: Option<(u64, u64)>,
-    /// The least and the greatest offset in the object.
-    reach: Option<(u64, u64)>,
+    /// The two least and the two greatest offsets in the object, the outermost first.
+    reach: Option<([u64; 2], [u64; 2])>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -76,8 +78,9 @@ impl Tallies {
             (*timed, *sum) = (*timed + 1, *sum + u64::from(cycles));
         }
         if let Some(Hit { offset, .. }) = hit.filter(|_| route.object.is_some()) {
-            let (first, last) = reach.unwrap_or((offset, offset));
-            *reach = Some((first.min(offset), last.max(offset)));
+            let (low, high) = reach.get_or_insert(([u64::MAX; 2], [0; 2]));
+            *low = [low[0].min(offset), low[1].min(low[0].max(offset))];
+            *high = [high[0].max(offset), high[1].max(high[0].min(offset))];
         }
         *samples += 1;
         if sample.is_write == Some(true) {
@@ -109,9 +112,10 @@ impl Tallies {
 
     pub fn traffic(&self) -> impl Iterator<Item = Traffic> {
         self.traffic.iter().map(|(route, Sums { counts, latency, reach })| {
-            let ((timed, latency_cycles), (first_byte, last_byte)) =
-                (latency.unzip(), reach.unzip());
             let [samples, writes, shared_page, shared_line, shared_address] = *counts;
+            let at = usize::from(route.source == Source::Timer && samples >= TRIMMED_FROM);
+            let (first_byte, last_byte) = reach.map(|(low, high)| (low[at], high[at])).unzip();
+            let (timed, latency_cycles) = latency.unzip();
             let ((context, thread), [cpu_node, page_node]) = (route.place.unzip(), route.nodes);
             let (source, object) = (route.source.name().into(), route.object);
             Traffic {

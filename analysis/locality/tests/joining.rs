@@ -144,3 +144,18 @@ fn a_slice_gets_its_own_samples_however_many_passes_it_lasts() {
     let rows: Vec<_> = locality.slices().iter().map(|it| (it.step, it.local, it.remote)).collect();
     assert_eq!(rows, [(1, 3000, 250), (2, 0, 100)]);
 }
+
+#[test]
+fn one_stray_timer_sample_does_not_widen_a_threads_reach() {
+    let reach = |source, count: u64| {
+        let mut locality = Locality::default();
+        locality.change(0, ObjectKind::Tracked, begin("grid", 4096, 10_000));
+        let offsets = (5000..5000 + count).chain([0, 9999]);
+        locality.samples(offsets.map(|at| sample(source, 1, 4096 + at)), 2);
+        settle(&mut locality, &[], 2);
+        locality.traffic().map(|it| it.first_byte.zip(it.last_byte)).collect::<Vec<_>>()
+    };
+    assert_eq!(reach(Source::Timer, 18), [Some((5000, 5017))]);
+    assert_eq!(reach(Source::Timer, 17), [Some((0, 9999))]);
+    assert_eq!(reach(Source::Pebs, 18), [Some((0, 9999))]);
+}

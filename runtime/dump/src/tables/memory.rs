@@ -91,8 +91,8 @@ row! {
         level: Option<Arc<str>>, "text" "As in `address_samples`",
         timed: Option<u64>, "count" "The samples that have a latency, if any",
         latency_cycles: Option<u64>, "cycles" "The sum of those",
-        first_byte: Option<u64>, "bytes" "The least offset in the object",
-        last_byte: Option<u64>, "bytes" "The greatest",
+        first_byte: Option<u64>, "bytes" "The least offset in the object; of 20 timer samples or more, the second least",
+        last_byte: Option<u64>, "bytes" "The greatest, likewise",
     }
 }
 

@@ -132,6 +132,7 @@ impl Slowdowns {
                 }
                 if let (Some(id), Some(first), Some(last)) =
                     (row.object, row.first_byte, row.last_byte)
+                    && row.samples > 1
                 {
                     let [low, high, samples] = objects.entry(id).or_insert([first, last, 0]);
                     (*low, *high) = (first.min(*low), last.max(*high));
