@@ -8,6 +8,7 @@ from pytest import approx
 
 import pages
 import powercap
+from harness import rewrite
 
 
 @pytest.fixture
@@ -49,6 +50,31 @@ def test_a_team_shares_its_process_energy(laggard, program):
     assert joules(laggard, expected) == approx(expected, rel=0.2)
 
 
+def test_a_construct_gets_all_its_energy_whatever_its_teams_sizes(laggard, program):
+    powercap.plant(laggard)
+    laggard.run(program, "sizes")
+    regions = laggard.report()["energy"]["regions"]
+    assert [it["joules"] for it in regions[:2]] == approx([300, 300], rel=0.2)
+    assert "either" in by_name(regions[:2])
+
+
+def test_processes_whose_lives_overlap_in_part_share_only_that_part(laggard, program):
+    root = powercap.plant(laggard)
+    laggard.record(program, "staggered")
+    drawn = (int((root / "intel-rapl:0/energy_uj").read_text()) / 1e6 + 10) % 500
+    assert laggard.report()["energy"]["joules"] == approx(drawn, rel=0.15)
+    expected = {"alone": 100, "together": 150, "beside": 150}
+    assert joules(laggard, expected) == approx(expected, rel=0.2)
+
+
+def test_work_before_the_first_reading_does_not_raise_the_efficiency(laggard, program):
+    powercap.plant(laggard)
+    laggard.record(program, "unannounced")
+    report = laggard.report()
+    counted_s = report["energy"]["cpu_seconds_per_joule"] * report["energy"]["joules"]
+    assert report["usage"]["cpu_ns"] / 1e9 - counted_s == approx(0.5, rel=0.2)
+
+
 def test_threads_share_it_while_they_run_side_by_side(laggard, program):
     powercap.plant(laggard)
     laggard.run(program, "threads")
@@ -81,6 +107,12 @@ def test_the_summary_has_the_programs_cpu_and_bytes_and_not_the_traces(laggard, 
     assert [usage["read_bytes"], usage["written_bytes"]] == approx([5e6, 5e6], abs=1e5)
     assert usage["network_bytes"] == host["network_bytes"]
     assert "I/O 9.5 MiB" in result.stderr or "I/O 9.6 MiB" in result.stderr
+
+
+def test_a_long_jobs_cpu_time_is_in_hours(laggard, program):
+    laggard.record(program, "once")
+    rewrite(laggard.output / "processes", lambda _: {"cpu_ns": 168 * 3600 * 10**9})
+    assert "Used CPU 168 h, energy" in laggard.text()
 
 
 @pytest.mark.parametrize("fault", ["no RAPL package", "did not advance", "may not be read"])

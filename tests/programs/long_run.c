@@ -40,6 +40,16 @@ static void spike(void) {
     }
 }
 
+/* One outer region is slow because it has 1,000 steps. */
+static void crowded(void) {
+    for (int number = 0; number < 50; number++) {
+        LAGGARD_BEGIN("outer");
+        for (int inner = 0; inner < (number == 40 ? 1000 : 1); inner++)
+            step(inner, 0, 0.3);
+        LAGGARD_END("outer");
+    }
+}
+
 static void noisy(void) {
     for (int number = 0; number < 20000; number++) {
         step(number, 0, 0);
@@ -77,6 +87,17 @@ static void twice(void) {
     }
 }
 
+static void sizes(void) {
+    for (int size = 8; size > 0; size -= 7) {
+#pragma omp parallel num_threads(size)
+        {
+            LAGGARD_BEGIN("either");
+            burn(omp_get_thread_num() ? 0 : size == 1 ? 100 : 200, 1000);
+            LAGGARD_END("either");
+        }
+    }
+}
+
 static void team(void) {
     LAGGARD_BEGIN("outer");
 #pragma omp parallel num_threads(4)
@@ -103,6 +124,35 @@ static void threads(void) {
     uneven(others);
     for (int number = 0; number < 3; number++)
         pthread_join(others[number], NULL);
+}
+
+/* A process runs alone, then with a second, which outlives it and draws little by then. */
+static void staggered(void) {
+    LAGGARD_BEGIN("alone");
+    burn(100, 1000);
+    LAGGARD_END("alone");
+    pid_t parent = getpid();
+    if (fork() == 0) {
+        LAGGARD_BEGIN("beside");
+        work(1000);
+        LAGGARD_END("beside");
+        while (getppid() == parent)
+            work(10);
+        LAGGARD_BEGIN("after");
+        work(1000);
+        LAGGARD_END("after");
+        exit(0);
+    }
+    LAGGARD_BEGIN("together");
+    burn(300, 1000);
+    LAGGARD_END("together");
+}
+
+/* Half a second of CPU before anything is recorded, and hardly any after. */
+static void unannounced(void) {
+    while (clock() < 0.5 * CLOCKS_PER_SEC) {
+    }
+    step(0, 100, 1000);
 }
 
 static void powers(void) {
@@ -161,6 +211,41 @@ static void marks(void) {
     pthread_join(copier, NULL);
 }
 
+static void *write_part(void *ms) {
+    laggard_checkpoint_begin(1);
+    work((long)ms);
+    laggard_checkpoint_end(1, 1000);
+    return NULL;
+}
+
+static void once(void) {
+    write_part(0);
+}
+
+/* One checkpoint is abandoned. Then two threads write each, for 300 ms and for 600 ms. */
+static void parts(void) {
+    laggard_checkpoint_begin(1);
+    for (int number = 0; number < 2; number++) {
+        pthread_t other;
+        work(500);
+        pthread_create(&other, NULL, write_part, (void *)600);
+        write_part((void *)300);
+        pthread_join(other, NULL);
+    }
+}
+
+/* Each checkpoint is durable only after the next has ended. */
+static void overlapped(void) {
+    for (int number = 0; number < 4; number++) {
+        if (number < 3)
+            write_part(0);
+        work(100);
+        if (number > 0)
+            laggard_checkpoint_durable(1);
+        work(300);
+    }
+}
+
 static void misuse(void) {
     laggard_checkpoint_begin(0);
     laggard_checkpoint_end(1, 0);
@@ -181,17 +266,24 @@ int main(int argc, char **argv) {
     SCENARIO(steady);
     SCENARIO(slow);
     SCENARIO(spike);
+    SCENARIO(crowded);
     SCENARIO(noisy);
     SCENARIO(endless);
 #ifdef _OPENMP
     SCENARIO(late);
     SCENARIO(twice);
+    SCENARIO(sizes);
     SCENARIO(team);
 #endif
     SCENARIO(threads);
+    SCENARIO(staggered);
+    SCENARIO(unannounced);
     SCENARIO(powers);
     SCENARIO(usage);
     SCENARIO(marks);
+    SCENARIO(once);
+    SCENARIO(parts);
+    SCENARIO(overlapped);
     SCENARIO(misuse);
     SCENARIO(named);
     return 2;

@@ -26,8 +26,12 @@ impl<Describe> Tap<'_, Describe> {
     #[inline(always)]
     fn overhear(&mut self, span: &Span) {
         let Pipeline { flight, energy, writer, .. } = self.0;
-        energy.iter_mut().for_each(|energy| energy.span(span));
-        flight.iter_mut().for_each(|flight| flight.span(span, writer));
+        if let Some(energy) = energy {
+            energy.span(span);
+        }
+        if let Some(flight) = flight {
+            flight.span(span, writer);
+        }
     }
 }
 
@@ -37,11 +41,20 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Tap<'_, Describe> {
         self.overhear(span);
     }
 
+    fn join(&mut self, span: &Span, size: u64) {
+        self.span(span);
+        self.0.energy.iter_mut().for_each(|energy| energy.join(span, size));
+    }
+
     fn leaves(&mut self, like: &Span, leaves: &[Leaf]) {
         self.0.leaves(like, leaves);
         let Pipeline { flight, energy, writer, .. } = self.0;
-        energy.iter_mut().for_each(|energy| energy.leaves(like, leaves));
-        flight.iter_mut().for_each(|flight| flight.leaves(like, leaves, writer));
+        if let Some(energy) = energy {
+            energy.leaves(like, leaves);
+        }
+        if let Some(flight) = flight {
+            flight.leaves(like, leaves, writer);
+        }
     }
 
     fn call(&mut self, row: Communication, span: &Span) {

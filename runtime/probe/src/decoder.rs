@@ -149,7 +149,7 @@ impl Decoder<'_> {
             }
             Tag::Join => {
                 joins.join(&bare, second);
-                sink.span(&bare);
+                sink.join(&bare, second);
             }
             Tag::Arrival => {
                 let Some(team) = team else { return };

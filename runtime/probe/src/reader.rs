@@ -32,6 +32,11 @@ pub trait Sink {
         self.record(Record::Call(row, span.cpu));
         self.span(span);
     }
+    /// Takes a parallel region's span on the thread that forked it, and the size of its team.
+    #[inline(always)]
+    fn join(&mut self, span: &Span, _size: u64) {
+        self.span(span);
+    }
     /// Takes consecutive spans, each of which is `leaf.span(like)`.
     fn leaves(&mut self, like: &Span, leaves: &[Leaf]) {
         leaves.iter().for_each(|leaf| self.span(&leaf.span(like)));

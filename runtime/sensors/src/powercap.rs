@@ -16,6 +16,8 @@ pub const POWERCAP_ROOT: &str = "/sys/class/powercap";
 
 /// In a longer time a counter might wrap twice, which cannot be seen: 65 kJ last 65 s at 1 kW.
 const LONGEST_PERIOD: Duration = Duration::from_secs(60);
+/// A counter that falls was reset, if as a wrap it would mean this power and a tenfold record.
+const IMPOSSIBLE_WATTS: f64 = 10e3;
 /// A control type, its packages, and their parts.
 const DEPTH: usize = 3;
 
@@ -23,6 +25,8 @@ struct Zone {
     counter: PathBuf,
     range_uj: Option<u64>,
     last_uj: u64,
+    /// The most that it has advanced between two readings.
+    most_uj: u64,
 }
 
 /// The counters that together cover a host once.
@@ -62,7 +66,19 @@ impl Zone {
         }
         let last_uj = (0..3).find_map(|_| number(&counter));
         let last_uj = last_uj.ok_or_else(|| format!("{shown} holds no number"))?;
-        Ok(Self { range_uj: number(directory.join("max_energy_range_uj")), counter, last_uj })
+        let range_uj = number(directory.join("max_energy_range_uj"));
+        Ok(Self { range_uj, counter, last_uj, most_uj: 0 })
+    }
+
+    /// The joules since the last reading, if they can be told.
+    fn advance(&mut self, now_uj: u64, elapsed: Duration) -> Option<f64> {
+        let last_uj = std::mem::replace(&mut self.last_uj, now_uj);
+        let possible_uj = (IMPOSSIBLE_WATTS * (elapsed.as_secs_f64() + 1.0) * 1e6) as u64;
+        let is_possible = |uj: &u64| *uj <= possible_uj || uj / 10 <= self.most_uj;
+        let wrapped = || self.range_uj?.checked_sub(last_uj)?.checked_add(now_uj);
+        let uj = now_uj.checked_sub(last_uj).or_else(|| wrapped().filter(is_possible))?;
+        self.most_uj = self.most_uj.max(uj);
+        Some(uj as f64 / 1e6)
     }
 }
 
@@ -99,14 +115,10 @@ impl Powercap {
     pub fn read(&mut self) -> Option<Option<f64>> {
         let now: Vec<u64> =
             self.zones.iter().map(|zone| number(&zone.counter)).collect::<Option<_>>()?;
-        let is_short = std::mem::replace(&mut self.last, Instant::now()).elapsed() < LONGEST_PERIOD;
-        let used = self.zones.iter_mut().zip(now).map(|(zone, now_uj)| {
-            let last_uj = std::mem::replace(&mut zone.last_uj, now_uj);
-            let wrapped = || zone.range_uj?.checked_sub(last_uj)?.checked_add(now_uj);
-            now_uj.checked_sub(last_uj).or_else(wrapped).map(|uj| uj as f64 / 1e6)
-        });
+        let elapsed = std::mem::replace(&mut self.last, Instant::now()).elapsed();
+        let used = self.zones.iter_mut().zip(now).map(|(zone, uj)| zone.advance(uj, elapsed));
         let used: Vec<Option<f64>> = used.collect();
-        Some(used.into_iter().sum::<Option<f64>>().filter(|_| is_short))
+        Some(used.into_iter().sum::<Option<f64>>().filter(|_| elapsed < LONGEST_PERIOD))
     }
 
     /// The joules since the last call, if both could read the counters and they have advanced.
@@ -157,6 +169,20 @@ mod tests {
             plant_all(step);
             assert_eq!(meter.read(), Some(Some(90.0)));
         }
+    }
+
+    #[test]
+    fn a_counter_that_is_reset_has_not_wrapped() {
+        let root = tempfile::tempdir().unwrap();
+        let zone = root.path().join("intel-rapl:0");
+        plant(root.path(), "intel-rapl:0", "package-0", 262_140);
+        fs::write(zone.join("max_energy_range_uj"), "262144000000").unwrap();
+        let mut meter = Powercap::open(root.path()).unwrap();
+        let readings = [16, 36, 1, 21].map(|joules| {
+            fs::write(zone.join("energy_uj"), format!("{joules}000000")).unwrap();
+            meter.read().unwrap()
+        });
+        assert_eq!(readings, [Some(20.0), Some(20.0), None, Some(20.0)]);
     }
 
     #[test]

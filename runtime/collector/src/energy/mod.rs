@@ -5,6 +5,7 @@
 mod accounts;
 mod crowd;
 mod curve;
+mod stretches;
 
 use std::io;
 use std::path::Path;
@@ -19,6 +20,7 @@ use crate::system::process_cpu_ns;
 use accounts::Accounts;
 use crowd::Crowd;
 use curve::Curve;
+use stretches::Stretches;
 
 const PERIOD_NS: u64 = 100_000_000;
 /// A shorter span gets the mean power of the period in which it is drained.
@@ -34,12 +36,13 @@ pub(crate) struct Energy {
     read_ns: u64,
     cpu_ns: u64,
     due_ns: u64,
-    joules: f64,
-    /// The time for which the joules are known.
-    measured_ns: u64,
+    /// The periods for which the joules are known.
+    stretches: Stretches,
     accounts: Accounts,
     /// Spans that wait for a reading after their end: the context, and when.
     long: Vec<(ContextId, u64, u64)>,
+    /// Those of them that forked a team, with its size.
+    long_forks: Vec<(ContextId, u64, u64, u64)>,
     crowd: Crowd,
 }
 
@@ -55,10 +58,10 @@ impl Energy {
             read_ns: now_ns,
             cpu_ns: process_cpu_ns(),
             due_ns: now_ns + PERIOD_NS,
-            joules: 0.0,
-            measured_ns: 0,
+            stretches: Stretches::default(),
             accounts: Accounts::default(),
             long: Vec::new(),
+            long_forks: Vec::new(),
             crowd: Crowd::default(),
         }))
     }
@@ -91,10 +94,22 @@ impl Energy {
             if leaf.duration_ns >= LONG_NS && self.long.len() < MOST_WAITING {
                 self.long.push((leaf.context, leaf.start_ns, end_ns));
             } else {
-                account.short_ns += leaf.duration_ns;
+                account.all.short_ns += leaf.duration_ns;
             }
         }
         self.crowd.add(like, outermost_ns);
+    }
+
+    /// Call after [`span`](Self::span), for a parallel region on the thread that forked it.
+    pub fn join(&mut self, span: &Span, size: u64) {
+        let Some(account) = self.accounts.0.get_mut(span.context.index()) else { return };
+        let forks = account.forks.get_or_insert_default();
+        if self.long.last() == Some(&(span.context, span.start_ns, span.end_ns())) {
+            self.long_forks.push((span.context, span.start_ns, span.end_ns(), size));
+        } else {
+            forks.own.short_ns += span.duration_ns;
+            forks.teams.short_ns += span.duration_ns * size;
+        }
     }
 
     /// Call after draining. `open` gives the outermost span that each thread is still in.
@@ -112,31 +127,39 @@ impl Energy {
         for span in open {
             self.crowd.add(&span, now_ns.saturating_sub(span.start_ns.max(self.read_ns)));
         }
-        let (period_ns, cpu_ns) = (now_ns - self.read_ns, process_cpu_ns());
-        let used =
-            [joules.unwrap_or(0.0), cpu_ns.saturating_sub(self.cpu_ns) as f64, period_ns as f64];
-        self.measured_ns += joules.map_or(0, |_| period_ns);
-        (self.joules, self.read_ns, self.cpu_ns) = (self.joules + used[0], now_ns, cpu_ns);
+        let (period, cpu_ns) = ((self.read_ns, now_ns), process_cpu_ns());
+        let (period_ns, busy_ns) = (now_ns - self.read_ns, cpu_ns.saturating_sub(self.cpu_ns));
+        (self.read_ns, self.cpu_ns) = (now_ns, cpu_ns);
+        // A period of unknown energy counts for no time either, so that it lowers no power.
+        let used = joules.map(|joules| [joules, busy_ns as f64, period_ns as f64]);
+        let used = used.inspect(|used| self.stretches.add(period, *used)).unwrap_or_default();
 
         let (threads, before) = (self.crowd.take(period_ns), self.curve.last());
         self.curve.push(now_ns, std::array::from_fn(|it| before[it] + used[it] / threads));
-        for account in self.accounts.0.iter_mut().filter(|it| it.short_ns > 0) {
-            let part = std::mem::take(&mut account.short_ns) as f64 / period_ns as f64 / threads;
-            account.charge(used.map(|it| it * part));
-        }
+        let each_ns = used.map(|it| it / period_ns as f64 / threads);
+        self.accounts.0.iter_mut().for_each(|account| account.settle(each_ns, period));
         for (context, from_ns, to_ns) in self.long.drain(..) {
-            self.accounts.0[context.index()].charge(self.curve.between(from_ns, to_ns));
+            let account = &mut self.accounts.0[context.index()];
+            account.all.charge(self.curve.between(from_ns, to_ns), 1.0);
+            account.ran(from_ns, to_ns);
+        }
+        for (context, from_ns, to_ns, size) in self.long_forks.drain(..) {
+            let used = self.curve.between(from_ns, to_ns);
+            let forks = self.accounts.0[context.index()].forks.get_or_insert_default();
+            forks.own.charge(used, 1.0);
+            forks.teams.charge(used, size as f64);
         }
     }
 
     /// Replaces the table, and completes the process's row.
     pub fn write(&self, process: &mut Process, writer: &mut ProcessWriter) -> io::Result<()> {
-        if self.joules == 0.0 {
+        let (joules, measured_ns) = (self.stretches.joules(), self.stretches.measured_ns());
+        if joules == 0.0 {
             process.no_energy = Some("the RAPL counters did not advance".into());
             return Ok(());
         }
-        (process.host_joules, process.energy_ns) = (Some(self.joules), Some(self.measured_ns));
+        (process.host_joules, process.energy_ns) = (Some(joules), Some(measured_ns));
         (process.energy_zones, process.no_energy) = (Some(self.sensor.names.clone()), None);
-        writer.replace(&ENERGY, self.accounts.rows())
+        writer.replace(&ENERGY, self.stretches.rows.iter().cloned().chain(self.accounts.rows()))
     }
 }

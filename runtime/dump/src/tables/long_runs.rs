@@ -60,7 +60,7 @@ row! {
 /// Energy by context.
 pub const ENERGY: Table<RegionEnergy> = Table::new(
     "energy",
-    "What was used while a context ran, where the host has a sensor. Threads that run side by side each count for their part.",
+    "What was used while a context ran, where the host has a sensor. Threads that run side by side each count for their part. The root has a row for each of up to 128 stretches of the process's life.",
 );
 row! {
     /// A row of [`ENERGY`].
@@ -69,6 +69,8 @@ row! {
         duration_ns: u64, "ns" "The time in it",
         host_joules: f64, "J" "The whole host's energy in that time, not yet shared among its processes",
         cpu_ns: u64, "ns" "The process's CPU time in that time",
+        start_ns: Option<u64>, "ns" "When it first ran, to within a reading",
+        end_ns: Option<u64>, "ns" "When it last did",
     }
 }
 
@@ -78,7 +80,7 @@ pub const CHECKPOINTS: Table<Checkpoint> =
 row! {
     /// A row of [`CHECKPOINTS`].
     struct Checkpoint {
-        kind: String, "text" "`checkpoint`, `restart`, or `flush`: the time from a checkpoint's end until it was durable",
+        kind: String, "text" "`checkpoint`, `restart`, or `flush`: the time from the end of the level's latest checkpoint until one was called durable",
         level: u32, "number" "From 1, the cheapest",
         start_ns: u64, "ns" "When it began",
         duration_ns: u64, "ns" "How long it took",

@@ -7,11 +7,12 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_dump::tables::{ENERGY, Process};
-use laggard_record::Kind;
+use laggard_dump::tables::{ENERGY, Process, RegionEnergy};
+use laggard_record::{ContextId, Kind};
 use serde::Serialize;
 
 use super::Rows;
+use super::presence::{Period, Presence};
 use super::usage::joules;
 use crate::report::text::more;
 use crate::survey::Survey;
@@ -19,6 +20,8 @@ use crate::terminal::{number, percent, plural, shorten};
 
 /// Less of a host's time than this gets a warning, if a second is missing.
 const COVERED: f64 = 0.95;
+/// More CPU time than this outside a process's readings is work of unknown energy, and is left out.
+const START_UP_NS: u64 = 100_000_000;
 
 /// The run, a host or a region.
 #[derive(Clone, Default, Serialize)]
@@ -54,43 +57,45 @@ pub(super) struct Energy {
     pub regions: Vec<Part>,
 }
 
-fn life(row: &Process) -> (u64, u64) {
+fn life(row: &Process) -> Period {
     (row.start_unix_ns, row.start_unix_ns.saturating_add(row.duration_ns))
 }
 
-/// For each of a host's processes, the mean over its life of one over the number that lived.
-fn shares(rows: &[&(&String, Process)]) -> Vec<f64> {
-    let mut steps: BTreeMap<u64, i64> = BTreeMap::new();
-    for (start_ns, end_ns) in rows.iter().map(|(_, row)| life(row)) {
-        *steps.entry(start_ns).or_default() += 1;
-        *steps.entry(end_ns).or_default() -= 1;
-    }
-    let (mut living, mut last_ns, mut sum) = (0, 0, 0.0);
-    let accrue = |(time_ns, step): (u64, i64)| {
-        sum += if living > 0 { (time_ns - last_ns) as f64 / living as f64 } else { 0.0 };
-        (living, last_ns) = (living + step, time_ns);
-        (time_ns, sum)
+/// When a context ran. Older runs do not say, and then it is the process's life.
+fn extent(row: &RegionEnergy, own: &Process) -> Period {
+    let time = |ns: u64| {
+        own.start_unix_ns.saturating_add(ns.saturating_sub(own.start_ns).min(own.duration_ns))
     };
-    let sums: BTreeMap<u64, f64> = steps.into_iter().map(accrue).collect();
-    let share =
-        |(start, end): (u64, u64)| (sums[&end] - sums[&start]) / (end - start).max(1) as f64;
-    rows.iter().map(|(_, row)| share(life(row))).collect()
+    let known = row.start_ns.map(time).zip(row.end_ns.map(time));
+    known.filter(|(start_ns, end_ns)| start_ns < end_ns).unwrap_or(life(own))
 }
 
-/// The time in which any of them lived is counted once, from the earliest that covers it.
-fn host(name: &str, rows: &[&(&String, Process)], warnings: &mut Vec<String>) -> Part {
-    let (mut part, mut reached_ns, mut lived) =
-        (Part { name: name.into(), ..Part::default() }, 0, 0.0);
-    for (_, row) in rows {
-        let (start_ns, end_ns) = life(row);
-        let new_ns = end_ns.saturating_sub(start_ns.max(reached_ns)) as f64;
-        let [weight, seconds, cpu_seconds] = [
-            new_ns / row.duration_ns.max(1) as f64,
-            row.energy_ns.unwrap_or(0) as f64 / 1e9,
-            row.cpu_ns.unwrap_or(0) as f64 / 1e9,
-        ];
-        part.add(weight * row.host_joules.unwrap_or(0.0), weight * seconds, cpu_seconds);
-        (reached_ns, lived) = (reached_ns.max(end_ns), lived + new_ns / 1e9);
+/// What one process saw of its host, in order.
+type Stretches = Vec<(Period, RegionEnergy)>;
+
+fn stretches(mut rows: Vec<RegionEnergy>, own: &Process) -> Stretches {
+    if rows.is_empty() {
+        let [duration_ns, cpu_ns] = [own.energy_ns, own.cpu_ns].map(|it| it.unwrap_or(0));
+        let host_joules = own.host_joules.unwrap_or(0.0);
+        rows.push(RegionEnergy { duration_ns, host_joules, cpu_ns, ..RegionEnergy::default() });
+    }
+    let seen_ns = rows.iter().fold(0, |sum, it| it.cpu_ns.saturating_add(sum));
+    if let rest_ns @ ..START_UP_NS = own.cpu_ns.unwrap_or(0).saturating_sub(seen_ns) {
+        rows[0].cpu_ns += rest_ns;
+    }
+    rows.into_iter().map(|row| (extent(&row, own), row)).collect()
+}
+
+/// Each time is counted once, from the earliest process that saw it.
+fn host(name: &str, mut seen: Vec<Stretches>, lived: f64, warnings: &mut Vec<String>) -> Part {
+    let (mut part, mut reached_ns) = (Part { name: name.into(), ..Part::default() }, 0);
+    seen.sort_by_key(|it| it.first().map(|(period, _)| *period));
+    for ((start_ns, end_ns), row) in seen.into_iter().flatten() {
+        let new_ns = end_ns.saturating_sub(start_ns.max(reached_ns));
+        let weight = new_ns as f64 / (end_ns - start_ns).max(1) as f64;
+        let [seconds, cpu_seconds] = [row.duration_ns, row.cpu_ns].map(|ns| ns as f64 / 1e9);
+        part.add(weight * row.host_joules, weight * seconds, cpu_seconds);
+        reached_ns = reached_ns.max(end_ns);
     }
     let is_told = warnings.iter().any(|it| it.starts_with("energy covers"));
     if part.seconds < COVERED * lived && lived - part.seconds > 1.0 && !is_told {
@@ -114,13 +119,15 @@ pub(super) fn of(run: &Run, rows: &Rows, warnings: &mut Vec<String>) -> Result<O
     }
     let mut survey = Survey::new(run)?;
     let (mut hosts, mut regions) = (Vec::new(), BTreeMap::<String, Part>::new());
-    for (name, rows) in &mut by_host {
-        rows.sort_by_key(|(_, row)| row.start_unix_ns);
-        hosts.push(host(name, rows, warnings));
-        for ((process, _), share) in rows.iter().zip(shares(rows)) {
+    for (name, rows) in &by_host {
+        let (presence, mut seen) = (Presence::of(rows.iter().map(|it| life(&it.1))), Vec::new());
+        for (process, own) in rows {
             let (contexts, places) = survey.places(process)?;
-            for row in run.read(&ENERGY, process)? {
-                let at = row.context.index();
+            let is_root = |row: &RegionEnergy| row.context == ContextId::ROOT;
+            let (whole, parts) = run.read(&ENERGY, process)?.into_iter().partition(is_root);
+            seen.push(stretches(whole, own));
+            for row in parts {
+                let (at, share) = (row.context.index(), presence.share(extent(&row, own)));
                 let Some((context, place)) = contexts.get(at).zip(places.get(at)) else { continue };
                 let mut above =
                     std::iter::successors(context.parent, |it| contexts[it.index()].parent);
@@ -143,6 +150,7 @@ pub(super) fn of(run: &Run, rows: &Rows, warnings: &mut Vec<String>) -> Result<O
                 );
             }
         }
+        hosts.push(host(name, seen, presence.lived_ns() as f64 / 1e9, warnings));
     }
     let mut regions: Vec<Part> =
         regions.into_iter().map(|(name, it)| Part { name, ..it }).collect();

@@ -3,6 +3,7 @@
 mod anomalies;
 mod energy;
 mod page;
+mod presence;
 mod usage;
 
 use anyhow::Result;

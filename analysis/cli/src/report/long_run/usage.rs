@@ -7,7 +7,7 @@ use laggard_record::Interface;
 use serde::Serialize;
 
 use super::{Report, Rows};
-use crate::terminal::{bytes, duration};
+use crate::terminal::{bytes, duration, in_full, wrap};
 
 #[derive(Clone, Serialize)]
 pub(super) struct Usage {
@@ -73,17 +73,26 @@ pub(super) fn joules(joules: f64) -> String {
     format!("{number}{}J", if number.contains(' ') { "" } else { " " })
 }
 
+/// In hours once it is long, as allocations are.
+fn time(ns: u64) -> String {
+    match ns as f64 / 3600e9 {
+        hours @ 2.0.. => format!("{} h", in_full(hours)),
+        _ => duration(ns),
+    }
+}
+
 pub(super) fn line(it: &Usage) -> String {
     let size = |size: Option<u64>| size.map_or("unknown".into(), bytes);
-    let time = match it.processes {
+    let lead = match it.processes {
         1 => "Used".into(),
-        _ => format!("Sum of {}:", duration(it.process_ns)),
+        _ => format!("Sum: time {},", time(it.process_ns)),
     };
-    format!(
-        "{time} CPU {}, energy {}, I/O {}, network {}\n",
-        duration(it.cpu_ns),
+    let words = format!(
+        "{lead} CPU {}, energy {}, I/O {}, network {}",
+        time(it.cpu_ns),
         it.joules.map_or("unknown".into(), joules),
         size(total([it.read_bytes, it.written_bytes])),
         size(it.network_bytes),
-    )
+    );
+    wrap("", &words)
 }
