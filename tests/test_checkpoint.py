@@ -7,6 +7,7 @@ import os
 import sys
 from pathlib import Path
 
+import pyarrow.ipc
 import pytest
 from pytest import approx
 
@@ -166,6 +167,58 @@ def test_marks_give_overhead_latency_bandwidth_and_the_present_schedule(laggard)
     assert (now["counts"], now["interval_s"]) == ([1], approx(0.2, rel=0.3))
     assert found["gain"] == found["efficiency"] / now["efficiency"] == approx(1.5, rel=0.15)
     assert "checkpoints" in [it["id"] for it in pages.data(pages.write(laggard))["sections"]]
+
+
+def test_threads_write_one_checkpoint_and_an_abandoned_one_does_not_count(laggard):
+    laggard.record(laggard.build("long_run.c", linked=True), "parts")
+    (level,) = laggard.report()["checkpoints"]
+    assert (level["count"], level["bytes"]) == (2, 2000) and 0.6 <= level["overhead_s"] < 0.8
+
+
+def test_a_copy_that_outlasts_the_next_checkpoint_has_its_whole_latency(laggard):
+    laggard.record(laggard.build("long_run.c", linked=True), "overlapped")
+    report = laggard.report()
+    assert 0.5 <= report["checkpoints"][0]["latency_s"] < 0.8 and not report["warnings"]
+
+
+@pytest.mark.parametrize("scenario, flags", [("parts", []), ("named", ["--region", "dump"])])
+def test_a_second_start_adds_checkpoints_and_not_their_sizes(laggard, scenario, flags):
+    program = laggard.build("long_run.c", linked=True)
+    laggard.run("sh", "-c", f"{program} {scenario}; {program} {scenario}")
+    found = advice(laggard, laggard.output, "--mtbf", "1d", *flags)
+    count, size, interval = {"parts": (4, 2000, 0.5), "named": (6, None, 0.3)}[scenario]
+    assert [(it["count"], it["bytes"]) for it in found["measured"]] == [(count, size)]
+    assert found["current"]["interval_s"] == approx(interval, rel=0.4)
+
+
+@pytest.mark.parametrize(
+    "third, costs",
+    [
+        ([("checkpoint", 2, 0, 40)], [10, 40]),
+        ([("checkpoint", 1, 0, 10), ("checkpoint", 2, 10, 30)], [10, 40]),
+        ([("checkpoint", 1, 5, 10), ("checkpoint", 2, 0, 40)], [10, 40]),
+        ([("checkpoint", 1, 0, 10), ("checkpoint", 2, 10, 30), ("flush", 2, 40, 70)], [10, 30]),
+        ([("checkpoint", 2, 0, 40), ("flush", 2, 40, 70)], [10, 30]),
+    ],
+)
+def test_every_way_to_mark_one_schedule_gives_that_schedule(laggard, third, costs):
+    """After each 100 s the program stops for 10 s, but every third time for 40 s."""
+    laggard.record(laggard.build("long_run.c", linked=True), "once")
+    (path,) = laggard.output.glob("checkpoints/*.arrow")
+    table = pyarrow.ipc.open_file(path.read_bytes()).read_all()
+    period = [("checkpoint", 1, -220, 10), ("checkpoint", 1, -110, 10), *third]
+    rows = [
+        table.to_pylist()[0]
+        | {"kind": kind, "level": level}
+        | {"start_ns": (360 * turn + start) * 10**9, "duration_ns": length * 10**9}
+        for turn in range(1, 5)
+        for kind, level, start, length in period
+    ]
+    with pyarrow.ipc.new_file(str(path), table.schema) as writer:
+        writer.write_table(pyarrow.Table.from_pylist(rows, table.schema))
+    found = advice(laggard, laggard.output, "--level", "mtbf=1d", "--level", "mtbf=1w")
+    assert (found["current"]["counts"], found["current"]["interval_s"]) == ([2], approx(100))
+    assert [it["cost_s"] for it in found["levels"]] == approx(costs)
 
 
 def test_python_has_the_same_marks(laggard, package):

@@ -11,9 +11,11 @@ use crate::control::Control;
 const MOST_LEVELS: usize = 16;
 /// The rows that may wait for the collector.
 const MOST_WAITING: usize = 1 << 14;
+/// The beginnings that are remembered. Those of abandoned checkpoints never end.
+const MOST_OPEN: usize = 4096;
 
 /// What is marked.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Marked {
     /// Saving the state.
     Checkpoint,
@@ -35,12 +37,27 @@ impl Marked {
     }
 }
 
+/// A beginning that awaits its end.
+struct Open {
+    what: (Marked, u32),
+    thread: libc::pthread_t,
+    start_ns: u64,
+}
+
+/// A level's last checkpoint.
+#[derive(Clone, Copy, Default)]
+struct Last {
+    end_ns: u64,
+    bytes: Option<u64>,
+    /// How many checkpoints have not been called durable.
+    awaited: u64,
+}
+
 #[derive(Default)]
 pub(crate) struct Marks {
-    /// By level, when each [`Marked`] began.
-    open: [[Option<u64>; 2]; MOST_LEVELS],
-    /// By level, the end and the size of the last checkpoint, until it is durable.
-    last: [Option<(u64, Option<u64>)>; MOST_LEVELS],
+    /// Oldest first.
+    open: Vec<Open>,
+    last: [Last; MOST_LEVELS],
     rows: Vec<Checkpoint>,
 }
 
@@ -52,6 +69,11 @@ impl Marks {
         let duration_ns = end_ns.saturating_sub(start_ns);
         self.rows.push(Checkpoint { kind: kind.into(), level, start_ns, duration_ns, bytes });
     }
+}
+
+fn this_thread() -> libc::pthread_t {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::pthread_self() }
 }
 
 fn warn(what: &str) {
@@ -75,9 +97,17 @@ fn with_level(level: i32, mark: impl FnOnce(u32, usize, &Lock<Marks>)) {
 
 /// Marks a beginning, and begins a region.
 pub fn begin(what: Marked, level: i32) {
-    with_level(level, |level, at, marks| {
+    with_level(level, |level, _, marks| {
         what.with_region(level, |name| with_thread_to_open(|thread| thread.begin(name)));
-        marks.lock().open[at][what as usize].get_or_insert_with(monotonic_ns);
+        let mut marks = marks.lock();
+        if marks.open.len() == MOST_OPEN {
+            marks.open.remove(0);
+        }
+        marks.open.push(Open {
+            what: (what, level),
+            thread: this_thread(),
+            start_ns: monotonic_ns(),
+        });
     });
 }
 
@@ -88,23 +118,28 @@ pub fn end(what: Marked, level: i32, bytes: u64) {
         // It warns of an end without a beginning.
         what.with_region(level, |name| with_thread(|thread| thread.end(name)));
         let mut marks = marks.lock();
-        if let Some(start_ns) = marks.open[at][what as usize].take() {
+        let alike = marks.open.iter().enumerate().filter(|(_, it)| it.what == (what, level));
+        // This thread's latest, or else any thread's.
+        if let Some((index, _)) = alike.max_by_key(|(_, it)| it.thread == this_thread()) {
+            let Open { start_ns, .. } = marks.open.remove(index);
             marks.add(what.name(), level, (start_ns, now_ns), bytes);
             if let Marked::Checkpoint = what {
-                marks.last[at] = Some((now_ns, bytes));
+                marks.last[at] =
+                    Last { end_ns: now_ns, bytes, awaited: marks.last[at].awaited + 1 };
             }
         }
     });
 }
 
-/// Marks that a level's last checkpoint can now be used.
+/// Marks that a checkpoint can now be used. The report decides whether that is an earlier one.
 pub fn durable(level: i32) {
     with_level(level, |level, at, marks| {
         let mut marks = marks.lock();
-        match marks.last[at].take() {
-            Some((end_ns, bytes)) => marks.add("flush", level, (end_ns, monotonic_ns()), bytes),
-            None => warn("call a checkpoint durable that has not ended; that is ignored"),
-        }
+        let Last { end_ns, bytes, awaited: awaited @ 1.. } = marks.last[at] else {
+            return warn("call a checkpoint durable that has not ended; that is ignored");
+        };
+        marks.last[at].awaited = awaited - 1;
+        marks.add("flush", level, (end_ns, monotonic_ns()), bytes);
     });
 }
 

@@ -3,6 +3,7 @@
 mod advice;
 mod failures;
 mod machine;
+mod marks;
 pub mod measured;
 pub mod page;
 mod problem;

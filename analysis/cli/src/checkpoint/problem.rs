@@ -60,11 +60,12 @@ impl Given {
     /// What was given wins over what was measured.
     fn level(&self, rate: f64, measured: Option<&Measured>, number: usize) -> Result<Level> {
         let measured = measured.cloned().unwrap_or_default();
-        let cost = self.cost.or(measured.overhead_s).with_context(|| {
+        let cost = self.cost.or(measured.stop_s).with_context(|| {
             format!("level {number}: cost is missing; give it, or a run that marks checkpoints or has a --region")
         })?;
         let latency = self.latency.or(measured.latency_s);
-        let restart = self.restart.or(measured.restart_s).unwrap_or(cost + latency.unwrap_or(0.0));
+        let written = self.cost.or(measured.overhead_s).unwrap_or(cost) + latency.unwrap_or(0.0);
+        let restart = self.restart.or(measured.restart_s).unwrap_or(written);
         Ok(Level { rate, cost, restart, latency })
     }
 }
@@ -81,7 +82,7 @@ fn counts(list: &str) -> Result<Vec<u32>> {
 
 /// The run's schedule, given the numbers of the model's levels. `None` if it lacks the last.
 fn schedule(found: &Found, numbers: &[u32]) -> Option<Schedule> {
-    let count = |number| found.levels.iter().find(|it| it.level == number).map_or(0, |it| it.count);
+    let count = |number| found.levels.iter().find(|it| it.level == number).map_or(0, |it| it.stops);
     let (last, lower) = numbers.split_last()?;
     let is_copy = found.stops().all(|it| it.level != *last);
     let mut higher = Some(count(*last) as f64).filter(|it| *it > 0.0)?;
@@ -162,10 +163,11 @@ impl Problem {
         };
         let current = schedule(&found, &numbers);
         if arguments.run.is_some() && current.is_none() {
-            warnings.push(
-                "the run took no checkpoint of the last level, so the gain over it is unknown"
-                    .into(),
-            );
+            let has_last = |it: &Measured| Some(&it.level) == numbers.last() && it.stops > 0;
+            warnings.push(match found.levels.iter().any(has_last) {
+                true => "the run's checkpoints fill all its time, so the gain over it is unknown",
+                false => "the run took no checkpoint of the last level, so the gain over it is unknown",
+            }.into());
         }
         let interval =
             arguments.interval.as_ref().map(|it| units::time("interval", it)).transpose()?;
