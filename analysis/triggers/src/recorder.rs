@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use laggard_record::{Arrival, Attribute, Leaf, Record, SliceMember, Span, TimelineId};
+use laggard_record::{Arrival, Attribute, ContextId, Leaf, Record, SliceMember, Span, TimelineId};
 use rustc_hash::FxHashMap;
 
 use crate::windows::{Period, Windows};
@@ -14,6 +14,8 @@ use crate::{Bucket, Options};
 
 /// What opening a window costs of the budget, so that empty ones are bounded too.
 const OPENING: u64 = 32;
+/// The context of a leaf that only holds the nested time of the next.
+const NESTED: ContextId = ContextId(u32::MAX);
 
 /// Something that a trace holds.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,7 +47,8 @@ pub enum Outcome {
 
 enum Held {
     One(Event),
-    /// The number of the first leaf, among all that were ever held, and how many follow.
+    /// Spans of one thread, team and task. The number of the first leaf, among all that were ever
+    /// held, and how many follow.
     Leaves(Span, u64, usize),
 }
 
@@ -58,6 +61,7 @@ struct Entry {
 
 impl Held {
     /// Its memory, in entries.
+    #[inline]
     fn weight(&self) -> usize {
         let boxed = size_of::<Record>().div_ceil(size_of::<Entry>());
         1 + if matches!(self, Self::One(Event::Other(_))) { boxed } else { 0 }
@@ -72,6 +76,8 @@ pub struct Recorder {
     /// The most weight, and the most leaves.
     room: (usize, usize),
     forgotten_leaves: u64,
+    /// The leaves that the last run may still take, and has room for.
+    spare: usize,
     /// Just after the latest end of what has been forgotten.
     horizon_ns: u64,
     latest_ns: u64,
@@ -97,6 +103,7 @@ impl Recorder {
             weight: 0,
             room,
             forgotten_leaves: 0,
+            spare: 0,
             horizon_ns: 0,
             latest_ns: 0,
             attributes: FxHashMap::default(),
@@ -121,23 +128,65 @@ impl Recorder {
         self.entries.push_back(Entry { period, latest_ns: self.latest_ns, held });
     }
 
+    /// The same for a span, in less time and memory.
+    #[inline(always)]
+    pub fn span(&mut self, span: &Span, out: &mut impl FnMut(Event)) {
+        let Span { context, cpu, start_ns, duration_ns, nested_ns, .. } = *span;
+        let period = (start_ns, span.end_ns());
+        if span.iterations.is_some() || self.windows.touches(period) {
+            return self.take(Event::Span(*span), period, out);
+        }
+        self.seen += 1;
+        self.extend_run(span, period, 1 + usize::from(nested_ns > 0));
+        if nested_ns > 0 {
+            self.leaves.push_back(Leaf { context: NESTED, cpu, start_ns, duration_ns: nested_ns });
+        }
+        self.leaves.push_back(Leaf { context, cpu, start_ns, duration_ns });
+    }
+
     /// Takes up to 1,024 consecutive spans of one thread, each of which is `leaf.span(like)`.
+    #[inline(always)]
     pub fn leaves(&mut self, like: &Span, leaves: &[Leaf], out: &mut impl FnMut(Event)) {
         let (Some(first), Some(last)) = (leaves.first(), leaves.last()) else { return };
         let period = (first.start_ns, (last.start_ns + last.duration_ns).max(first.start_ns));
         if self.windows.touches(period) {
-            for span in leaves.iter().map(|leaf| leaf.span(like)) {
-                self.take(Event::Span(span), (span.start_ns, span.end_ns()), out);
-            }
-            return;
+            return self.take_each(like, leaves, out);
         }
-        (self.seen, self.latest_ns) =
-            (self.seen + leaves.len() as u64, self.latest_ns.max(period.1));
-        self.make_room(1, leaves.len());
-        let held =
-            Held::Leaves(*like, self.forgotten_leaves + self.leaves.len() as u64, leaves.len());
-        self.entries.push_back(Entry { period, latest_ns: self.latest_ns, held });
+        self.seen += leaves.len() as u64;
+        self.extend_run(like, period, leaves.len());
         self.leaves.extend(leaves);
+    }
+
+    #[inline(never)]
+    fn take_each(&mut self, like: &Span, leaves: &[Leaf], out: &mut impl FnMut(Event)) {
+        for span in leaves.iter().map(|leaf| leaf.span(like)) {
+            self.take(Event::Span(span), (span.start_ns, span.end_ns()), out);
+        }
+    }
+
+    /// Accounts for `more` leaves, which the caller then adds. A run is forgotten as a whole.
+    #[inline(always)]
+    fn extend_run(&mut self, like: &Span, period: Period, more: usize) {
+        let place = |it: &Span| (it.timeline, it.thread, it.team, it.task);
+        self.latest_ns = self.latest_ns.max(period.1);
+        if more <= self.spare
+            && let Some(Entry { period: whole, latest_ns, held }) = self.entries.back_mut()
+            && let Held::Leaves(own, _, count) = held
+            && place(own) == place(like)
+        {
+            *whole = (whole.0.min(period.0), whole.1.max(period.1));
+            (*latest_ns, *count, self.spare) = (self.latest_ns, *count + more, self.spare - more);
+        } else {
+            self.begin_run(like, period, more);
+        }
+    }
+
+    #[inline(never)]
+    fn begin_run(&mut self, like: &Span, period: Period, count: usize) {
+        self.spare = (self.room.1 / 64).min(1024).saturating_sub(count);
+        self.make_room(1, count + self.spare);
+        let held = Held::Leaves(*like, self.forgotten_leaves + self.leaves.len() as u64, count);
+        self.entries.push_back(Entry { period, latest_ns: self.latest_ns, held });
     }
 
     /// Takes an attribute's new value. A window gets those that were in force during it.
@@ -208,8 +257,13 @@ impl Recorder {
                 Held::One(_) => {}
                 Held::Leaves(like, first, count) => {
                     let at = (first - self.forgotten_leaves) as usize;
-                    let spans = self.leaves.range(at..at + count).map(|leaf| leaf.span(like));
-                    spans
+                    let mut nested_ns = 0;
+                    let span = |leaf: &Leaf| {
+                        let next_ns = if leaf.context == NESTED { leaf.duration_ns } else { 0 };
+                        let nested_ns = std::mem::replace(&mut nested_ns, next_ns);
+                        (leaf.context != NESTED).then(|| Span { nested_ns, ..leaf.span(like) })
+                    };
+                    (self.leaves.range(at..at + count).filter_map(span))
                         .filter(|it| is_new((it.start_ns, it.end_ns())))
                         .for_each(|it| out(Event::Span(it)));
                 }

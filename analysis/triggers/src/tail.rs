@@ -3,6 +3,8 @@
 //! Occurrences come in blocks, and the usual time is the median of the last five blocks' longest.
 //! That is about the 98th percentile. It forgets after three blocks, and a spike spoils only one.
 
+use laggard_record::Leaf;
+
 use crate::Excess;
 use crate::windows::Period;
 
@@ -30,10 +32,11 @@ struct Past {
     peaks_ns: [u64; BLOCKS],
     usual_ns: u64,
     began_ns: u64,
-    /// The mean time between occurrences, in the last two blocks.
-    periods_ns: [u64; 2],
+    /// The length of the last two blocks, and their occurrences.
+    lengths: [(u64, u32); 2],
     anomalies: u32,
-    flagged_ns: u64,
+    /// The latest to be found, which come in order only within a thread.
+    flagged: [Period; 4],
 }
 
 impl Past {
@@ -59,6 +62,26 @@ impl Tail {
         None
     }
 
+    /// Takes the first leaves that are of one context, up to an anomaly or the end of a block, and
+    /// returns their number. It works on copies, which stay in registers.
+    #[inline(always)]
+    pub fn see_plain(&mut self, leaves: &[Leaf]) -> usize {
+        let Self { limit_ns, mut peak_ns, mut counted_ns, mut left, .. } = *self;
+        let mut taken = 0;
+        while let Some(&Leaf { context, start_ns, duration_ns, .. }) = leaves.get(taken)
+            && context == leaves[0].context
+            && duration_ns <= limit_ns
+            && left > 1
+        {
+            (peak_ns, taken) = (peak_ns.max(duration_ns), taken + 1);
+            if start_ns >= counted_ns {
+                (counted_ns, left) = (start_ns + duration_ns, left - 1);
+            }
+        }
+        (self.peak_ns, self.counted_ns, self.left) = (peak_ns, counted_ns, left);
+        taken
+    }
+
     #[inline(always)]
     fn learn(&mut self, value_ns: u64, (start_ns, end_ns): Period) {
         self.peak_ns = self.peak_ns.max(value_ns);
@@ -73,11 +96,13 @@ impl Tail {
     #[cold]
     fn flag(&mut self, value_ns: u64, when: Period) -> Option<u64> {
         // Threads that were held up together are one anomaly.
-        if when.1 <= self.past.flagged_ns || when.0.midpoint(when.1) < self.past.flagged_ns {
+        let shared_ns = |it: &Period| it.1.min(when.1).saturating_sub(it.0.max(when.0));
+        if self.past.flagged.iter().any(|it| shared_ns(it) > when.1.saturating_sub(when.0) / 2) {
             return None;
         }
         let usual_ns = self.past.usual_ns;
-        self.past.flagged_ns = when.1;
+        self.past.flagged.rotate_right(1);
+        self.past.flagged[0] = when;
         self.past.anomalies += 1;
         self.learn(value_ns, when);
         if self.past.anomalies == MOST_ANOMALIES {
@@ -89,8 +114,7 @@ impl Tail {
     #[inline(never)]
     fn end_block(&mut self) {
         let past = &mut *self.past;
-        let count = u64::from(past.size() - self.left).max(1);
-        past.periods_ns[past.blocks % 2] = (self.counted_ns - past.began_ns) / count;
+        past.lengths[past.blocks % 2] = (self.counted_ns - past.began_ns, past.size() - self.left);
         past.peaks_ns[past.blocks % BLOCKS] = std::mem::take(&mut self.peak_ns);
         (past.blocks, past.began_ns, past.anomalies) = (past.blocks + 1, self.counted_ns, 0);
         self.left = past.size();
@@ -105,7 +129,7 @@ impl Tail {
 
     /// The time from one occurrence to the next, once that is known.
     pub fn period_ns(&self) -> Option<u64> {
-        let [a, b] = self.past.periods_ns;
+        let [a, b] = self.past.lengths.map(|(ns, count)| ns / u64::from(count.max(1)));
         (self.past.blocks > 2).then_some(a.min(b))
     }
 

@@ -104,13 +104,23 @@ impl Watch {
     }
 
     /// Takes consecutive regions of one thread.
-    pub fn leaves(&mut self, like: &Span, leaves: &[Leaf]) {
-        for &Leaf { context, start_ns, duration_ns, .. } in leaves {
-            let Some(place) = self.places.get_mut(context.index()) else { continue };
-            let value = (duration_ns, (start_ns, start_ns + duration_ns));
-            let place_of = || (Detector::Region, context, like.thread, None);
-            judge((&mut place.spans, &mut self.found), value, place_of);
+    #[inline(always)]
+    pub fn leaves(&mut self, like: &Span, mut leaves: &[Leaf]) {
+        while let [first, ..] = leaves {
+            let place = self.places.get_mut(first.context.index());
+            let taken = place.map_or(1, |place| place.spans.see_plain(leaves));
+            if taken == 0 {
+                self.leaf(like, first);
+            }
+            leaves = &leaves[taken.max(1)..];
         }
+    }
+
+    #[inline(never)]
+    fn leaf(&mut self, like: &Span, &Leaf { context, start_ns, duration_ns, .. }: &Leaf) {
+        let value = (duration_ns, (start_ns, start_ns + duration_ns));
+        let place = || (Detector::Region, context, like.thread, None);
+        judge((&mut self.places[context.index()].spans, &mut self.found), value, place);
     }
 
     /// Takes any span.

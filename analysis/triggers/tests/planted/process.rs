@@ -1,5 +1,5 @@
 use fastrand::Rng;
-use laggard_record::{Context, ContextId, Kind, RankId, Span, TimelineId};
+use laggard_record::{Context, ContextId, Kind, Leaf, RankId, Span, TimelineId};
 use laggard_triggers::{Detector, Options, Watch};
 
 const MS: u64 = 1_000_000;
@@ -43,6 +43,41 @@ fn each_spike_is_found_once_after_the_warm_up_however_great_the_last() {
             [40, 42, 45, 300, 400, 500, 600]
         );
     }
+}
+
+#[test]
+fn a_threads_anomaly_is_hidden_neither_by_a_shorter_nor_by_a_later_one() {
+    let mut watch = watch_of(Kind::Region, &Options::default());
+    (0..100).for_each(|at| watch.span(&span(0, at * MS, MS)));
+    // As they are drained. Only thread 4 was held up with another.
+    for (thread, start_ms, ms) in
+        [(0, 800, 20), (1, 100, 1000), (2, 1260, 30), (3, 1200, 30), (4, 1261, 30)]
+    {
+        watch.span(&span(thread, start_ms * MS, ms * MS));
+    }
+    assert_eq!(watch.found.iter().map(|it| it.thread).collect::<Vec<_>>(), [0, 1, 2, 3]);
+}
+
+#[test]
+fn leaves_are_judged_as_their_spans_would_be() {
+    let (mut random, mut now_ns) = (Rng::with_seed(2), MS);
+    let [mut batched, mut single] = [(); 2].map(|()| {
+        let mut watch = watch_of(Kind::Region, &Options::default());
+        watch.define(&Context { context: ContextId(2), kind: Kind::Region, ..Context::ROOT });
+        watch
+    });
+    for _ in 0..500 {
+        let leaf = |_| {
+            let duration_ns = random.u64(..MS) * if random.u32(..100) == 0 { 50 } else { 1 };
+            now_ns += duration_ns;
+            let context = ContextId(random.u32(1..8).min(random.u32(2..4)));
+            Leaf { context, cpu: None, start_ns: now_ns - duration_ns, duration_ns }
+        };
+        let leaves: Vec<Leaf> = (0..40).map(leaf).collect();
+        batched.leaves(&Span::default(), &leaves);
+        leaves.iter().for_each(|it| single.span(&it.span(&Span::default())));
+    }
+    assert!(batched.found == single.found && single.found.len() > 20);
 }
 
 #[test]

@@ -1,5 +1,5 @@
 use fastrand::Rng;
-use laggard_record::{Attribute, Leaf, Span, TimelineId};
+use laggard_record::{Attribute, Leaf, Span, TeamId, TimelineId};
 use laggard_triggers::{Budget, Event, Options, Outcome, Recorder};
 
 fn recorder(recorder_bytes: usize, burst: f64) -> Recorder {
@@ -19,12 +19,15 @@ fn what_touches_a_reported_window_is_handed_over_once_and_nothing_else() {
         let (mut all, mut kept, mut windows) = (Vec::new(), Vec::new(), Vec::new());
         let mut out = |event| {
             if let Event::Span(span) = event {
-                kept.push(period(&span))
+                kept.push(span)
             }
         };
-        let (mut clocks, like) = ([1000_u64, 1001, 1002], Span::default());
+        let (mut clocks, mut thread) = ([1000_u64, 1001, 1002], 0);
         for _ in 0..600 {
-            let clock = &mut clocks[random.usize(..3)];
+            thread = if random.bool() { thread } else { random.u32(..3) };
+            let clock = &mut clocks[thread as usize];
+            let (timeline, team) = (TimelineId(thread), TeamId::new(random.u64(..8) / 7));
+            let like = Span { timeline, thread, team, ..Span::default() };
             let leaves: Vec<Leaf> = (0..random.usize(1..20))
                 .map(|_| {
                     *clock += 12;
@@ -33,9 +36,16 @@ fn what_touches_a_reported_window_is_handed_over_once_and_nothing_else() {
                 .collect();
             recorder.leaves(&like, &leaves, &mut out);
             let length = random.u64(20..900);
-            let outer = Span { start_ns: *clock - length, duration_ns: length, ..like };
-            recorder.take(Event::Span(outer), period(&outer), &mut out);
-            all.extend(leaves.iter().map(|it| period(&it.span(&like))).chain([period(&outer)]));
+            let (nested_ns, iterations) = (random.u64(..3), random.u64(..9).checked_sub(7));
+            let outer = Span {
+                start_ns: *clock - length,
+                duration_ns: length,
+                nested_ns,
+                iterations,
+                ..like
+            };
+            recorder.span(&outer, &mut out);
+            all.extend(leaves.iter().map(|it| it.span(&like)).chain([outer]));
             if random.u32(..20) == 0 {
                 let start_ns = clock.saturating_sub(random.u64(..3000));
                 recorder.open((start_ns, start_ns + random.u64(1..1500)), false, &mut out);
@@ -45,9 +55,12 @@ fn what_touches_a_reported_window_is_handed_over_once_and_nothing_else() {
             windows.extend(recorder.flush(frontier, &mut out));
         }
         windows.extend(recorder.flush(u64::MAX, &mut out));
-        all.retain(|it| windows.iter().any(|window| it.0 <= window.1 && window.0 <= it.1));
-        all.sort_unstable();
-        kept.sort_unstable();
+        all.retain(|it| {
+            windows.iter().any(|window| it.start_ns <= window.1 && window.0 <= it.end_ns())
+        });
+        for spans in [&mut all, &mut kept] {
+            spans.sort_by_key(|it| (period(it), it.thread, it.team, it.nested_ns, it.iterations));
+        }
         assert!(all == kept && !all.is_empty(), "seed {seed}: {} and {}", all.len(), kept.len());
     }
 }

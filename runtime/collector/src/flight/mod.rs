@@ -78,9 +78,10 @@ impl Flight {
     #[inline]
     pub fn span(&mut self, span: &Span, writer: &mut ProcessWriter) {
         self.watch.span(span);
-        self.hold(Event::Span(*span), (span.start_ns, span.end_ns()), writer);
+        self.recorder.span(span, &mut |it| self.kept.put(it, writer));
     }
 
+    #[inline(always)]
     pub fn leaves(&mut self, like: &Span, leaves: &[Leaf], writer: &mut ProcessWriter) {
         self.watch.leaves(like, leaves);
         for leaves in leaves.chunks(1024) {
