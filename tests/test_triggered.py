@@ -3,6 +3,7 @@
 import csv
 import time
 
+import pyarrow.ipc
 import pytest
 
 import pages
@@ -124,6 +125,11 @@ def test_the_budget_bounds_a_noisy_run_and_the_report_says_so(laggard, program):
     assert "raise budget" in laggard.text()
 
 
+def test_the_report_names_the_size_limit_if_that_ended_the_windows(laggard, program):
+    laggard.record(program, "noisy", LAGGARD="triggered", LAGGARD_TRACE_LIMIT="1K")
+    assert "LAGGARD_TRACE_LIMIT sets it" in laggard.text("--all")
+
+
 @pytest.mark.parametrize("staged", [False, pytest.param(True, marks=pytest.mark.full)])
 def test_the_user_triggers_from_outside_past_the_budget(laggard, program, staged):
     variables = {"LAGGARD": "triggered", "LAGGARD_OUTPUT": laggard.output}
@@ -139,6 +145,45 @@ def test_the_user_triggers_from_outside_past_the_budget(laggard, program, staged
     found = laggard.report()["triggered"]
     assert (found["incidents"][0]["reason"], found["kept_spans"] > 100) == ("looks stuck", True)
     assert "no process" in laggard.cli("trigger", laggard.output, status=1).stderr
+
+
+def test_a_request_reaches_back_from_when_it_was_made_though_it_is_heard_late(laggard, program):
+    variables = {"LAGGARD": "triggered", "LAGGARD_OUTPUT": laggard.output}
+    with laggard.start(
+        program, "endless", **variables, LAGGARD_TRIGGERS=CALM + "period=30s"
+    ) as job:
+        try:
+            wait_for(lambda: any(laggard.output.glob("profile/*.arrow")))
+            laggard.cli("trigger", laggard.output, "--before", "10ms")
+            asked_ns = time.monotonic_ns()
+            time.sleep(1.5)
+        finally:
+            (laggard.directory / "stop").touch()
+            job.communicate()
+    (request,) = [it for it in laggard.table("anomalies") if it["detector"] == "user"]
+    assert request["kept_from_ns"] < asked_ns
+
+
+def test_another_process_listens_and_samples_once_the_first_is_killed(laggard, program):
+    script = f"""{program} endless & first=$!
+    until ls run/profile/*.arrow; do sleep 0.1; done
+    {program} endless &
+    until [ $(ls run/profile/*.arrow | wc -l) = 2 ]; do sleep 0.1; done
+    kill -9 $first; touch killed; wait"""
+    words = [laggard.command, "run", "--mode", "triggered", "-o", laggard.output, "--", "sh", "-c"]
+
+    def is_heard():
+        laggard.cli("trigger", laggard.output)
+        return any(it["detector"] == "user" for it in laggard.report()["triggered"]["incidents"])
+
+    with laggard.start(*words, script, LAGGARD_METRICS_PERIOD="100ms") as job:
+        try:
+            wait_for((laggard.directory / "killed").exists)
+            wait_for(is_heard)
+            wait_for(lambda: len(list(laggard.output.glob("metrics/*.arrow"))) == 2)
+        finally:
+            (laggard.directory / "stop").touch()
+            job.communicate()
 
 
 def wait_for(condition):
@@ -158,3 +203,48 @@ def test_a_bad_setting_gets_one_warning_and_the_rest_apply(laggard, program):
 def test_fortran_triggers_with_its_reason(laggard):
     laggard.record(laggard.build("names.f90", linked=True), LAGGARD="triggered")
     assert [it["reason"] for it in laggard.table("anomalies")] == [" two words"]
+
+
+def planted(laggard, program, *rows):
+    """The incidents of a run whose anomalies are these: a detector, a start, a length in ms."""
+    laggard.record(program, "misuse", LAGGARD="triggered")
+    (path,) = laggard.output.glob("anomalies/*.arrow")
+    table = pyarrow.ipc.open_file(path.read_bytes()).read_all()
+    (like,) = table.to_pylist()
+    with pyarrow.ipc.new_file(str(path), table.schema) as writer:
+        for detector, start, length, *copies in rows:
+            row = like | {"detector": detector, "reason": f"{detector} {start}", "context": 0}
+            row |= {"reason": "again"} if detector == "application" else {}
+            row |= {"start_ns": like["start_ns"] + start * MS, "duration_ns": length * MS}
+            row |= {"value": length * MS, "usual": 0}
+            one = pyarrow.Table.from_pylist([row], table.schema)
+            writer.write_table(one.take([0] * (copies or [1])[0]))
+    return [it["reason"] for it in laggard.report()["triggered"]["incidents"]]
+
+
+def test_an_incident_is_told_by_what_lost_the_time_and_not_by_what_coincided(laggard, program):
+    slight = [("region", 0, 5000), ("region", 100, 11), ("lateness", 4990, 12)]
+    inner = [("region", 10_000, 4000), ("region", 10_001, 11), ("region", 10_100, 3800)]
+    many = [("mpi", 20_000, 3000), *[("region", 20_000 + 300 * it, 299 - it) for it in range(10)]]
+    told = planted(laggard, program, *slight, *inner, *many)
+    assert told == ["region 0", "region 10100", "region 20000"]
+
+
+def test_the_worst_anomaly_is_listed_however_many_came_before(laggard, program):
+    rows = [("region", 0, 11, 1 << 19), ("region", 1000, 500), ("user", 2000, 1)]
+    assert planted(laggard, program, *rows) == ["user 2000", "region 1000", "region 0"]
+
+
+def test_repeated_requests_hide_no_anomaly(laggard, program):
+    rows = [("application", start, 0) for start in range(1100)] + [("region", 2000, 500)]
+    assert planted(laggard, program, *rows)[:3] == ["again", "region 2000", "again"]
+
+
+def test_the_report_says_when_the_recorder_had_forgotten_the_start(laggard, program):
+    for size, is_whole in [("64K", False), ("16M", True)]:
+        laggard.output = laggard.directory / size
+        (incident,) = run(laggard, program, "crowded", triggers=f"recorder={size}")["incidents"]
+        assert (incident["name"], incident["kept"]) == ("outer", True)
+        text = laggard.text()
+        assert incident["kept_from_start"] == is_whole == ("only its end" not in text)
+        assert ("raise recorder" in text) != is_whole

@@ -8,6 +8,7 @@ mod bell;
 pub mod checkpoints;
 mod communications;
 mod control;
+mod duty;
 mod energy;
 mod environ;
 mod files;

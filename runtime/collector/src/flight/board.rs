@@ -18,7 +18,7 @@ const MOST_TEXT: usize = 200;
 pub(super) struct Note {
     /// What sort it is, in one word.
     pub kind: String,
-    /// Whose it is, and two times.
+    /// Whose it is, or when a request was made; and two times.
     pub numbers: [u64; 3],
     pub text: String,
 }
@@ -86,7 +86,8 @@ pub(super) fn requests(common: &Path) -> PathBuf {
 /// Asks a running job to keep its events from some time before now to some time after.
 pub fn request(run: &Path, before_ns: u64, after_ns: u64, reason: &str) -> io::Result<()> {
     fs::create_dir_all(run.join(TOPOLOGY.name))?;
-    let note = Note { kind: "user".into(), numbers: [0, before_ns, after_ns], text: reason.into() };
+    let numbers = [epoch_ns() + laggard_probe::monotonic_ns(), before_ns, after_ns];
+    let note = Note { kind: "user".into(), numbers, text: reason.into() };
     Board::follow(requests(run)).post(&note)
 }
 

@@ -1,7 +1,6 @@
 //! The one process of each host that samples it, judges its state, and listens to the user.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use laggard_dump::tables::{Metrics, NodeState};
 use laggard_sensors::Meter;
@@ -10,7 +9,9 @@ use laggard_triggers::{Metric, Observation, Options, Period, Reasoner, Sample};
 use super::board::{self, Board, Note};
 
 /// Each look for a request is a question to a file server.
-pub(super) const LISTEN_NS: u64 = 500_000_000;
+const LISTEN_NS: u64 = 500_000_000;
+/// A request takes no longer to come. One that seems older is from a host whose clock is wrong.
+const OLDEST_NS: u64 = 60_000_000_000;
 /// A state is judged once so many samples have shown nothing more, or once it has lasted so many.
 const QUIET_SAMPLES: u64 = 6;
 const MOST_SAMPLES: u64 = 64;
@@ -20,7 +21,6 @@ const ONSET_SAMPLES: u64 = 2;
 const LULL_SAMPLES: u64 = 3;
 
 pub(super) struct Node {
-    claim: PathBuf,
     meter: Meter,
     reasoner: Reasoner,
     period_ns: u64,
@@ -35,17 +35,8 @@ pub(super) struct Node {
 }
 
 impl Node {
-    /// `None` if another process has the duty.
-    pub fn claim(
-        claim: &Path,
-        common: &Path,
-        options: &Options,
-        powercap: Option<&Path>,
-        now_ns: u64,
-    ) -> Option<Self> {
-        File::create_new(claim).ok()?;
-        Some(Self {
-            claim: claim.into(),
+    pub fn new(common: &Path, options: &Options, powercap: Option<&Path>, now_ns: u64) -> Self {
+        Self {
             meter: Meter::start(Path::new("/"), "").with_power(powercap).without_frequency(),
             reasoner: Reasoner::new(options),
             period_ns: options.period_ns,
@@ -55,11 +46,7 @@ impl Node {
             episodes: Vec::new(),
             unusual: (0, 0),
             lulls: Vec::new(),
-        })
-    }
-
-    pub fn resign(self) {
-        let _ = fs::remove_file(self.claim);
+        }
     }
 
     /// Returns the observations for which to keep events.
@@ -91,12 +78,21 @@ impl Node {
         onsets
     }
 
-    pub fn requests(&mut self, now_ns: u64) -> Vec<Note> {
-        if now_ns < self.listened_ns + LISTEN_NS {
+    /// The periods that the user has asked for, and why.
+    pub fn requests(&mut self, now_ns: u64, is_last: bool) -> Vec<(Period, String)> {
+        if now_ns < self.listened_ns + LISTEN_NS && !is_last {
             return Vec::new();
         }
-        self.listened_ns = now_ns;
-        self.requests.news()
+        let unheard_ns = std::mem::replace(&mut self.listened_ns, now_ns);
+        let period = |Note { numbers: [unix_ns, before_ns, after_ns], text, .. }| {
+            // With staging, it was made long before it could be heard.
+            let made_ns = Some(unix_ns.saturating_sub(board::epoch_ns()))
+                .filter(|ns| (now_ns.saturating_sub(OLDEST_NS)..now_ns).contains(ns));
+            let first_ns =
+                made_ns.map_or(unheard_ns, |ns| ns.min(now_ns.saturating_sub(LISTEN_NS)));
+            ((first_ns.saturating_sub(before_ns), now_ns + after_ns), text)
+        };
+        self.requests.news().into_iter().map(period).collect()
     }
 
     /// Adds a period in which something was unusual.

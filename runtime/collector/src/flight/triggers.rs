@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use laggard_dump::ProcessWriter;
 use laggard_dump::tables::{Anomaly, TOPOLOGY};
-use laggard_probe::{KeepErrno, monotonic_ns};
+use laggard_probe::{KeepErrno, monotonic_ns, registry};
 use laggard_triggers::{Detector, Outcome, Period};
 
 use super::board::{self, Board, Note, epoch_ns};
-use super::node::{LISTEN_NS, Node};
+use super::node::Node;
 use super::{Flight, reasons};
 use crate::control::Control;
+use crate::duty::Duty;
 use crate::job::host_label;
 use crate::settings::Mode;
 
@@ -19,6 +20,9 @@ use crate::settings::Mode;
 const MOST_ASKED: usize = 64;
 /// The note of a process that gives up the host's duty.
 const RESIGNED: &str = "resigned";
+
+/// Each try for that duty is a request to a file server.
+const RETRY_NS: u64 = 1_000_000_000;
 
 /// When the program called, and why.
 pub(crate) type Asked = Vec<(u64, String)>;
@@ -46,7 +50,9 @@ pub fn trigger(reason: &[u8]) {
 /// A process's place among those of its host.
 pub(super) struct Host {
     board: Board,
-    claim: PathBuf,
+    duty: Duty,
+    /// When it last tried for that.
+    tried_ns: u64,
     common: PathBuf,
     /// Tells its own notes from others'.
     id: u64,
@@ -62,7 +68,8 @@ impl Flight {
         let now_ns = monotonic_ns();
         self.host = Some(Host {
             board: Board::follow(directory.join(format!(".{label}@anomalies"))),
-            claim: directory.join(format!(".{label}@state")),
+            duty: Duty::new(directory.join(format!(".{label}@state"))),
+            tried_ns: now_ns,
             common: common.into(),
             id: u64::from(std::process::id()) << 32 | now_ns & u64::from(u32::MAX),
             node: None,
@@ -72,9 +79,10 @@ impl Flight {
     }
 
     fn claim_duty(&mut self, now_ns: u64) {
-        if let Some(Host { node: node @ None, claim, common, .. }) = &mut self.host {
-            let powercap = self.settings.powercap.as_deref();
-            *node = Node::claim(claim, common, &self.settings.triggers, powercap, now_ns);
+        if let Some(Host { node: node @ None, duty, tried_ns, common, .. }) = &mut self.host {
+            let (options, powercap) = (&self.settings.triggers, self.settings.powercap.as_deref());
+            *node = duty.claim().then(|| Node::new(common, options, powercap, now_ns));
+            *tried_ns = now_ns;
         }
     }
 
@@ -149,6 +157,12 @@ impl Flight {
         self.listed.earn(now_ns, f64::INFINITY);
         if self.kept.bytes() >= self.settings.trace_limit {
             self.recorder.close();
+            registry::warn("windows", || {
+                let limit = self.settings.trace_limit;
+                format!(
+                    "the kept events reached their limit of {limit} bytes, so later anomalies are only listed; LAGGARD_TRACE_LIMIT sets it"
+                )
+            });
         }
         let asked = std::mem::take(&mut *control.triggers.lock());
         for (at_ns, reason) in asked {
@@ -159,28 +173,29 @@ impl Flight {
         }
         if let Some(host) = self.host.as_mut().filter(|host| is_last || now_ns >= host.due_ns) {
             host.due_ns = now_ns + self.settings.triggers.period_ns;
-            if !is_last {
-                self.watch_host(now_ns, writer);
+            if host.node.is_none() && now_ns >= host.tried_ns + RETRY_NS && host.duty.is_in_doubt()
+            {
+                self.claim_duty(now_ns);
             }
+            self.watch_host(now_ns, is_last, writer);
             self.read_board(now_ns, writer);
             self.judge_host(is_last, writer);
         }
     }
 
-    fn watch_host(&mut self, now_ns: u64, writer: &mut ProcessWriter) {
+    fn watch_host(&mut self, now_ns: u64, is_last: bool, writer: &mut ProcessWriter) {
         let options = &self.settings.triggers;
         let Some(Host { node: Some(node), .. }) = &mut self.host else { return };
         let mut rows = Vec::new();
-        for it in node.sample(now_ns) {
+        for it in if is_last { Vec::new() } else { node.sample(now_ns) } {
             // It may have begun late in the sample before, too late to show there.
             let period = (it.period.0.saturating_sub(options.period_ns / 4), it.period.1);
             let row = anomaly(it.detector, period, reasons::of_observation(&it));
             rows.push(Anomaly { value: Some(it.value), usual: Some(it.usual), ..row });
         }
-        for note in node.requests(now_ns).into_iter().filter(|_| options.has(Detector::User)) {
-            let [_, before_ns, after_ns] = note.numbers;
-            let period = (now_ns.saturating_sub(LISTEN_NS + before_ns), now_ns + after_ns);
-            rows.push(anomaly(Detector::User, period, note.text));
+        if options.has(Detector::User) {
+            let asked = node.requests(now_ns, is_last).into_iter();
+            rows.extend(asked.map(|(period, reason)| anomaly(Detector::User, period, reason)));
         }
         for row in rows {
             self.raise(row, self.watch.pace_ns(now_ns), writer);
@@ -218,8 +233,8 @@ impl Flight {
                 self.states.push(row, writer);
             }
         }
-        if let Some(node) = host.node.take_if(|_| is_last) {
-            node.resign();
+        if host.node.take_if(|_| is_last).is_some() {
+            host.duty.resign();
             let (kind, numbers) = (RESIGNED.into(), [host.id, 0, 0]);
             let _ = host.board.post(&Note { kind, numbers, text: String::new() });
         }

@@ -1,7 +1,7 @@
 //! The topology and metrics of a host, which only one of its processes records.
 //!
 //! A process takes each duty by creating a hidden file in the run. It gives up the metrics when it
-//! exits, and another takes them over within a period.
+//! ends, and another takes them over within a period.
 
 use std::fs::{self, File};
 use std::io;
@@ -12,6 +12,7 @@ use laggard_dump::tables::{METRICS, Metrics, TOPOLOGY};
 use laggard_dump::{Appender, ProcessWriter};
 use laggard_sensors::{Meter, SYSTEM_ROOT};
 
+use crate::duty::Duty;
 use crate::job::host_label;
 use crate::settings::Settings;
 
@@ -20,7 +21,7 @@ const SHORTEST_RETRY: Duration = Duration::from_secs(1);
 
 pub(super) struct Host {
     name: String,
-    claim: PathBuf,
+    duty: Duty,
     powercap: Option<PathBuf>,
     /// The period, and when to sample or to try for the claim again.
     schedule: Option<(Duration, Instant)>,
@@ -42,7 +43,7 @@ impl Host {
             });
         let mut host = Self {
             name: name.into(),
-            claim: directory.join(format!(".{label}@metrics")),
+            duty: Duty::new(directory.join(format!(".{label}@metrics"))),
             powercap: settings.powercap.clone(),
             schedule: settings.metrics_period.map(|period| (period, Instant::now())),
             meter: None,
@@ -65,7 +66,7 @@ impl Host {
         *due = Some(*due + *period).filter(|next| *next > now).unwrap_or(now + *period);
         if let Some(meter) = &mut self.meter {
             self.rows.push(meter.sample(), writer);
-        } else if File::create_new(&self.claim).is_ok() {
+        } else if self.duty.claim() {
             let meter = Meter::start(Path::new("/"), &self.name);
             self.meter = Some(meter.with_power(self.powercap.as_deref()));
         } else {
@@ -76,7 +77,7 @@ impl Host {
     pub fn flush(&mut self, writer: &mut ProcessWriter, close: bool) -> io::Result<()> {
         if let Some(mut meter) = self.meter.take_if(|_| close) {
             self.rows.push(meter.sample(), writer);
-            let _ = fs::remove_file(&self.claim);
+            self.duty.resign();
         }
         self.rows.flush(writer, close).error.or(self.error.take()).map_or(Ok(()), Err)
     }

@@ -1,4 +1,4 @@
-//! A triggered run's anomalies, with those that are one event put together.
+//! What a triggered run found and kept.
 
 use std::cmp::Reverse;
 use std::fmt::Write;
@@ -8,14 +8,14 @@ use laggard_dump::Run;
 use laggard_dump::tables::{ANOMALIES, Anomaly, NODE_STATES, Process};
 use serde::Serialize;
 
+use super::incidents::{Incident, Role, merge, precedence};
 use super::{Report, Rows};
 use crate::report::text::more;
 use crate::survey::Survey;
-use crate::terminal::{duration, percent, plural, shorten, wrap};
+use crate::terminal::{duration, percent, plural, wrap};
 
-/// The rows that are read of all processes, and the incidents that are listed.
+/// The rows that are held of all processes.
 const MOST_ROWS: usize = 1 << 19;
-const MOST_INCIDENTS: usize = 1000;
 const SHOWN: usize = 3;
 
 #[derive(Clone, Serialize)]
@@ -26,88 +26,32 @@ pub(super) struct Triggered {
     pub unkept_anomalies: u64,
     /// Requests first, then the longest.
     pub incidents: Vec<Incident>,
-}
-
-/// Anomalies that overlap in time, told by the one that is most likely their origin.
-#[derive(Clone, Serialize)]
-pub(super) struct Incident {
-    pub at_ns: u64,
-    pub duration_ns: u64,
-    pub detector: String,
-    pub host: String,
-    pub rank: u32,
-    pub thread: Option<u32>,
-    pub name: Option<String>,
-    pub reason: String,
-    pub anomalies: u64,
-    pub kept: bool,
-    pub state: Option<String>,
-    pub resource: Option<String>,
-    /// What it is merged with, and how well it explains the others.
     #[serde(skip)]
-    order: (Group, (u8, u64)),
+    has_ranks: bool,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Group {
-    Request(String),
-    Slowdown,
-    Host(String),
-}
-
-impl Incident {
-    fn end_ns(&self) -> u64 {
-        self.at_ns.saturating_add(self.duration_ns)
-    }
-
-    pub fn words(&self, with_rank: bool) -> String {
-        let mut words = match &self.order.0 {
-            Group::Request(_) => format!("the {} asked: ", self.detector),
-            Group::Slowdown if with_rank => format!("rank {}: ", self.rank),
-            Group::Host(host) if with_rank => format!("{}: ", shorten(host, 20)),
-            _ => String::new(),
-        };
-        words.extend(self.name.iter().map(|name| shorten(name, 40) + " "));
-        words += &self.reason;
-        words
-    }
-}
-
-fn order(row: &Anomaly, next: Option<&Anomaly>, host: &str) -> (Group, (u8, u64)) {
-    let end_ns = |it: &Anomaly| it.start_ns.saturating_add(it.duration_ns);
-    let holds_another = next.is_some_and(|it| it.context.is_some() && end_ns(it) <= end_ns(row));
-    let excess = (row.value.unwrap_or(0.0) - row.usual.unwrap_or(0.0)) as u64;
-    match &*row.detector {
-        "application" | "user" => (Group::Request(row.reason.clone()), (0, 0)),
-        "lateness" => (Group::Slowdown, (3, excess)),
-        "region" => (Group::Slowdown, (if holds_another { 0 } else { 2 }, excess)),
-        "mpi" => (Group::Slowdown, (1, excess)),
-        other => (Group::Host(host.into()), ((other != "efficiency").into(), 0)),
-    }
-}
-
-fn merge(mut all: Vec<Incident>) -> Vec<Incident> {
-    all.sort_by(|a, b| (&a.order.0, a.at_ns).cmp(&(&b.order.0, b.at_ns)));
-    all.dedup_by(|next, first| {
-        let is_same = next.order.0 == first.order.0 && next.at_ns <= first.end_ns();
-        if is_same {
-            let (at_ns, end_ns) = (first.at_ns, first.end_ns().max(next.end_ns()));
-            let anomalies = first.anomalies + 1;
-            if next.order.1 > first.order.1 {
-                std::mem::swap(first, next);
-            }
-            (first.at_ns, first.duration_ns, first.anomalies) = (at_ns, end_ns - at_ns, anomalies);
-        }
-        is_same
-    });
-    let sort = |it: &Incident| match it.order.0 {
-        Group::Request(_) => (0, Reverse(0)),
-        Group::Slowdown => (1, Reverse(it.duration_ns)),
-        Group::Host(_) => (2, Reverse(it.duration_ns)),
+/// A process's own anomalies in order of time. Of more than `most`, those that are listed first.
+fn foremost(run: &Run, process: &str, most: usize) -> Result<Vec<Anomaly>> {
+    let thin = |rows: &mut Vec<Anomaly>| {
+        rows.sort_by_key(|it| precedence(&it.detector, it.duration_ns));
+        // The program's requests leave half of the room to the rest.
+        let (mut asked, is_full) = (0, rows.len() > most);
+        rows.retain(|it| {
+            asked += usize::from(it.detector == "application");
+            !is_full || it.detector != "application" || asked <= most / 2
+        });
+        rows.truncate(most);
     };
-    all.sort_by_key(|it| (sort(it), it.at_ns));
-    all.truncate(MOST_INCIDENTS);
-    all
+    let mut rows = Vec::new();
+    for row in run.rows(&ANOMALIES, process)? {
+        rows.extend(Some(row?).filter(|it| it.detector != "node"));
+        if rows.len() >= 2 * most {
+            thin(&mut rows);
+        }
+    }
+    thin(&mut rows);
+    rows.sort_by_key(|it| (it.start_ns, Reverse(it.duration_ns)));
+    Ok(rows)
 }
 
 pub(super) fn of(run: &Run, rows: &Rows, report: &mut Report) -> Result<Option<Triggered>> {
@@ -117,7 +61,7 @@ pub(super) fn of(run: &Run, rows: &Rows, report: &mut Report) -> Result<Option<T
     let Some(kept_spans) = total(|row| row.kept_spans) else { return Ok(None) };
     let mut survey = Survey::new(run)?;
     let (mut all, mut states) = (Vec::new(), Vec::new());
-    let each = (MOST_ROWS / rows.len()).max(16);
+    let (each, mut has_ranks) = ((MOST_ROWS / rows.len()).max(16), false);
     for (process, own) in rows {
         let start_ns = survey.start_of(own) as u64;
         let time = |ns: u64| ns.saturating_add(start_ns).saturating_sub(own.start_ns);
@@ -125,12 +69,10 @@ pub(super) fn of(run: &Run, rows: &Rows, report: &mut Report) -> Result<Option<T
             let state = state?;
             states.push(((&own.host, time(state.start_ns)), state));
         }
-        let is_own = |row: &Result<Anomaly, _>| !row.as_ref().is_ok_and(|it| it.detector == "node");
-        let listed = run.rows(&ANOMALIES, process)?.filter(is_own).take(each);
-        let mut listed = listed.collect::<Result<Vec<_>, _>>()?;
-        listed.sort_by_key(|it| (it.start_ns, Reverse(it.duration_ns)));
+        let listed = foremost(run, process, each)?;
         let names = if listed.is_empty() { Vec::new() } else { survey.names(process)? };
         let rank = run.rank(process)?;
+        has_ranks |= rank > 0;
         all.extend(listed.iter().enumerate().map(|(at, row)| Incident {
             at_ns: time(row.start_ns),
             duration_ns: row.duration_ns,
@@ -142,9 +84,10 @@ pub(super) fn of(run: &Run, rows: &Rows, report: &mut Report) -> Result<Option<T
             reason: row.reason.clone(),
             anomalies: 1,
             kept: row.kept_from_ns.is_some(),
+            kept_from_start: row.kept_from_ns.is_some_and(|it| it <= row.start_ns),
             state: None,
             resource: None,
-            order: order(row, listed.get(at + 1), &own.host),
+            role: Role::of(row, &listed[at + 1..], &own.host),
         }));
     }
     let mut incidents = merge(all);
@@ -167,12 +110,18 @@ pub(super) fn of(run: &Run, rows: &Rows, report: &mut Report) -> Result<Option<T
             "no events were kept for {unkept_anomalies} of {anomalies} anomalies; raise budget or recorder in LAGGARD_TRIGGERS"
         ));
     }
+    if let count @ 1.. = incidents.iter().filter(|it| it.kept && !it.kept_from_start).count() {
+        report.warnings.push(format!(
+            "the flight recorder had forgotten the start of {}; raise recorder in LAGGARD_TRIGGERS",
+            plural(count as u64, "incident")
+        ));
+    }
     let spans = report.regions.iter().fold(0, |sum, it| it.count.saturating_add(sum));
-    Ok(Some(Triggered { spans, kept_spans, anomalies, unkept_anomalies, incidents }))
+    Ok(Some(Triggered { spans, kept_spans, anomalies, unkept_anomalies, incidents, has_ranks }))
 }
 
 pub(super) fn text(it: &Triggered, all: bool, room: usize) -> String {
-    let with_rank = it.incidents.iter().any(|it| it.rank != 0);
+    let with_rank = it.has_ranks;
     let row = |it: &Incident| {
         let mut words = it.words(with_rank);
         if let Some(state) = &it.state {
@@ -180,7 +129,12 @@ pub(super) fn text(it: &Triggered, all: bool, room: usize) -> String {
             let _ = write!(words, " (host {state}{})", resource.unwrap_or_default());
         }
         let lead = format!("  {:>8}  ", duration(it.at_ns));
-        wrap(&lead, &(words + if it.kept { "" } else { "; not kept" }))
+        words += match (it.kept, it.kept_from_start) {
+            (false, _) => "; not kept",
+            (_, false) => "; only its end was kept",
+            _ => "",
+        };
+        wrap(&lead, &words)
     };
     let mut left = room.saturating_sub(2);
     let fits = |row: &String| left.checked_sub(row.lines().count()).map(|it| left = it).is_some();

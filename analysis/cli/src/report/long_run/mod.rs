@@ -2,6 +2,7 @@
 
 mod anomalies;
 mod energy;
+mod incidents;
 mod page;
 mod presence;
 mod usage;

@@ -51,7 +51,11 @@ fn anomalies(it: &Triggered) -> Section {
     let rows = it.incidents.iter().map(|it| {
         let [state, resource] =
             [&it.state, &it.resource].map(|it| it.as_deref().unwrap_or_default());
-        let kept = if it.kept { "yes" } else { "no" };
+        let kept = match (it.kept, it.kept_from_start) {
+            (false, _) => "no",
+            (_, false) => "only its end",
+            _ => "yes",
+        };
         json!([it.at_ns, it.detector, it.rank, it.words(false), state, resource, kept])
     });
     let mut blocks = vec![Block::Figures { figures }];
