@@ -184,6 +184,9 @@ def test_another_process_listens_and_samples_once_the_first_is_killed(laggard, p
         finally:
             (laggard.directory / "stop").touch()
             job.communicate()
+    laggard.cli("repair", laggard.output)
+    laggard.cli("pack", laggard.output)
+    assert not list(laggard.output.glob("topology/.*"))
 
 
 def wait_for(condition):

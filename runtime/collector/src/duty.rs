@@ -39,8 +39,8 @@ impl Duty {
             return false;
         };
         // Only one of those that notice can create this.
-        let mut successor = self.path.clone().into_os_string();
-        successor.push(format!("-after-{process}-{thread}"));
+        let duty = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let successor = self.path.with_file_name(format!(".after-{process}-{thread}{duty}"));
         File::create_new(successor).is_ok() && fs::write(&self.path, name).is_ok()
     }
 

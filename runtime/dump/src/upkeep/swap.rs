@@ -65,8 +65,8 @@ pub(super) fn settle(run: &Path, table: &str) -> Result<()> {
 /// Whether a file served only while the job ran.
 pub(super) fn is_litter(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_duty =
-        name.starts_with('.') && (name.ends_with("@metrics") || name.ends_with("@topology"));
+    let ends = ["@metrics", "@topology", "@state", "@anomalies", ".requests"];
+    let is_duty = name.starts_with('.') && ends.iter().any(|end| name.ends_with(end));
     (is_duty || layout::drafted(path).is_some() || layout::reserved(path).is_some())
         && !path.is_dir()
 }
