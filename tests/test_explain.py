@@ -67,8 +67,8 @@ def plant(laggard):
                 "available_bytes": rng.randrange(1 << 30),
                 "frequency_hz": rng.randrange(1 << 32),
             }
-            rewrite(run / "metrics", lambda _, noise=noise: noise)
             own = {"duration_ns": int(seconds * rng.uniform(0.95, 1.05) * 1e9)}
+            rewrite(run / "metrics", lambda _, both=noise | own: both)
             rewrite(run / "processes", lambda _, own=own: own)
             for table, its in tables.items():
                 rewrite(run / table, its)
@@ -90,6 +90,47 @@ def test_nothing_is_ranked_when_nothing_predicts_the_time(laggard, plant):
     assert not outcome["drivers"] and outcome["explained"] < outcome["needed"]
     assert "available memory" in [it["name"] for it in outcome["facts"]]
     assert "Nothing that was recorded predicts the time" in words(laggard)
+
+
+def test_a_steady_load_is_no_driver_for_being_measured_worse_in_short_runs(laggard, plant):
+    def change(rng):
+        seconds = rng.uniform(0.2, 2)
+        measured = seconds - 0.05
+        ticks = int(measured * 100 + rng.random())
+        load = {"duration_ns": int(measured * 1e9), "steal_ns": ticks * 10**7}
+        own = {"duration_ns": int(seconds * 1e9)}
+        return seconds, {"metrics": lambda _: load, "processes": lambda _: own}
+
+    plant(change, runs=80)
+    outcome = explain(laggard)
+    assert not outcome["drivers"] and outcome["explained"] < outcome["needed"]
+    (stolen,) = [it for it in outcome["facts"] if it["name"] == "stolen CPU time"]
+    assert stolen["per_second"] and stolen["values"] == pytest.approx([1e9] * 80, rel=0.1)
+
+
+def test_a_fact_that_short_runs_lack_is_no_driver(laggard, plant):
+    def change(rng):
+        seconds = rng.choice([1, 3])
+        load = {"available_bytes": rng.randrange(1 << 30) if seconds > 1 else None}
+        return seconds, {"metrics": lambda _: load}
+
+    plant(change)
+    assert explain(laggard)["explained"] < 0.25
+
+
+def test_a_switch_comes_before_a_counter_and_unique_values_are_not_judged(laggard, plant):
+    numbers = iter(range(30))
+
+    def change(_):
+        at = next(numbers)
+        command = f"app --job {at} --solver {'ab'[at < 10]} --input mesh{at}"
+        return 1 + (at < 10), {"processes": lambda _: {"command": command}}
+
+    plant(change, runs=30)
+    outcome = explain(laggard)
+    (driver,) = outcome["drivers"]
+    assert (driver["name"], driver["moves_with"]) == ("argument --solver", ["argument --job"])
+    assert "argument --input" in outcome["unjudged"] and "Not judged" in words(laggard)
 
 
 def test_a_busy_network_and_a_second_host_are_ranked_by_their_effects(laggard, plant):

@@ -1,7 +1,12 @@
 //! Planted drivers among facts that are noise, and controls that have only those.
 
 use fastrand::Rng;
-use laggard_learn::drivers::{Explanation, Fact, explain};
+use laggard_learn::drivers::{self, Explanation, Fact};
+
+/// Of facts that are all exact.
+fn explain(facts: &[Fact], times: &[f64]) -> Explanation {
+    drivers::explain(facts, facts.len(), times)
+}
 
 /// Half are continuous, and half are switches.
 fn noise(runs: usize, count: usize, rng: &mut Rng) -> Vec<Fact> {
@@ -58,27 +63,90 @@ fn equal_times_and_no_facts_explain_nothing() {
     assert!(explain(&[], &facts[0][0]).explained <= 0.0);
 }
 
-/// Prints the figures in `docs/explain.md`. Run it with `--ignored --nocapture`.
+/// Loads that cause nothing, averaged over runs of 1 to 30 s: each is the rate of some random events.
+fn averages(times: &[f64], count: usize, rng: &mut Rng) -> Vec<Fact> {
+    let mut rate = |fact: usize, seconds: f64| {
+        let chances = (seconds * 100.0) as usize;
+        (0..chances).filter(|_| rng.f64() < [0.002, 0.02, 0.2][fact % 3]).count() as f64 / seconds
+    };
+    (0..count).map(|fact| vec![times.iter().map(|it| rate(fact, it.exp())).collect()]).collect()
+}
+
+fn lengths(runs: usize, rng: &mut Rng) -> Vec<f64> {
+    (0..runs).map(|_| rng.f64() * 30f64.ln()).collect()
+}
+
+#[test]
+fn an_average_is_no_driver_for_scattering_less_in_long_runs() {
+    for seed in 0..5 {
+        let rng = &mut Rng::with_seed(seed);
+        let times = lengths(100, rng);
+        let facts = averages(&times, 3, rng);
+        assert!(!explain(&facts, &times).drivers.is_empty(), "{seed}");
+        let found = drivers::explain(&facts, 0, &times);
+        assert!(found.drivers.is_empty() && found.explained < found.needed, "{seed}");
+    }
+}
+
+#[test]
+fn an_average_is_found_beside_a_larger_cause() {
+    let rng = &mut Rng::with_seed(5);
+    let facts = noise(40, 5, rng);
+    let time = |run: usize| 1.5 * facts[1][0][run] + 1.5 * facts[4][0][run] + 0.1 * rng.f64();
+    let found = drivers::explain(&facts, 2, &(0..40).map(time).collect::<Vec<_>>());
+    assert_eq!(named(&found), [[1], [4]]);
+}
+
+#[test]
+fn a_switch_is_not_hidden_by_the_number_of_the_run() {
+    let rng = &mut Rng::with_seed(6);
+    let mut facts = noise(30, 4, rng);
+    facts.push(vec![(0..30).map(f64::from).collect()]);
+    facts.push(vec![(0..30).map(|run| f64::from(run < 10)).collect()]);
+    let times: Vec<f64> = facts[5][0].iter().map(|it| it + 0.1 * rng.f64()).collect();
+    assert_eq!(named(&explain(&facts, &times)), [[4, 5]]);
+}
+
+/// The shares of seeded sets in which: noise is ranked; a switch that has four fifths of the variance
+/// comes first; one that has half does; and another fact is named beside the former.
+fn rates(runs: usize, count: usize, sets: u64) -> [f64; 4] {
+    let mut counts = [0.0; 4];
+    for seed in 0..sets {
+        let rng = &mut Rng::with_seed(seed);
+        let (exact, chance) = (noise(runs, count - count / 3, rng), lengths(runs, rng));
+        let mut with = |effect: f64| {
+            let time = |(time, on): (&f64, &f64)| (time + effect * on) / 2.0;
+            let times: Vec<f64> = chance.iter().zip(&exact[1][0]).map(time).collect();
+            let facts = [exact.clone(), averages(&times, count / 3, rng)].concat();
+            named(&drivers::explain(&facts, exact.len(), &times))
+        };
+        // The deviation of `chance` is about 1.
+        let [none, strong, weak] = [0.0, 4.0, 2.0].map(&mut with);
+        let leads = |named: &[Vec<usize>]| named.first().is_some_and(|it| it.contains(&1));
+        let has_others = strong.iter().any(|it| !it.contains(&1));
+        let outcomes = [!none.is_empty(), leads(&strong), leads(&weak), has_others];
+        counts.iter_mut().zip(outcomes).for_each(|(count, it)| *count += f64::from(it));
+    }
+    counts.map(|count| count / sets as f64)
+}
+
+#[test]
+fn false_drivers_are_rare_and_a_strong_one_is_found() {
+    let [alarms, strong, _, others] = rates(20, 6, 40);
+    assert!(alarms <= 0.05 && others <= 0.05 && strong >= 0.85, "{alarms} {others} {strong}");
+}
+
+/// Prints the figures in `docs/explain.md`.
 #[test]
 #[ignore = "takes minutes"]
 fn how_often_it_is_wrong() {
-    const SETS: u64 = 300;
-    for runs in [20, 40, 100] {
-        let (mut alarms, mut found, mut extra) = (0, 0, 0);
-        for seed in 0..SETS {
-            let rng = &mut Rng::with_seed(seed);
-            let facts = noise(runs, 20, rng);
-            let mut times: Vec<f64> = (0..runs).map(|_| -rng.f64().ln()).collect();
-            alarms += u64::from(!explain(&facts, &times).drivers.is_empty());
-            // The switch then has four fifths of the variance.
-            times.iter_mut().zip(&facts[1][0]).for_each(|(time, on)| *time += 4.0 * on);
-            let named = named(&explain(&facts, &times));
-            found += u64::from(named.first().is_some_and(|it| it.contains(&1)));
-            extra += u64::from(named.iter().any(|it| !it.contains(&1)));
+    for (runs, sets) in [(20, 400), (40, 400), (100, 200), (400, 100)] {
+        for count in [3, 12, 30].into_iter().filter(|count| runs * count <= 3000) {
+            let [alarms, strong, weak, others] = rates(runs, count, sets).map(|it| it * 100.0);
+            println!(
+                "{runs} runs, {count} facts: noise ranked {alarms:.1}%, strong found {strong:.1}%, \
+                weak found {weak:.1}%, others too {others:.1}%"
+            );
         }
-        println!(
-            "{runs} runs, of {SETS}: noise ranked {alarms}, found {found}, others too {extra}"
-        );
-        assert!(alarms + extra <= SETS / 10);
     }
 }

@@ -73,6 +73,8 @@ pub struct Facts {
     pub time_ns: u64,
     pub hosts: BTreeSet<String>,
     pub values: BTreeMap<Key, Value>,
+    /// Of those that accrue, per second.
+    pub rates: BTreeMap<Key, f64>,
 }
 
 /// One process of a run.
@@ -104,6 +106,7 @@ impl Facts {
             time_ns: hosts.values().map(|it| stay_ns(it)).max().unwrap_or(0).max(1),
             hosts: hosts.keys().map(|it| it.to_string()).collect(),
             values: BTreeMap::new(),
+            rates: BTreeMap::new(),
         };
         settings::add(&mut facts, run, &members[0])?;
         facts.add_mapping(run, &members, &hosts)?;

@@ -6,9 +6,12 @@ use anyhow::Result;
 use laggard_dump::Run;
 use laggard_dump::tables::{BINDINGS, METRICS, Metrics};
 
-use super::facts::{Facts, Group, Key, Member, Unit, Value};
+use super::facts::{Facts, Group, Key, Member, Unit, Value, stay_ns};
 
 type Read = fn(&Metrics) -> Option<u64>;
+
+/// CPU time counts in steps of 10 ms, and a process's start is not measured.
+const SHORTEST_NS: u64 = 100_000_000;
 
 /// Those that add up over time.
 const AMOUNTS: [(Group, &str, Unit, Read); 8] = [
@@ -43,9 +46,18 @@ pub fn add(facts: &mut Facts, run: &Run, hosts: &BTreeMap<&str, Vec<&Member>>) -
         }
         let known = |read: Read| rows.iter().filter_map(read).map(|it| it as f64);
         for (at, (group, name, unit, read)) in AMOUNTS.into_iter().enumerate() {
-            let Some(sum) = known(read).reduce(|a, b| a + b) else { continue };
-            let sum = if at == 0 { (sum - own_ns).max(0.0) } else { sum };
+            let periods = rows.iter().filter(|it| read(it).is_some());
+            let covered_ns = periods.fold(0, |sum, it| it.duration_ns.saturating_add(sum));
+            if covered_ns < SHORTEST_NS {
+                continue;
+            }
+            let (all, own) = (known(read).sum::<f64>(), if at == 0 { own_ns } else { 0.0 });
+            let sum = (all - own).max(0.0);
+            // The metrics miss more of a shorter run, which would otherwise seem to have had less load.
+            let rate = all / covered_ns as f64 - own / stay_ns(members).max(1) as f64;
             let key = Key { group, name: name.into(), unit, accrues: true };
+            let highest = facts.rates.entry(key.clone()).or_insert(0.0);
+            *highest = highest.max(rate * 1e9);
             if let Value::Number(most) = facts.values.entry(key).or_insert(Value::Number(sum)) {
                 *most = most.max(sum);
             }

@@ -19,6 +19,7 @@ pub struct Outcome {
     pub needed: f64,
     pub warnings: Vec<String>,
     pub drivers: Vec<Driver>,
+    pub unjudged: Vec<String>,
     pub unrecorded: Vec<Group>,
     pub facts: Vec<FactRow>,
     pub runs: Vec<RunRow>,
@@ -62,12 +63,14 @@ pub struct RunRow {
 }
 
 impl Outcome {
-    pub fn of(runs: &[Facts], Table { mut columns, unrecorded, warnings }: Table) -> Self {
+    pub fn of(runs: &[Facts], table: Table) -> Self {
+        let Table { mut columns, unjudged, unrecorded, warnings } = table;
         let times: Vec<f64> = runs.iter().map(|it| it.time_ns as f64).collect();
         let inputs: Vec<_> = columns.iter_mut().map(|it| std::mem::take(&mut it.inputs)).collect();
+        let first_average = columns.partition_point(|it| it.key.group < Group::Locality);
         // Causes multiply a time, and on this scale one very slow run does not decide everything.
         let Explanation { explained, needed, predictions, drivers } =
-            explain(&inputs, &times.iter().map(|ns| ns.ln()).collect::<Vec<_>>());
+            explain(&inputs, first_average, &times.iter().map(|ns| ns.ln()).collect::<Vec<_>>());
         let drivers = drivers.into_iter().map(|it| Driver {
             name: columns[it.facts[0]].key.name.clone(),
             group: columns[it.facts[0]].key.group,
@@ -97,6 +100,7 @@ impl Outcome {
             needed,
             warnings,
             drivers,
+            unjudged,
             unrecorded,
             facts: columns.into_iter().map(fact).collect(),
             runs: runs.iter().zip(predictions).map(run).collect(),

@@ -60,12 +60,14 @@ fn words(command: &str) -> Vec<String> {
     words
 }
 
-/// Options go by their names, wherever they stand, and other words by their order.
+/// Options go by their names, wherever they stand, and other words by their order. A name that comes
+/// again is numbered.
 fn arguments(words: &[String]) -> Vec<(String, &str)> {
     let is_option =
         |word: &str| word.len() > 1 && word.starts_with('-') && word.parse::<f64>().is_err();
     let (mut found, mut words, mut place) =
         (Vec::new(), words.iter().map(String::as_str).peekable(), 0);
+    let mut counts = std::collections::HashMap::<String, usize>::new();
     while let Some(word) = words.next() {
         let (name, value) = match word.split_once('=') {
             Some((name, value)) => (name.into(), value),
@@ -78,7 +80,9 @@ fn arguments(words: &[String]) -> Vec<(String, &str)> {
                 (place.to_string(), word)
             }
         };
-        found.push((format!("argument {name}"), value));
+        let count = counts.entry(name.clone()).and_modify(|it| *it += 1).or_insert(1);
+        let again = if *count > 1 { format!(" #{count}") } else { String::new() };
+        found.push((format!("argument {name}{again}"), value));
     }
     found
 }
@@ -93,5 +97,12 @@ mod tests {
         let found: Vec<_> =
             arguments(&words).iter().map(|(a, b)| format!("{}:{b}", &a[9..])).collect();
         assert_eq!(found, ["1:in.dat", "--size:3", "-q:given", "-t:-1.5", "2:it's so", "steps:7"]);
+    }
+
+    #[test]
+    fn an_option_that_comes_again_keeps_each_value() {
+        let words = words("--set=a=1 --set=b=2");
+        let both = [("argument --set".into(), "a=1"), ("argument --set #2".into(), "b=2")];
+        assert_eq!(arguments(&words), both);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use laggard_learn::drivers::Fact;
-use laggard_learn::statistics::{correlation, median, ranks};
+use laggard_learn::statistics::{correlation, ranks};
 
 use super::facts::{Facts, Group, Key, Unit, Value};
 use crate::terminal::{bytes, duration, in_full, percent};
@@ -22,11 +22,14 @@ pub struct Column {
     pub is_rate: bool,
     /// By run. Either all are numbers or none is.
     pub values: Vec<Option<Value>>,
+    /// Empty if its effect cannot be found.
     pub inputs: Fact,
 }
 
 pub struct Table {
     pub columns: Vec<Column>,
+    /// The facts that differ, but whose effect cannot be found.
+    pub unjudged: Vec<String>,
     /// The groups of which no run knows anything.
     pub unrecorded: Vec<Group>,
     pub warnings: Vec<String>,
@@ -46,7 +49,6 @@ impl Table {
         let is_named = |key: &Key, name: &String| {
             [&*key.name, key.group.name()].iter().any(|it| it.eq_ignore_ascii_case(name.trim()))
         };
-        let times: Vec<f64> = runs.iter().map(|it| it.time_ns as f64).collect();
         let (mut columns, mut unmatched) = (Vec::new(), without.to_vec());
         unmatched.retain(|name| {
             Group::ALL.iter().all(|it| !it.name().eq_ignore_ascii_case(name.trim()))
@@ -56,7 +58,7 @@ impl Table {
         {
             unmatched.retain(|name| !is_named(&key, name));
             if !without.iter().any(|name| is_named(&key, name)) {
-                columns.extend(Column::of(key, values, &times));
+                columns.extend(Column::of(key, values, runs));
             }
         }
         ensure!(
@@ -64,6 +66,9 @@ impl Table {
             "no fact or group is named {:?}; --json lists the facts",
             unmatched[0]
         );
+
+        let unjudged = columns.extract_if(.., |it| it.inputs.is_empty());
+        let unjudged = unjudged.map(|it| it.key.name).collect();
 
         let mut warnings = Vec::new();
         if columns.len() > MOST_FACTS {
@@ -73,54 +78,69 @@ impl Table {
             ));
             columns.truncate(MOST_FACTS);
         }
-        columns.sort_by_key(|it| it.key.group);
+        // Of settings that predict alike, that with fewer values is the simpler account.
+        columns.sort_by_cached_key(|it| {
+            let shown = it.values.iter().map(|value| it.show(value.as_ref()));
+            let is_setting = it.key.group == Group::Settings;
+            (it.key.group, is_setting.then(|| shown.collect::<BTreeSet<_>>().len()))
+        });
         let unrecorded =
             Group::ALL.into_iter().filter(|group| keys.iter().all(|it| it.group != *group));
-        Ok(Self { columns, unrecorded: unrecorded.collect(), warnings })
+        Ok(Self { columns, unjudged, unrecorded: unrecorded.collect(), warnings })
     }
 }
 
 impl Column {
-    /// `None` if it cannot tell runs apart.
-    fn of(key: Key, values: Vec<Option<Value>>, times: &[f64]) -> Option<Self> {
+    /// `None` if it is the same in all runs.
+    fn of(key: Key, values: Vec<Option<Value>>, runs: &[Facts]) -> Option<Self> {
+        let mut known = values.iter().filter(|it| it.is_some() || key.unit == Unit::Setting);
+        let first = known.next()?;
+        known.find(|it| *it != first)?;
         let mut column = Self { key, is_rate: false, values, inputs: Vec::new() };
         if column.values.iter().any(|it| matches!(it, Some(Value::Text(_)))) {
             let text = |it| Some(Value::Text(column.show(it)));
             column.values = column.values.iter().map(Option::as_ref).map(text).collect();
             column.inputs = column.indicators();
-        } else {
-            if column.key.accrues {
-                column.set_apart_from(times)?;
-            }
-            let known = || (0..times.len()).filter_map(|run| column.number(run));
-            // A setting's absence is a value. Any other fact is unknown, and taken to be usual.
-            let absent = match column.key.unit {
-                Unit::Setting => known().fold(f64::INFINITY, f64::min).next_down(),
-                _ => median(known()),
-            };
-            column.inputs =
-                vec![(0..times.len()).map(|run| column.number(run).unwrap_or(absent)).collect()];
+        } else if !column.key.accrues || column.set_apart_from(runs) {
+            column.inputs = vec![column.numbers()];
         }
         column.inputs.retain(|input| input.iter().any(|it| *it != input[0]));
-        (!column.inputs.is_empty()).then_some(column)
+        Some(column)
+    }
+
+    /// A setting's absence is a value. Any other fact is then unknown, and takes the value of some
+    /// other run: one of its own would mark the runs that were too short to measure, or lost records.
+    fn numbers(&self) -> Vec<f64> {
+        let runs = 0..self.values.len();
+        let known: Vec<f64> = runs.clone().filter_map(|run| self.number(run)).collect();
+        let unset = known.iter().copied().fold(f64::INFINITY, f64::min).next_down();
+        let absent = |run: usize| match self.key.unit {
+            Unit::Setting => unset,
+            // Multiples of the golden ratio spread evenly, and keep step with no period.
+            _ => {
+                known[((run as f64 * 0.618_033_988_749_895).fract() * known.len() as f64) as usize]
+            }
+        };
+        runs.map(|run| self.number(run).unwrap_or_else(|| absent(run))).collect()
     }
 
     /// A steady flow has a total that restates the run's time, and a fixed amount has such a rate.
-    /// This keeps the form that follows the time less; or neither if they follow it in opposite
-    /// directions, as a sum of the two would.
-    fn set_apart_from(&mut self, times: &[f64]) -> Option<()> {
-        let known = (0..times.len()).filter_map(|run| Some((self.number(run)?, times[run])));
-        let (totals, known_times): (Vec<f64>, Vec<f64>) = known.unzip();
-        let rates: Vec<f64> = totals.iter().zip(&known_times).map(|(it, ns)| it / ns).collect();
-        let [total, rate] =
-            [totals, rates].map(|it| correlation(&ranks(&it), &ranks(&known_times)));
+    /// This keeps the form that follows the time less; and returns false if both clearly follow it in
+    /// opposite directions, as a sum of the two would.
+    fn set_apart_from(&mut self, runs: &[Facts]) -> bool {
+        let rates: Vec<_> = runs.iter().map(|it| it.rates.get(&self.key).copied()).collect();
+        let following = |of: &dyn Fn(usize) -> Option<f64>| {
+            let known = (0..runs.len()).filter_map(|at| Some((of(at)?, runs[at].time_ns as f64)));
+            let (values, times): (Vec<f64>, Vec<f64>) = known.unzip();
+            // In standard errors.
+            correlation(&ranks(&values), &ranks(&times)) * (times.len() as f64).sqrt()
+        };
+        let (total, rate) = (following(&|at| self.number(at)), following(&|at| rates[at]));
         self.is_rate = rate.abs() < total.abs();
-        for (value, ns) in self.values.iter_mut().zip(times).filter(|_| self.is_rate) {
-            if let Some(Value::Number(total)) = value {
-                *total *= 1e9 / ns;
-            }
+        if self.is_rate {
+            self.values = rates.into_iter().map(|it| it.map(Value::Number)).collect();
         }
-        (total * rate >= 0.0).then_some(())
+        total * rate >= 0.0 || total.abs().min(rate.abs()) < 2.0
     }
 
     fn indicators(&self) -> Fact {

@@ -65,13 +65,20 @@ pub fn coverage(outcome: &Outcome) -> String {
     let others: Vec<String> =
         outcome.facts.iter().map(|it| it.name.clone()).filter(|it| !is_driver(it)).collect();
     let mut out = match others.len() {
-        0 => "Nothing else that was recorded differs between the runs.".into(),
+        0 if outcome.unjudged.is_empty() => "No other fact differs between the runs.".into(),
+        0 => String::new(),
         count => format!(
             "No effect was found of {} that differed: {}.",
             plural(count as u64, "fact"),
             list(&others)
         ),
     };
+    if !outcome.unjudged.is_empty() {
+        out += &format!(
+            " Not judged, since too few runs share a value or it may only follow from the time: {}.",
+            list(&outcome.unjudged)
+        );
+    }
     let remedy = |group: &Group| match group {
         Group::Locality => "locality, which needs `run --memory`".to_owned(),
         other => other.name().into(),
@@ -82,5 +89,5 @@ pub fn coverage(outcome: &Outcome) -> String {
             outcome.unrecorded.iter().map(remedy).collect::<Vec<_>>().join("; ")
         );
     }
-    out
+    out.trim_start().into()
 }
