@@ -15,6 +15,8 @@ const KEPT: usize = 32;
 /// After each policy has run once, each runs this often in a row. The first of a streak finds the
 /// caches and the threads as another policy left them, which a steady choice would not.
 const STREAK: u64 = 4;
+/// The golden ratio's fraction, of 2⁶⁴.
+const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// A feature with seven significant bits. Values that round alike are one case, so that a size which
 /// never quite repeats is still tried with each policy.
@@ -69,10 +71,16 @@ pub struct Case {
 }
 
 impl Case {
-    /// The policy whose turn it is.
+    /// The policy whose turn it is. Each round starts with another, in an order that has no period:
+    /// if the program's work had the period of a round, one policy would always get the heavy part.
     pub(crate) fn take_turn(&self) -> u32 {
         let (turn, policies) = (self.turns.fetch_add(1, Relaxed), self.tallies.len() as u64);
-        turn.checked_sub(policies).map_or(turn, |later| later / STREAK % policies) as u32
+        let Some(streak) = turn.checked_sub(policies).map(|it| it / STREAK) else {
+            return turn as u32;
+        };
+        // Multiples of the golden ratio spread evenly.
+        let fraction = (streak / policies).wrapping_mul(GOLDEN) >> 32;
+        ((streak + ((fraction * policies) >> 32)) % policies) as u32
     }
 
     fn is(&self, loop_id: u32, features: &[f64]) -> bool {
@@ -97,9 +105,7 @@ impl Cases {
 
     /// The case with its id, or else the slot that it would take.
     pub fn find(&self, loop_id: u32, features: &[f64]) -> Result<(u32, &Case), usize> {
-        let mix = |hash: u64, word: u64| {
-            (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        };
+        let mix = |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(GOLDEN);
         let hash = features.iter().map(|it| rounded(*it).to_bits()).fold(loop_id.into(), mix);
         let mut at = (mix(hash, 0) >> (64 - SLOTS.ilog2())) as usize;
         loop {
@@ -161,7 +167,19 @@ mod tests {
         let cases = Cases::new();
         let (_, case) = cases.add(1, &[5.0], 2).unwrap();
         let turns: Vec<u32> = (0..12).map(|_| case.take_turn()).collect();
-        assert_eq!(turns, [0, 1, 0, 0, 0, 0, 1, 1, 1, 1, 0, 0]);
+        assert_eq!(turns, [0, 1, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1]);
+    }
+
+    #[test]
+    fn work_with_the_period_of_a_round_is_shared_among_the_policies() {
+        let cases = Cases::new();
+        let (_, case) = cases.add(1, &[5.0], 2).unwrap();
+        let turns: Vec<u32> = (0..2 + 8 * 100).map(|_| case.take_turn()).collect();
+        let rounds: Vec<&[u32]> = turns[2..].chunks(8).collect();
+        assert!(rounds.iter().all(|it| it.iter().sum::<u32>() == 4));
+        // Of the eight rounds that a tally keeps.
+        let leads = |kept: &[&[u32]]| kept.iter().map(|it| it[0]).sum::<u32>();
+        assert!(rounds.windows(8).all(|it| (3..=5).contains(&leads(it))));
     }
 
     #[test]

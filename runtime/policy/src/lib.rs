@@ -18,6 +18,7 @@
 #![forbid(unsafe_code)]
 
 mod cases;
+mod ladder;
 pub mod model;
 mod rule;
 mod tuner;

@@ -61,6 +61,24 @@ impl Rule {
         }
     }
 
+    /// The choices of a rule with one feature: each policy with the highest value that gets it, rising.
+    /// The last value is infinite.
+    pub fn ranges(&self) -> Vec<(f64, u32)> {
+        let mut ends: Vec<f64> = self.thresholds().chain([f64::INFINITY]).collect();
+        ends.sort_unstable_by(|a, b| b.total_cmp(a));
+        let mut ranges: Vec<_> = ends.into_iter().map(|end| (end, self.choose(&[end]))).collect();
+        ranges.dedup_by_key(|it| it.1);
+        ranges.reverse();
+        ranges
+    }
+
+    pub(crate) fn thresholds(&self) -> impl Iterator<Item = f64> {
+        self.trees.iter().flatten().filter_map(|node| match node {
+            Node::Split { threshold, .. } => Some(*threshold),
+            Node::Leaf(_) => None,
+        })
+    }
+
     #[inline(never)]
     fn vote(&self, features: &[f64]) -> u32 {
         let (mut votes, mut most) = ([0u8; MAX_POLICIES], (0, std::cmp::Reverse(0)));

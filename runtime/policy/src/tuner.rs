@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use laggard_probe::{Lock, Locked, Undisturbed, is_enabled, monotonic_ns, registry, with_thread};
 
 use crate::cases::{Case, Cases, MAX_CASES, MAX_TALLIES};
+use crate::ladder::Ladder;
 use crate::{MAX_FEATURES, MAX_LOOPS, MAX_POLICIES, Rule, Signature, model};
 
 /// Where policies come from. Without one, every loop gets its first.
@@ -27,6 +28,8 @@ pub struct Loop {
     /// The module and the address of a function that runs it, while exploring.
     pub code: Option<(u32, u64)>,
     rule: Option<&'static Rule>,
+    /// The rule in a faster form, if it has one.
+    ladder: Option<Ladder>,
 }
 
 /// The policy for one execution.
@@ -105,7 +108,7 @@ pub fn declare(code: u64, describe: impl FnOnce() -> (Signature, String)) -> u32
     let code = (*source == Source::Exploring).then(|| registry::locate(code)).flatten();
     let adding = ADDING.lock();
     let tuner = TUNER.get_or_init(|| Tuner::new(source));
-    let added = tuner.add(Loop { signature, loop_type, code, rule: None });
+    let added = tuner.add(Loop { signature, loop_type, code, rule: None, ladder: None });
     drop(adding);
     match (added, source) {
         (None, _) => warn(Problem::Full, || {
@@ -135,7 +138,7 @@ impl Tuner {
         let (slot, id) = self.loops.iter().zip(1..).find(is_its)?;
         let added = slot.get_or_init(|| {
             let rule = self.rules.iter().flatten().find(|it| it.signature == new.signature);
-            Box::new(Loop { rule, ..new })
+            Box::new(Loop { rule, ladder: rule.and_then(Ladder::of), ..new })
         });
         Some((id, added))
     }
@@ -160,10 +163,14 @@ pub fn begin<'a>(id: u32, features: impl FnOnce(usize) -> Option<&'a [f64]>) -> 
         let tuner = TUNER.get()?;
         let found = tuner.loops.get((id as usize).wrapping_sub(1))?.get()?;
         let values = features(found.signature.features.len())?;
-        match found.rule {
-            Some(rule) => Some(Choice { policy: rule.choose(values), ..Choice::default() }),
-            None => explore(tuner.cases.as_ref()?, id, values, found.signature.policies.len()),
-        }
+        let policy = match (&found.ladder, found.rule) {
+            (Some(ladder), _) => ladder.choose(*values.first()?),
+            (None, Some(rule)) => rule.choose(values),
+            (None, None) => {
+                return explore(tuner.cases.as_ref()?, id, values, found.signature.policies.len());
+            }
+        };
+        Some(Choice { policy, ..Choice::default() })
     };
     choose().unwrap_or_default()
 }

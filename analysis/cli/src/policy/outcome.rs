@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use laggard_learn::policies::{Case, Loop, Method, held_out, train};
-use laggard_policy::{Node, Rule};
+use laggard_policy::Rule;
 use laggard_symbols::CLASSES;
 use serde::Serialize;
 
@@ -226,19 +226,9 @@ impl LoopRow {
 }
 
 fn ranges(rule: &Rule) -> Vec<Range> {
-    let threshold = |node: &Node| match node {
-        Node::Split { threshold, .. } => Some(*threshold),
-        Node::Leaf(_) => None,
+    let range = |(end, policy): (f64, u32)| Range {
+        up_to: end.is_finite().then_some(end),
+        policy: policy as usize,
     };
-    let mut ends: Vec<f64> = rule.trees.iter().flatten().filter_map(threshold).collect();
-    ends.sort_by(|a, b| b.total_cmp(a));
-    let range = |up_to: Option<f64>| Range {
-        up_to,
-        policy: rule.choose(&[up_to.unwrap_or(f64::INFINITY)]) as usize,
-    };
-    let mut ranges: Vec<Range> =
-        [None].into_iter().chain(ends.into_iter().map(Some)).map(range).collect();
-    ranges.dedup_by_key(|it| it.policy);
-    ranges.reverse();
-    ranges
+    rule.ranges().into_iter().map(range).collect()
 }
