@@ -171,6 +171,13 @@ def test_threads_share_cases_and_a_child_keeps_only_its_own_trials(laggard, prog
     assert (outcome["cases"], outcome["trials"], len(outcome["loops"])) == (100, 25000, 1)
 
 
+def test_trials_with_different_numbers_of_threads_are_warned_of(laggard, program):
+    for run, threads in [("a", 1), ("b", 1), ("c", 2)]:
+        explore(laggard, program, "four", 16, run=run, OMP_NUM_THREADS=threads)
+    assert "OMP_NUM_THREADS" not in str(learn(laggard, "a", "b")["warnings"])
+    assert "differs between the trials (1, 2)" in learn(laggard, "a", "c")["warnings"][0]
+
+
 def test_misuse_and_limits_give_the_default_and_say_so(laggard, program):
     result = explore(laggard, program, "misuse")
     assert result.stdout == "0" * 16 and 'loop "none" gets its first policy' in laggard.text()

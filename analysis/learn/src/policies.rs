@@ -10,7 +10,7 @@ use fastrand::Rng;
 use laggard_policy::{Node, Rule, Signature, rounded};
 
 use crate::FOLDS;
-use crate::statistics::mean;
+use crate::statistics::{mean, median};
 use crate::tree::{Example, Shape, Tree};
 
 /// A slowdown of this much has half the penalty of an endless one.
@@ -43,6 +43,24 @@ pub struct Case {
 }
 
 impl Case {
+    /// One case as one or more processes found it. Each is first brought to the usual speed, so that
+    /// its policies are compared with each other, and not with those of a faster host or hour.
+    pub fn merged(found: &[Self]) -> Self {
+        let usual = |paces: &[f64]| -> Vec<f64> {
+            let of = |at: usize| {
+                median(found.iter().zip(paces).map(|(it, pace)| it.times_ns[at] / pace))
+            };
+            (0..found[0].times_ns.len()).map(of).collect()
+        };
+        let rough = usual(&vec![1.0; found.len()]);
+        let pace = |it: &Self| median(it.times_ns.iter().zip(&rough).map(|(own, all)| own / all));
+        Self {
+            features: found[0].features.clone(),
+            times_ns: usual(&found.iter().map(pace).collect::<Vec<_>>()),
+            executions: found.iter().fold(0, |sum, it| it.executions.saturating_add(sum)),
+        }
+    }
+
     /// The time of its fastest policy.
     pub fn best_ns(&self) -> f64 {
         self.times_ns.iter().copied().fold(f64::INFINITY, f64::min)
@@ -134,6 +152,8 @@ fn train_on(loops: &[Loop], method: Method, is_used: impl Fn(&Case) -> bool) -> 
             let flat = |tree| {
                 let mut nodes = Vec::new();
                 flatten(tree, loops[at].signature.features.len(), facts, &mut nodes);
+                let cases: Vec<&Case> = loops[at].cases.iter().filter(|it| is_used(it)).collect();
+                move_to_crossings(&mut nodes, cases);
                 nodes
             };
             rules[at].trees = trees.iter().map(flat).collect();
@@ -191,6 +211,30 @@ fn prune(tree: &mut Tree) -> f64 {
     let divided = split.sides.iter_mut().map(prune).sum::<f64>() + WORTH_A_SPLIT;
     tree.split.take_if(|_| alone <= divided);
     alone.min(divided)
+}
+
+/// A tree splits half-way between two sizes. With one feature, this moves each split to where the
+/// times of the policies on either side cross, if those are straight lines between the sizes.
+fn move_to_crossings(nodes: &mut [Node], mut cases: Vec<&Case>) {
+    if cases.first().is_none_or(|it| it.features.len() != 1) {
+        return;
+    }
+    cases.sort_by(|a, b| a.features[0].total_cmp(&b.features[0]));
+    let before = Rule { trees: vec![nodes.into()], ..Rule::default() };
+    for node in nodes {
+        let Node::Split { threshold, .. } = node else { continue };
+        let (below, above) =
+            cases.split_at(cases.partition_point(|it| it.features[0] <= *threshold));
+        let Some((low, high)) = below.last().zip(above.first()) else { continue };
+        let [first, second] = [low, high].map(|it| before.choose(&it.features) as usize);
+        let lead = low.times_ns[second] - low.times_ns[first];
+        let lag = high.times_ns[first] - high.times_ns[second];
+        let (low, high) = (low.features[0], high.features[0]);
+        let crossing = low + (high - low) * lead / (lead + lag);
+        if lead > 0.0 && lag > 0.0 && (low..high).contains(&crossing) {
+            *threshold = crossing;
+        }
+    }
 }
 
 /// Appends the tree as it applies to a loop with that many features, and these facts after them.

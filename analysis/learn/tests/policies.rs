@@ -83,3 +83,23 @@ fn one_size_gives_a_rule_but_no_verdict() {
     assert_eq!(train(&loops, tree(Features::Size))[0].choose(&[9.0]), 1);
     assert_eq!(held_out(&loops, tree(Features::Size)), [[None]]);
 }
+
+#[test]
+fn a_split_lies_where_the_times_cross_however_few_the_sizes() {
+    let times = |size| vec![size, 1000.0 + size / 2.0];
+    let loops = [planted("sparse", &[1e2, 1e3, 1e4, 1e5], times)];
+    assert_eq!(train(&loops, tree(Features::Callsite))[0].ranges(), [(2e3, 0), (f64::INFINITY, 1)]);
+}
+
+#[test]
+fn runs_at_different_speeds_each_have_a_say() {
+    // The second policy is a tenth faster, but was disturbed in the run of middling speed.
+    let runs = [[100.0, 90.0, 300.0], [150.0, 170.0, 450.0], [200.0, 180.0, 600.0]];
+    let case = |times: [f64; 3]| Case { features: vec![], times_ns: times.into(), executions: 2 };
+    let merged = Case::merged(&runs.map(case));
+    assert_eq!(
+        merged.times_ns.iter().map(|it| it.round()).collect::<Vec<_>>(),
+        [150.0, 135.0, 450.0]
+    );
+    assert_eq!(merged.executions, 6);
+}

@@ -71,7 +71,11 @@ fn line(title: &str, [a, b, c, d, e]: [String; 5]) -> String {
 fn row(title: &str, it: &Score) -> String {
     // A share just under a bar must not be rounded up to it.
     let share = |share: f64| format!("{:.0}%", (share * 100.0 + 1e-9).floor());
-    let slowdown = |by: f64| if by < 9.0 { percent(by) } else { format!("{:.0} x", by + 1.0) };
+    let slowdown = |by: f64| match by + 1.0 {
+        ..10.0 => percent(by),
+        ratio @ ..9999.0 => format!("{ratio:.0} x"),
+        _ => ">9999 x".into(),
+    };
     let [mean, worst, total] =
         [it.mean_slowdown, it.worst_slowdown, it.total_slowdown].map(slowdown);
     line(title, [share(it.accuracy), share(it.within_5_percent), mean, worst, total])

@@ -1,11 +1,11 @@
 //! Gathers the trials of many processes and runs, by loop and case.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use laggard_dump::Run;
-use laggard_dump::tables::{POLICY_FEATURES, POLICY_LOOPS, POLICY_TRIALS, PolicyMix};
+use laggard_dump::tables::{POLICY_FEATURES, POLICY_LOOPS, POLICY_TRIALS, PolicyMix, SETTINGS};
 use laggard_learn::policies::{Case, Loop};
 use laggard_learn::statistics::median;
 use laggard_policy::{MAX_FEATURES, MAX_POLICIES, Signature};
@@ -13,12 +13,13 @@ use laggard_symbols::CLASSES;
 
 use crate::progress::Progress;
 use crate::resolve::Resolver;
-use crate::terminal::plural;
+use crate::terminal::{plural, shorten};
 
 /// Each process's trials, by the bits of their features.
 type ByFeatures = BTreeMap<Vec<u64>, Vec<Case>>;
 
 const MOST_CASES: usize = 100_000;
+const THREADS: &str = "OMP_NUM_THREADS";
 /// A median of fewer trials follows the noise.
 const FEWEST_TRIALS: u64 = 5;
 
@@ -37,6 +38,8 @@ struct Gathered {
     cases: usize,
     /// The cases in which a process did not get to every policy.
     unfinished: u64,
+    /// The values of `OMP_NUM_THREADS`.
+    threads: BTreeSet<String>,
     resolver: Resolver,
 }
 
@@ -96,6 +99,8 @@ impl Gathered {
         let features = run.read(&POLICY_FEATURES, process)?;
         let loops = run.read(&POLICY_LOOPS, process)?;
         let mixes = self.resolver.mixes(run, process)?;
+        let threads = run.read(&SETTINGS, process)?.into_iter().find(|it| it.name == THREADS);
+        self.threads.insert(threads.map_or("unset".into(), |it| shorten(it.value.trim(), 20)));
         let features: HashMap<_, _> = features
             .chunk_by(|a, b| a.case_id == b.case_id)
             .map(|it| (it[0].case_id, it))
@@ -143,21 +148,20 @@ impl Gathered {
     }
 
     fn finish(self, runs: usize) -> Trials {
-        let merged = |found: Vec<Case>| Case {
-            features: found[0].features.clone(),
-            times_ns: (0..found[0].times_ns.len())
-                .map(|policy| median(found.iter().map(|it| it.times_ns[policy])))
-                .collect(),
-            executions: found.iter().fold(0, |sum, it| it.executions.saturating_add(sum)),
-        };
         let loops = self.loops.into_iter().map(|(signature, (known, cases))| {
-            let mut cases: Vec<Case> = cases.into_values().map(merged).collect();
+            let mut cases: Vec<Case> = cases.values().map(|it| Case::merged(it)).collect();
             cases.sort_by(|a, b| {
                 a.features.partial_cmp(&b.features).unwrap_or(std::cmp::Ordering::Equal)
             });
             Loop { signature, cases, ..known }
         });
         let (loops, mut warnings) = (loops.collect::<Vec<_>>(), Vec::new());
+        if self.threads.len() > 1 {
+            let values = Vec::from_iter(self.threads).join(", ");
+            warnings.push(format!(
+                "{THREADS} differs between the trials ({values}), and a model suits one value; train on each apart, or declare it as a feature"
+            ));
+        }
         if self.unfinished > 0 {
             let cases = plural(self.unfinished, "case");
             warnings.push(format!("{cases} left out, having run too seldom to try every policy"));
