@@ -13,10 +13,10 @@ from test_counters import check
 CALM, TOUCHING = (line_of("phases.c", marker) for marker in ["calm", "touching"])
 
 
-def record(laggard, scenario, *flags):
+def record(laggard, scenario, *flags, size=1):
     require(check(laggard, LAGGARD_SAMPLES=1)["ok"], "perf_event_open")
     program = phases(laggard, "gcc")
-    laggard.cli("run", "-o", laggard.output, "--samples", *flags, program, scenario, 1, 120)
+    laggard.cli("run", "-o", laggard.output, "--samples", *flags, program, scenario, size, 120)
 
 
 def faults(laggard, *flags):
@@ -58,6 +58,24 @@ def test_a_steady_region_has_one_phase(laggard):
     rewrite(laggard.output / "sampled_instances", lambda _: {"before": None, "count": None})
     (fold,) = result(laggard, "fold", laggard.output)["folds"]
     assert fold["counters"] == [] and "page-faults has no curve" in fold["notes"][0]
+
+
+def test_stray_events_do_not_shape_the_curve(laggard):
+    """Of 4,080 faults, 120 begin an instance. The rest are in the last 40% of some."""
+    record(laggard, "strays", "--counters=page-faults", size=3)
+    printed = laggard.cli("fold", laggard.output, "--csv").stdout.splitlines()
+    assert float(list(csv.DictReader(printed))[300]["y"]) == pytest.approx(0.03, abs=0.1)
+
+
+def test_time_that_has_no_samples_is_told(laggard):
+    record(laggard, "steady")
+    rewrite(laggard.output / "samples", lambda row: {"time_ns": 10 * row["time_ns"]})
+    rewrite(
+        laggard.output / "sampled_instances",
+        lambda row: {it: 10 * row[it] for it in ["start_ns", "duration_ns"]},
+    )
+    (fold,) = result(laggard, "fold", laggard.output)["folds"]
+    assert "Samples cover about" in fold["notes"][-1]
 
 
 def test_without_counters_there_are_still_lines(laggard):

@@ -77,6 +77,19 @@ static void faults(double from) {
     }
 }
 
+/* As `changing` in every `size`th round. In the others there is one fault, at the start. */
+static void strays(void) {
+    for (int round = 0; round < rounds; round++) {
+        char *pages = mmap(NULL, PAGES * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        LAGGARD_BEGIN("step");
+        pages[0] = 1;
+        calm(6);
+        round % (int)size == 1 ? touching(pages, 4) : calm(4);
+        LAGGARD_END("step");
+        munmap(pages, PAGES * PAGE);
+    }
+}
+
 static void changing(void) {
     faults(0.6);
 }
@@ -92,5 +105,6 @@ int main(int argc, char **argv) {
     SCENARIO(even);
     SCENARIO(changing);
     SCENARIO(steady);
+    SCENARIO(strays);
     return 2;
 }

@@ -9,6 +9,8 @@ pub const STEPS: usize = 1000;
 const NUGGET: f64 = 1e-4;
 /// A curve that stays this near to a straight line has one rate.
 const STRAIGHT: f64 = 0.025;
+/// The steps at either end that take the events which no sample saw.
+const EDGE: usize = 10;
 
 /// The durations within two standard deviations of their mean.
 pub fn usual_durations(durations: &[f64]) -> RangeInclusive<f64> {
@@ -26,23 +28,37 @@ pub struct Curve {
     pub slopes: Vec<f64>,
     /// The samples' root mean square distance from it.
     pub scatter: f64,
-    samples: usize,
+    samples: f64,
 }
 
 impl Curve {
     /// Each sample is a fraction of the time, and one of the count.
     pub fn fit(samples: &[(f64, f64)]) -> Self {
-        let spline = Spline::fit(samples.iter().copied().chain([(0.0, 0.0), (1.0, 1.0)]), NUGGET);
+        Self::fit_weighted(samples, &vec![1.0; samples.len()])
+    }
+
+    /// The same, with a positive weight for each sample.
+    pub fn fit_weighted(samples: &[(f64, f64)], weights: &[f64]) -> Self {
+        let worth = Self::worth(weights);
+        let scale = worth / weights.iter().sum::<f64>();
+        let weighted = || samples.iter().zip(weights).map(|(&(x, y), it)| (x, y, it * scale));
+        let spline = Spline::fit(weighted().chain([(0.0, 0.0, 1.0), (1.0, 1.0, 1.0)]), NUGGET);
         let at_steps = |of: fn(&Spline, f64) -> f64| {
             (0..STEPS).map(|step| of(&spline, Self::time(step)).max(0.0)).collect()
         };
-        let squares: f64 = samples.iter().map(|&(x, y)| (y - spline.value(x)).powi(2)).sum();
+        let squares: f64 = weighted().map(|(x, y, it)| it * (y - spline.value(x)).powi(2)).sum();
         Self {
             values: at_steps(Spline::value),
             slopes: at_steps(Spline::slope),
-            scatter: (squares / samples.len().max(1) as f64).sqrt(),
-            samples: samples.len(),
+            scatter: (squares / worth.max(1.0)).sqrt(),
+            samples: worth,
         }
+    }
+
+    /// How many samples of one weight tell as much as these.
+    pub fn worth(weights: &[f64]) -> f64 {
+        let squares: f64 = weights.iter().map(|it| it * it).sum();
+        weights.iter().sum::<f64>().powi(2) / squares.max(f64::MIN_POSITIVE)
     }
 
     /// The fraction of the time at a step.
@@ -50,10 +66,18 @@ impl Curve {
         step as f64 / (STEPS - 1) as f64
     }
 
+    /// The value at a step, but exactly 0 and 1 at the ends. The spline misses those where many events
+    /// come before the first sample or after the last, and they must be in some phase.
+    pub fn done(&self, step: usize) -> f64 {
+        let nearness = |steps: usize| EDGE.saturating_sub(steps) as f64 / EDGE as f64;
+        self.values[step] - self.values[0] * nearness(step)
+            + (1.0 - self.values[STEPS - 1]) * nearness(STEPS - 1 - step)
+    }
+
     /// The steps at which the rate changes by more than the scatter explains, with the first and last.
     pub fn corners(&self) -> Vec<usize> {
         // A value rests on about a thirtieth of the samples.
-        let error = self.scatter / (self.samples as f64 / 30.0).max(1.0).sqrt();
+        let error = self.scatter / (self.samples / 30.0).max(1.0).sqrt();
         let tolerance = STRAIGHT.max(5.0 * error);
         let mut corners = vec![0, STEPS - 1];
         let mut at = 0;
@@ -70,7 +94,7 @@ impl Curve {
             }
         }
         // A count cannot fall. Where the curve does, by chance, there is one pause.
-        let rises = |from: usize, to: usize| self.values[to] > self.values[from];
+        let rises = |from: usize, to: usize| self.done(to) > self.done(from);
         for at in (1..corners.len() - 1).rev() {
             if !rises(corners[at - 1], corners[at]) && !rises(corners[at], corners[at + 1]) {
                 corners.remove(at);
@@ -81,10 +105,9 @@ impl Curve {
 
     /// The step that is farthest from the straight line between two, and how far.
     fn farthest(&self, from: usize, to: usize) -> (usize, f64) {
-        let rise = (self.values[to] - self.values[from]) / (to - from) as f64;
-        let away = |step: usize| {
-            (self.values[step] - self.values[from] - rise * (step - from) as f64).abs()
-        };
+        let rise = (self.done(to) - self.done(from)) / (to - from) as f64;
+        let away =
+            |step: usize| (self.done(step) - self.done(from) - rise * (step - from) as f64).abs();
         let all = (from..to).map(|step| (step, away(step)));
         all.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((from, 0.0))
     }

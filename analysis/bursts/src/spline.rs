@@ -32,8 +32,8 @@ fn bends(t: f64) -> [f64; BAND] {
 }
 
 impl Spline {
-    /// The samples must have two different `x`.
-    pub fn fit(samples: impl Iterator<Item = (f64, f64)>, nugget: f64) -> Self {
+    /// Each sample is an `x`, a `y` and a weight. They must have two different `x`.
+    pub fn fit(samples: impl Iterator<Item = (f64, f64, f64)>, nugget: f64) -> Self {
         // `matrix[row][k]` is in the column `row + k`. The matrix is symmetric.
         let (mut matrix, mut values) = (vec![[0.0; BAND]; SIZE], vec![0.0; SIZE]);
         let mut add = |first: usize, terms: [f64; BAND], weight: f64, y: f64| {
@@ -44,9 +44,9 @@ impl Spline {
                 }
             }
         };
-        for (x, y) in samples {
+        for (x, y, weight) in samples {
             let (first, t) = locate(x);
-            add(first, heights(t), 1.0, y);
+            add(first, heights(t), weight, y);
         }
         // Two Gauss points integrate the square of a linear f″ exactly.
         for first in 0..INTERVALS {

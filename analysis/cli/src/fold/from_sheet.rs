@@ -41,7 +41,7 @@ pub fn read(path: &Path, decimal: Option<Decimal>) -> Result<Fold> {
             are_fractions,
             "line {line}: x and y must be fractions from 0 to 1, and are {x} and {y}"
         );
-        points[firsts[counters.map_or(0, |it| it.ids[row] as usize)]].push((x, y));
+        points[firsts[counters.map_or(0, |it| it.ids[row] as usize)]].push(((x, y), 1.0));
     }
     let samples = columns.lines.len() - missing.len();
     let mut fold = Fold { name: "samples".into(), samples, ..Fold::default() };

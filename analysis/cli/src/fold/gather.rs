@@ -6,11 +6,15 @@ use laggard_bursts::{Label, usual_durations};
 use super::model::{FEWEST_SAMPLES, Fold};
 use crate::bursts::table::Bursts;
 use crate::samples::{Instance, Samples, Thread};
-use crate::terminal::shorten;
+use crate::terminal::{percent, shorten};
 
 /// What is folded unasked: this many regions or clusters, each with this many instances.
 const CHOSEN: usize = 3;
 const MANY_INSTANCES: usize = 10;
+/// Of a thread's computing.
+const SAMPLES_PER_SECOND: f64 = 500.0;
+/// A fold whose samples stand for less of its time says so.
+const LEAST_SEEN: f64 = 0.6;
 
 /// A name, and the instances that have samples.
 pub struct Subject<'a> {
@@ -110,14 +114,16 @@ pub fn fold(samples: &Samples, subject: Subject) -> Result<Fold> {
                     instance.counts.iter().find(|it| it.0 == event && it.2 > 0)
                 {
                     let y = now.saturating_sub(before) as f64 / count as f64;
-                    points[event as usize].push((x, y.min(1.0)));
+                    // An instance then weighs as its count, or stray events would shape the curve.
+                    let rate = count as f64 / length(instance);
+                    points[event as usize].push(((x, y.min(1.0)), rate));
                 }
             }
         }
     }
     ensure!(
         sampled_lines.len() >= FEWEST_SAMPLES,
-        "{} has {} samples, and folding needs {FEWEST_SAMPLES}. A thread gives 500 for each second of computing",
+        "{} has {} samples, and folding needs {FEWEST_SAMPLES}. A thread gives {SAMPLES_PER_SECOND} for each second of computing",
         subject.name,
         sampled_lines.len()
     );
@@ -143,6 +149,15 @@ pub fn fold(samples: &Samples, subject: Subject) -> Result<Fold> {
     }
     if events.is_empty() {
         fold.notes.push("For rates, record with --counters as well.".into());
+    }
+    let seconds = instances.iter().map(|it| length(it.1)).sum::<f64>() / 1e9;
+    let seen = fold.samples as f64 / SAMPLES_PER_SECOND / seconds;
+    if seen < LEAST_SEEN {
+        fold.notes.push(format!(
+            "Samples cover about {} of its time. In the rest the thread slept, was in the kernel or \
+            was preempted, so the lines miss that, and a phase may be due to it.",
+            percent(seen)
+        ));
     }
     if samples.is_partial {
         fold.notes

@@ -69,11 +69,11 @@ impl Fold {
         commonest(1, within.map(|it| (0, it.1)), names).into_iter().flatten()
     }
 
-    /// Call once `sampled_lines` is whole.
+    /// Call once `sampled_lines` is whole. Each point has a weight.
     pub fn add_counter(
         &mut self,
         counter: &str,
-        points: Vec<(f64, f64)>,
+        points: Vec<((f64, f64), f64)>,
         per_second: Option<f64>,
         names: &[String],
     ) {
@@ -83,11 +83,17 @@ impl Fold {
                 "{counter} has no curve: that needs {FEWEST_SAMPLES} samples from instances in which it occurred, and it has {count}."
             ));
         }
-        let curve = Curve::fit(&points);
+        let (points, weights): (Vec<_>, Vec<_>) = points.into_iter().unzip();
+        if Curve::worth(&weights) < FEWEST_SAMPLES as f64 / 2.0 {
+            return self.notes.push(format!(
+                "{counter} has no curve: nearly all of it is in a few instances, which have too few samples."
+            ));
+        }
+        let curve = Curve::fit_weighted(&points, &weights);
         let phase = |corners: &[usize]| {
             let [from, to] = [corners[0], corners[1]].map(Curve::time);
             let relative =
-                ((curve.values[corners[1]] - curve.values[corners[0]]) / (to - from)).max(0.0);
+                ((curve.done(corners[1]) - curve.done(corners[0])) / (to - from)).max(0.0);
             let line = self.main_lines(from, to, names).map(|it| it.name).find(|it| it != OURS);
             Phase { from, to, relative, per_second: per_second.map(|mean| mean * relative), line }
         };
@@ -123,7 +129,19 @@ impl Fold {
             let Place { name: line, share } = self.main_lines(from, to, names).next()?;
             Some(Stretch { from, to, line, share })
         });
-        self.lines = stretches.collect();
+        let mut lines: Vec<Stretch> = stretches.collect();
+        // A part may have had too few samples for the line that leads on both sides of it.
+        lines.dedup_by(|next, last| {
+            let is_same = next.line == last.line && next.share.min(last.share) >= LEADING_SHARE;
+            let joins = is_same && next.from == last.to;
+            if let Some(both) =
+                joins.then(|| self.main_lines(last.from, next.to, names).next()).flatten()
+            {
+                (last.to, last.share) = (next.to, both.share);
+            }
+            joins
+        });
+        self.lines = lines;
     }
 }
 
@@ -140,5 +158,14 @@ mod tests {
         fold.add_lines(&names);
         let found: Vec<_> = fold.lines.iter().map(|it| (it.to, it.share > 0.9)).collect();
         assert_eq!(found, [(0.25, true), (1.0, false)]);
+    }
+
+    #[test]
+    fn a_part_with_few_samples_does_not_divide_a_line() {
+        let kept = (0..400).filter(|at| !(202..220).contains(at));
+        let sampled_lines = kept.map(|at| ((f64::from(at) + 0.5) / 400.0, 0)).collect();
+        let mut fold = Fold { sampled_lines, ..Fold::default() };
+        fold.add_lines(&["only".into()]);
+        assert_eq!(fold.lines.iter().map(|it| (it.from, it.to)).collect::<Vec<_>>(), [(0.0, 1.0)]);
     }
 }
