@@ -150,3 +150,33 @@ def test_tracking_says_when_a_mean_is_over_many_more_bursts(laggard):
         (laggard.directory / name).write_text("duration_ms\n" + "5\n" * count)
     assert "did not move, a thread's bursts x5.00" in laggard.cli("track", "few", "many").stdout
     assert "did not move\n" in laggard.cli("track", "few", "alike").stdout
+
+
+def test_tracking_tells_of_a_change_that_is_undone_and_of_a_missing_track(laggard):
+    for name, ms in [("a", 5), ("b", 15), ("c", 5), ("d", 45)]:
+        (laggard.directory / name).write_text("duration_ms,site\n" + f"{ms},s\n" * 20)
+    assert "at s: duration x3.00 in b\n" in laggard.cli("track", *"abc").stdout
+    steady = laggard.cli("track", *"abd").stdout
+    assert "at s: duration x9.00\n" in steady and "may still have run" not in steady
+
+    for name, ms in [("small", 50), ("large", 5000)]:
+        (laggard.directory / name).write_text("duration_ms,site\n" + f"{ms},s\n5,t\n" * 20)
+    text = laggard.cli("track", "small", "large").stdout
+    assert "at t: only in small" in text and "may still have run" in text
+
+
+def test_a_value_that_begins_with_a_hash_is_no_comment(laggard):
+    for content in ["duration,x\n1,2\n#N/A,2\n# 7,2\n", "site,duration\na,1\n#pragma,2\n# end\n"]:
+        assert len(labels(laggard, write(laggard, content))) == 2
+    failed = laggard.cli("bursts", write(laggard, "duration,x\n1,2\n#DIV/0!,2\n"), status=1)
+    assert 'line 3: duration is "#DIV/0!"' in failed.stderr
+
+
+def test_events_before_the_first_sample_are_a_phase(laggard):
+    rows = "".join(f"{at / 2000:.5f},{0.5 + at / 4000:.5f}\n" for at in range(1, 2000))
+    (fold,) = json.loads(laggard.cli("fold", write(laggard, "x,y\n" + rows), "--json").stdout)[
+        "folds"
+    ]
+    start, rest = fold["counters"][0]["phases"]
+    assert start["to"] * start["relative"] == pytest.approx(0.5, abs=0.02) and start["to"] < 0.02
+    assert rest["relative"] == pytest.approx(0.5, abs=0.02)

@@ -169,6 +169,15 @@ def test_top_classifies_new_bursts_by_the_clusters_of_earlier_ones(laggard):
     assert "in clusters found among" in laggard.cli("top", laggard.output).stdout
 
 
+def test_bursts_that_hold_little_of_the_time_say_so(laggard):
+    laggard.run(phases(laggard), "even", 1, 20)
+    held_ns = sum(int(it["duration_ns"]) for it in rows(laggard))
+    rewrite(laggard.output / "processes", lambda _: {"duration_ns": 1000 * held_ns})
+    found = result(laggard, "bursts", laggard.output)
+    assert found["coverage"] == pytest.approx(0.001, rel=0.05)
+    assert "only 0.1% of their threads' time" in found["notes"][-1]
+
+
 def test_a_run_without_bursts_says_how_to_get_them(laggard):
     laggard.cli("run", "-o", laggard.output, "--mode=summary", phases(laggard), "even", 1, 2)
     for command in ["bursts", "track"]:

@@ -13,7 +13,7 @@ use super::table::{Bursts, DURATION, Lane, UNKNOWN_SITE};
 use crate::progress::Progress;
 use crate::report::job_text::call_at;
 use crate::sheet::Words;
-use crate::survey::{Named, Survey};
+use crate::survey::{Member, Named, Survey};
 
 /// As in the table of counters.
 const SHORTEST_NS: u64 = 10_000;
@@ -43,6 +43,7 @@ pub struct Reader {
 pub fn read(survey: &mut Survey, most_rows: usize) -> Result<Bursts> {
     let mut reader = Reader::default();
     reader.read(survey, most_rows)?;
+    reader.bursts.coverage = coverage(survey, &reader.bursts).filter(|_| !reader.is_partial);
     let (run, notes) = (survey.run, &mut reader.bursts.notes);
     if survey.members.len() < run.processes().len() || reader.is_partial {
         notes.push("Only a part of this large run was read; `laggard bursts` reads all.".into());
@@ -57,6 +58,24 @@ pub fn read(survey: &mut Survey, most_rows: usize) -> Result<Bursts> {
         notes.push("The trace is incomplete, so its last bursts are missing.".into());
     }
     Ok(reader.bursts)
+}
+
+/// A thread's time is from its first burst to its last. In each process, one has all of the process's.
+fn coverage(survey: &Survey, bursts: &Bursts) -> Option<f64> {
+    let (durations, mut periods) =
+        (bursts.metric(DURATION)?, vec![(u64::MAX, 0); bursts.lanes.len()]);
+    for ((&lane, &start_ns), &ns) in bursts.lane.iter().zip(&bursts.start_ns).zip(&*durations) {
+        let period = &mut periods[lane as usize];
+        *period = (period.0.min(start_ns), period.1.max(start_ns.saturating_add(ns as u64)));
+    }
+    let (mut longest, mut all_ns) = (FxHashMap::<&str, u64>::default(), 0.0);
+    for (lane, (from, to)) in bursts.lanes.iter().zip(periods) {
+        let most = longest.entry(&lane.process).or_default();
+        (*most, all_ns) = ((to - from).max(*most), all_ns + (to - from) as f64);
+    }
+    let rest = |it: &Member| Some(it.row.duration_ns.saturating_sub(*longest.get(it.process)?));
+    all_ns += survey.members.iter().filter_map(rest).map(|ns| ns as f64).sum::<f64>();
+    Some(durations.iter().sum::<f64>() / all_ns).filter(|it| it.is_finite())
 }
 
 fn site_name(named: Option<&Named>) -> String {

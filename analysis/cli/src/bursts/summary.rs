@@ -10,9 +10,12 @@ use super::dimension::is_event;
 use super::method::Clustering;
 use super::table::{Bursts, DURATION};
 use crate::sheet::key;
+use crate::terminal::percent;
 
 /// The sites and lines that a cluster lists.
 const MOST_PLACES: usize = 5;
+/// Below this coverage, a cluster's share says little of the program's time.
+const THIN: f64 = 0.5;
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -22,6 +25,7 @@ pub struct Summary {
     pub threads: Option<usize>,
     pub dimensions: Vec<String>,
     pub share_of: &'static str,
+    pub coverage: Option<f64>,
     pub min_points: usize,
     pub sampled: Option<usize>,
     pub score: Option<f64>,
@@ -176,6 +180,14 @@ impl Summary {
             frozen,
             score,
         };
+        let thin = bursts.coverage.filter(|it| *it < THIN);
+        let uncovered = |share| {
+            format!(
+                "Shares are of the time in bursts, which is only {} of their threads' time. The rest \
+                is in runtime calls, in stretches of under 10 us, or outside the trace.",
+                percent(share)
+            )
+        };
         Self {
             bursts: bursts.len,
             left_out: bursts.len - rows.len(),
@@ -183,12 +195,13 @@ impl Summary {
             threads: Some(sequences.threads.len()).filter(|&it| it > 0),
             dimensions: clustering.space.0.iter().map(|axis| axis.title()).collect(),
             share_of,
+            coverage: bursts.coverage,
             min_points: clustering.min_points,
             sampled: clustering.sampled,
             score: scores.map(|it| it.overall(&kept, &super::table::pick(&weights, rows))),
             clusters,
             steps: clustering.steps.iter().map(step).collect(),
-            notes: clustering.notes.clone(),
+            notes: clustering.notes.iter().cloned().chain(thin.map(uncovered)).collect(),
         }
     }
 }

@@ -40,6 +40,8 @@ pub struct Bursts {
     pub lanes: Vec<Lane>,
     /// The calls and constructs that end bursts.
     pub sites: Vec<String>,
+    /// The share of their threads' time that they hold, if that is known.
+    pub coverage: Option<f64>,
     /// What the user should know about how they were read.
     pub notes: Vec<String>,
 }
@@ -98,6 +100,7 @@ impl Bursts {
             is_in_ns: self.is_in_ns,
             lanes: self.lanes.clone(),
             sites: self.sites.clone(),
+            coverage: None,
             notes: Vec::new(),
         }
     }

@@ -57,10 +57,16 @@ impl Header {
         Ok(header)
     }
 
-    /// Whether a row is blank, a comment, or the header again.
-    pub fn is_skipped(&self, row: &csv::StringRecord) -> bool {
+    /// Whether a row is blank, a comment, or the header again. `#N/A`, `#DIV/0!` and `#NAME?` are
+    /// a spreadsheet's values, and a column of text may hold `#pragma omp for`.
+    pub fn is_skipped(&self, row: &csv::StringRecord, starts_with_text: bool) -> bool {
         let text = row.as_slice().trim_start();
-        matches!(text.as_bytes(), [] | [b'#', ..] | [0x1a])
+        let is_value = |cell: &str| {
+            starts_with_text || cell.eq_ignore_ascii_case("#n/a") || cell.ends_with(['!', '?'])
+        };
+        let is_data = || row.len() > 1 && row.len() == self.keys.len() && is_value(row[0].trim());
+        matches!(text.as_bytes(), [] | [0x1a])
+            || text.starts_with('#') && !is_data()
             || row.iter().map(str::trim).eq(self.titles.iter().map(String::as_str))
     }
 }

@@ -89,10 +89,11 @@ impl Sheet {
         let (mut rows, mut row) =
             (reader(&self.text[*end..], *separator), csv::StringRecord::new());
         let needed = numbers.iter().chain(words).max().map_or(0, |last| last + 1);
+        let starts_with_text = words.contains(&0) && keys[0].ends_with("site");
         while rows.read_record(&mut row)? {
             let line = first_line + rows.position().line() as u32 - 1;
             let cell = |column: usize| row.get(column).unwrap_or("").trim();
-            if self.header.is_skipped(&row) {
+            if self.header.is_skipped(&row, starts_with_text) {
                 continue;
             }
             self.check_row(&row, needed).with_context(|| format!("line {line}"))?;

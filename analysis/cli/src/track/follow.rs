@@ -111,6 +111,12 @@ pub fn follow(method: &Method, inputs: &[(String, Bursts)]) -> Result<Tracking> 
         .iter()
         .zip(&found)
         .flat_map(|((name, _), it)| it.notes.iter().map(move |note| format!("{name}: {note}")));
+    let has_gap = tracks.iter().any(|it| it.stages.iter().any(Option::is_none));
+    let gap = has_gap.then(|| {
+        "Where a track is missing, its code may still have run: bursts that are scattered, or have \
+        little of the time, make no cluster. See --min-share and --keep."
+            .into()
+    });
     let input = |(((name, bursts), frame), found): (
         (&(String, Bursts), &Frame),
         &crate::bursts::method::Clustering,
@@ -124,7 +130,7 @@ pub fn follow(method: &Method, inputs: &[(String, Bursts)]) -> Result<Tracking> 
         inputs: inputs.iter().zip(&frames).zip(&found).map(input).collect(),
         dimensions: space.0.iter().map(|axis| axis.title()).collect(),
         tracks,
-        notes: note.into_iter().chain(own_notes).collect(),
+        notes: note.into_iter().chain(own_notes).chain(gap).collect(),
         space,
     })
 }

@@ -3,14 +3,38 @@
 use std::fmt::Write;
 
 use super::follow::{Stage, Track, Tracking};
+use crate::bursts::table::DURATION;
 use crate::bursts::text::{decimals, mean, notes};
+use crate::sheet::key;
 use crate::terminal::{csv_field, number, percent, plural, shorten, wrap};
 
 const MOST_TRACKS: usize = 20;
 /// A smaller ratio is not called a move.
 const MOVED: f64 = 1.1;
+/// The same for the inputs in between, of which one is more likely to differ by chance.
+const STRAYED: f64 = 1.25;
 /// Means over this many times more or fewer bursts may be of other code.
 const RECOUNTED: f64 = 2.0;
+
+/// How one metric changed from the first input to the last, and where it strayed far from both.
+fn changes(name: &str, values: &[(&str, f64)]) -> Vec<String> {
+    let [(_, first), ref between @ .., (_, last)] = *values else { return Vec::new() };
+    let differ = |a: f64, b: f64, ratio: f64| match &*key(name) {
+        "on_cpu" => (a - b).abs() >= ratio - 1.0,
+        "page_faults" if (a - b).abs() < 16.0 => false,
+        _ => a != b && !(1.0 / ratio..ratio).contains(&(b / a)),
+    };
+    let words = |value: f64| match value / first {
+        ratio if ratio > 0.0 && ratio.is_finite() => format!("{name} x{ratio:.2}"),
+        _ => format!("{name} from {} to {}", number(first), number(value)),
+    };
+    let nearest = |value: f64| value.max(first.min(last)).min(first.max(last));
+    let away = |value: f64| (value - nearest(value)).abs();
+    let strays = between.iter().filter(|it| differ(nearest(it.1), it.1, STRAYED));
+    let farthest = strays.max_by(|a, b| away(a.1).total_cmp(&away(b.1)));
+    let overall = differ(first, last, MOVED).then(|| words(last));
+    overall.into_iter().chain(farthest.map(|it| format!("{} in {}", words(it.1), it.0))).collect()
+}
 
 /// How a track moved from the first input that has it to the last.
 pub fn movement(tracking: &Tracking, track: &Track) -> String {
@@ -19,24 +43,17 @@ pub fn movement(tracking: &Tracking, track: &Track) -> String {
     let [(from, first), .., (to, last)] = present[..] else {
         return format!("only in {}", present.first().map_or("", |it| &tracking.inputs[it.0].name));
     };
-    let mut parts = Vec::new();
-    let axes = tracking.space.0.iter().zip(first.position.iter().zip(&last.position));
-    let mut pairs: Vec<_> = axes.map(|(axis, (&a, &b))| (&*axis.dimension.name, a, b)).collect();
-    let durations = first.figures.mean_ns.zip(last.figures.mean_ns);
-    if let Some((a, b)) = durations.filter(|_| pairs.iter().all(|it| it.0 != "duration")) {
-        pairs.insert(0, ("duration", a as f64, b as f64));
+    let along = |of: &dyn Fn(&Stage) -> Option<f64>| -> Option<Vec<(&str, f64)>> {
+        present.iter().map(|&(at, it)| Some((&*tracking.inputs[at].name, of(it)?))).collect()
+    };
+    let (axes, mut parts) = (&tracking.space.0, Vec::new());
+    if axes.iter().all(|it| it.dimension.key() != DURATION) {
+        let durations = along(&|it| it.figures.means.get(DURATION).copied());
+        parts.extend(durations.iter().flat_map(|it| changes(DURATION, it)));
     }
-    for (name, a, b) in pairs {
-        let is_slight = match name {
-            "on_cpu" => (a - b).abs() < 0.1,
-            "page-faults" => (a - b).abs() < 16.0,
-            _ => a == b || (1.0 / MOVED..MOVED).contains(&(b / a)),
-        };
-        match b / a {
-            _ if is_slight => {}
-            ratio if ratio > 0.0 && ratio.is_finite() => parts.push(format!("{name} x{ratio:.2}")),
-            _ => parts.push(format!("{name} from {} to {}", number(a), number(b))),
-        }
+    for (at, axis) in axes.iter().enumerate() {
+        let values = along(&|it| Some(it.position[at]));
+        parts.extend(values.iter().flat_map(|it| changes(&axis.dimension.name, it)));
     }
     if parts.is_empty() {
         parts.push("did not move".into());
