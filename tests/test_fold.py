@@ -41,7 +41,7 @@ def test_folding_finds_a_change_inside_a_region_or_a_cluster(laggard):
     assert len(curve) == 1000 and curve[400] < 0.05 and curve[800] == pytest.approx(0.5, abs=0.15)
     sections = {it["id"]: it["blocks"] for it in pages.data(pages.write(laggard))["sections"]}
     titles = ["step: rates", "step: folded samples", "step: source lines"]
-    assert [it["title"] for it in sections["folding"]] == titles
+    assert [it["title"] for it in sections["folding"] if it["kind"] == "plot"] == titles
 
     assert '"step"' in laggard.cli("fold", laggard.output, "--region=stop", status=1).stderr
     assert "no cluster 99" in laggard.cli("fold", laggard.output, "--cluster=99", status=1).stderr
