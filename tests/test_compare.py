@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 
+import pyarrow.ipc
 import pytest
 
 from harness import MS, line_of, near, rewrite
@@ -101,6 +102,94 @@ def test_a_killed_run_is_compared_by_execution(laggard, record):
         and "ended early" in same["warnings"][0]
     )
     assert ("region", "assemble") in changes(compare(laggard, "old", "slow", status=3), "worse")
+
+
+def twins(laggard, stored="threads"):
+    """Two copies of a stored run, for a test to plant a difference in."""
+    return [shutil.move(restore(laggard, stored), laggard.directory / it) for it in ["old", "new"]]
+
+
+def stretch(run, table, factor, *columns):
+    rewrite(run / table, lambda row: {it: int(row[it] * factor) for it in columns})
+
+
+def test_waiting_in_another_region_or_a_renamed_function_is_no_change(laggard):
+    _, new = twins(laggard)
+    rewrite(new / "origins", lambda _: {"region": None})
+    rewrite(new / "sites", lambda it: {"function": it["function"] and it["function"] + "2"})
+    found = compare(laggard, "old", "new", status=0)
+    assert {(it["verdict"], it["change"]) for it in found["figures"]} == {("same", 0)}
+    (origin,) = [it for it in found["figures"] if it["kind"] == "origin"]
+    assert origin["name"] == origin["name_before"].replace("relax", "relax2")
+
+
+def test_waiting_that_went_to_another_line_of_one_build_is_a_change(laggard):
+    program = laggard.build("two_barriers.c", "-fopenmp")
+    for side, barrier in {"old": 0, "new": 1}.items():
+        laggard.cli("run", "-o", side, program, barrier)
+        # On a quiet machine nobody need be late at the other.
+        slight = {
+            "delay_ns": 0,
+            "wait_ns": 0,
+            "cost_ns": 0,
+            "delay_counts": [],
+            "delay_sums_ns": [],
+        }
+        rewrite(
+            laggard.directory / side / "origins",
+            lambda it, slight=slight: slight if it["delay_ns"] < 300 * MS else {},
+        )
+    found = compare(laggard, "old", "new", "--gate=origins", status=3)
+    for verdict, marker in {"better": "first", "worse": "second"}.items():
+        (name,) = [name for kind, name in changes(found, verdict) if kind == "origin"]
+        assert name.endswith(line_of("two_barriers.c", marker))
+
+
+def test_a_lost_record_hides_neither_run_time_nor_more_executions(laggard):
+    old, new = twins(laggard)
+    stretch(new, "processes", 2, "duration_ns")
+    stretch(new, "profile", 2, "count", "total_ns", "exclusive_ns")
+    for run in [old, new]:
+        rewrite(run / "bindings", lambda _: {"queued_ns": 0})
+    lossy = shutil.copytree(new, laggard.directory / "lossy")
+    rewrite(lossy / "processes", lambda _: {"dropped": 1})
+    assert list(changes(compare(laggard, "old", "lossy", status=3), "worse")) == [
+        ("time", "run time")
+    ]
+    sides = ["old", "--after", "new", "lossy"]
+    solve = changes(compare(laggard, *sides, status=3), "worse")["region", "solve"]
+    count = solve["before"]["executions"]
+    assert (solve["change"], solve["after"]["executions"]) == (1, 2 * count)
+    said = laggard.cli("compare", *sides, status=3).stdout
+    assert f"from {count:.0f} to {2 * count:.0f} executions" in said
+
+
+@pytest.mark.parametrize(
+    ("queued", "factor", "status"), [((0, 0.5), 2, 0), ((0, 0.5), 4, 3), ((0.5, 0.5), 2, 3)]
+)
+def test_a_busier_machine_is_no_change_between_single_runs(laggard, queued, factor, status):
+    runs = twins(laggard)
+    (process,) = (
+        pyarrow.ipc.open_file(next(runs[0].glob("processes/*.arrow"))).read_all().to_pylist()
+    )
+    stretch(runs[1], "processes", factor, "duration_ns")
+    stretch(runs[1], "profile", factor, "total_ns", "exclusive_ns")
+    for run, share, times in zip(runs, queued, [1, factor], strict=True):
+        cells = {"queued_ns": int(share * times * process["duration_ns"])}
+        rewrite(run / "bindings", lambda _, cells=cells: cells)
+    found = compare(laggard, "old", "new", status=status)
+    assert ("waited for a CPU" in "".join(found["warnings"])) == (queued[0] != queued[1])
+
+
+def test_a_long_script_of_short_processes_does_not_hide_a_change(laggard):
+    old, new = twins(laggard, "ranks")
+    for run in [old, new]:
+        rewrite(
+            run / "processes",
+            lambda it: {"start_unix_ns": it["start_unix_ns"] + it["rank"] * 60_000 * MS},
+        )
+    stretch(new, "profile", 2, "total_ns", "exclusive_ns")
+    assert ("region", "solve") in changes(compare(laggard, "old", "new", status=3), "worse")
 
 
 def test_memory_that_became_remote_is_worse(laggard):

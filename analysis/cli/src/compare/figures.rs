@@ -1,9 +1,13 @@
 //! The figures of one run that can be compared.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use laggard_record::Kind as Construct;
 
 use super::model::{Kind, Late};
 use crate::report::Report;
+use crate::survey::Survey;
 
 /// A share or a mean of fewer samples says too little.
 const FEWEST_SAMPLES: u64 = 30;
@@ -13,12 +17,11 @@ pub struct Key {
     pub kind: Kind,
     pub name: String,
     pub call: Option<String>,
-    pub region: Option<String>,
 }
 
 impl Key {
     pub fn new(kind: Kind, name: &str) -> Self {
-        Self { kind, name: name.into(), call: None, region: None }
+        Self { kind, name: name.into(), call: None }
     }
 }
 
@@ -29,8 +32,9 @@ pub struct Sum {
     /// Executions or samples.
     pub count: f64,
     pub exclusive_ns: f64,
-    /// The waiting that the worst offender caused.
-    pub worst: Option<(u64, Late)>,
+    /// The waiting that the worst offender caused, and the region that it was in. That is no part
+    /// of the key, or a new annotation would look like new waiting.
+    pub worst: Option<(u64, Late, Option<String>)>,
 }
 
 #[derive(Default)]
@@ -51,9 +55,9 @@ impl Figures {
             figures.add(Key::new(Kind::Region, &region.name), sum);
         }
         for origin in &report.origins {
-            let (call, region) = (origin.call.clone(), origin.region.clone());
-            let worst = Some((origin.wait_ns, Late { rank: origin.rank, thread: origin.thread }));
-            let key = Key { call, region, ..Key::new(Kind::Origin, &origin.site) };
+            let late = Late { rank: origin.rank, thread: origin.thread };
+            let worst = Some((origin.wait_ns, late, origin.region.clone()));
+            let key = Key { call: origin.call.clone(), ..Key::new(Kind::Origin, &origin.site) };
             figures.add(key, Sum { worst, ..sum(origin.wait_ns, origin.executions) });
         }
         for object in &report.locality {
@@ -78,6 +82,22 @@ impl Figures {
         // The threads and ranks that are late at one site all count the same executions.
         sum.count = if is_origin { sum.count.max(more.count) } else { sum.count + more.count };
         sum.exclusive_ns += more.exclusive_ns;
-        sum.worst = sum.worst.max(more.worst);
+        sum.worst = sum.worst.take().max(more.worst);
     }
+}
+
+/// The keys that a run's origins could have, whether or not anyone was late there.
+pub fn sites(survey: &mut Survey) -> Result<BTreeSet<Key>> {
+    let mut sites = BTreeSet::new();
+    for process in survey.run.processes() {
+        for it in survey.names(process)? {
+            let call = match it.kind {
+                Construct::Mpi => Some(it.name),
+                Construct::Barrier | Construct::Task => None,
+                _ => continue,
+            };
+            sites.insert(Key { kind: Kind::Origin, name: it.site, call });
+        }
+    }
+    Ok(sites)
 }

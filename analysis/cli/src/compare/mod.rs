@@ -1,5 +1,6 @@
 //! `laggard compare`: what changed between two runs, or two sets of repeated runs.
 
+mod crowding;
 mod figures;
 mod judge;
 mod model;

@@ -84,6 +84,8 @@ pub struct Values {
     pub mean: f64,
     pub sd: Option<f64>,
     pub values: Vec<f64>,
+    /// For a region: how often it ran, on average.
+    pub executions: Option<f64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -7,17 +7,20 @@ use super::sides::Side;
 
 /// Gives each site one key on both sides. Returns the former names of those that moved.
 pub fn unify(before: &mut Side, after: &mut Side) -> BTreeMap<Key, String> {
-    let mut groups: BTreeMap<Key, [BTreeSet<Numbered>; 2]> = BTreeMap::new();
+    let mut groups = Groups::new();
     for (at, side) in [&*before, &*after].into_iter().enumerate() {
-        for key in side.0.iter().flat_map(|run| run.figures.0.keys()) {
-            let (name, mut numbers) = split(&key.name);
-            let (region, more) = key.region.as_deref().map(split).unzip();
-            numbers.extend(more.unwrap_or_default());
-            let stem = Key { name, region, ..key.clone() };
-            groups.entry(stem).or_default()[at].insert((numbers, key.clone()));
+        // Origins come and go by chance, so they alone do not say whether lines have moved.
+        for key in side.0.iter().flat_map(|run| run.figures.0.keys().chain(&run.sites)) {
+            let (name, numbers) = split(&key.name);
+            groups.entry(Key { name, ..key.clone() }).or_default()[at]
+                .insert((numbers, key.clone()));
         }
     }
     let (mut moves, mut renamed) = ([BTreeMap::new(), BTreeMap::new()], BTreeMap::new());
+    for (old, new) in under_other_functions(&groups) {
+        renamed.insert(new.clone(), old.name.clone());
+        moves[0].insert(old, new);
+    }
     for (stem, sides) in groups {
         let [old, new] = &sides;
         if old.is_subset(new) || new.is_subset(old) {
@@ -46,6 +49,30 @@ pub fn unify(before: &mut Side, after: &mut Side) -> BTreeMap<Key, String> {
     renamed
 }
 
+/// The keys of each side, by what they have in common.
+type Groups = BTreeMap<Key, [BTreeSet<Numbered>; 2]>;
+
+/// Pairs the sites of a function that only one side has with those on the same lines of the other.
+fn under_other_functions(groups: &Groups) -> Vec<(Key, Key)> {
+    let mut lines: BTreeMap<Key, [Vec<&Key>; 2]> = BTreeMap::new();
+    for sides in groups.values().filter(|sides| sides.iter().any(BTreeSet::is_empty)) {
+        for (at, keys) in sides.iter().enumerate() {
+            for (_, key) in keys {
+                let words = key.name.split(' ').skip_while(|word| file_and_line(word).is_none());
+                let name = words.collect::<Vec<_>>().join(" ");
+                if !name.is_empty() {
+                    lines.entry(Key { name, ..key.clone() }).or_default()[at].push(key);
+                }
+            }
+        }
+    }
+    let pair = |[old, new]: [Vec<&Key>; 2]| match (&old[..], &new[..]) {
+        (&[old], &[new]) => Some((old.clone(), new.clone())),
+        _ => None,
+    };
+    lines.into_values().filter_map(pair).collect()
+}
+
 /// A key that sorts as its site lies in the source.
 type Numbered = (Vec<u64>, Key);
 
@@ -53,13 +80,11 @@ type Numbered = (Vec<u64>, Key);
 fn split(name: &str) -> (String, Vec<u64>) {
     let (mut words, mut numbers) = (Vec::new(), Vec::new());
     for word in name.split(' ') {
-        let line = word.rsplit_once(':').filter(|(file, _)| is_source(file));
-        let line = line.and_then(|(file, line)| Some((file, line.parse().ok()?)));
         let address = word
             .rsplit_once("+0x")
             .and_then(|(module, hex)| Some((module, u64::from_str_radix(hex, 16).ok()?)));
         let twin = word.strip_prefix('#').filter(|_| !numbers.is_empty());
-        match (line.or(address), twin.and_then(|number| number.parse().ok())) {
+        match (file_and_line(word).or(address), twin.and_then(|number| number.parse().ok())) {
             (Some((stem, number)), _) => {
                 words.push(stem);
                 numbers.push(number);
@@ -71,8 +96,10 @@ fn split(name: &str) -> (String, Vec<u64>) {
     (words.join(" "), numbers)
 }
 
-fn is_source(file: &str) -> bool {
-    file.rsplit_once('.').is_some_and(|(_, ending)| ending.starts_with(char::is_alphabetic))
+fn file_and_line(word: &str) -> Option<(&str, u64)> {
+    let (file, line) = word.rsplit_once(':')?;
+    file.rsplit_once('.').filter(|(_, ending)| ending.starts_with(char::is_alphabetic))?;
+    Some((file, line.parse().ok()?))
 }
 
 #[cfg(test)]

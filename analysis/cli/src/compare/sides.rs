@@ -5,10 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use laggard_dump::Run;
+use laggard_dump::tables::BINDINGS;
 
-use super::figures::Figures;
+use super::crowding::Crowding;
+use super::figures::{self, Figures, Key};
 use crate::progress::Progress;
 use crate::report::{self, Overview};
+use crate::survey::Survey;
 use crate::terminal::plural;
 
 pub struct Measured {
@@ -17,7 +20,13 @@ pub struct Measured {
     pub overview: Overview,
     /// It was killed or lost records, so its totals are too low.
     pub is_partial: bool,
+    pub has_finished: bool,
+    /// The run time, summed over processes.
+    pub processes_ns: f64,
+    /// The share of a process's time for which its unluckiest thread waited for a CPU.
+    pub queued: Option<f64>,
     pub figures: Figures,
+    pub sites: BTreeSet<Key>,
 }
 
 pub struct Side(pub Vec<Measured>);
@@ -34,17 +43,44 @@ impl Side {
                 bail!("{} recorded nothing, so it cannot be compared", path.display());
             }
             let report = report::in_full(&run)?;
-            let (figures, is_partial) =
-                (Figures::of(&report), !report.complete || report.dropped > 0);
-            runs.push(Measured { path, real_path, overview: report.run, is_partial, figures });
+            let mut survey = Survey::new(&run)?;
+            runs.push(Measured {
+                path,
+                real_path,
+                is_partial: !report.complete || report.dropped > 0,
+                has_finished: survey.members.iter().all(|it| it.row.complete)
+                    && run.lost().is_empty(),
+                processes_ns: survey.members.iter().map(|it| it.row.duration_ns as f64).sum(),
+                queued: queued(&survey),
+                figures: Figures::of(&report),
+                sites: figures::sites(&mut survey)?,
+                overview: report.run,
+            });
             progress.advance(1);
         }
         Ok(Self(runs))
     }
 
+    /// Whether any run did.
+    pub fn has_finished(&self) -> bool {
+        self.0.iter().any(|run| run.has_finished)
+    }
+
     pub fn names(&self) -> Vec<String> {
         self.0.iter().map(|run| run.path.display().to_string()).collect()
     }
+}
+
+/// The mean over processes, by their time.
+fn queued(survey: &Survey) -> Option<f64> {
+    let (mut queued_ns, mut all_ns) = (0.0, 0.0);
+    for member in &survey.members {
+        let threads = survey.run.read(&BINDINGS, member.process).ok()?;
+        let longest_ns = threads.iter().filter_map(|thread| thread.queued_ns).max()?;
+        queued_ns += longest_ns.min(member.row.duration_ns) as f64;
+        all_ns += member.row.duration_ns as f64;
+    }
+    (all_ns > 0.0).then(|| queued_ns / all_ns)
 }
 
 /// What makes the runs less than comparable.
@@ -57,10 +93,16 @@ pub fn warnings(before: &Side, after: &Side) -> Vec<String> {
             count => format!(" and {}", plural(count as u64, "other run")),
         };
         warnings.push(format!(
-            "{}{others} ended early or lost records, so run time is left out, and times are scaled to the same number of executions",
+            "{}{others} ended early or lost records, so times there are scaled to the others' number of executions",
             first.path.display()
         ));
     }
+    for (side, name) in [(before, "before"), (after, "after")] {
+        if !side.has_finished() {
+            warnings.push(format!("no run from {name} finished, so run time is not compared"));
+        }
+    }
+    warnings.extend(Crowding::of(before, after).map(|it| it.warning()));
     let mut differ = |what: &str, of: fn(&Overview) -> u64| {
         let counts: BTreeSet<u64> = runs().map(|run| of(&run.overview)).collect();
         if let Some((least, most)) = counts.first().zip(counts.last()).filter(|(a, b)| a != b) {

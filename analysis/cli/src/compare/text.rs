@@ -6,6 +6,8 @@ use crate::terminal::{duration, percent, plural, shorten, wrap};
 const NAME: usize = 38;
 /// The most rows under a heading, without `--all`.
 const ROWS: usize = 12;
+/// A number of executions is mentioned if it changed by this share.
+const OTHER_COUNT: f64 = 0.05;
 
 pub fn render(comparison: &Comparison, all: bool) -> String {
     let Comparison { regressed, before, after, tested, warnings, figures } = comparison;
@@ -105,6 +107,13 @@ fn notes(figure: &Figure) -> Vec<String> {
     notes.extend(figure.region.iter().map(|region| format!("in region \"{region}\"")));
     if has_changed && figure.own_difference_ns.is_some_and(|own| own / figure.difference() < 0.5) {
         notes.push("mostly through what is inside it".into());
+    }
+    let executions = [&figure.before, &figure.after].map(|it| it.as_ref()?.executions);
+    if let [Some(old), Some(new)] = executions
+        && has_changed
+        && (new - old).abs() >= (old * OTHER_COUNT).max(1.0)
+    {
+        notes.push(format!("from {old:.0} to {}", plural(new.round() as u64, "execution")));
     }
     notes.extend(figure.name_before.iter().map(|name| format!("was {name}")));
     notes
