@@ -135,6 +135,14 @@ def test_hatchet_finds_the_late_rank_and_agrees_with_the_sums(laggard):
     assert "MPI_Allreduce" in frame.tree()
 
 
+def test_hatchet_has_the_time_for_which_locks_were_held(laggard):
+    laggard.run(laggard.build("teams.c", "-fopenmp"), "critical")
+    times = hatchet(export(laggard, "hatchet")[0]).dataframe.groupby("name")["time (inc)"].sum()
+    held = [it for it in laggard.report()["regions"] if it["kind"] in ["lock", "critical"]]
+    assert len(held) == 2
+    assert all(times[it["name"]] * 1e9 == pytest.approx(it["total_ns"]) for it in held)
+
+
 @pytest.mark.parametrize("kind", FORMATS)
 def test_a_failure_leaves_nothing_and_nothing_is_overwritten(laggard, kind):
     restore(laggard, "ranks")

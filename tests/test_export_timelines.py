@@ -1,13 +1,15 @@
 """Perfetto and OTF2: times, nesting, and messages."""
 
+import re
 import shutil
+import subprocess
 from collections import Counter
 
 import pytest
 
 from conftest import require
 from consumers import export, otf2, perfetto
-from harness import MS, near
+from harness import MS, near, rewrite
 from stored import restore
 from test_mpi_calls import RECEIVE, SEND, record
 from test_mpi_programs import MELT
@@ -149,3 +151,40 @@ def test_a_rank_that_left_no_files_keeps_its_place(laggard):
         path.unlink()
     assert {arrow[:2] for arrow in arrows(laggard)} == {(2, 0)}
     assert {location for _, location, *_ in gives_the_same_steps(laggard)} == {0, 2}
+
+
+def test_a_lost_send_takes_its_own_arrow_and_moves_no_other(laggard):
+    restore(laggard, "ranks")
+    whole, sends = arrows(laggard), iter(range(6))
+
+    def lose_second(row):
+        # A lost call has no parts, whose codes are from 14.
+        if row["rank"] == 0 and row["operation"] >= 14:
+            return {"operation": 0, "lost": 1}
+        is_send = (row["operation"], row["rank"]) == (SEND, 0)
+        return {"lost": 1} if is_send and next(sends) == 1 else {}
+
+    rewrite(laggard.output / "communications", lose_second)
+    rewrite(laggard.output / "processes", lambda it: {"dropped": int(it["rank"] == 0)})
+    left = arrows(laggard)
+    assert len(left) == len(whole) - 1 and not Counter(left) - Counter(whole)
+    directory, said = export(laggard, "otf2")
+    assert "paired wrongly" in said
+    assert sum(record == "MPI_SEND" for record, *_ in otf2(directory)) == len(left)
+
+
+def test_each_job_of_a_script_is_an_archive_with_nothing_before_its_time_0(laggard):
+    alone = laggard.build("regions.c", linked=True)
+    laggard.mpi = "openmpi"
+    program = laggard.build("mpi_late.c", "-fopenmp")
+    first, second = (" ".join(map(str, [*laggard.mpirun(n), program, "ring"])) for n in [2, 3])
+    laggard.run("sh", "-c", f"{first} && {alone} nesting && {second}")
+    assert "choose with --world" in export(laggard, "otf2", status=1)[1]
+    for world, ranks in [(1, 2), (2, 3)]:
+        directory, _ = export(laggard, "otf2", "--world", world)
+        rows, _ = laggard.steps(directory / "traces.otf2")
+        assert {row["rank"] for row in rows} == set(range(ranks))
+        assert structure(rows) == structure(laggard.steps(laggard.output, "--world", world)[0])
+        definitions = subprocess.check_output(["otf2-print", "-G", directory / "traces.otf2"])
+        offset, length = map(int, re.search(rb"Offset: (\d+), Length: (\d+)", definitions).groups())
+        assert all(offset <= ns <= offset + length for _, _, ns, _ in otf2(directory))

@@ -6,7 +6,7 @@ use std::io::{BufWriter, Write};
 
 use anyhow::{Result, ensure};
 use laggard_dump::tables::PROFILE;
-use laggard_record::Profile;
+use laggard_record::{Kind, Profile};
 use serde_json::json;
 
 use super::source::Source;
@@ -77,6 +77,7 @@ struct Sums {
     count: u64,
     exclusive_ns: u64,
     inclusive_ns: u64,
+    total_ns: u64,
 }
 
 pub fn write(source: &mut Source) -> Result<()> {
@@ -106,6 +107,7 @@ pub fn write(source: &mut Source) -> Result<()> {
             for (at, row) in tree.place(source, &process)?.iter().filter(|it| it.0 < ids.len()) {
                 sums[*at].count = sums[*at].count.saturating_add(row.count);
                 sums[*at].exclusive_ns = sums[*at].exclusive_ns.saturating_add(row.exclusive_ns);
+                sums[*at].total_ns = sums[*at].total_ns.saturating_add(row.total_ns);
             }
         }
         for at in (1..ids.len()).rev() {
@@ -114,12 +116,15 @@ pub fn write(source: &mut Source) -> Result<()> {
             parent.inclusive_ns = parent.inclusive_ns.saturating_add(own);
         }
         for (id, &at) in order.iter().enumerate() {
-            let (Node { name, file, line, .. }, sums) = (&tree.0[at], &sums[at]);
+            let (Node { name, kind, file, line, .. }, sums) = (&tree.0[at], &sums[at]);
+            // The time for which a lock is held belongs to what ran then, and so is in no sum.
+            let is_hold = [Kind::Lock, Kind::Critical].map(Kind::name).contains(kind);
+            let inclusive_ns = if is_hold { sums.total_ns } else { sums.inclusive_ns };
             let row = json!({
                 "node": id, "rank": rank, "name": name, "file": file, "line": line,
                 "count": sums.count,
                 "time": sums.exclusive_ns as f64 / 1e9,
-                "time (inc)": sums.inclusive_ns as f64 / 1e9,
+                "time (inc)": inclusive_ns as f64 / 1e9,
             });
             write!(out, "{}\n{row}", std::mem::replace(&mut separator, ","))?;
         }

@@ -25,6 +25,8 @@ struct Export {
     communicators: FxHashMap<u64, (u32, BTreeSet<u64>)>,
     /// The present rank's requests for collectives, whose completions are not written.
     collectives: FxHashSet<u64>,
+    /// The earliest event of a process that is no rank.
+    first_other_ns: u64,
 }
 
 pub fn write(source: &mut Source, wanted: Option<usize>) -> Result<()> {
@@ -47,6 +49,7 @@ pub fn write(source: &mut Source, wanted: Option<usize>) -> Result<()> {
         ranks: world.size(),
         communicators: FxHashMap::default(),
         collectives: FxHashSet::default(),
+        first_other_ns: u64::MAX,
     };
     export.communicators.insert(WORLD, (0, (0..world.size().into()).collect()));
     let mut locations = Vec::new();
@@ -70,13 +73,17 @@ pub fn write(source: &mut Source, wanted: Option<usize>) -> Result<()> {
     }
     let members: BTreeMap<_, _> = export.communicators.into_values().collect();
     let members: Vec<Vec<u64>> = members.into_values().map(Vec::from_iter).collect();
-    Ok(export.writer.finish(clock(source, &times, world)?, &locations, &members)?)
+    Ok(export.writer.finish(
+        clock(source, &times, world, export.first_other_ns)?,
+        &locations,
+        &members,
+    )?)
 }
 
-/// Time 0 is what `laggard steps` takes for it in the run.
-fn clock(source: &Source, times: &Times, world: &World) -> Result<Clock> {
+/// Time 0 is what `laggard steps` takes for it in the run, unless an event comes before that.
+fn clock(source: &Source, times: &Times, world: &World, first_other_ns: u64) -> Result<Clock> {
     let starts = world.present().map(|(_, it)| times.axis(&it.process)(it.row.start_ns));
-    let offset_ns = starts.min().unwrap_or(0);
+    let offset_ns = starts.min().unwrap_or(0).min(first_other_ns);
     let unix_ns = u64::try_from(times.start_unix_ns).ok().map(|start| start + offset_ns);
     let Some((_, first)) = world.present().next().filter(|_| world.is_imported()) else {
         return Ok(Clock { offset_ns, unix_ns });
@@ -140,6 +147,9 @@ impl Export {
             let (name, time) = (&names[context.index()].0, axis(ns));
             let id =
                 *regions[context.index()].get_or_insert_with(|| self.writer.region(region(name)));
+            if rank.is_none() {
+                self.first_other_ns = self.first_other_ns.min(time);
+            }
             if is_entry {
                 self.writer.write(time, Record::Enter(id))?;
             }

@@ -26,13 +26,14 @@ const GROUP_BYTES: usize = 32 << 20;
 type Fact = fn(&Name) -> Option<&str>;
 const NAME: Fact = |name| (name.kind != Kind::Root).then_some(&name.text);
 /// A column of contexts, and a column that is added for it.
-const JOINS: [(&str, &str, Fact); 6] = [
+const JOINS: [(&str, &str, Fact); 7] = [
     ("context", "kind", |name| Some(name.kind.name())),
     ("context", "name", NAME),
     ("region", "region_name", NAME),
     ("workshare", "workshare_name", NAME),
     ("holder", "holder_name", NAME),
     ("around", "around_name", NAME),
+    ("file", "file_name", NAME),
 ];
 
 /// Each run's name: its directory's, or where that is not unique, the path as it was given.
