@@ -10,8 +10,8 @@ import pyarrow.feather
 import pytest
 
 import stored
-from consumers import LATEST_TASK
-from harness import EXAMPLES, MS, near
+from consumers import LATEST_TASK, export, parquet
+from harness import EXAMPLES, MS, near, rewrite
 from stored import first, restore
 
 MANUAL = Path(__file__).parent.parent / "docs/analysis.md"
@@ -45,6 +45,24 @@ def test_names_are_those_of_the_report(laggard, package):
     assert re.fullmatch(r"solve/relax keepsake.c:\d+/.*\(barrier\)", origin["path"])
     assert near(origins[origins["name"] == origin["name"]]["delay_ns"].sum(), 240)
     assert "grid" in runs.polars("locality")["object_name"].to_list()
+    assert [table for (table,) in runs.sql("show tables").fetchall()] == runs.tables
+
+
+def test_a_heap_block_has_the_reports_name(laggard, package):
+    program = laggard.build(EXAMPLES / "heat.c", "-fopenmp", "-lm", linked=True)
+    laggard.cli("run", "--memory", "-o", laggard.output, program, OMP_NUM_THREADS=2)
+    blocks = {it["object"] for it in laggard.report()["locality"] if it["kind"] == "heap"}
+    assert blocks <= set(package.open(laggard.output).polars("locality")["object_name"])
+
+
+def test_an_origin_has_the_name_of_its_file(laggard, package):
+    program = laggard.build("slow_writer.c", "-fopenmp", linked=True)
+    laggard.cli("run", "--io", "-o", laggard.output, program, "write")
+    query = "select file_name from origins order by io_ns desc nulls last limit 1"
+    runs, path = package.open(laggard.output), str(laggard.directory / "slow.out")
+    for source in [runs, parquet(export(laggard, "parquet")[0])]:
+        assert source.sql(query).fetchall() == [(path,)]
+    assert path in counts(runs) and "file_name" not in runs.arrow("sites").schema.names
 
 
 @pytest.mark.parametrize("name", ["ranks-killed", "ranks-killed-packed", "threads-killed"])

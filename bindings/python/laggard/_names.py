@@ -22,6 +22,7 @@ JOINS = {
     "workshare": {"workshare_name": "name"},
     "holder": {"holder_name": "name"},
     "around": {"around_name": "name"},
+    "file": {"file_name": "name"},
     "object": {"object_name": "name"},
 }
 # A deep recursion would otherwise take memory by the square of its depth.
@@ -30,7 +31,9 @@ LONGEST_PATH = 2000
 
 def added_fields(schema: pyarrow.Schema) -> list[pyarrow.Field]:
     """A table's own columns are never replaced."""
-    names = [name for column in JOINS if column in schema.names for name in JOINS[column]]
+    # Elsewhere `file` is a source file, or a row of `io_files`.
+    ids = [it.name for it in schema if it.name != "file" or it.type == pyarrow.int64()]
+    names = [name for column in JOINS if column in ids for name in JOINS[column]]
     kind = {"line": pyarrow.int32()}
     return [pyarrow.field(it, kind.get(it, TEXT)) for it in names if it not in schema.names]
 
@@ -60,7 +63,9 @@ class Names:
         self._objects: dict[Key, Row] = {}
         for row in rows("data_objects"):
             place = _place(places.get((row["process"], row["module"], row["instruction"]), {}))
-            name = row["name"] or (f"{row['kind']} at {place}" if place else row["kind"])
+            if not place and (module := modules.get((row["process"], row["module"]))):
+                place = f"{PurePath(module).name}+{row['instruction'] or 0:#x}"
+            name = (place if row["kind"] == "heap" else row["name"]) or row["kind"]
             self._objects[row["process"], row["object"]] = {"name": name}
 
     def join(self, columns: dict[str, pyarrow.Array], schema: pyarrow.Schema) -> None:
@@ -105,7 +110,9 @@ def _describe(row: Row, site: Row, module: str | None, parent: Row) -> Row:
     else:
         place = "unknown site"
     name = place if row["name"] is None and kind != "root" else row["name"]
-    if kind not in ("root", "region", "parallel", "mpi"):
+    if kind == "io":
+        name, facts = row["name"] or "file I/O", dict.fromkeys(facts)
+    elif kind not in ("root", "region", "parallel", "mpi"):
         name = f"{name} ({kind})"
     path = f"{parent['path']}/{name}" if parent.get("path") else name
     if path and len(path) > LONGEST_PATH:

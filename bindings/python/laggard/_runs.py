@@ -26,6 +26,9 @@ else:
 from . import _files
 from ._names import TEXT, Names, added_fields
 
+# A query with one of these words asks which tables there are.
+CATALOGUES = {"show", "information_schema", "duckdb_views", "duckdb_columns"}
+
 
 class _Run:
     def __init__(self, path: Path, name: str) -> None:
@@ -121,7 +124,7 @@ class Runs:
         # Otherwise a misspelt table could be taken from the caller's variables.
         connection.execute("SET python_enable_replacements = false")
         words = set(re.findall(r"\w+", query.lower()))
-        for table in words.intersection(self.tables):
+        for table in self.tables if words & CATALOGUES else words.intersection(self.tables):
             connection.register(table, _Scan(self, table))
         return cast("duckdb.DuckDBPyRelation", connection.sql(query, params=parameters or None))
 
