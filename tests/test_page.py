@@ -6,6 +6,7 @@ import re
 import pytest
 
 import pages
+from stored import restore
 
 
 def rows(scene):
@@ -26,6 +27,14 @@ def test_the_events_have_the_steps_and_messages_of_laggard_steps(laggard):
     ends = zip(sends, scene["events"]["receive"], strict=True)
     assert [(ranks[at + by] - ranks[at]) % 6 for at, by in ends] == [1] * 6 * 20
     assert ranks[anchor["row"]] == 4 and scene["events"]["own"][anchor["row"]] == 500_000
+
+
+def test_each_ranks_bar_is_as_long_as_its_run(laggard):
+    restore(laggard, "ranks")
+    (section,) = [it for it in pages.data(pages.write(laggard))["sections"] if it["id"] == "ranks"]
+    (bars,) = [it for it in section["blocks"] if it["kind"] == "bars"]
+    lengths = [sum(rank) for rank in zip(*(ns for _, ns in bars["series"]), strict=True)]
+    assert max(lengths) == laggard.report()["mpi"][0]["elapsed_ns"]
 
 
 def test_a_long_run_is_summed_but_keeps_its_worst_delay(laggard):

@@ -68,6 +68,25 @@ def test_an_mpi_finding_leads_to_its_event_and_a_wait_back_to_it(mpi, browser):
         expect(page.locator("#ranks")).to_contain_text("Load balance")
 
 
+@pytest.mark.parametrize(("how", "cause"), [("write", "I/O"), ("sleep", "blocked")])
+def test_a_threads_delay_has_the_cause_that_its_finding_gives(laggard, browser, how, cause):
+    program = laggard.build("slow_writer.c", "-fopenmp", linked=True)
+    laggard.cli("run", "--io", "-o", laggard.output, program, how)
+    # The worst of them may have been made so by the machine.
+    rewrite(laggard.output / "arrivals", lambda _: {"preempted_ns": 0})
+    with pages.opened(browser, pages.write(laggard)) as page:
+        expect(show_worst(page)).to_contain_text(re.compile(rf"Cause(\d+% unknown; )?\d+% {cause}"))
+
+
+@open_mpi
+def test_a_ranks_delay_in_its_writes_is_io(mpi, browser):
+    program = mpi.build("mpi_files.c", linked=True)
+    mpi.cli("run", "--io", "-o", mpi.output, "--", *mpi.mpirun(3), program, "posix")
+    (mpi.directory / "large.1").unlink()
+    with pages.opened(browser, pages.write(mpi)) as page:
+        expect(show_worst(page)).to_contain_text(re.compile(r"Cause.*\d+% I/O.*Held up"))
+
+
 def test_a_balanced_job_has_no_finding_and_no_origin(laggard, browser):
     pages.imported(laggard, "halo", ranks=4)
     with pages.opened(browser, pages.write(laggard)) as page:

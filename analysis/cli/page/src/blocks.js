@@ -1,6 +1,6 @@
 // The parts from which an analysis can make a section, with no code of its own here.
 import { chart, plain } from "page/charts.js";
-import { card, empty, h } from "page/dom.js";
+import { card, empty, h, prose } from "page/dom.js";
 import { cell, timeUnit } from "page/format.js";
 import { linesView } from "page/lines.js";
 import { plot } from "page/plot.js";
@@ -13,7 +13,7 @@ export function showBlock(block) {
     case "empty":
       return empty(block.why, block.command);
     case "note":
-      return h("p", {}, block.text);
+      return h("p", {}, ...prose(block.text));
     case "plot":
       return card(h("h3", {}, block.title), plot(block));
     case "parallel":

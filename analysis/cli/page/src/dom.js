@@ -66,15 +66,18 @@ export const card = (...children) => h("div", { class: "card stack" }, ...childr
 /** @param {string} text @param {() => void} click */
 export const link = (text, click) => h("button", { class: "plain link", click }, text);
 
+/** A sentence, with the commands that it quotes as code. @param {string} text */
+export const prose = (text) => text.split(/`((?:laggard |LAGGARD_|--)[^`]*)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part));
+
 /** @param {[string, Child][]} rows Those without a value are left out. */
 export function facts(rows) {
   const pairs = rows.filter(([, value]) => value);
-  return h("dl", {}, ...pairs.flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+  return h("dl", {}, ...pairs.flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, ...(typeof value === "string" ? prose(value) : [value]))]));
 }
 
 /** What stands for a view without data. @param {string} why @param {string} command */
 export const empty = (why, command) =>
-  h("div", { class: "card empty" }, h("span", {}, `${why} To get them:`), h("code", {}, command));
+  h("div", { class: "card empty" }, h("span", {}, `${why} Try:`), h("code", {}, command));
 
 /** @param {string} colour One of the style sheet's. @param {string} text */
 export const legend = (colour, text) =>

@@ -1,5 +1,5 @@
 // The findings in words, each with a way to its evidence.
-import { facts, h } from "page/dom.js";
+import { facts, h, prose } from "page/dom.js";
 import { capital, percent, plural } from "page/format.js";
 
 const ACTIONS = {
@@ -28,6 +28,6 @@ export function findingsView({ findings, verdict, warnings }, show) {
     ...cards,
     rest.length > 0 && h("details", {}, h("summary", {}, plural(rest.length, "more finding")), h("div", { class: "stack" }, ...rest)),
     warnings.length > 0 &&
-      h("ul", { class: "card warnings", "aria-label": "Warnings" }, ...warnings.map((text) => h("li", {}, `${capital(text)}.`))),
+      h("ul", { class: "card warnings", "aria-label": "Warnings" }, ...warnings.map((text) => h("li", {}, ...prose(`${capital(text)}.`)))),
   ];
 }

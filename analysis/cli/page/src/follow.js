@@ -13,7 +13,7 @@ import { LOCK_WAIT } from "page/scene.js";
 
 const [FEW_HOPS, MOST_HOPS] = [3, 256];
 const MOST_WAITERS = 600;
-const CAUSES = ["more work", "preempted", "blocked", "page faults", "waiting for a lock"];
+const CAUSES = ["more work", "preempted", "blocked", "page faults", "I/O", "waiting for a lock"];
 
 export class Follower {
   /** @param {Scene} scene */
@@ -128,11 +128,16 @@ export class Follower {
 
   /** A stretch's excess by cause, largest first. Each is measured against the baseline's. @param {number} row */
   causes(row) {
-    const [own, usual, excess] = [this.#parts(row), this.#parts(this.baseline(row)), this.excess(row)];
+    const [peer, excess] = [this.baseline(row), this.excess(row)];
+    const [own, usual] = [this.#parts(row), this.#parts(peer)];
     const more = own.map((ns, at) => Math.max(0, ns - usual[at]));
     const lock = Math.min(excess, more.pop() ?? 0);
-    const seen = more.reduce((sum, ns) => sum + ns);
-    const parts = [...more.map((ns) => ns * Math.min(1, (excess - lock) / Math.max(1, seen))), lock];
+    const io = Math.min(excess - lock, more.pop() ?? 0);
+    // What is unknown of the baseline may have been any of the others.
+    const unknown = Math.max(0, usual.reduce((rest, ns) => rest - ns, this.scene.work(peer)));
+    const grown = more.map((ns) => Math.max(0, ns - unknown));
+    const seen = grown.reduce((sum, ns) => sum + ns);
+    const parts = [...grown.map((ns) => ns * Math.min(1, (excess - lock - io) / Math.max(1, seen))), io, lock];
     const shares = parts.map((ns, at) => ({ cause: CAUSES[at], share: ns / excess }));
     shares.push({ cause: "unknown", share: 1 - shares.reduce((sum, it) => sum + it.share, 0) });
     return shares.sort((a, b) => b.share - a.share);

@@ -1,10 +1,17 @@
 // The hosts' load, on the time axis of the timelines.
 import { DASHES, HUES, chart, plain } from "page/charts.js";
-import { card, empty, h } from "page/dom.js";
-import { plural, timeUnit } from "page/format.js";
+import { card, empty, h, prose } from "page/dom.js";
+import { percent, plural, timeUnit } from "page/format.js";
 import { colour } from "page/theme.js";
 
 const COMMAND = "LAGGARD_METRICS_PERIOD=100ms laggard run -- ./app";
+
+/** @param {number} value @param {string} measure */
+function amount(value, measure) {
+  if (measure === "share") return percent(value);
+  const power = Math.min(4, Math.max(0, Math.floor(Math.log10(value) / 3)));
+  return `${Number((value / 1000 ** power).toPrecision(3))} ${["", "k", "M", "G", "T"][power]}${measure}`;
+}
 
 /** @param {Data} data */
 export function loadView({ metrics: { figures, hosts, omitted }, run }) {
@@ -14,8 +21,14 @@ export function loadView({ metrics: { figures, hosts, omitted }, run }) {
   const values = (/** @type {number} */ at) => hosts.flatMap((host) => host.periods.map((period) => period.values[at]));
   const flat = figures.filter((_, at) => values(at).includes(0) && !values(at).some(Boolean)).map(([title]) => title);
 
+  // A chart of one value would be a level line.
+  const isOne = values(0).length === 1;
+  const tiles = figures.map(([title, measure], at) => {
+    const [value] = values(at);
+    return isOne && !!value && h("div", { class: "card" }, h("h3", {}, title), h("p", { class: "big" }, amount(value, measure)));
+  });
   const charts = figures.flatMap(([title, measure], at) => {
-    if (!values(at).some(Boolean)) return [];
+    if (isOne || !values(at).some(Boolean)) return [];
     const figure = () => ({
       traces: hosts.map(({ name, periods }, number) => ({
         name: plain(name),
@@ -26,7 +39,7 @@ export function loadView({ metrics: { figures, hosts, omitted }, run }) {
         line: { color: hosts.length > 1 ? HUES[number % HUES.length] : colour("local"), dash: DASHES[number % DASHES.length] },
       })),
       x: { ticksuffix: ` ${unit}`, range: [0, run.duration_ns / size] },
-      y: measure === "share" ? { tickformat: ".1~%", rangemode: "tozero" } : { tickformat: ".3~s", ticksuffix: measure, rangemode: "tozero" },
+      y: measure === "share" ? { tickformat: ".2~p", rangemode: "tozero" } : { tickformat: ".3~s", ticksuffix: measure, rangemode: "tozero" },
       layout: {
         showlegend: hosts.length > 1 && hosts.length <= HUES.length,
         shapes: (shown ? [shown] : []).map(([from, to]) => ({
@@ -38,9 +51,10 @@ export function loadView({ metrics: { figures, hosts, omitted }, run }) {
     return [{ title, ...chart(`${title}, over time`, 170, figure) }];
   });
   const notes = [
-    "These are whole hosts, whichever program used them. The shaded band is what the timelines show.",
+    "These are whole hosts, whichever program used them.",
+    !isOne && "When the timelines show part of the run, a band marks it.",
     flat.length > 0 && `Zero throughout: ${flat.join("; ")}.`,
-    hosts.every((host) => host.periods.length < 4) && `For more than a few samples: ${COMMAND}`,
+    hosts.every((host) => host.periods.length < 4) && `For more than a few samples: \`${COMMAND}\``,
     omitted > 0 && `${plural(omitted, "more host")} did not fit in this page.`,
   ];
   let timer = 0;
@@ -48,8 +62,8 @@ export function loadView({ metrics: { figures, hosts, omitted }, run }) {
     children: hosts.length === 0
       ? [empty("The run has no samples of its hosts' load.", COMMAND)]
       : [
-          h("div", { class: "charts" }, ...charts.map(({ title, element }) => card(h("h3", {}, title), element))),
-          h("p", { class: "small" }, notes.filter(Boolean).join(" ")),
+          isOne ? h("div", { class: "figures" }, ...tiles) : h("div", { class: "charts" }, ...charts.map(({ title, element }) => card(h("h3", {}, title), element))),
+          h("p", { class: "small" }, ...prose(notes.filter(Boolean).join(" "))),
         ],
     /** @param {Range2 | null} period */
     mark(period) {

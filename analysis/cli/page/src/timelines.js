@@ -1,6 +1,6 @@
 // The logical and physical timelines of one scene at a time, linked.
 import { perFrame } from "page/canvas.js";
-import { card, empty, fill, h, legend, link, menu } from "page/dom.js";
+import { card, empty, fill, h, legend, link, menu, prose } from "page/dom.js";
 import { count, duration, moment, plural, roundUp } from "page/format.js";
 import { inspect } from "page/inspector.js";
 import { lanesView } from "page/lanes.js";
@@ -77,7 +77,7 @@ export function timelinesView({ timelines: { scenes, anchors, names, omitted }, 
   /** @param {number} at */
   function open(at) {
     [view, chooser.selectedIndex, worst] = [viewOf(at), at, 0];
-    notes.textContent = notesOf(scenes[at], omitted);
+    fill(notes, ...prose(notesOf(scenes[at], omitted)));
     notes.hidden = !notes.textContent;
     changed(true);
   }

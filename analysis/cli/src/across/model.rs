@@ -60,6 +60,9 @@ pub struct RankRow {
     pub compute_ns: u64,
     pub wait_ns: u64,
     pub lateness_ns: Option<u64>,
+    /// From `MPI_Init` to `MPI_Finalize`.
+    #[serde(skip)]
+    pub elapsed_ns: u64,
 }
 
 #[derive(Clone, Serialize)]

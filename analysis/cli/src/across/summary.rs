@@ -109,6 +109,7 @@ pub fn summarise<'a>(
                     compute_ns,
                     wait_ns,
                     lateness_ns: behaviours.lateness_ns(rank),
+                    elapsed_ns: times[rank as usize].elapsed_ns,
                 }
             })
             .collect(),

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::Unit::*;
 use super::{Block, Section};
+use crate::across::RankRow;
 use crate::report::Report;
 use crate::terminal::rank_list;
 
@@ -11,8 +12,14 @@ use crate::terminal::rank_list;
 const MOST_BARS: usize = 512;
 
 pub fn section(report: &Report) -> Option<Section> {
-    let job = report.mpi.iter().max_by_key(|job| job.elapsed_ns).filter(|job| job.ranks > 1)?;
+    let jobs = report.mpi.iter().zip(1..).filter(|(job, _)| job.ranks > 1);
+    let (job, number) = jobs.max_by_key(|(job, _)| job.elapsed_ns)?;
     let mut blocks = Vec::new();
+    if let all @ 2.. = report.mpi.len() {
+        let text =
+            format!("Of {all} MPI jobs this is job {number}, the longest with several ranks.");
+        blocks.push(Block::Note { text });
+    }
     if let Some(it) = &job.efficiency {
         let figures = [
             ("Parallel efficiency", it.parallel, "the product of the three"),
@@ -24,10 +31,8 @@ pub fn section(report: &Report) -> Option<Section> {
         blocks.push(Block::Figures { figures: figures.into() });
     }
     let bars = || job.by_rank.chunks(job.by_rank.len().div_ceil(MOST_BARS).max(1));
-    let means = |time: fn(u64, u64) -> u64| -> Vec<u64> {
-        let mean = |ranks: &[crate::across::RankRow]| {
-            ranks.iter().map(|it| time(it.compute_ns, it.wait_ns) / ranks.len() as u64).sum()
-        };
+    let means = |time: fn(&RankRow) -> u64| -> Vec<u64> {
+        let mean = |ranks: &[RankRow]| ranks.iter().map(|it| time(it) / ranks.len() as u64).sum();
         bars().map(mean).collect()
     };
     blocks.push(Block::Bars {
@@ -35,8 +40,12 @@ pub fn section(report: &Report) -> Option<Section> {
         axis: "rank",
         at: bars().map(|ranks| ranks[0].rank).collect(),
         series: vec![
-            ("computing", means(|compute_ns, _| compute_ns)),
-            ("waiting for another rank", means(|_, wait_ns| wait_ns)),
+            ("computing", means(|it| it.compute_ns)),
+            ("waiting for another rank", means(|it| it.wait_ns)),
+            (
+                "the rest of MPI's time",
+                means(|it| it.elapsed_ns.saturating_sub(it.compute_ns).saturating_sub(it.wait_ns)),
+            ),
         ],
     });
     let columns = [

@@ -23,7 +23,7 @@ pub struct Events {
     /// The part of the stretch that is not work.
     idle: Vec<u64>,
     /// In thousandths of the stretch.
-    causes: [Vec<u16>; 4],
+    causes: [Vec<u16>; 5],
     lateness: Vec<u64>,
     exit_lateness: Vec<u64>,
     own: Vec<u64>,

@@ -19,8 +19,8 @@ pub struct Event {
     pub exit: i64,
     /// The stretch, less the time in other MPI calls and waits.
     pub work_ns: u64,
-    /// The parts of that which are known, as in `Causes`.
-    pub causes_ns: [u64; 4],
+    /// The parts of that which are known, as in `Causes`, and then calls on files.
+    pub causes_ns: [u64; 5],
     /// How long after the first at its step it entered, and left.
     pub lateness_ns: u64,
     pub exit_lateness_ns: u64,

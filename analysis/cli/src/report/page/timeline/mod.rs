@@ -11,6 +11,7 @@ mod scene;
 mod spans;
 mod tasks;
 mod threads;
+mod waits;
 
 use anyhow::Result;
 use laggard_dump::tables::{SLICES, SPANS, TASKS, THREADS};

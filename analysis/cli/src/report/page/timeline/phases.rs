@@ -66,7 +66,8 @@ impl Lane {
             (note.longest_ns, note.event.site) = (piece_ns, site);
         }
         for row in rows {
-            if let Some(at) = Operation::CAUSES.iter().position(|it| *it == row.operation) {
+            let mut causes = Operation::CAUSES.into_iter().chain([Operation::Io]);
+            if let Some(at) = causes.position(|it| it == row.operation) {
                 note.event.causes_ns[at] = note.event.causes_ns[at].saturating_add(row.duration_ns);
             } else if row.operation.is_collective() {
                 note.collective = Some((row.operation, row.communicator, row.peer.map(|it| it.0)));
@@ -105,7 +106,7 @@ impl Lane {
         match (!is_same_call).then(|| self.notes.iter().take(1 << 16).position(is_its)).flatten() {
             Some(at) => self.taken = self.notes.drain(..=at).next_back().unwrap_or_default(),
             None => {
-                let (start, work_ns, causes_ns) = (row.enter, 0, [0; 4]);
+                let (start, work_ns, causes_ns) = (row.enter, 0, [0; 5]);
                 self.taken.event = Event { start, work_ns, causes_ns, ..self.taken.event };
             }
         }

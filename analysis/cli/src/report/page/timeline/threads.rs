@@ -7,6 +7,7 @@ use laggard_record::{Kind as ContextKind, SliceMember};
 use rustc_hash::FxHashMap;
 
 use super::event::{Batch, Event, Kind, Source};
+use super::waits::Waits;
 use super::{Clock, Stay};
 use crate::report::page::names::Names;
 use crate::survey::Survey;
@@ -61,7 +62,7 @@ impl<'a> Threads<'a> {
                 enter: time(end_ns.saturating_sub(early_ns).max(row.start_ns)),
                 exit: time(end_ns),
                 work_ns: row.work_ns,
-                causes_ns: [0; 4],
+                causes_ns: [0; 5],
                 lateness_ns: row.lateness_ns,
                 exit_lateness_ns: 0,
                 own_ns: row.differential_ns,
@@ -74,6 +75,7 @@ impl<'a> Threads<'a> {
 
     /// Gives the events that were kept their causes, which only a trace has.
     pub fn add_causes(&self, events: &mut [Event]) -> Result<()> {
+        let waits = Waits::read(self.run, self.stay, self.clock, events)?;
         let places: FxHashMap<_, _> =
             events.iter().enumerate().map(|(at, it)| ((it.lane, it.start), at)).collect();
         for row in self.run.rows(&ARRIVALS, self.stay.process)? {
@@ -81,8 +83,13 @@ impl<'a> Threads<'a> {
             if let Some(&at) =
                 places.get(&(row.timeline.0, self.clock.time(self.stay.rank, row.start_ns)))
             {
-                events[at].causes_ns =
-                    [row.worked_ns, row.preempted_ns, row.blocked_ns, row.faults_ns];
+                // As in the findings, a wait is known for what it is, whether it slept or spun.
+                let [lock_ns, io_ns] = waits.during(&events[at]);
+                let idle_ns = row.duration_ns.saturating_sub(events[at].work_ns);
+                let known_ns = idle_ns.saturating_add(lock_ns).saturating_add(io_ns);
+                let [worked, preempted, blocked, faults] =
+                    row.causes().without_wait(known_ns).parts();
+                events[at].causes_ns = [worked, preempted, blocked, faults, io_ns];
             }
         }
         Ok(())
