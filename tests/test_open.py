@@ -11,7 +11,7 @@ import pytest
 
 import stored
 from consumers import LATEST_TASK, export, parquet
-from harness import EXAMPLES, MS, near, rewrite
+from harness import EXAMPLES, MS, near
 from stored import first, restore
 
 MANUAL = Path(__file__).parent.parent / "docs/analysis.md"

@@ -87,6 +87,22 @@ def test_a_ranks_delay_in_its_writes_is_io(mpi, browser):
         expect(show_worst(page)).to_contain_text(re.compile(r"Cause.*\d+% I/O.*Held up"))
 
 
+def test_the_time_of_dropped_calls_is_not_taken_for_work(laggard, browser):
+    pages.imported(laggard, "ring", ranks=4, iterations=12, late=2, when=7, delay=50_000_000)
+    calls = [it for it in laggard.table("communications") if it["rank"] == 2]
+    before, _ = max(itertools.pairwise(calls), key=lambda it: it[1]["start_ns"] - it[0]["start_ns"])
+
+    def lose(row):
+        return {"lost": 1} if (row["rank"], row["start_ns"]) == (2, before["start_ns"]) else {}
+
+    rewrite(laggard.output / "communications", lose)
+    with pages.opened(browser, pages.write(laggard)) as page:
+        page.get_by_role("button", name="Next worst delay").click()
+        expect(page.locator("#inspector")).to_contain_text(
+            re.compile("Rank 2.*unknown, since calls were dropped.*No single origin")
+        )
+
+
 def test_a_balanced_job_has_no_finding_and_no_origin(laggard, browser):
     pages.imported(laggard, "halo", ranks=4)
     with pages.opened(browser, pages.write(laggard)) as page:

@@ -71,7 +71,7 @@ interface SceneData {
   is_crowded: boolean;
   peaks: [step: number, time: number, own: number][];
   grids: Grids | null;
-  events: Record<EventColumn, number[]> & { causes: number[][] };
+  events: Record<EventColumn, number[]> & { causes: number[][]; with_gaps: number[] };
   spans: Record<"lane_by" | "start_by" | "duration" | "name" | "role", number[]>;
   shorter_ns: number | null;
 }

@@ -21,6 +21,8 @@ export class Follower {
     this.scene = scene;
     /** @type {Map<string, number>} The baseline of each set of peers that has been needed. */
     this.baselines = new Map();
+    /** The rows whose work is unknown. They are neither origins nor baselines. */
+    this.withGaps = new Set(scene.events.with_gaps);
     /** @type {Record<"step" | "site" | "awaited", Map<number, number[]>>} Rows, by each of those. */
     this.by = { step: new Map(), site: new Map(), awaited: new Map() };
     for (let row = 0; row < scene.size; row++) {
@@ -47,7 +49,7 @@ export class Follower {
     let found = this.baselines.get(key);
     if (found === undefined) {
       const work = (/** @type {number} */ row) => this.scene.work(row);
-      const rows = (find() ?? []).sort((a, b) => work(a) - work(b));
+      const rows = (find() ?? []).filter((row) => !this.withGaps.has(row)).sort((a, b) => work(a) - work(b));
       const [least, median, most] = [rows[0], rows[(rows.length - 1) >> 1], rows[rows.length - 1]];
       // Where most peers are late, the median would hide that.
       const hides = arePeers && work(most) - work(median) < (work(most) - work(least)) / 2;
@@ -59,6 +61,7 @@ export class Follower {
   /** How much longer a stretch worked than its baseline, unless that is only jitter. @param {number} row */
   excess(row) {
     if (this.scene.isTasks) return this.scene.events.lateness[row];
+    if (this.withGaps.has(row)) return 0;
     const usual = this.scene.work(this.baseline(row));
     const excess = this.scene.work(row) - usual;
     return excess > usual / 32 ? excess : 0;

@@ -20,6 +20,7 @@ function originOf(view, { row, trail, victims }, findings, deeper) {
   if (origin < 0) {
     const outside = trail.rows.reduce((sum, it) => sum + scene.events.idle[it], 0);
     const why = trail.isCut ? "The way leads out of the events that this page holds."
+      : trail.rows.some((it) => follower.withGaps.has(it)) ? "Calls on the way were dropped, so what happened there is unknown."
       : outside >= trail.delay / 2 ? "The time went on other MPI calls or waits, whose partners are not followed here."
       : "No one stretch ran long enough: a late start, work done in turn, transfers, or many small delays.";
     return h("div", { class: "origin stack" }, h("h3", {}, "No single origin"), h("p", {}, why));
@@ -81,7 +82,7 @@ export function inspect(view, findings, intoThreads) {
     facts([
       ["Task", scene.isTasks && scene.site(row)],
       ["From", moment(time.start[row], Math.max(1, (time.exit[row] - time.start[row]) / 10))],
-      ["Worked", duration(scene.work(row))],
+      ["Worked", view.follower.withGaps.has(row) ? "unknown, since calls were dropped" : duration(scene.work(row))],
       ["Other waits", events.idle[row] > events.stretch[row] / 20 && duration(events.idle[row])],
       ["Lateness", duration(events.lateness[row]) + (events.own[row] > 0 && !scene.isTasks ? `, of which ${duration(events.own[row])} is new` : "")],
       ["Then", events.inside[row] > 0 && `${duration(events.inside[row])} ${scene.isTasks ? "waiting or suspended" : `in ${scene.name(row)}`}`],

@@ -22,6 +22,8 @@ pub struct Events {
     inside: Vec<u64>,
     /// The part of the stretch that is not work.
     idle: Vec<u64>,
+    /// The rows whose work is unknown, since calls were dropped.
+    with_gaps: Vec<i64>,
     /// In thousandths of the stretch.
     causes: [Vec<u16>; 5],
     lateness: Vec<u64>,
@@ -70,6 +72,7 @@ impl Events {
             stretch: column(&events, stretch),
             inside: column(&events, |it| it.exit.abs_diff(it.enter)),
             idle: column(&events, |it| rounded(stretch(it).saturating_sub(it.work_ns))),
+            with_gaps: events.iter().filter(|it| it.has_gap).map(|it| rows[&it.id]).collect(),
             causes: std::array::from_fn(|at| column(&events, |it| share(it, at))),
             lateness: column(&events, |it| rounded(it.lateness_ns)),
             exit_lateness: column(&events, |it| rounded(it.exit_lateness_ns)),

@@ -19,6 +19,8 @@ pub struct Event {
     pub exit: i64,
     /// The stretch, less the time in other MPI calls and waits.
     pub work_ns: u64,
+    /// Whether calls within the stretch were dropped, so that its work is unknown.
+    pub has_gap: bool,
     /// The parts of that which are known, as in `Causes`, and then calls on files.
     pub causes_ns: [u64; 5],
     /// How long after the first at its step it entered, and left.

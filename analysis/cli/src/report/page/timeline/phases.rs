@@ -54,7 +54,10 @@ impl Lane {
 
     pub fn call(&mut self, rows: &[Communication], function: Function, time: impl Fn(u64) -> i64) {
         let Function { name, site, starts_mpi } = function;
-        let Some(call) = rows.last().filter(|call| call.lost.is_none()) else { return };
+        let Some(call) = rows.last().filter(|call| call.lost.is_none()) else {
+            self.forming.event.has_gap = true;
+            return;
+        };
         let (enter, exit) = (time(call.start_ns), time(call.end_ns()));
         let (note, mut is_event) = (&mut self.forming, false);
         let piece_ns = enter.saturating_sub(std::mem::replace(&mut self.left, exit)).max(0) as u64;
@@ -107,7 +110,8 @@ impl Lane {
             Some(at) => self.taken = self.notes.drain(..=at).next_back().unwrap_or_default(),
             None => {
                 let (start, work_ns, causes_ns) = (row.enter, 0, [0; 5]);
-                self.taken.event = Event { start, work_ns, causes_ns, ..self.taken.event };
+                self.taken.event =
+                    Event { start, work_ns, has_gap: false, causes_ns, ..self.taken.event };
             }
         }
         let collective = self.taken.collective.filter(|_| row.kind == EventKind::Collective);

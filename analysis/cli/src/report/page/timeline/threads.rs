@@ -62,6 +62,7 @@ impl<'a> Threads<'a> {
                 enter: time(end_ns.saturating_sub(early_ns).max(row.start_ns)),
                 exit: time(end_ns),
                 work_ns: row.work_ns,
+                has_gap: false,
                 causes_ns: [0; 5],
                 lateness_ns: row.lateness_ns,
                 exit_lateness_ns: 0,
