@@ -109,6 +109,11 @@ def twins(laggard, stored="threads"):
     return [shutil.move(restore(laggard, stored), laggard.directory / it) for it in ["old", "new"]]
 
 
+def duration_ns(run):
+    (path,) = run.glob("processes/*.arrow")
+    return pyarrow.ipc.open_file(path).read_all()["duration_ns"][0].as_py()
+
+
 def stretch(run, table, factor, *columns):
     rewrite(run / table, lambda row: {it: int(row[it] * factor) for it in columns})
 
@@ -169,21 +174,31 @@ def test_a_lost_record_hides_neither_run_time_nor_more_executions(laggard):
 )
 def test_a_busier_machine_is_no_change_between_single_runs(laggard, queued, factor, status):
     runs = twins(laggard)
-    (process,) = (
-        pyarrow.ipc.open_file(next(runs[0].glob("processes/*.arrow"))).read_all().to_pylist()
-    )
     stretch(runs[1], "processes", factor, "duration_ns")
     stretch(runs[1], "profile", factor, "total_ns", "exclusive_ns")
-    for run, share, times in zip(runs, queued, [1, factor], strict=True):
-        cells = {"queued_ns": int(share * times * process["duration_ns"])}
+    for run, share in zip(runs, queued, strict=True):
+        cells = {"queued_ns": int(share * duration_ns(run)), "running_ns": 0}
         rewrite(run / "bindings", lambda _, cells=cells: cells)
     found = compare(laggard, "old", "new", status=status)
     assert ("waited for a CPU" in "".join(found["warnings"])) == (queued[0] != queued[1])
 
 
+@pytest.mark.parametrize(("queued", "status", "assumed"), [(0.02, 3, 0.04), (0.4, 0, 0.204)])
+def test_single_runs_that_competed_for_cpus_must_differ_more(laggard, queued, status, assumed):
+    runs = twins(laggard)
+    stretch(runs[1], "processes", 1.6, "duration_ns")
+    for run in runs:
+        ns = duration_ns(run)
+        cells = {"queued_ns": int(queued * ns), "running_ns": ns // 2}
+        rewrite(run / "bindings", lambda _, cells=cells: cells)
+    found = compare(laggard, "old", "new", status=status)
+    assert found["assumed_sd"] == pytest.approx(assumed, abs=0.001)
+
+
 def test_a_long_script_of_short_processes_does_not_hide_a_change(laggard):
     old, new = twins(laggard, "ranks")
     for run in [old, new]:
+        rewrite(run / "bindings", lambda _: {"queued_ns": 0})
         rewrite(
             run / "processes",
             lambda it: {"start_unix_ns": it["start_unix_ns"] + it["rank"] * 60_000 * MS},

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::crowding::Crowding;
+use super::crowding::{Crowding, unsteadiness};
 use super::figures::{Key, Sum};
 use super::model::{Figure, Kind, Values, Verdict};
 use super::sides::{Measured, Side};
@@ -20,6 +20,8 @@ struct Judge<'a> {
     run_ns: f64,
     threads: f64,
     crowding: Option<Crowding>,
+    /// What a busy machine adds to the variance of times.
+    noise: f64,
 }
 
 /// Worst first.
@@ -38,6 +40,7 @@ pub fn figures(
         run_ns: mean(&times.map(|run| run.processes_ns).collect::<Vec<_>>()),
         threads: runs().filter_map(|run| run.overview.threads).max().unwrap_or(1).into(),
         crowding: Crowding::of(before, after),
+        noise: unsteadiness(before, after).powi(2),
     };
     let keys: BTreeSet<&Key> = runs().flat_map(|run| run.figures.0.keys()).collect();
     let has_times = before.has_finished() && after.has_finished();
@@ -135,9 +138,9 @@ impl Judge<'_> {
         let (share, slices_ns) = CUSHION;
         let per_sample = || mean(&counts.iter().map(|count| 1.0 / count).collect::<Vec<_>>());
         let (cushion, sampling) = match kind {
-            Kind::Time => (slices_ns, 0.0),
-            Kind::Region => (share * self.run_ns + slices_ns, 0.0),
-            Kind::Origin => (share * self.run_ns * self.threads + slices_ns, 0.0),
+            Kind::Time => (slices_ns, self.noise),
+            Kind::Region => (share * self.run_ns + slices_ns, self.noise),
+            Kind::Origin => (share * self.run_ns * self.threads + slices_ns, self.noise),
             Kind::Remote => (0.0, per_sample() / 4.0),
             Kind::Latency => (1.0, per_sample()),
         };

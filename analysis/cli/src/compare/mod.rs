@@ -68,8 +68,9 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         .any(|it| it.verdict == Verdict::Worse && arguments.gate.contains(&it.kind.gate()));
     let tested = figures.iter().filter(|figure| figure.p.is_some()).count();
     figures.retain(|figure| arguments.all || figure.verdict != Verdict::Slight);
+    let assumed_sd = statistics::PRIOR_SD.hypot(crowding::unsteadiness(&before, &after));
     let (before, after) = (before.names(), after.names());
-    let comparison = Comparison { regressed, before, after, tested, warnings, figures };
+    let comparison = Comparison { regressed, before, after, tested, assumed_sd, warnings, figures };
     match arguments.json {
         true => print_json(&comparison)?,
         false => print(&text::render(&comparison, arguments.all))?,

@@ -8,6 +8,8 @@ pub struct Comparison {
     pub before: Vec<String>,
     pub after: Vec<String>,
     pub tested: usize,
+    /// What times were taken to vary by before any repeats showed more.
+    pub assumed_sd: f64,
     pub warnings: Vec<String>,
     pub figures: Vec<Figure>,
 }

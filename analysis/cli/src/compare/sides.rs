@@ -5,9 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use laggard_dump::Run;
-use laggard_dump::tables::BINDINGS;
 
-use super::crowding::Crowding;
+use super::crowding::{Crowding, Load};
 use super::figures::{self, Figures, Key};
 use crate::progress::Progress;
 use crate::report::{self, Overview};
@@ -23,8 +22,8 @@ pub struct Measured {
     pub has_finished: bool,
     /// The run time, summed over processes.
     pub processes_ns: f64,
-    /// The share of a process's time for which its unluckiest thread waited for a CPU.
-    pub queued: Option<f64>,
+    /// `None` if the kernel did not say.
+    pub load: Option<Load>,
     pub figures: Figures,
     pub sites: BTreeSet<Key>,
 }
@@ -51,7 +50,7 @@ impl Side {
                 has_finished: survey.members.iter().all(|it| it.row.complete)
                     && run.lost().is_empty(),
                 processes_ns: survey.members.iter().map(|it| it.row.duration_ns as f64).sum(),
-                queued: queued(&survey),
+                load: Load::of(&survey),
                 figures: Figures::of(&report),
                 sites: figures::sites(&mut survey)?,
                 overview: report.run,
@@ -69,18 +68,6 @@ impl Side {
     pub fn names(&self) -> Vec<String> {
         self.0.iter().map(|run| run.path.display().to_string()).collect()
     }
-}
-
-/// The mean over processes, by their time.
-fn queued(survey: &Survey) -> Option<f64> {
-    let (mut queued_ns, mut all_ns) = (0.0, 0.0);
-    for member in &survey.members {
-        let threads = survey.run.read(&BINDINGS, member.process).ok()?;
-        let longest_ns = threads.iter().filter_map(|thread| thread.queued_ns).max()?;
-        queued_ns += longest_ns.min(member.row.duration_ns) as f64;
-        all_ns += member.row.duration_ns as f64;
-    }
-    (all_ns > 0.0).then(|| queued_ns / all_ns)
 }
 
 /// What makes the runs less than comparable.

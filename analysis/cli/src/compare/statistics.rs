@@ -1,7 +1,7 @@
 //! Whether two small samples differ. `docs/compare.md` gives the reasoning.
 
 /// What runs are taken to vary by until they show otherwise, on a logarithmic scale...
-const PRIOR_SD: f64 = 0.04;
+pub const PRIOR_SD: f64 = 0.04;
 /// ...and how many runs' worth of evidence that counts for.
 const PRIOR_FREEDOM: f64 = 8.0;
 /// The share of reported changes that may be chance.

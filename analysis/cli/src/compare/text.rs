@@ -1,6 +1,7 @@
 //! A comparison, for people.
 
 use super::model::{Comparison, Figure, Kind, Values, Verdict};
+use super::statistics::PRIOR_SD;
 use crate::terminal::{duration, percent, plural, shorten, wrap};
 
 const NAME: usize = 38;
@@ -10,7 +11,7 @@ const ROWS: usize = 12;
 const OTHER_COUNT: f64 = 0.05;
 
 pub fn render(comparison: &Comparison, all: bool) -> String {
-    let Comparison { regressed, before, after, tested, warnings, figures } = comparison;
+    let Comparison { regressed, before, after, tested, assumed_sd, warnings, figures } = comparison;
     let mut out = wrap("Before  ", &side(before)) + &wrap("After   ", &side(after));
     for group in figures.chunk_by(|a, b| a.verdict == b.verdict) {
         let heading = match group[0].verdict {
@@ -45,7 +46,12 @@ pub fn render(comparison: &Comparison, all: bool) -> String {
     if worse > 0 && !regressed {
         verdict += " --gate passes those.";
     }
-    if before.len() + after.len() == 2 {
+    if *assumed_sd > PRIOR_SD {
+        verdict += &format!(
+            " Threads competed for CPUs, so runs are assumed to vary by {}. Repeated runs of both sides measure that, and reveal smaller changes.",
+            percent(*assumed_sd)
+        );
+    } else if before.len() + after.len() == 2 {
         verdict += " Two runs do not show how much runs vary, so 4% is assumed. Repeated runs measure it, and reveal smaller changes.";
     }
     out += "\n";
