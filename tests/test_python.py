@@ -42,12 +42,17 @@ def test_functions_and_blocks_are_regions(laggard, start):
     assert (laggard.report()["run"]["processes"], misuses(laggard)) == (1, [])
 
 
-@pytest.mark.parametrize("scenario", ["functions", "generators", "coroutines"])
+@pytest.mark.parametrize("scenario", ["functions", "callables", "generators", "coroutines"])
 def test_a_program_behaves_alike_when_off_and_loads_nothing(laggard, scenario):
     off = laggard.execute(*SCRIPT, scenario)
     assert (off.stderr, list(laggard.directory.iterdir())) == ("", [])
     on = laggard.record(*SCRIPT, scenario, LAGGARD_QUIET=1)
     assert (on.stdout.replace("True True", "False False"), on.stderr) == (off.stdout, "")
+
+
+def test_a_callable_that_is_no_function_is_a_region_and_stays_itself(laggard):
+    laggard.record(*SCRIPT, "callables")
+    assert counts(laggard) == {"cached": 2, "model": 3, "builtin": 1, "cached method": 1}
 
 
 def test_attributes_keep_their_types(laggard):

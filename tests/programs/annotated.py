@@ -1,9 +1,12 @@
 """annotated.py SCENARIO: each way of using the Python package."""
 
 import asyncio
+import copy
+import functools
 import inspect
 import multiprocessing
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -51,6 +54,39 @@ def functions():
         except TypeError as error:
             print(error)
     print(laggard.is_enabled(), "ctypes" in sys.modules)
+
+
+@laggard.region
+@functools.lru_cache
+def cached(value):
+    return value
+
+
+class Model:
+    scale = 2
+    length = laggard.region("builtin")(len)
+
+    def __call__(self, value):
+        return self.scale * value
+
+    def __getitem__(self, key):
+        return key
+
+    @laggard.region("cached method")
+    @functools.cache  # noqa: B019
+    def same(self):
+        return self
+
+
+def callables():
+    assert (cached(1), cached(1), cached.cache_info().hits) == (1, 1, 1)
+    assert pickle.loads(pickle.dumps(cached)) is cached
+    model, plain = laggard.region("model")(Model()), Model()
+    model.scale = 3
+    assert isinstance(model, Model) and (model(2), model.scale, model[5]) == (6, 3, 5)
+    assert pickle.loads(pickle.dumps(model))(1) == copy.deepcopy(model)(1) == 3
+    assert (plain.length([0]), plain.same()) == (1, plain)
+    print(cached.__name__, inspect.signature(cached))
 
 
 def attributes():

@@ -53,6 +53,56 @@ class _Resumed:
     __next__ = send
 
 
+class _Callable:
+    """Stands for a callable that is no function, such as a cache or a compiled kernel, so that its
+    attributes remain and it binds to an instance only if it did before."""
+
+    __slots__ = ("__weakref__", "__wrapped__", "_laggard_call", "_laggard_name")
+    __wrapped__: Any
+
+    def __init__(self, wrapped: Any, call: Callable[..., Any], name: bytes) -> None:
+        object.__setattr__(self, "__wrapped__", wrapped)
+        object.__setattr__(self, "_laggard_call", call)
+        object.__setattr__(self, "_laggard_name", name)
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        return self._laggard_call(*arguments, **keywords)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in _Callable.__slots__ or name in ("__call__", "__reduce_ex__", "__deepcopy__"):
+            return object.__getattribute__(self, name)
+        return getattr(self.__wrapped__, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self.__wrapped__, name, value)
+
+    def __getitem__(self, key: object) -> Any:
+        return self.__wrapped__[key]
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        bind = getattr(type(self.__wrapped__), "__get__", None)
+        bound = bind(self.__wrapped__, instance, owner) if bind else self.__wrapped__
+        if bound is self.__wrapped__:
+            return self
+        return _again(self._laggard_name, bound) if callable(bound) else bound
+
+    def __reduce_ex__(self, protocol: object) -> Any:
+        name = getattr(self, "__qualname__", "")
+        found: object = sys.modules.get(getattr(self, "__module__", ""))
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        return name if found is self else (_again, (self._laggard_name, self.__wrapped__))
+
+
+def _again(name: bytes, function: Function) -> Function:
+    from ._annotations import region
+
+    return region(name.decode())(function)
+
+
 def decorate(function: Function, library: Library, name: bytes) -> Function:
     if isinstance(function, (staticmethod, classmethod)):
         return type(function)(decorate(function.__func__, library, name))
@@ -95,6 +145,8 @@ def decorate(function: Function, library: Library, name: bytes) -> Function:
         wrapper = coroutine
     elif inspect.isasyncgenfunction(function):
         wrapper = stream
+    elif not isinstance(function, types.FunctionType):
+        return cast("Function", _Callable(function, plain, name))
     return cast("Function", functools.wraps(function)(wrapper))
 
 
