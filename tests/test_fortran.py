@@ -8,7 +8,7 @@ from harness import EXAMPLES
 def test_padding_is_no_part_of_a_name_and_values_keep_their_types(laggard):
     address = int(laggard.record(laggard.build("names.f90", linked=True)).stdout)
     counts = {name: region["count"] for name, region in laggard.regions().items()}
-    assert (counts, laggard.report()["warnings"]) == ({" two words": 1, "solve": 1, "": 1}, [])
+    assert (counts, laggard.report()["warnings"]) == ({" two words": 1, "solve": 2, "": 1}, [])
     expected = {"default": -3, "long": 2**40, "single": 0.5, "double": 0.1, "text": " two words"}
     assert laggard.attributes() == expected
     objects = [(it["name"], it["address"], it["element_size"]) for it in laggard.table("objects")]

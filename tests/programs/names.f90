@@ -11,6 +11,8 @@ program names
   call laggard_begin("solver"(1:5))
   call laggard_end("solve  ")
   call laggard_end(" two words")
+  call laggard_begin("solve"//c_null_char)
+  call laggard_end("solve")
   call laggard_begin(blank)
   call laggard_end(empty)
   call laggard_set_int("default ", -3)

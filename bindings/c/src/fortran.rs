@@ -11,7 +11,7 @@ use laggard_probe::{ThreadRecorder, Value, is_enabled, with_thread};
 /// Some compilers pass 32 bits and some 64, in the same register.
 type Length = i32;
 
-/// A string without its padding.
+/// A string without its padding, or the `c_null_char` that C interfaces have taught callers to add.
 ///
 /// # Safety
 /// `text` points to `len` bytes that outlive the result.
@@ -22,7 +22,7 @@ unsafe fn trimmed<'a>(text: *const u8, len: Length) -> &'a [u8] {
     }
     // SAFETY: the caller's promise.
     let text = unsafe { std::slice::from_raw_parts(text, len as usize) };
-    if text.ends_with(b" ") { without_blanks(text) } else { text }
+    if matches!(text.last(), Some(b' ' | 0)) { without_blanks(text) } else { text }
 }
 
 #[inline(never)]
@@ -30,7 +30,7 @@ fn without_blanks(mut text: &[u8]) -> &[u8] {
     while let Some(rest) = text.strip_suffix(&[b' '; 8]) {
         text = rest;
     }
-    &text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]
+    &text[..text.iter().rposition(|byte| !matches!(byte, b' ' | 0)).map_or(0, |last| last + 1)]
 }
 
 /// # Safety
