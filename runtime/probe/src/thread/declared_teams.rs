@@ -2,6 +2,8 @@
 //!
 //! They are recorded as OpenMP's are, but no member forks or joins the team.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use laggard_record::Kind;
 
 use super::declared::{Misuse, was_handed_out};
@@ -12,6 +14,18 @@ use crate::wire::Tag;
 
 const MAX_MEMBERS: i32 = 1 << 16;
 const BARRIER: Label = Label::new(Kind::Barrier, 0);
+
+/// The barriers that each team had passed when a member last left it, as `team:32 | barriers:32`.
+/// Any thread may enter it next. A team that loses its place has an unknown slice at worst.
+static PASSED: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; 4096];
+
+fn passed_by(team: u64) -> &'static AtomicU64 {
+    &PASSED[(team.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52) as usize]
+}
+
+fn barriers_in(word: u64, team: u64) -> u64 {
+    if word >> 32 == team << 32 >> 32 { word << 32 >> 32 } else { 0 }
+}
 
 impl ThreadRecorder {
     /// Declares a team, inside this thread's regions.
@@ -39,7 +53,8 @@ impl ThreadRecorder {
         if let Some(entered) = self.teams.last_mut() {
             entered.is_declared = true;
             // A pool's threads may leave between jobs. A slice's number must not recur.
-            entered.barriers = if last == team.team() { barriers } else { 0 };
+            let passed = barriers_in(passed_by(team.team()).load(Relaxed), team.team());
+            entered.barriers = passed.max(if last == team.team() { barriers } else { 0 });
         }
     }
 
@@ -51,7 +66,11 @@ impl ThreadRecorder {
         let Some(team) = self.teams.last().filter(|team| team.is_declared) else {
             return self.misuse(Misuse::NoTeam);
         };
-        self.declared.last_team = (self.team, team.barriers);
+        let (team, barriers) = (self.team, team.barriers);
+        self.declared.last_team = (team, barriers);
+        let _ = passed_by(team).fetch_update(Relaxed, Relaxed, |word| {
+            (barriers > barriers_in(word, team)).then_some(team << 32 | barriers << 32 >> 32)
+        });
         self.pop_team(Tag::Span, 0, ticks());
     }
 
