@@ -54,6 +54,20 @@ def test_a_declared_teams_late_member_and_loop_are_found(laggard):
     assert sum(waits(run(laggard, "team")).values()) < 80 * MS
 
 
+def test_threads_may_go_between_teams_and_be_replaced(laggard):
+    report = run(laggard, "two_teams")
+    first = report["origins"][0]
+    assert (first["thread"], first["parallel"]) == (1, "crew") and near(first["delay_ns"], 2 * 300)
+    assert len(laggard.table("slices")) == 2 * 10 * 3
+
+
+def test_a_barrier_orders_declared_tasks_and_its_waiting_is_charged_once(laggard):
+    report = run(laggard, "team_of_tasks")
+    assert near(sum(waits(report).values()), 2 * 3 * 200)
+    (graph,) = report["tasks"]
+    assert near(graph["work_ns"], 3 * 500) and near(graph["critical_ns"], 3 * 300)
+
+
 def test_a_task_that_is_suspended_and_moved_is_one_execution(laggard):
     report = run(laggard, "fibres")
     (graph,) = report["tasks"]

@@ -73,6 +73,25 @@ def test_a_chain_has_no_parallelism_and_nobody_to_blame(laggard):
     assert f"critical path is in {site('chain', 'link')}" in text
 
 
+def test_waiting_for_a_lock_is_not_work(laggard):
+    (graph,) = run(laggard, "locked")["tasks"]
+    assert near(graph["work_ns"], 4 * 200) and near(graph["sites"][0]["work_ns"], 4 * 200)
+    assert graph["critical_ns"] < 350 * MS
+    assert "share evenly" not in " ".join(laggard.text().split())
+
+
+def test_the_work_of_threads_that_create_no_task_counts(openmp):
+    (graph,) = run(openmp, "after_loop")["tasks"]
+    assert near(graph["work_ns"], 4 * 500) and near(graph["critical_ns"], 500)
+    assert "can keep only" not in openmp.text()
+
+
+def test_tasks_too_few_to_share_evenly_get_a_note_of_their_own(laggard):
+    run(laggard, "ragged")
+    text = " ".join(laggard.text().split())
+    assert "too few to share evenly" in text and "longer parallel regions" not in text
+
+
 def test_tasks_in_a_barrier_are_work(openmp):
     report = run(openmp, "in_barrier", threads=2)
     # One thread is in the barrier throughout, and runs half of the tasks there.

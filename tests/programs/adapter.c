@@ -66,6 +66,53 @@ static void team(void) {
     on_threads(3, member);
 }
 
+static void meet(void) {
+    laggard_barrier_begin("sweep");
+    pthread_barrier_wait(&meeting);
+    laggard_barrier_end();
+}
+
+/* Three threads go to and fro between two teams. Member 1 is late in one round. */
+static uint64_t other_crew;
+
+static void *commute(void *number) {
+    for (int round = 0; round < 10; round++) {
+        laggard_team_enter(round % 2 ? other_crew : crew, (int)(long)number, 3);
+        work((long)number == 1 && round == 4 ? 300 : 0);
+        meet();
+        laggard_team_leave();
+    }
+    return NULL;
+}
+
+/* Twice, with new threads. */
+static void two_teams(void) {
+    crew = laggard_team_create("crew"), other_crew = laggard_team_create("other crew");
+    pthread_barrier_init(&meeting, NULL, 3);
+    on_threads(3, commute);
+    on_threads(3, commute);
+}
+
+/* Three threads run a task each before a barrier, three times. Member 1's is 200 ms longer. */
+static void *work_in_tasks(void *number) {
+    laggard_team_enter(crew, (int)(long)number, 3);
+    for (int step = 0; step < 3; step++) {
+        uint64_t task = laggard_task_create("job");
+        laggard_task_begin(task);
+        work((long)number == 1 ? 300 : 100);
+        laggard_task_end(task);
+        meet();
+    }
+    laggard_team_leave();
+    return NULL;
+}
+
+static void team_of_tasks(void) {
+    crew = laggard_team_create("crew");
+    pthread_barrier_init(&meeting, NULL, 3);
+    on_threads(3, work_in_tasks);
+}
+
 /* Two coroutines take turns, and one ends on another thread. A third reads what they write. */
 static void *finish(void *unused) {
     laggard_task_switch(jobs[0]);
@@ -174,6 +221,8 @@ int main(int argc, char **argv) {
     amount = argc > 2 ? atol(argv[2]) : 0;
     SCENARIO(pool);
     SCENARIO(team);
+    SCENARIO(two_teams);
+    SCENARIO(team_of_tasks);
     SCENARIO(fibres);
     SCENARIO(mistakes);
     SCENARIO(nonsense);

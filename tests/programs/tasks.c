@@ -249,6 +249,36 @@ SEPARATE void backlog(void) {
     }
 }
 
+/* Work 800 ms, in tasks that take turns at a lock. */
+SEPARATE void locked(void) {
+    TEAM for (int i = 0; i < 4; i++) {
+#pragma omp task
+#pragma omp critical
+        work(200);
+    }
+}
+
+/* Every thread works for 400 ms, and then one creates four tasks of 100 ms. */
+SEPARATE void after_loop(void) {
+#pragma omp parallel
+    {
+        work(400);
+#pragma omp single
+        for (int i = 0; i < 4; i++) {
+#pragma omp task
+            work(100);
+        }
+    }
+}
+
+/* Five even tasks, which take four threads two turns. */
+SEPARATE void ragged(void) {
+    TEAM for (int i = 0; i < 5; i++) {
+#pragma omp task
+        work(400);
+    }
+}
+
 static int run(int argc, char **argv) {
     SCENARIO(diamond);
     SCENARIO(rounds);
@@ -257,6 +287,9 @@ static int run(int argc, char **argv) {
     SCENARIO(forking);
     SCENARIO(own_code);
     SCENARIO(chain);
+    SCENARIO(locked);
+    SCENARIO(after_loop);
+    SCENARIO(ragged);
     SCENARIO(looped);
     SCENARIO(family);
 #ifdef __clang__

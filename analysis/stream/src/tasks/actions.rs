@@ -35,7 +35,7 @@ impl Graph {
             Action::Exit => {
                 self.occupy(timeline, 0);
                 self.tasks.remove(&own_id(timeline));
-                return self.seats.remove(timeline);
+                return self.unseat(timeline);
             }
             _ => self.act(id, timeline, &act, court),
         }
@@ -258,7 +258,7 @@ impl Graph {
         let rest = Run {
             id: (!is_own(id)).then(|| court.totals.new_execution()),
             step: run.step + 1,
-            path: run.path.longer_by(effort.work_ns),
+            path: run.path.longer_by(effort.unlocked_ns()),
             after: run.id,
             start_ns: at_ns,
             end_ns: run.end_ns,

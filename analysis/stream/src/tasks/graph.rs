@@ -8,10 +8,16 @@ use super::gate::Path;
 use super::judge::{Court, Ended, Verdict, Window};
 use super::lanes::Interval;
 use super::mail::Mail;
+use super::meetings::Meetings;
 use super::peers::Role;
 use super::seats::{Seats, State};
 use super::task::{Effort, Life, Run, Task, is_own, own_id};
 use super::totals::Sums;
+use crate::assembly::Member;
+use crate::causes::Sample;
+
+/// A thread whose own code is below one over this of the critical path only went to the barrier.
+const PASSING_PART: u64 = 100;
 
 #[derive(Default)]
 pub(super) struct Graph {
@@ -32,6 +38,8 @@ pub(super) struct Graph {
     window: Window,
     longest: Path,
     period_ns: Option<(u64, u64)>,
+    /// For declared tasks, whose graph outlasts barriers.
+    meetings: Meetings,
 }
 
 impl Graph {
@@ -84,7 +92,7 @@ impl Graph {
         let seat = self.seats.seat(timeline);
         let left = std::mem::replace(&mut seat.running, id);
         seat.is_spare |= self.team.is_none() && id != 0 && !is_own(id);
-        let is_spare = seat.is_spare;
+        let (is_spare, is_at_barrier) = (seat.is_spare, seat.is_at_barrier);
         if left != id
             && let Some(life) = self.life(left)
         {
@@ -95,6 +103,7 @@ impl Graph {
             life.waiting.is_some()
         });
         let state = match id {
+            _ if is_at_barrier && (is_waiting || is_own(id)) => State::Away,
             _ if is_waiting || (is_own(id) && is_spare) => State::Idle,
             _ if self.team.is_none() && (is_own(id) || id == 0) => State::Away,
             _ => State::Busy,
@@ -132,6 +141,7 @@ impl Graph {
         if let Some((_, execution)) = last.filter(|&(end_ns, _)| end_ns >= ready_ns) {
             after = Some(execution);
         }
+        self.meetings.follow(timeline, &mut inbox.path);
         inbox.path.turn_to(task.context);
         let is_work = self.team.is_some() || !is_own(id);
         task.life.get_or_insert_default().run = Run {
@@ -164,16 +174,19 @@ impl Graph {
             run.effort = sent.2;
         }
         let Run { step, start_ns, end_ns, timeline, thread, queued_ns, .. } = run;
-        let work_ns = run.effort.work_ns;
+        let work_ns = run.effort.unlocked_ns();
+        if self.team.is_none() {
+            self.meetings.reach(timeline, run.path.longer_by(work_ns));
+        }
         if run.path.total_ns + work_ns > self.longest.total_ns {
             self.longest = run.path.longer_by(work_ns);
         }
-        let (first_ns, last_ns) = self.period_ns.unwrap_or((start_ns, end_ns));
-        self.period_ns = Some((first_ns.min(start_ns), last_ns.max(end_ns)));
+        self.cover(start_ns, end_ns);
         self.row.steps = self.row.steps.max(step);
         self.row.work_ns += work_ns;
         if let Some(seat) = self.seats.seats.get_mut(&timeline) {
             seat.last = seat.last.max(Some((end_ns, execution)));
+            seat.has_created |= is_own(id);
         }
         let explicit = |id| TaskId::new(id).filter(|_| !is_own(id));
         let row = Execution {
@@ -204,6 +217,50 @@ impl Graph {
         if self.window.push(Ended { row, step, role, follows, after, effort, edges }) {
             self.window.judge(self.row.context, self.seats.most, court);
         }
+    }
+
+    fn cover(&mut self, start_ns: u64, end_ns: u64) {
+        let (first_ns, last_ns) = self.period_ns.unwrap_or((start_ns, end_ns));
+        self.period_ns = Some((first_ns.min(start_ns), last_ns.max(end_ns)));
+    }
+
+    /// Counts the own code of a member that created no task. It has no execution, but it keeps its
+    /// thread as busy as any.
+    pub fn add_bystander(&mut self, member: &Member) {
+        let Member { arrival, usage, .. } = member;
+        let seat = self.seats.seats.get(&arrival.timeline).copied().unwrap_or_default();
+        if self.number.is_none() || seat.has_created {
+            return;
+        }
+        let others_ns = seat.tasks_ns + usage.stall_ns + Sample::of(member, 0).lock_ns;
+        let work_ns = member.work_ns.saturating_sub(others_ns).min(arrival.duration_ns);
+        if work_ns <= self.longest.total_ns / PASSING_PART {
+            return;
+        }
+        let mut path = Path::default();
+        path.turn_to(self.row.context);
+        self.longest.keep_longer(&path.longer_by(work_ns));
+        self.cover(arrival.start_ns, arrival.start_ns + arrival.duration_ns);
+        self.row.work_ns += work_ns;
+    }
+
+    /// A thread of the declared graph reaches a team's barrier.
+    pub fn stand_aside(&mut self, timeline: TimelineId, time_ns: u64) {
+        let Some(seat) = self.seats.seats.get_mut(&timeline) else { return };
+        seat.is_at_barrier = true;
+        let running = seat.running;
+        self.seats.advance(time_ns);
+        self.occupy(timeline, running);
+    }
+
+    /// These threads have met at a barrier.
+    pub fn meet(&mut self, members: &[TimelineId]) {
+        self.meetings.meet(members, |member| self.seats.seats.contains_key(&member));
+    }
+
+    pub fn unseat(&mut self, timeline: TimelineId) {
+        self.seats.remove(timeline);
+        self.meetings.forget(timeline);
     }
 
     /// A member of a team of this size reaches the barrier that ends the graph.

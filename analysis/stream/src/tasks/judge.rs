@@ -54,7 +54,7 @@ impl Ended {
         let known =
             self.effort.known.as_ref().map(|known| (known.lock_ns, known.io.ns, known.causes));
         let (lock_ns, io_ns, causes) = known.unwrap_or_default();
-        Sample { work_ns: self.row.work_ns, lock_ns, io_ns, causes }
+        Sample { work_ns: self.effort.work_ns, lock_ns, io_ns, causes }
     }
 
     fn end_ns(&self) -> u64 {

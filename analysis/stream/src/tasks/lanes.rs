@@ -35,6 +35,8 @@ pub(super) enum Item {
     Arrive(TeamId, u32),
     /// Thread 0 at a barrier, in a team of any size.
     Barrier(TeamId),
+    /// Any thread leaves a barrier.
+    Depart,
     Join(TeamId),
     Loss(Option<TeamId>),
 }

@@ -12,6 +12,7 @@ mod graph;
 mod judge;
 mod lanes;
 mod mail;
+mod meetings;
 mod peers;
 mod seats;
 mod task;
@@ -44,6 +45,8 @@ pub(crate) struct Tasks {
     pub totals: Totals,
     lanes: Lanes,
     graphs: FxHashMap<Option<TeamId>, Box<Graph>>,
+    /// The threads that are at a barrier, and its team.
+    waiting: FxHashMap<TimelineId, TeamId>,
     has_lost: bool,
 }
 
@@ -63,8 +66,11 @@ impl Tasks {
     pub fn span(&mut self, span: &Span, tree: &Tree) {
         match (tree.node(span.context).kind, span.team.filter(|_| span.thread == 0)) {
             (Kind::Task | Kind::Taskwait, _) => {}
-            (Kind::Barrier, Some(team)) => {
-                self.lanes.push(span.timeline, span.start_ns, Item::Barrier(team));
+            (Kind::Barrier, team) => {
+                if let Some(team) = team {
+                    self.lanes.push(span.timeline, span.start_ns, Item::Barrier(team));
+                }
+                self.lanes.push(span.timeline, span.end_ns(), Item::Depart);
             }
             (Kind::Parallel, Some(team)) => {
                 self.lanes.push(span.timeline, span.end_ns(), Item::Join(team));
@@ -111,13 +117,22 @@ impl Tasks {
                     if let Some(interval) = &mut act.interval {
                         interval.find_tool(&mut solver.activities, time_ns);
                     }
+                    let is_at_barrier = act.team.is_none() && self.waiting.contains_key(&timeline);
                     let (graph, mut court) = self.graph(act.team, solver, tree);
+                    if graph.team.is_none() {
+                        graph.seats.seat(timeline).is_at_barrier = is_at_barrier;
+                    }
                     graph.apply(timeline, time_ns, act, &mut court);
                 }
                 Item::Arrive(team, size) => {
                     let (graph, mut court) = self.graph(Some(team), solver, tree);
                     graph.arrive(timeline, time_ns, size, &mut court);
+                    self.waiting.insert(timeline, team);
+                    if let Some(declared) = self.graphs.get_mut(&None) {
+                        declared.stand_aside(timeline, time_ns);
+                    }
                 }
+                Item::Depart => self.depart(timeline),
                 // A larger team's graph ends with its slice.
                 Item::Barrier(team)
                     if !self.graphs.get(&Some(team)).is_some_and(|it| it.is_alone()) => {}
@@ -125,6 +140,7 @@ impl Tasks {
                     self.close(Some(team), Some(time_ns), solver, tree);
                 }
                 Item::Loss(team) => {
+                    self.waiting.remove(&timeline);
                     team.inspect(|_| _ = self.graph(team, solver, tree));
                     self.graphs.values_mut().for_each(|graph| graph.lose(timeline, time_ns));
                 }
@@ -132,6 +148,15 @@ impl Tasks {
             if self.graphs.len() > MAX_GRAPHS {
                 self.close_oldest(MAX_GRAPHS / 2, solver, tree);
             }
+        }
+    }
+
+    /// The first thread to leave a barrier shows that all have met there.
+    fn depart(&mut self, timeline: TimelineId) {
+        let Some(team) = self.waiting.remove(&timeline) else { return };
+        if let Some(declared) = self.graphs.get_mut(&None) {
+            let others = self.waiting.extract_if(|_, other| *other == team).map(|it| it.0);
+            declared.meet(&others.chain([timeline]).collect::<Vec<_>>());
         }
     }
 
@@ -145,7 +170,9 @@ impl Tasks {
         let team = Some(slice.members.first()?.arrival.team);
         let frontier = slice.released_ns.map_or(Frontier::END, Frontier::at_ns);
         self.advance(frontier, solver, tree);
-        self.graphs.get_mut(&team)?.has_lost |= slice.has_lost();
+        let graph = self.graphs.get_mut(&team)?;
+        graph.has_lost |= slice.has_lost();
+        slice.members.iter().for_each(|member| graph.add_bystander(member));
         self.close(team, None, solver, tree)
     }
 

@@ -92,23 +92,23 @@ fn without_glue(window: &[Ended]) -> Vec<Peer> {
     let tasks = || window.iter().enumerate().filter(|(_, ended)| ended.role != Role::Own);
     let mut by_site: FxHashMap<ContextId, (u64, u64)> = FxHashMap::default();
     let mut all = (0, 0);
-    for (_, Ended { row, .. }) in tasks() {
+    for (_, Ended { row, effort, .. }) in tasks() {
         for (sum_ns, count) in [by_site.entry(row.context).or_default(), &mut all] {
-            (*sum_ns, *count) = (row.work_ns.saturating_add(*sum_ns), *count + 1);
+            (*sum_ns, *count) = (effort.work_ns.saturating_add(*sum_ns), *count + 1);
         }
     }
-    let is_glue = |Ended { row, role, .. }: &Ended| {
+    let is_glue = |Ended { row, role, effort, .. }: &Ended| {
         let (sum_ns, count) = match role {
             Role::Creator => all,
             Role::Part => by_site[&row.context],
             _ => return false,
         };
-        row.work_ns < GLUE_NS.min(sum_ns / count / GLUE_PART)
+        effort.work_ns < GLUE_NS.min(sum_ns / count / GLUE_PART)
     };
     let peer = |(at, it): (usize, &Ended)| Peer {
         sort: (it.row.context, it.follows),
         step: it.step,
-        work_ns: it.row.work_ns,
+        work_ns: it.effort.work_ns,
         at,
     };
     tasks().filter(|(_, ended)| !is_glue(ended)).map(peer).collect()
@@ -146,9 +146,9 @@ pub(super) fn compare(
     // Against whatever may run beside it; or, alone at its step, against the whole graph.
     let middle = median(&mut peers, window);
     // A graph's only task has no peer but the threads' own code, for as long as they had any.
-    let Ended { row, effort, .. } = &window[peers[0].at];
+    let effort = &window[peers[0].at].effort;
     let beside =
-        Sample { work_ns: row.work_ns.saturating_sub(effort.exposed_ns), ..Sample::default() };
+        Sample { work_ns: effort.work_ns.saturating_sub(effort.exposed_ns), ..Sample::default() };
     let wider = if peers.len() > 1 { middle } else { usual.unwrap_or(beside) };
     *usual = Some(middle);
     peers.sort_unstable_by_key(|peer| peer.step);

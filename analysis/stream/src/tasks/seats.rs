@@ -45,6 +45,10 @@ pub(super) struct Seat {
     pub is_spare: bool,
     /// When the last execution ended here, and its id.
     pub last: Option<(u64, u64)>,
+    /// Whether its own code is among the graph's executions.
+    pub has_created: bool,
+    /// Whether it is at a barrier, which then accounts for its waiting. Only for declared tasks.
+    pub is_at_barrier: bool,
     /// Its time in tasks.
     pub tasks_ns: u64,
 }

@@ -67,6 +67,7 @@ pub(super) struct Life {
 /// What an execution has done in some of its time.
 #[derive(Default)]
 pub(super) struct Effort {
+    /// With its waits for locks, since those make it late.
     pub work_ns: u64,
     pub exposed_ns: u64,
     pub blame_ns: u64,
@@ -79,6 +80,11 @@ impl Effort {
         let others_ns = known.as_ref().map_or(0, |known| known.mpi_ns + known.tool_ns);
         let Meter { time_ns, exposed_ns, blame_ns } = meter;
         Self { work_ns: time_ns.saturating_sub(others_ns), exposed_ns, blame_ns, known }
+    }
+
+    /// The work that more threads would have to share.
+    pub fn unlocked_ns(&self) -> u64 {
+        self.work_ns.saturating_sub(self.known.as_ref().map_or(0, |known| known.lock_ns))
     }
 
     pub fn add(&mut self, later: Self) {
@@ -119,7 +125,7 @@ pub(super) struct Run {
 
 impl Run {
     pub fn work_ns(&self) -> u64 {
-        self.effort.work_ns + self.sent.as_ref().map_or(0, |sent| sent.2.work_ns)
+        self.effort.unlocked_ns() + self.sent.as_ref().map_or(0, |sent| sent.2.unlocked_ns())
     }
 
     pub fn stamp(&self, sent_ns: u64) -> Stamp {

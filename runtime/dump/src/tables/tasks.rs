@@ -24,7 +24,7 @@ row!(Execution {
     thread: "number" "That thread's number",
     start_ns: "ns" "When it began",
     duration_ns: "ns" "The time from then to its end",
-    work_ns: "ns" "The part of that in which it ran, less its time in MPI and Laggard's own",
+    work_ns: "ns" "The part of that in which it ran, less its time in MPI, its waits for locks and Laggard's own",
     queued_ns: "ns" "How long it had been ready when it began",
     lateness_ns: "ns" "How much longer it worked than its peers",
 });
@@ -73,7 +73,7 @@ row!(TaskGraph {
     unknown: "count" "The graphs that lost records",
     threads: "count" "The most threads in one",
     steps: "step" "The largest step",
-    work_ns: "ns" "The work of all executions",
+    work_ns: "ns" "The work of all executions, and of threads that created no task",
     critical_ns: "ns" "The work on the longest path",
     elapsed_ns: "ns" "The time from the first execution's start to the last one's end",
     idle_ns: "ns" "The time for which threads were idle while another worked",

@@ -10,6 +10,8 @@ use crate::terminal::{duration, percent, plural, shorten, wrap};
 const SITES: usize = 3;
 /// A graph gets a note if it cannot keep this share of its threads busy.
 const ENOUGH: f64 = 0.75;
+/// Beside tasks of this mean length, the time that threads take to wake is small.
+const COARSE_NS: u64 = 20_000_000;
 
 /// The graph with most work; with `all`, every one.
 pub fn render(graphs: &[Graph], all: bool) -> String {
@@ -57,7 +59,7 @@ fn table(graph: &Graph, graphs: usize, all: bool) -> String {
     out + &wrap("  ", &summary)
 }
 
-/// Says so if threads were idle because a graph is too narrow for them, and not for anyone late.
+/// Says so if threads were idle because a graph is too narrow or coarse for them, and not for anyone late.
 pub fn note(report: &Report) -> Option<String> {
     report.tasks.iter().find_map(|graph| {
         let (parallelism, longest) = (graph.parallelism?, graph.critical_path.first()?);
@@ -72,6 +74,14 @@ pub fn note(report: &Report) -> Option<String> {
             "task" => "Try smaller tasks there, or fewer waits and dependences",
             _ => "That is the code that creates them: try larger tasks, or creating them in parallel",
         };
+        let busy = 1.0 - idle_ns / (threads * graph.elapsed_ns? as f64).max(idle_ns);
+        let mean_ns = graph.sites.iter().map(|site| site.work_ns).sum::<u64>() / graph.tasks.max(1);
+        if matters && parallelism >= ENOUGH * threads && busy < ENOUGH && mean_ns >= COARSE_NS {
+            return Some(format!(
+                "threads were idle for {} of the time while tasks ran. The tasks may be too few to share evenly, or exclude each other, as by `mutexinoutset`. Try more, smaller tasks.",
+                percent(1.0 - busy)
+            ));
+        }
         (matters && parallelism < ENOUGH * threads).then(|| {
             format!(
                 "the tasks can keep only {parallelism:.1} of {threads} threads busy. {} of their critical path is in {}. {advice}.",
