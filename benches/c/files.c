@@ -20,10 +20,11 @@ struct way {
     int (*close)(int);
 };
 
-static const char *const NAMES[] = {"write", "pread", "fwrite", "fprintf", "write to a pipe", "stat", "open and close"};
+static const char *const NAMES[] = {"write", "pread", "fwrite", "fprintf", "write to a pipe",
+                                    "stat", "open and close", "stat, relative", "open, relative"};
 static int null, self, ends[2];
 static FILE *stream;
-static const char *path;
+static const char *path, *relative;
 
 static struct way find(void *in) {
     return (struct way){dlsym(in, "write"), dlsym(in, "pread"), dlsym(in, "fwrite"), dlsym(in, "fprintf"),
@@ -43,7 +44,9 @@ static double round_ns(const struct way *way, int call) {
         case 3: way->fprintf(stream, "%d\n", n); break;
         case 4: way->write(ends[1], data, 0); break;
         case 5: way->stat(path, &status); break;
-        default: way->close(way->open(path, O_RDONLY));
+        case 6: way->close(way->open(path, O_RDONLY)); break;
+        case 7: way->stat(relative, &status); break;
+        default: way->close(way->open(relative, O_RDONLY));
         }
     }
     clock_gettime(CLOCK_MONOTONIC, &to);
@@ -63,11 +66,13 @@ static double median(double *values) {
 
 int main(int count, char **arguments) {
     const struct way bare = find(dlopen("libc.so.6", RTLD_LAZY)), wrapped = find(RTLD_DEFAULT);
-    path = arguments[count - 1];
+    path = realpath(arguments[count - 1], NULL);
+    if (!path || chdir("/")) return 1;
+    relative = path + 1;
     null = open("/dev/null", O_WRONLY), self = open(path, O_RDONLY), stream = fopen("/dev/null", "w");
     if (pipe(ends) || bare.write == wrapped.write) return 1;
     printf("%-16s %9s %9s %6s\n", "call", "bare ns", "added ns", "ratio");
-    for (int call = 0; call < 7; call++) {
+    for (int call = 0; call < 9; call++) {
         double alone[ROUNDS], added[ROUNDS];
         for (int round = 0; round < ROUNDS; round++) {
             alone[round] = round_ns(&bare, call);
