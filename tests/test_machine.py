@@ -178,3 +178,5 @@ def test_the_collectors_time_on_a_busy_core_is_blamed_on_nobody(laggard):
     assert 300 * MS <= tool_ns <= wait_ns
     # Other processes may really have preempted the thread.
     assert sum(origin["wait_ns"] for origin in report["origins"]) <= wait_ns - tool_ns
+    costly = [it["causes"] for it in report["origins"] if it["wait_ns"] > 100 * MS]
+    assert all(causes["preempted_ns"] > causes["work_ns"] for causes in costly)

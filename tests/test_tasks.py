@@ -1,6 +1,7 @@
 """OpenMP task graphs with known answers, from each compiler on each libomp."""
 
 import re
+import shutil
 from collections import Counter
 
 import pytest
@@ -171,10 +172,16 @@ def flood(laggard, scenario, amount, **variables):
 
 def test_a_million_tasks_stream_in_bounded_memory(laggard):
     _, few = flood(laggard, "flood", 1000)
-    graph, many = flood(laggard, "flood", 1_000_000)
-    assert (graph["tasks"], graph["graphs"], graph["approximate"]) == (1_000_000, 1, 0)
-    # Keeping even one record of each task would take twice this.
-    assert many - few <= 23 * 1024, (few, many)
+
+    def growth():
+        graph, many = flood(laggard, "flood", 1_000_000)
+        shutil.rmtree(laggard.output)
+        assert (graph["tasks"], graph["graphs"], graph["approximate"]) == (1_000_000, 1, 0)
+        return many - few
+
+    # Keeping even one record of each task would take three times this, and in every run. The
+    # peak also varies by some MiB from one run to the next.
+    assert any(growth() <= 15 * 1024 for _ in range(8))
 
 
 def test_more_pending_tasks_than_the_limit_are_counted_and_called_approximate(laggard):

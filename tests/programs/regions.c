@@ -131,8 +131,6 @@ static void threads(void) {
         pthread_t thread;
         pthread_create(&thread, &small, ten_pairs, NULL);
         pthread_join(thread, NULL);
-        /* An ended thread's ring lasts until the collector gets a core. */
-        usleep(200);
     }
 }
 
