@@ -16,6 +16,7 @@ TARGET = Path(__file__).parent.parent / "target"
 def pytest_addoption(parser):
     parser.addoption("--prefix", default=TARGET / "stage", help="where Laggard is installed")
     parser.addoption("--libomps", default=TARGET / "libomp", help="holds VERSION/libomp.so.5")
+    parser.addoption("--newest-gcc", default=TARGET / "gcc", help="holds bin/gcc from conda-forge")
 
 
 def require(found, what):

@@ -36,7 +36,8 @@ fn record(event: impl FnOnce(&mut ThreadRecorder)) {
 /// `anchor` must be a local variable of `function` itself.
 #[inline(always)]
 fn callback(function: *const (), anchor: &u8, skip: usize, keep: usize) -> Callback<'_> {
-    let is_runtime = laggard_ompt::is_in_runtime;
+    let is_runtime =
+        |at| laggard_ompt::is_in_runtime(at) || laggard_gomp::is_in_caller_of_bodies(at);
     Callback { function: function as usize, anchor, skip, keep, is_runtime }
 }
 

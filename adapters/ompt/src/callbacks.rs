@@ -1,9 +1,8 @@
 //! The callbacks. In each, a `Data` pointer is null or valid for the call.
 
 use std::ffi::{c_int, c_uint, c_void};
-use std::sync::atomic::Ordering::Relaxed;
 
-use laggard_probe::{Fork, ThreadRecorder, is_enabled, registry, with_thread};
+use laggard_probe::{Fork, ThreadRecorder, is_enabled, with_thread};
 use laggard_record::{Context, EdgeKind, Kind};
 
 use crate::abi::*;
@@ -50,7 +49,6 @@ pub(crate) fn value(slot: Slot) -> u64 {
 /// waits for its first construct: a program that only asks for the thread count leaves no run.
 extern "C" fn thread_begin(kind: c_int, _thread: *mut Data) {
     if kind == THREAD_WORKER {
-        registry::POOLED_THREADS.fetch_add(1, Relaxed);
         record(|_| {});
     }
 }

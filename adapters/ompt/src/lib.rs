@@ -9,20 +9,14 @@ mod site;
 mod tasks;
 
 use std::ffi::{c_int, c_void};
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
 
 pub use abi::StartToolResult;
 use abi::{Data, GetTaskInfo, Lookup, SetCallback};
 use laggard_probe::{contain, registry};
 pub use site::is_in_runtime;
 
-static ON_READY: OnceLock<fn()> = OnceLock::new();
-
-/// What `ompt_start_tool` returns to accept the runtime's offer. `on_ready` is called once the
-/// runtime has read its settings.
-pub fn tool(on_ready: fn()) -> *mut StartToolResult {
-    let _ = ON_READY.set(on_ready);
+/// What `ompt_start_tool` returns to accept the runtime's offer.
+pub fn tool() -> *mut StartToolResult {
     // The runtime keeps the pointer and may write to `tool_data`.
     Box::into_raw(Box::new(StartToolResult { initialize, finalize, tool_data: Data { value: 0 } }))
 }
@@ -36,7 +30,6 @@ unsafe extern "C" fn initialize(lookup: Lookup, _device: c_int, _tool: *mut Data
 /// # Safety
 /// `lookup` is the runtime's.
 unsafe fn register_callbacks(lookup: Lookup) -> c_int {
-    ON_READY.get().inspect(|on_ready| on_ready());
     // SAFETY: the specification gives this entry point this type, and a null pointer is `None`.
     let set_callback = unsafe {
         std::mem::transmute::<*const c_void, Option<SetCallback>>(lookup(
@@ -68,7 +61,6 @@ unsafe fn register_callbacks(lookup: Lookup) -> c_int {
 /// The run is closed by the library's destructor: `exit` inside a parallel region skips this.
 unsafe extern "C" fn finalize(_tool: *mut Data) {
     let _errno = laggard_probe::KeepErrno::default();
-    registry::POOLED_THREADS.store(0, Relaxed);
     contain(warn_of_hard_pause);
 }
 

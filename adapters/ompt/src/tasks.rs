@@ -6,9 +6,8 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use laggard_probe::{Switch, Task, ThreadRecorder, registry};
+use laggard_probe::{Switch, Task, ThreadRecorder, warn_of_doacross};
 use laggard_record::{Creation, EdgeKind, Use};
 
 use crate::abi::*;
@@ -93,14 +92,10 @@ pub(crate) extern "C" fn dependences(task: Slot, list: *const Dependence, count:
 
 /// The runtime reports the end of a wait in a doacross loop, but not its start.
 fn doacross() {
-    static WARNED: AtomicBool = AtomicBool::new(false);
-    record(ThreadRecorder::obscure_stretch);
-    if !WARNED.load(Relaxed) {
-        WARNED.store(true, Relaxed);
-        registry::warn("doacross", || {
-            "the OpenMP runtime does not report waits in doacross loops (`ordered depend`), so lateness is unknown at the barrier after each".into()
-        });
-    }
+    record(|thread| {
+        thread.obscure_stretch();
+        warn_of_doacross();
+    });
 }
 
 /// Only this tells where a `taskgroup` begins. The rest is known from the waits.

@@ -7,10 +7,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use laggard_collector::settings::Settings;
 use laggard_collector::silence::tools_are_disabled;
-use laggard_collector::stand_in::LIBGOMP;
 use serde::Serialize;
 
-use crate::launch::openmp::{self, INSTALL_LIBOMP, Plan};
 use crate::launch::program::{self, Program};
 use crate::launch::{libraries, mpi};
 use crate::terminal::{plural, print, wrap};
@@ -70,13 +68,6 @@ fn machine() -> Result<Vec<Check>> {
                       In a virtual machine, expose the invariant TSC"
             .into()),
     };
-    let libomp = match openmp::find_libomp(None, None)? {
-        _ if tools_are_disabled() => {
-            Err("OMP_TOOL is disabled, so OpenMP is not recorded; unset it".into())
-        }
-        Some((path, _)) => Ok(format!("{} can run GCC-built programs", path.display())),
-        None => Err(format!("GCC-built programs cannot be recorded; {INSTALL_LIBOMP}")),
-    };
     let settings = Settings::parse(std::env::vars_os().chain([("LAGGARD".into(), "1".into())]));
     let output = settings.output.clone().unwrap_or(".".into());
     let existing = output.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."));
@@ -89,6 +80,9 @@ fn machine() -> Result<Vec<Check>> {
         )),
     };
     let mistakes = match settings.warnings.is_empty() {
+        _ if tools_are_disabled() => {
+            Err("OMP_TOOL is disabled, so OpenMP is not recorded; unset it".into())
+        }
         true => Ok("no mistake in the LAGGARD variables".into()),
         false => Err(settings.warnings.join(". ")),
     };
@@ -99,7 +93,6 @@ fn machine() -> Result<Vec<Check>> {
         ("cpus", cpus()),
         ("causes", causes()),
         ("memory", laggard_memory::check(settings.memory_hardware)),
-        ("libomp", libomp),
         ("counters", crate::counters::examine(&settings)),
         ("energy", energy(&settings)),
         ("output", writable),
@@ -166,8 +159,6 @@ fn examine(path: &Path) -> Result<Vec<Check>> {
         program.obstacle().map_or(Ok(format!("{} is linked dynamically", path.display())), Err);
     let is_annotated =
         program.linkage.imports.iter().any(|(symbol, _)| symbol.name.starts_with("laggard_"));
-    let own_libomp = program.library("libomp").or(program.library("libiomp")).map(Path::to_owned);
-    let libgomp = program.library(LIBGOMP).map(Path::to_owned);
     let lines = match (program.linkage.has_lines, program.linkage.has_symbols) {
         (true, _) => Ok("sites will have function, file and line".into()),
         (false, true) => {
@@ -179,16 +170,16 @@ fn examine(path: &Path) -> Result<Vec<Check>> {
         }
     };
     let mpi = mpi::examine(&program);
-    let runtime = match (Plan::make(&[program], None)?, libgomp.or(own_libomp)) {
-        (Plan::Cannot(reason), _) => Err(reason),
-        (Plan::Substitute(substitute), _) if substitute.is_checked => Ok(format!(
-            "it uses GCC's libgomp; `laggard run` will substitute {}. GCC reports no static loops, so they are named by their parallel region or barrier",
-            substitute.libomp.display()
+    let runtime = match program.openmp_runtime() {
+        Some(runtime) if program.library("libgomp").is_some() => Ok(format!(
+            "it uses {}, and its calls of that are recorded. GCC makes none for a static loop, which is named by its parallel region or barrier",
+            runtime.display()
         )),
-        (_, Some(runtime)) => Ok(format!("it uses {}, which reports to Laggard", runtime.display())),
-        (_, None) if mpi.is_some() => Ok("it has no OpenMP runtime".into()),
-        (_, None) if is_annotated => Ok("it has no OpenMP runtime; its annotated regions will be profiled".into()),
-        (_, None) => Err("it loads no OpenMP runtime and no MPI at start-up, and has no annotations; build with -fopenmp, or add LAGGARD_BEGIN and LAGGARD_END".into()),
+        Some(runtime) => Ok(format!("it uses {}, which reports to Laggard", runtime.display())),
+        None if has_libgomp_inside(path) => Err("libgomp is linked into it statically, so its OpenMP cannot be recorded; link it with the shared libgomp".into()),
+        None if mpi.is_some() => Ok("it has no OpenMP runtime".into()),
+        None if is_annotated => Ok("it has no OpenMP runtime; its annotated regions will be profiled".into()),
+        None => Err("it loads no OpenMP runtime and no MPI at start-up, and has no annotations; build with -fopenmp, or add LAGGARD_BEGIN and LAGGARD_END".into()),
     };
     let named = [
         ("program", Some(loading)),
@@ -197,4 +188,10 @@ fn examine(path: &Path) -> Result<Vec<Check>> {
         ("lines", Some(lines)),
     ];
     Ok(named.into_iter().filter_map(|(name, outcome)| Some(check(name, outcome?))).collect())
+}
+
+/// The name of one of libgomp's variables survives stripping.
+fn has_libgomp_inside(program: &Path) -> bool {
+    std::fs::read(program)
+        .is_ok_and(|bytes| memchr::memmem::find(&bytes, b"GOMP_SPINCOUNT").is_some())
 }

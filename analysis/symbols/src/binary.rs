@@ -107,9 +107,14 @@ impl Binary {
         Ok(Self { file: file.try_clone()?, debug, functions, segments })
     }
 
-    /// Locates the construct whose call into the runtime returns to `return_address`.
+    /// Locates the construct whose call into the runtime returns to `return_address`, or whose
+    /// outlined body starts just before that.
     pub fn locate(&self, return_address: u64) -> Location {
         let inside = return_address.saturating_sub(1);
+        if let Some(body) = self.function_at(inside).filter(|it| it.start == inside) {
+            let function = function_name(&body.symbol);
+            return Location { function, body: Some(inside), ..self.pragma_of(body) };
+        }
         let Some(mut call) =
             self.calls_around(inside).into_iter().find(|call| call.next == return_address)
         else {

@@ -1,29 +1,84 @@
 //! How the library starts and stops with no call from the program.
 
 use std::ffi::{c_char, c_uint};
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use laggard_collector::stand_in;
+use laggard_collector::{is_exploring, loader, silence};
 use laggard_ompt::StartToolResult;
-use laggard_probe::{PrivateHeap, contain};
+use laggard_probe::{
+    KeepErrno, PrivateHeap, Undisturbed, contain, is_enabled, registry, with_thread,
+};
 
 #[global_allocator]
 static HEAP: PrivateHeap = PrivateHeap;
 
+/// Settled at the start, since the program may change its environment.
+static RECORDS_OPENMP: AtomicBool = AtomicBool::new(false);
+
+/// Returns whether recording is on.
 fn start() -> bool {
-    contain(laggard_collector::start).unwrap_or(false)
+    static FIRST: Once = Once::new();
+    let mut is_first = false;
+    FIRST.call_once(|| is_first = true);
+    if is_first {
+        // This library has its own copy of `std`. A failure is reported once, by the collector.
+        std::panic::set_hook(Box::new(laggard_probe::note_panic));
+    }
+    let is_on = contain(laggard_collector::start).unwrap_or(false);
+    if is_first && is_on {
+        RECORDS_OPENMP.store(!is_exploring() && !silence::tools_are_disabled(), Relaxed);
+    }
+    is_on
+}
+
+/// Catches up with the modules that have been loaded. Call it from a constructor.
+fn follow_loader() {
+    if !start() {
+        return;
+    }
+    contain(|| {
+        registry::forget_unloaded();
+        if RECORDS_OPENMP.load(Relaxed) {
+            // SAFETY: constructors run one at a time, under the loader's lock or before `main`.
+            unsafe { laggard_gomp::attach() };
+        }
+    });
+}
+
+/// The C runtime gives every module a first constructor that calls this, if anything defines it, to
+/// start `gprof`. It is the one notice of a module that is ready, and has not run yet.
+#[unsafe(no_mangle)]
+pub extern "C" fn __gmon_start__() {
+    // SAFETY: the pointer is only read. It is null until libc has started.
+    let is_too_early = unsafe { environ.is_null() };
+    if !is_too_early && !Undisturbed::is_held() {
+        follow_loader();
+    }
+}
+
+unsafe extern "C" {
+    static environ: *const *const c_char;
 }
 
 extern "C" fn on_load() {
     if crate::languages::has_yielded() {
         return;
     }
-    // This library has its own copy of `std`. A failure is reported once, by the collector.
-    std::panic::set_hook(Box::new(laggard_probe::note_panic));
-    contain(stand_in::leave_if_unfit);
-    start();
+    let _errno = KeepErrno::default();
+    follow_loader();
+    if is_enabled() {
+        contain(|| loader::make_global(on_load as *const () as u64));
+    }
 }
 
 extern "C" fn on_exit() {
+    if is_enabled() && RECORDS_OPENMP.load(Relaxed) {
+        // The warning needs a run to hold it, even if nothing else was recorded.
+        for warning in contain(laggard_gomp::unseen).unwrap_or_default() {
+            with_thread(|_| registry::warn(&warning, || warning.clone()));
+        }
+    }
     // Other libraries may still write files in their destructors. See `laggard_io1_start`.
     if !laggard_files::is_on() {
         contain(laggard_collector::finish);
@@ -45,9 +100,8 @@ pub extern "C" fn ompt_start_tool(
     _version: c_uint,
     _runtime: *const c_char,
 ) -> *mut StartToolResult {
-    if !start() || laggard_collector::is_exploring() {
+    if !start() || is_exploring() {
         return std::ptr::null_mut();
     }
-    contain(stand_in::lend_defaults);
-    contain(|| laggard_ompt::tool(stand_in::take_defaults_back)).unwrap_or_default()
+    contain(laggard_ompt::tool).unwrap_or_default()
 }

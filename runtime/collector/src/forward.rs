@@ -18,7 +18,7 @@ const OLD_PRELOAD: &str = "_LAGGARD_PRELOAD";
 /// Without it, AddressSanitizer refuses to start behind a preloaded library.
 pub const ASAN_OPTION: &str = "verify_asan_link_order=0";
 /// Lists of which only Laggard's entries travel, to go before the other host's own.
-const LISTS: [&str; 3] = ["LD_LIBRARY_PATH", "OMP_TOOL_LIBRARIES", "ASAN_OPTIONS"];
+const LISTS: [&str; 2] = ["OMP_TOOL_LIBRARIES", "ASAN_OPTIONS"];
 
 /// Whether a path means the same in the loader's lists, in Open MPI's options and to a shell.
 pub fn is_plain(path: &Path) -> bool {
@@ -33,14 +33,12 @@ pub fn joined(first: Option<OsString>, second: Option<OsString>) -> OsString {
     lists.join(OsStr::new(":"))
 }
 
-/// The entries of a list that are Laggard's libraries, its stand-in for libgomp, or its option.
+/// The entries of a list that are Laggard's libraries, or its option.
 fn our_entries(variable: &str) -> Vec<PathBuf> {
     let list = std::env::var_os(variable).unwrap_or_default();
     let is_ours = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default();
-        name.as_bytes().starts_with(b"liblaggard")
-            || name == ASAN_OPTION
-            || path.iter().any(|part| part == crate::stand_in::DIRECTORY)
+        name.as_bytes().starts_with(b"liblaggard") || name == ASAN_OPTION
     };
     let is_separator = |byte: &u8| *byte == b':' || (*byte == b' ' && variable == "LD_PRELOAD");
     let entries = list.as_bytes().split(is_separator).map(|entry| OsStr::from_bytes(entry).into());

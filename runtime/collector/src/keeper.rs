@@ -5,16 +5,16 @@
 //! since the exiting thread may be in a signal handler, with `malloc` locked.
 
 use std::path::Path;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use laggard_probe::{contain, registry};
+use laggard_probe::contain;
 
 use crate::control::Control;
 use crate::membership::announce;
 use crate::say::say;
 use crate::session::{Beginning, Config};
-use crate::{helper, job, sigterm, stand_in, threads, worker};
+use crate::{helper, job, sigterm, threads, worker};
 
 /// How often it looks whether the application has any thread left.
 const WATCH_INTERVAL: Duration = Duration::from_millis(900);
@@ -56,9 +56,7 @@ fn relay(control: &Control, patience: Duration, is_done: impl Fn() -> bool) -> b
 fn await_end(control: &Control) -> bool {
     let is_ending = || control.is_exiting.load(SeqCst) || control.is_terminated.load(SeqCst);
     while !relay(control, WATCH_INTERVAL, is_ending) {
-        // libgomp's idle workers would have ended with the threads that they served.
-        let idle = if stand_in::is_serving() { registry::POOLED_THREADS.load(Relaxed) } else { 0 };
-        if threads::are_alone(idle) {
+        if threads::are_alone() {
             return true;
         }
     }

@@ -11,6 +11,7 @@ use laggard_probe::{Clock, Reader, registry};
 use laggard_record::{Context, ContextId, Kind, Span};
 
 use crate::Pipeline;
+use crate::silence::{OPENMP_RUNTIMES, has_library};
 
 /// How often samples are read: before the ring of page faults fills, or the pages are unmapped.
 /// Subscribers are served as often.
@@ -19,11 +20,7 @@ const INTERVAL: Duration = Duration::from_millis(20);
 /// Whether the process has a parallel runtime. If so it is sampled from its start, since serial
 /// initialisation comes before the first parallel region. A shell still leaves nothing.
 pub(crate) fn is_parallel_program() -> bool {
-    let runtimes = ["libomp", "libiomp", "libgomp", "libmpi"];
-    registry::loaded_modules().iter().any(|(module, _)| {
-        let name = module.path.rsplit('/').next().unwrap_or_default();
-        runtimes.iter().any(|runtime| name.starts_with(runtime))
-    })
+    has_library(&OPENMP_RUNTIMES) || has_library(&["libmpi"])
 }
 
 pub(crate) struct Memory {

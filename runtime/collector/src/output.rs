@@ -151,6 +151,7 @@ impl Output {
         if self.process.signal.is_none() {
             self.pending.clear();
         }
+        registry::scan_modules();
         self.warn(silence::openmp_obstacle().map(String::from));
         self.warn(laggard_probe::failure());
         let is_written = self.write(dropped, true);

@@ -18,6 +18,9 @@ pub const NO_FILES: &str = "opened, read and wrote no file, and ran no OpenMP co
 pub const UNEXPLORED: &str = "ran no loop that declares policies, so there was nothing to explore; \
                               use laggard_policy_declare, or laggard::forall with laggard::choose";
 
+/// How their files' names start.
+pub const OPENMP_RUNTIMES: [&str; 3] = ["libgomp", "libomp", "libiomp"];
+
 /// Whether the user has turned OpenMP's tools interface off.
 pub fn tools_are_disabled() -> bool {
     std::env::var("OMP_TOOL").is_ok_and(|value| value.trim().eq_ignore_ascii_case("disabled"))
@@ -34,11 +37,8 @@ pub(crate) fn explain(run: &Path) -> String {
         return format!("{} cannot be written", run.display());
     }
     let has_mpi = crate::loader::symbol(c"PMPI_Init").is_some();
-    let is_loaded = |name: &str| {
-        let mut found = false;
-        crate::loader::for_each(|module| found |= module.path.ends_with(name));
-        found
-    };
+    let modules = registry::loaded_modules();
+    let is_loaded = |name: &str| modules.iter().any(|(it, _)| Path::new(&it.path).ends_with(name));
     match openmp_obstacle() {
         Some(obstacle) => obstacle.into(),
         None if has_mpi && !is_loaded("liblaggard_mpi.so") => {
@@ -50,31 +50,16 @@ pub(crate) fn explain(run: &Path) -> String {
     }
 }
 
-/// If the program has an OpenMP runtime that will not start a tool, the reason and the remedy.
+/// If the program has an OpenMP runtime that the user has ruled out, the reason and the remedy.
 pub(crate) fn openmp_obstacle() -> Option<&'static str> {
-    registry::scan_modules();
-    if crate::is_exploring() {
-        return None;
-    }
-    let modules = registry::modules();
-    let has = |prefix: &str| {
-        modules.iter().map(|module| Path::new(&module.path)).any(|path| {
-            // A libgomp may be a link to libomp.
-            let is = |path: &Path| {
-                path.file_name()
-                    .is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
-            };
-            path.to_string_lossy().contains("omp")
-                && path.canonicalize().is_ok_and(|real| is(&real))
-        })
-    };
-    if has("libomp") || has("libiomp") {
-        tools_are_disabled()
-            .then_some("OpenMP was not recorded, because OMP_TOOL is disabled; unset it")
-    } else {
-        has("libgomp").then_some(
-            "OpenMP was not recorded, because GCC's libgomp has no tools interface; \
-             start the program with `laggard run --`, which substitutes LLVM's libomp",
-        )
-    }
+    (tools_are_disabled() && !crate::is_exploring() && has_library(&OPENMP_RUNTIMES))
+        .then_some("OpenMP was not recorded, because OMP_TOOL is disabled; unset it")
+}
+
+/// Whether the name of a loaded library starts with one of these.
+pub(crate) fn has_library(prefixes: &[&str]) -> bool {
+    registry::loaded_modules().iter().any(|(module, _)| {
+        let name = module.path.rsplit('/').next().unwrap_or_default();
+        prefixes.iter().any(|prefix| name.starts_with(prefix))
+    })
 }

@@ -64,19 +64,6 @@ fn cpu_ns(clock: libc::clockid_t) -> u64 {
     used.tv_sec as u64 * 1_000_000_000 + used.tv_nsec as u64
 }
 
-/// The stack that a new thread gets unless it asks for another.
-pub(crate) fn default_stack_bytes() -> usize {
-    let mut bytes = 0;
-    // SAFETY: the attributes are initialised before use, and destroyed after.
-    unsafe {
-        let mut attributes = zeroed();
-        libc::pthread_attr_init(&mut attributes);
-        libc::pthread_attr_getstacksize(&attributes, &mut bytes);
-        libc::pthread_attr_destroy(&mut attributes);
-    }
-    bytes
-}
-
 /// The command line. The program may be rearranging its own `argv`, so the kernel copies it.
 pub(crate) fn arguments() -> Vec<OsString> {
     let line = std::fs::read("/proc/self/cmdline").unwrap_or_default();

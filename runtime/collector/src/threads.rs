@@ -43,15 +43,15 @@ pub(crate) fn forget() {
     ALIVE.store(0, SeqCst);
 }
 
-/// Whether the main thread has left by `pthread_exit`, and only ours and `others` remain. This
+/// Whether the main thread has left by `pthread_exit`, and only ours remain. This
 /// opens no descriptor.
-pub(crate) fn are_alone(others: u32) -> bool {
+pub(crate) fn are_alone() -> bool {
     let is_gone = |error: io::Error| error.kind() == io::ErrorKind::NotFound;
     let ours = ALIVE.load(SeqCst);
     // The directory has two links, and one for each thread, the dead main one included.
     std::fs::read_link("/proc/self/cwd").is_err_and(is_gone)
         && std::fs::metadata("/proc/self/task")
-            .is_ok_and(|tasks| tasks.nlink() == u64::from(3 + ours + others))
+            .is_ok_and(|tasks| tasks.nlink() == u64::from(3 + ours))
         && ALIVE.load(SeqCst) == ours
 }
 

@@ -1,9 +1,12 @@
 //! Finding the context for "this region or construct, inside that context".
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use laggard_record::{ContextId, Kind};
 use rustc_hash::FxHashMap;
 
 use crate::names::NameId;
+use crate::registry::UNLOADINGS;
 
 /// A few more follow, for what is past the limit. Ids must fit the ring's 16 bits.
 pub(crate) const MAX_CONTEXTS: usize = 32_768;
@@ -86,15 +89,19 @@ pub(crate) struct ContextCache {
     recent: Box<[(ContextKey, ContextId); 1 << RECENT_BITS]>,
     all: FxHashMap<ContextKey, ContextId>,
     keeps_recent: bool,
+    /// The count of unloadings that it has followed.
+    unloadings: u32,
 }
 
 impl ContextCache {
-    /// Without `keeps_recent`, [`recent`](Self::recent) finds nothing.
+    /// Without `keeps_recent`, [`recent`](Self::recent) finds nothing. That is only for keys with no
+    /// address, whose meaning cannot change.
     pub fn new(keeps_recent: bool) -> Self {
         Self {
             recent: crate::boxed_array(Default::default()),
             all: FxHashMap::default(),
             keeps_recent,
+            unloadings: UNLOADINGS.load(Relaxed),
         }
     }
 
@@ -106,7 +113,17 @@ impl ContextCache {
 
     #[inline(always)]
     pub fn id(&mut self, key: ContextKey) -> ContextId {
+        if self.unloadings != UNLOADINGS.load(Relaxed) {
+            self.clear();
+        }
         self.recent(key).unwrap_or_else(|| self.learn(key))
+    }
+
+    #[cold]
+    fn clear(&mut self) {
+        self.unloadings = UNLOADINGS.load(Relaxed);
+        self.recent.fill(Default::default());
+        self.all.clear();
     }
 
     #[cold]

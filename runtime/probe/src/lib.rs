@@ -62,7 +62,7 @@ pub use modules::code_range;
 pub use names::as_text;
 pub use reader::{Reader, Sink};
 pub use thread::{Fork, Move, Observer, Switch, Task, ThreadRecorder, Value, observe_threads};
-pub use thread::{LaunchSite, Launcher, name_for_file};
+pub use thread::{LaunchSite, Launcher, Started, name_for_file, warn_of_doacross};
 pub use wire::FileAccess;
 
 /// An array that is never on the stack: an application's thread may have very little.

@@ -12,20 +12,26 @@ pub(crate) struct Loaded {
     pub range: Range<u64>,
 }
 
+/// Calls `visit` for each loaded module that has a name and segments, until it returns false. The
+/// loader's lock is held meanwhile, so none is unloaded.
+pub(crate) fn visit_while(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
+    type Visit<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
+
+    unsafe extern "C" fn each(info: *mut libc::dl_phdr_info, _: usize, data: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description, and `data` is the `Visit` below.
+        let (info, visit) = unsafe { (&*info, &mut *data.cast::<Visit>()) };
+        c_int::from(!(info.dlpi_phdr.is_null() || info.dlpi_name.is_null() || visit(info)))
+    }
+
+    let mut visit: Visit = &mut visit;
+    // SAFETY: `each` has the required signature, and `visit` outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(each), (&raw mut visit).cast()) };
+}
+
 /// Every loaded module, or only the one that holds `address`. The executable's path is empty.
 pub(crate) fn loaded(address: Option<u64>) -> Vec<Loaded> {
-    struct Search(Option<u64>, Vec<Loaded>);
-
-    unsafe extern "C" fn visit(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        data: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader passes a valid description, and `data` is the `Search` below.
-        let (info, Search(address, found)) = unsafe { (&*info, &mut *data.cast::<Search>()) };
-        if info.dlpi_phdr.is_null() || info.dlpi_name.is_null() {
-            return 0;
-        }
+    let mut found = Vec::new();
+    visit_while(|info| {
         // SAFETY: both pointers stay valid while the loader's lock is held, as it is here.
         let (headers, path) = unsafe {
             let headers = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
@@ -37,7 +43,7 @@ pub(crate) fn loaded(address: Option<u64>) -> Vec<Loaded> {
         let end = of_type(libc::PT_LOAD).map(|load| load.p_vaddr + load.p_memsz).max().unwrap_or(0);
         let range = bias.wrapping_add(start)..bias.wrapping_add(end);
         if address.is_some_and(|address| !range.contains(&address)) {
-            return 0;
+            return true;
         }
         let is_mapped = |note: &&libc::Elf64_Phdr| {
             of_type(libc::PT_LOAD).any(|load| {
@@ -53,13 +59,9 @@ pub(crate) fn loaded(address: Option<u64>) -> Vec<Loaded> {
         });
         let path = path.to_string_lossy().into_owned();
         found.push(Loaded { module: Module { module: 0, path, build_id, bias }, range });
-        c_int::from(address.is_some())
-    }
-
-    let mut search = Search(address, Vec::new());
-    // SAFETY: `visit` has the required signature, and `search` outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-    search.1
+        address.is_none()
+    });
+    found
 }
 
 /// The path and the addresses of the module that holds `address`.

@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock, RwLockWriteGuard};
 
 use laggard_record::{Context, ContextId, Launch, Module, TimelineId};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::contexts::{ContextKey, MAX_CONTEXTS};
 use crate::lock::{Lock, Locked};
-use crate::modules::{Loaded, loaded};
+use crate::modules::{Loaded, loaded, visit_while};
 use crate::names::{MAX_NAMES, NameId, Names};
 use crate::reader::Reader;
 
@@ -26,6 +26,8 @@ struct Registry {
     /// Every context but the root, so an entry's id is its index plus one.
     contexts: Vec<Entry>,
     context_ids: FxHashMap<ContextKey, ContextId>,
+    /// The same for those in a module that is unloaded, which may come back.
+    unloaded_ids: FxHashMap<(ContextKey, u32), ContextId>,
     modules: Vec<Module>,
     /// Each site once, with its id, which is its index plus one.
     launches: Vec<Arc<Launch>>,
@@ -40,6 +42,7 @@ static REGISTRY: Lock<Registry> = Lock::new(Registry {
     names: Names::new(),
     contexts: Vec::new(),
     context_ids: FxHashMap::with_hasher(FxBuildHasher),
+    unloaded_ids: FxHashMap::with_hasher(FxBuildHasher),
     modules: Vec::new(),
     launches: Vec::new(),
     launch_ids: FxHashMap::with_hasher(FxBuildHasher),
@@ -56,8 +59,8 @@ static LOADER: RwLock<()> = RwLock::new(());
 /// Records that had no ring to count them in.
 pub(crate) static UNPLACED: AtomicU64 = AtomicU64::new(0);
 
-/// The threads that a runtime keeps for its teams, and never ends by itself.
-pub static POOLED_THREADS: AtomicU32 = AtomicU32::new(0);
+/// Counts the times that contexts' addresses lost their meaning, which threads' caches must follow.
+pub(crate) static UNLOADINGS: AtomicU32 = AtomicU32::new(0);
 
 /// The collector's `pthread_t`, which the heap must know without a lock.
 static COLLECTOR: AtomicUsize = AtomicUsize::new(0);
@@ -66,10 +69,14 @@ fn lock() -> Locked<'static, Registry> {
     REGISTRY.lock()
 }
 
-fn walk_loader(address: Option<u64>) -> Vec<Loaded> {
+fn with_loader<T>(walk: impl FnOnce() -> T) -> T {
     let _undisturbed = crate::Undisturbed::default();
     let _no_fork = LOADER.read();
-    loaded(address)
+    walk()
+}
+
+fn walk_loader(address: Option<u64>) -> Vec<Loaded> {
+    with_loader(|| loaded(address))
 }
 
 impl Registry {
@@ -121,8 +128,11 @@ pub(crate) fn context(mut key: ContextKey) -> ContextId {
         return known;
     }
     let module = found.map(|found| registry.module(found.module));
-    registry.contexts.push(Entry { key, module });
-    let id = ContextId(registry.contexts.len() as u32);
+    let before = module.and_then(|module| registry.unloaded_ids.remove(&(key, module)));
+    let id = before.unwrap_or_else(|| {
+        registry.contexts.push(Entry { key, module });
+        ContextId(registry.contexts.len() as u32)
+    });
     registry.context_ids.insert(key, id);
     id
 }
@@ -184,6 +194,45 @@ pub fn scan_modules() {
     for Loaded { module, .. } in found {
         registry.module(module);
     }
+}
+
+/// Call when a module has been loaded, before it runs: it may lie where another did.
+pub fn forget_unloaded() {
+    static UNLOADS: AtomicU64 = AtomicU64::new(0);
+    let mut unloads = 0;
+    with_loader(|| {
+        visit_while(|info| {
+            unloads = info.dlpi_subs;
+            false
+        })
+    });
+    if UNLOADS.swap(unloads, Relaxed) == unloads {
+        return;
+    }
+    let loaded: FxHashSet<u32> = loaded_modules().iter().map(|(it, _)| it.module).collect();
+    let Registry { contexts, context_ids, unloaded_ids, .. } = &mut *lock();
+    context_ids.retain(|&key, &mut id| {
+        let gone = contexts[id.index() - 1].module.filter(|module| !loaded.contains(module));
+        gone.map(|module| unloaded_ids.insert((key, module), id)).is_none()
+    });
+    UNLOADINGS.fetch_add(1, Relaxed);
+}
+
+/// Passes the loader's descriptions of all modules, none of which is unloaded meanwhile. `inspect`
+/// must not call the loader.
+pub fn inspect_modules(inspect: impl FnOnce(&[libc::dl_phdr_info])) {
+    let mut inspect = Some(inspect);
+    // The outer walk only holds the loader's lock, which is recursive.
+    with_loader(|| {
+        visit_while(|_| {
+            let mut all = Vec::new();
+            visit_while(|info| {
+                all.push(*info);
+                true
+            });
+            inspect.take().map(|inspect| inspect(&all)).is_none()
+        })
+    });
 }
 
 /// The modules loaded now, as [`modules`] will list them, each with its addresses.
@@ -277,7 +326,6 @@ impl ForkGuard {
         registry.collector = None;
         COLLECTOR.store(0, Relaxed);
         UNPLACED.store(0, Relaxed);
-        POOLED_THREADS.store(0, Relaxed);
         crate::thread::forget_rings();
     }
 }

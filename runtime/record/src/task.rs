@@ -20,7 +20,7 @@ pub enum Action {
     Finish,
     /// The same, but those that wait for it wait for its [`Fulfil`](Self::Fulfil) too.
     Detach,
-    /// The detached task `other` is complete.
+    /// The detached task `other`, or with 0 the one whose [`Event`](Self::Event) is `value`, is complete.
     Fulfil,
     /// It began a group of tasks.
     Group,
@@ -34,15 +34,19 @@ pub enum Action {
     Receive,
     /// Its thread ended.
     Exit,
+    /// It is detached, and will be fulfilled through the event `value`, or has been.
+    Event,
+    /// It cancelled a construct, whose tasks may then be discarded unseen.
+    Cancel,
 }
 
 impl Action {
     /// Every action, in the order of its discriminant.
-    pub const ALL: [Self; 13] = {
+    pub const ALL: [Self; 15] = {
         use Action::*;
         [
             Enter, Create, Depend, Switch, Finish, Detach, Fulfil, Group, Wait, Resume, Send,
-            Receive, Exit,
+            Receive, Exit, Event, Cancel,
         ]
     };
 }

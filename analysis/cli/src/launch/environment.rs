@@ -5,11 +5,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use laggard_collector::forward::{ASAN_OPTION, is_plain, joined};
-use laggard_collector::stand_in::{DIRECTORY, LIBGOMP};
 use tempfile::TempDir;
 
-use super::openmp::Plan;
-use super::{libraries, stand_in};
+use super::libraries;
 
 /// Sets the loader's variables. The result holds the files that they name, if any had to be made.
 ///
@@ -17,17 +15,15 @@ use super::{libraries, stand_in};
 pub fn load_libraries(
     command: &mut Command,
     library: &Path,
-    plan: &Plan,
     shared: Option<&Path>,
     extras: Vec<PathBuf>,
 ) -> Result<Option<TempDir>> {
     let mut preloads: Vec<PathBuf> =
         [library.to_owned()].into_iter().chain(libraries::liblaggard_mpi(library)).collect();
     preloads.extend(extras);
-    let needs_files = !is_plain(library) || matches!(plan, Plan::Substitute(_));
-    let files = needs_files.then(|| make_directory(shared)).transpose()?;
+    let files = (!is_plain(library)).then(|| make_directory(shared)).transpose()?;
     // The loader splits its lists at colons and spaces, and has no escape for them.
-    if let Some(files) = files.as_ref().filter(|_| !is_plain(library)) {
+    if let Some(files) = &files {
         for path in &mut preloads {
             let link = files.path().join(path.file_name().unwrap_or_default());
             std::os::unix::fs::symlink(std::mem::replace(path, link.clone()), link)?;
@@ -39,13 +35,6 @@ pub fn load_libraries(
     // For a script that sets LD_PRELOAD itself.
     prepend("OMP_TOOL_LIBRARIES", &preloads[0]);
     prepend("ASAN_OPTIONS", ASAN_OPTION.as_ref());
-    if let (Some(files), Plan::Substitute(substitute)) = (&files, plan) {
-        let directory = files.path().join(DIRECTORY);
-        stand_in::install(substitute, &directory, shared.is_some())
-            .with_context(|| format!("cannot write to {}", directory.display()))?;
-        prepend("LD_LIBRARY_PATH", &directory);
-        preloads.extend(substitute.is_pinned.then(|| directory.join(LIBGOMP)));
-    }
     let ours = std::env::join_paths(preloads)?;
     // Ahead of another MPI tool, calls are seen at the program's sites, and still passed on to it.
     command.env("LD_PRELOAD", joined(Some(ours), std::env::var_os("LD_PRELOAD")));

@@ -7,10 +7,8 @@ mod gather;
 mod kernels;
 pub mod libraries;
 pub mod mpi;
-pub mod openmp;
 pub mod program;
 mod silence;
-mod stand_in;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -27,7 +25,6 @@ use laggard_dump::{ProcessWriter, Run};
 use crate::report::{self, LAUNCHER};
 use crate::terminal::{plural, say};
 pub use child::survive_size_limit;
-use openmp::Plan;
 use program::Program;
 
 #[derive(clap::Args)]
@@ -57,17 +54,11 @@ pub struct Arguments {
     #[arg(long)]
     io: bool,
     /// Have loops that declare policies try each in turn, for `laggard policy`. OpenMP is not recorded
-    #[arg(long, conflicts_with_all = ["model", "libomp"])]
+    #[arg(long, conflicts_with = "model")]
     explore: bool,
     /// Choose those loops' policies by this model
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
-    /// The libomp to run GCC-built programs on [default: search for one]
-    #[arg(long, value_name = "FILE")]
-    libomp: Option<PathBuf>,
-    /// Leave GCC-built programs on libgomp, and so record only their annotations
-    #[arg(long, conflicts_with = "libomp")]
-    keep_libgomp: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -79,11 +70,6 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let programs = Program::all_in(&path, &arguments.command[1..]);
     let mut settings = settings(arguments.mode.as_deref());
     settings.explore = arguments.explore || (settings.explore && arguments.model.is_none());
-    // Trials must run on the OpenMP runtime that the program will have without Laggard.
-    let plan = match arguments.keep_libgomp || settings.explore {
-        true => Plan::Nothing,
-        false => Plan::make(&programs, arguments.libomp.as_deref())?,
-    };
     let speaks = job::rank() == 0 && !settings.quiet;
 
     let job = settings.job.clone().unwrap_or_else(job::identity);
@@ -141,7 +127,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let lack =
         |path: &PathBuf| format!("{} is missing; install it with `make install`", path.display());
     settings.warnings.extend(missing.iter().map(lack));
-    let files = match environment::load_libraries(&mut command, &library, &plan, shared, extras) {
+    let files = match environment::load_libraries(&mut command, &library, shared, extras) {
         Ok(files) => files,
         Err(error) => return unrecorded(format!("{error:#}")),
     };
@@ -161,12 +147,9 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         return Ok(child::exit_like(status));
     }
     let mut warnings = settings.warnings.clone();
-    warnings.extend(plan.warning().or_else(|| plan.suspicion(status)));
     warnings.extend(kernels.warnings);
     let running = gather::await_peers(&directory, status);
-    let obstacle = || {
-        plan.warning().unwrap_or_else(|| silence::explain(&arguments, &programs, &path, &directory))
-    };
+    let obstacle = || silence::explain(&arguments, &programs, &path, &directory);
     match conclude(&directory, &job, warnings, obstacle, named.is_some() || running > 0) {
         Ok(text) if speaks => drop(std::io::stderr().write_all(text.as_bytes())),
         Ok(_) => {}
@@ -212,9 +195,7 @@ fn conclude(
     let run = Run::open(directory)?;
     let is_empty = run.processes().is_empty();
     if is_empty {
-        let obstacle = obstacle();
-        warnings.retain(|warning| *warning != obstacle);
-        warnings.push(format!("nothing was recorded: {obstacle}"));
+        warnings.push(format!("nothing was recorded: {}", obstacle()));
     }
     let store = || {
         let rows = warnings.iter().map(|text| Warning { text: text.clone() });

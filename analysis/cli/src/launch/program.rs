@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, bail};
-use laggard_collector::forward::joined;
-use laggard_collector::silence::SANITIZED;
+use laggard_collector::silence::{OPENMP_RUNTIMES, SANITIZED};
 use laggard_symbols::Linkage;
 
 /// Arguments examined for the program behind a wrapper such as `env`, `taskset` or `mpirun`.
@@ -44,11 +43,8 @@ impl Program {
     pub fn inspect(path: &Path) -> Option<Self> {
         let path = path.canonicalize().ok()?;
         let linkage = Linkage::read(&path).ok()?;
-        let libraries = linkage
-            .interpreter
-            .as_ref()
-            .and_then(|_| list_libraries(&path, None))
-            .unwrap_or_default();
+        let libraries =
+            linkage.interpreter.as_ref().and_then(|_| list_libraries(&path)).unwrap_or_default();
         Some(Self { path, linkage, libraries })
     }
 
@@ -71,16 +67,9 @@ impl Program {
             .map(|(_, path)| path.as_path())
     }
 
-    /// Whether it still loads a library from the same place when `LD_LIBRARY_PATH` offers another,
-    /// as it does with the `DT_RPATH` that Spack and conda set.
-    pub fn pins(&self, name: &str) -> bool {
-        let pinned = || {
-            let offer = tempfile::tempdir().ok()?;
-            std::os::unix::fs::symlink(self.library(name)?, offer.path().join(name)).ok()?;
-            let loaded = list_libraries(&self.path, Some(offer.path()))?;
-            Some(!loaded.iter().any(|(_, path)| path.starts_with(offer.path())))
-        };
-        pinned().unwrap_or(false)
+    /// The OpenMP runtime that it loads.
+    pub fn openmp_runtime(&self) -> Option<&Path> {
+        OPENMP_RUNTIMES.iter().find_map(|prefix| self.library(prefix))
     }
 
     /// Whether it is built with ThreadSanitizer, whose runtime GCC links to and Clang links in.
@@ -108,19 +97,13 @@ impl Program {
 }
 
 /// Asks our own loader, never the one that the file names: an argument may be mere data.
-fn list_libraries(program: &Path, first: Option<&Path>) -> Option<Vec<(String, PathBuf)>> {
+fn list_libraries(program: &Path) -> Option<Vec<(String, PathBuf)>> {
     static LOADER: std::sync::OnceLock<Option<String>> = std::sync::OnceLock::new();
     let loader =
         LOADER.get_or_init(|| Linkage::read(Path::new("/proc/self/exe")).ok()?.interpreter);
     let mut command = Command::new(loader.as_ref()?);
     // Unlike `--list`, this goes on past a library that is missing.
     command.arg(program).env("LD_TRACE_LOADED_OBJECTS", "1").stdin(Stdio::null());
-    if let Some(first) = first {
-        command.env(
-            "LD_LIBRARY_PATH",
-            joined(Some(first.into()), std::env::var_os("LD_LIBRARY_PATH")),
-        );
-    }
     let listing = String::from_utf8_lossy(&command.output().ok()?.stdout).into_owned();
     let parse = |line: &str| {
         let (line, _) = line.trim().rsplit_once(" (0x")?;

@@ -11,9 +11,8 @@ use super::{Arguments, libraries, mpi};
 
 /// The likeliest reason, and what to do. `programs` are those on the command line.
 pub fn explain(arguments: &Arguments, programs: &[Program], path: &Path, run: &Path) -> String {
-    let with = |prefix| programs.iter().find(|program| program.library(prefix).is_some());
     let mpi = programs.iter().find_map(|program| Some((program, mpi::examine(program)?)));
-    let openmp = with("libomp").or(with("libiomp")).or(with("libgomp"));
+    let openmp = programs.iter().find(|program| program.openmp_runtime().is_some());
     let unseen = |program: &Program, what| {
         format!(
             "{} uses {what}, but none of that was recorded; check that this input reaches it, and that nothing on the way clears LAGGARD or LD_PRELOAD",
@@ -41,8 +40,6 @@ pub fn explain(arguments: &Arguments, programs: &[Program], path: &Path, run: &P
         }
     } else if tools_are_disabled() {
         "OMP_TOOL is disabled; unset it".into()
-    } else if arguments.keep_libgomp && with("libgomp").is_some() {
-        "--keep-libgomp leaves only annotated regions to record, and the program ran none".into()
     } else if let Some(program) = openmp {
         unseen(program, "OpenMP")
     } else if arguments.io {

@@ -106,7 +106,7 @@ impl Graph {
         {
             parent.inbox.add(&stamp, EdgeKind::Undeferred);
         }
-        if is_detached {
+        if is_detached && !task.is_fulfilled {
             (task.inbox, task.is_detached, task.life) = (Default::default(), true, None);
             task.inbox.add(&stamp, EdgeKind::default());
             self.tasks.insert(id, task);
@@ -116,13 +116,12 @@ impl Graph {
     }
 
     /// Completes a detached task, if it is one of this graph's.
-    pub fn fulfil(&mut self, timeline: TimelineId, sent_ns: u64, act: &Act) {
-        let is_detached = self.tasks.get(&act.other).is_some_and(|task| task.is_detached);
-        let Some(task) = is_detached.then(|| self.tasks.remove(&act.other)).flatten() else {
-            return;
-        };
+    pub fn fulfil(&mut self, id: u64, timeline: TimelineId, thread: u32, sent_ns: u64) {
+        let Some(task) = self.tasks.get_mut(&id) else { return };
+        task.is_fulfilled = true;
+        let Some(task) = task.is_detached.then(|| self.tasks.remove(&id)).flatten() else { return };
         let Some(&ended) = task.inbox.edges.first() else { return };
-        let edge = Edge { timeline, thread: act.thread, sent_ns, ..ended };
+        let edge = Edge { timeline, thread, sent_ns, ..ended };
         let stamp = Stamp { step: task.inbox.step, path: task.inbox.path.clone(), edge };
         task.outputs.iter().for_each(|gate| gate.add(&stamp));
     }
@@ -146,6 +145,7 @@ impl Graph {
             }
             Action::Wait => self.life(id).into_iter().for_each(|it| it.waiting = Some(act.context)),
             Action::Resume => self.resume(id, timeline, act.detail, court),
+            Action::Cancel => self.is_cancelled = true,
             Action::Send => self.send(id, (act.other, act.value), court),
             Action::Receive => self.receive(id, timeline, (act.other, act.value), court),
             _ => {}

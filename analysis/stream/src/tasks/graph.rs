@@ -26,6 +26,8 @@ pub(super) struct Graph {
     pub has_lost: bool,
     /// Whether it has passed a limit, so that what looks like misuse need not be.
     pub is_over_limit: bool,
+    /// Whether tasks may have been discarded before they began.
+    pub is_cancelled: bool,
     /// Those that have been created and are not complete.
     pub tasks: FxHashMap<u64, Box<Task>>,
     pub seats: Seats,
@@ -79,8 +81,8 @@ impl Graph {
         (life.run.timeline, life.run.thread) = (timeline, seat.thread);
         if life.waiting.is_none() && (self.team.is_some() || !is_own(seat.running)) {
             if !is_own(seat.running) {
-                let mpi_ns = known.as_ref().map_or(0, |known| known.mpi_ns);
-                seat.tasks_ns += passed.time_ns.saturating_sub(mpi_ns);
+                let waited_ns = known.as_ref().map_or(0, |known| known.waited_ns);
+                seat.tasks_ns += passed.time_ns.saturating_sub(waited_ns);
             }
             life.run.effort.add(Effort::of(passed, known));
             life.run.end_ns = meter.time_ns;
@@ -304,7 +306,9 @@ impl Graph {
         timelines.sort_unstable();
         timelines.into_iter().for_each(|timeline| self.end_own_code(timeline, court));
         self.window.judge(self.row.context, self.seats.most, court);
-        self.row.unfinished_tasks = self.tasks.len() as u64;
+        let is_unfinished = |task: &Task| !self.is_cancelled || task.life.is_some();
+        self.row.unfinished_tasks =
+            self.tasks.values().filter(|it| is_unfinished(it)).count() as u64;
         self.add_to(&mut court.totals.sums);
         let tasks_ns = self.seats.seats.iter().map(|(timeline, it)| (*timeline, it.tasks_ns));
         Some(Verdict { tasks_ns: tasks_ns.collect(), ..self.window.verdict })

@@ -49,7 +49,8 @@ pub(super) struct Interval {
     pub causes: Causes,
     pub lock_ns: u64,
     pub io: Io,
-    pub mpi_ns: u64,
+    /// In MPI, or for tasks or a turn with no event to say so.
+    pub waited_ns: u64,
     /// Laggard's own: a wait for room, or the collector on this CPU.
     pub tool_ns: u64,
     pub region: Leader,
@@ -73,7 +74,7 @@ impl Interval {
         let taken_ns = activities.busy_ns(self.cpu, self.start_ns, end_ns).min(away_ns);
         self.causes.preempted_ns = self.causes.preempted_ns.saturating_sub(taken_ns);
         self.causes =
-            self.causes.without_wait(self.tool_ns + self.mpi_ns + self.lock_ns + self.io.ns);
+            self.causes.without_wait(self.tool_ns + self.waited_ns + self.lock_ns + self.io.ns);
         self.tool_ns = self.tool_ns.max(taken_ns);
     }
 }
@@ -144,9 +145,9 @@ impl Lanes {
             let node = tree.node(span.context);
             match node.kind {
                 Kind::Region => vote(&mut interval.region, (span.context, inside_ns)),
-                Kind::Io if node.is_in_mpi => interval.mpi_ns += inside_ns,
+                Kind::Io if node.is_in_mpi => interval.waited_ns += inside_ns,
                 Kind::Io => interval.io.add(span.context, &node, inside_ns),
-                Kind::Mpi => interval.mpi_ns += inside_ns,
+                kind if kind.is_idle() => interval.waited_ns += inside_ns,
                 kind if kind.is_lock_wait() => interval.lock_ns += inside_ns,
                 _ => {}
             }

@@ -7,6 +7,7 @@
 
 mod actions;
 mod dependences;
+mod events;
 mod gate;
 mod graph;
 mod judge;
@@ -29,6 +30,7 @@ pub(crate) use judge::Verdict;
 use crate::assembly::{Assembly, Slice};
 use crate::solver::Solver;
 use crate::tree::Tree;
+use events::Events;
 use graph::Graph;
 use judge::Court;
 use lanes::{Item, Lanes};
@@ -44,6 +46,7 @@ pub(crate) struct Tasks {
     pub has_news: bool,
     pub totals: Totals,
     lanes: Lanes,
+    events: Events,
     graphs: FxHashMap<Option<TeamId>, Box<Graph>>,
     /// The threads that are at a barrier, and its team.
     waiting: FxHashMap<TimelineId, TeamId>,
@@ -65,7 +68,7 @@ impl Tasks {
 
     pub fn span(&mut self, span: &Span, tree: &Tree) {
         match (tree.node(span.context).kind, span.team.filter(|_| span.thread == 0)) {
-            (Kind::Task | Kind::Taskwait, _) => {}
+            (Kind::Task, _) => {}
             (Kind::Barrier, team) => {
                 if let Some(team) = team {
                     self.lanes.push(span.timeline, span.start_ns, Item::Barrier(team));
@@ -110,10 +113,19 @@ impl Tasks {
             match item {
                 // Whoever fulfils a task need not be in its team.
                 Item::Act(act) if act.action == Action::Fulfil => {
-                    let fulfil = |graph: &mut Box<Graph>| graph.fulfil(timeline, time_ns, &act);
+                    let task = Some(act.other).filter(|&task| task != 0);
+                    let Some(task) = task.or_else(|| self.events.fulfil(act.value)) else {
+                        continue;
+                    };
+                    let fulfil =
+                        |it: &mut Box<Graph>| it.fulfil(task, timeline, act.thread, time_ns);
                     self.graphs.values_mut().for_each(fulfil);
                 }
                 Item::Act(mut act) => {
+                    if act.action == Action::Event && self.events.assign(act.value, act.task) {
+                        let graph = self.graph(act.team, solver, tree).0;
+                        graph.fulfil(act.task, timeline, act.thread, time_ns);
+                    }
                     if let Some(interval) = &mut act.interval {
                         interval.find_tool(&mut solver.activities, time_ns);
                     }

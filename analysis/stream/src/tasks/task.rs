@@ -25,7 +25,10 @@ pub(super) struct Task {
     pub ordinal: u64,
     pub is_final: bool,
     pub is_undeferred: bool,
+    /// Whether it has ended, and waits to be fulfilled.
     pub is_detached: bool,
+    /// Whether that came first.
+    pub is_fulfilled: bool,
     /// What it has received since its execution began.
     pub inbox: Gate,
     /// The dependences that its start, or its current wait, comes after.
@@ -77,7 +80,7 @@ pub(super) struct Effort {
 
 impl Effort {
     pub fn of(meter: Meter, known: Option<Box<Interval>>) -> Self {
-        let others_ns = known.as_ref().map_or(0, |known| known.mpi_ns + known.tool_ns);
+        let others_ns = known.as_ref().map_or(0, |known| known.waited_ns + known.tool_ns);
         let Meter { time_ns, exposed_ns, blame_ns } = meter;
         Self { work_ns: time_ns.saturating_sub(others_ns), exposed_ns, blame_ns, known }
     }

@@ -1,5 +1,7 @@
 //! Kernels: regions that a library begins for the program, each with the place of its launch.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use laggard_record::{Kind, Launch};
 use rustc_hash::FxHashMap;
 
@@ -40,12 +42,25 @@ pub(super) struct Launches {
     open: Vec<Open>,
     callers: Callers,
     sources: FxHashMap<[usize; 4], u32>,
+    /// The count of unloadings that those two have followed.
+    unloadings: u32,
+}
+
+impl Launches {
+    #[inline(always)]
+    fn forget_unloaded(&mut self) {
+        let unloadings = registry::UNLOADINGS.load(Relaxed);
+        if self.unloadings != unloadings {
+            *self = Self { open: std::mem::take(&mut self.open), unloadings, ..Self::default() };
+        }
+    }
 }
 
 impl ThreadRecorder {
     /// The site of the calls that led to a callback.
     #[inline(always)]
     pub fn site_of_callers(&mut self, callback: Callback) -> LaunchSite {
+        self.launches.forget_unloaded();
         LaunchSite(self.launches.callers.value(callback, registry::launch_from))
     }
 
@@ -56,6 +71,7 @@ impl ThreadRecorder {
         key: [usize; 4],
         describe: impl FnOnce() -> Launch,
     ) -> LaunchSite {
+        self.launches.forget_unloaded();
         let sources = &mut self.launches.sources;
         LaunchSite(sources.get(&key).copied().unwrap_or_else(|| {
             let _errno = crate::KeepErrno::default();

@@ -15,6 +15,8 @@ struct Held {
     lock: u64,
     context: ContextId,
     since: u64,
+    /// How often a nestable lock has been taken again.
+    retaken: u32,
 }
 
 pub(super) struct Locks {
@@ -36,6 +38,13 @@ impl ThreadRecorder {
         self.locks.requested = Some((ticks(), site));
     }
 
+    /// Takes a nestable lock again, if this thread holds it. Returns whether it does.
+    #[inline]
+    pub fn retake_lock(&mut self, lock: u64) -> bool {
+        let held = self.locks.held.iter_mut().rfind(|held| held.lock == lock);
+        held.map(|held| held.retaken += 1).is_some()
+    }
+
     /// Gets the lock last requested. `wait` is the kind of wait that this ends.
     #[inline]
     pub fn acquire_lock(&mut self, wait: Kind, lock: u64) {
@@ -52,7 +61,7 @@ impl ThreadRecorder {
             self.stack.count_drop();
         }
         let context = self.child(kind, site);
-        self.locks.held.push(Held { lock, context, since: now });
+        self.locks.held.push(Held { lock, context, since: now, retaken: 0 });
     }
 
     /// Releases a lock. Its span overlaps the thread's others, so it has no exclusive time.
@@ -60,6 +69,10 @@ impl ThreadRecorder {
     pub fn release_lock(&mut self, lock: u64) {
         let now = ticks();
         let Some(at) = self.locks.held.iter().rposition(|held| held.lock == lock) else { return };
+        if let Some(retaken) = self.locks.held[at].retaken.checked_sub(1) {
+            self.locks.held[at].retaken = retaken;
+            return;
+        }
         let Held { context, since, .. } = self.locks.held.remove(at);
         let start = since.min(now);
         let span = Wide {

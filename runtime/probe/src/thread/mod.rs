@@ -5,6 +5,7 @@ mod calls;
 mod declared;
 mod declared_teams;
 mod files;
+mod interposed;
 mod launches;
 mod locks;
 mod observer;
@@ -21,12 +22,13 @@ use laggard_record::{Action, ContextId, Kind, Thread};
 
 pub use attributes::Value;
 pub use files::name_for_file;
+pub use interposed::Started;
 pub use launches::{LaunchSite, Launcher};
 pub use observer::{Move, Observer, observe_threads};
 pub(crate) use regions::warn_not_ended;
 pub(crate) use rings::{Lease, forget_rings};
 pub use tasks::{Switch, Task};
-pub use teams::Fork;
+pub use teams::{Fork, warn_of_doacross};
 
 use crate::clock::monotonic_ns;
 use crate::contexts::{ContextCache, ContextKey};
@@ -58,6 +60,7 @@ pub struct ThreadRecorder {
     names: NameCache,
     teams: Vec<teams::Team>,
     taskloops: Vec<tasks::Taskloop>,
+    creating: Option<interposed::Creating>,
     declared: declared::Declared,
     locks: locks::Locks,
     calls: calls::Calls,
@@ -101,6 +104,7 @@ impl ThreadRecorder {
             names: NameCache::default(),
             teams: Vec::new(),
             taskloops: Vec::new(),
+            creating: None,
             declared: declared::Declared::default(),
             locks: locks::Locks::default(),
             calls: calls::Calls::default(),
@@ -291,15 +295,22 @@ impl ThreadRecorder {
         (self.thread, self.team, self.task, self.narrow_limit) = (thread, team, task, 0);
     }
 
-    /// An id for a team or task. Threads take them in blocks, so as not to contend.
+    /// An id for a team or task.
     #[inline]
     fn new_id(&mut self) -> u64 {
+        self.new_ids(1)
+    }
+
+    /// The first of `count` consecutive ones. Threads take them in blocks, so as not to contend.
+    #[inline]
+    fn new_ids(&mut self, count: u64) -> u64 {
         const BLOCK: u64 = 4096;
         static NEXT: AtomicU64 = AtomicU64::new(1);
-        self.ids.next().unwrap_or_else(|| {
-            let first = NEXT.fetch_add(BLOCK, Ordering::Relaxed);
-            self.ids = first + 1..first + BLOCK;
-            first
-        })
+        if self.ids.end - self.ids.start < count {
+            let first = NEXT.fetch_add(BLOCK.max(count), Ordering::Relaxed);
+            self.ids = first..first + BLOCK.max(count);
+        }
+        self.ids.start += count;
+        self.ids.start - count
     }
 }

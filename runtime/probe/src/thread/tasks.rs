@@ -17,6 +17,15 @@ const OPENMP: Label = Label::new(Kind::Task, 0);
 pub struct Task(pub u64);
 
 impl Task {
+    pub(super) fn new(id: u64, context: ContextId) -> Self {
+        Self(id << 16 | u64::from(context.0))
+    }
+
+    /// One of the tasks that were named together with this first one.
+    pub fn nth(self, index: u64) -> Self {
+        Self::new(self.id() + index, self.context())
+    }
+
     pub(super) fn id(self) -> u64 {
         self.0 >> 16
     }
@@ -67,7 +76,14 @@ impl ThreadRecorder {
         };
         let other = self.new_id();
         self.act(TaskAction { context, other, detail: flags, ..Action::Create.into() }, now);
-        Task(other << 16 | u64::from(context.0))
+        Task::new(other, context)
+    }
+
+    /// The task that this thread is in, within its innermost team.
+    #[inline]
+    pub fn running_task(&self) -> Task {
+        let (depth, id) = self.openmp_task(0);
+        Task::new(id, self.stack.frame(depth).context())
     }
 
     /// Gives a new task a dependence; or, with task 0, the wait that has just begun.
@@ -90,7 +106,7 @@ impl ThreadRecorder {
             Switch::Suspended if from.id() == running && to.id() == self.openmp_task(1).1 => {
                 Action::Switch
             }
-            Switch::Suspended => return self.start_task(running, to, now),
+            Switch::Suspended => return self.switch_to(running, to, now),
         };
         if from.id() == 0 || self.end_overflow() {
             return;
@@ -103,7 +119,7 @@ impl ThreadRecorder {
     }
 
     #[inline]
-    fn start_task(&mut self, running: u64, task: Task, now: u64) {
+    pub(super) fn switch_to(&mut self, running: u64, task: Task, now: u64) {
         if task.id() != 0 && self.push_task(OPENMP, task, now) {
             let (context, other) = (task.context(), task.id());
             self.tell(TaskAction { task: running, context, other, ..Action::Switch.into() }, now);
@@ -226,7 +242,7 @@ impl ThreadRecorder {
 
     /// Records an action of whichever task runs.
     #[inline]
-    fn act(&mut self, action: TaskAction, now: u64) {
+    pub(super) fn act(&mut self, action: TaskAction, now: u64) {
         let task = self.openmp_task(0).1;
         if task == 0
             && let Some(enter) = self.enter_graph(now)

@@ -1,5 +1,7 @@
 //! Forks, barriers and joins.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use laggard_record::{Action, ContextId, Kind};
 
 use super::ThreadRecorder;
@@ -42,6 +44,8 @@ pub(super) struct Team {
     stretch_start: u64,
     /// The site of the last worksharing construct in this stretch, or 0.
     workshare_site: u64,
+    /// When the thread began to wait for its next barrier, if that was before it got there.
+    waiting_since: Option<u64>,
     /// Whether this stretch holds waiting that cannot be told from work.
     is_opaque: bool,
     /// Whether this thread forked the team, and from no known site.
@@ -54,6 +58,17 @@ pub(super) struct Team {
     is_in_graph: bool,
     /// The thread number, team and task to go back to.
     outer: (u32, u64, u64),
+}
+
+/// Says, once, why [`obscure_stretch`](ThreadRecorder::obscure_stretch) was called.
+pub fn warn_of_doacross() {
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    if !HAS_WARNED.load(Relaxed) {
+        HAS_WARNED.store(true, Relaxed);
+        crate::registry::warn("doacross", || {
+            "the OpenMP runtime does not report waits in doacross loops (`ordered depend`), so lateness is unknown at the barrier after each".into()
+        });
+    }
 }
 
 impl ThreadRecorder {
@@ -112,6 +127,7 @@ impl ThreadRecorder {
             barriers: 0,
             stretch_start: now,
             workshare_site: 0,
+            waiting_since: None,
             is_opaque: false,
             lacks_site,
             skips_join: false,
@@ -179,10 +195,32 @@ impl ThreadRecorder {
         }
     }
 
+    /// The size of this thread's innermost team.
+    #[inline]
+    pub fn team_size(&self) -> Option<u32> {
+        self.teams.last().map(|team| team.shape.size)
+    }
+
+    /// Whether it has arrived at a barrier, and not left.
+    #[inline]
+    pub fn is_at_barrier(&self) -> bool {
+        self.stack.top().label().kind() == Kind::Barrier
+    }
+
+    /// Notes that it has waited for its team since `since`, in ticks, and goes to a barrier next.
+    pub fn backdate_next_arrival(&mut self, since: u64) {
+        // Tasks that it ran meanwhile are in this stretch already.
+        let has_worked = self.stack.frame(self.stack.depth() + 1).start() > since;
+        if let Some(team) = self.teams.last_mut().filter(|_| !has_worked) {
+            team.waiting_since = Some(since);
+        }
+    }
+
     /// Arrives at a barrier. With no site, it is taken to belong to the parallel construct.
     #[inline]
     pub fn arrive(&mut self, site: u64) {
-        let now = ticks();
+        let now =
+            self.teams.last_mut().and_then(|team| team.waiting_since.take()).unwrap_or_else(ticks);
         self.end_open_workshare(now);
         let context = self.child(Kind::Barrier, site);
         let fits = self.push_frame(Label::new(Kind::Barrier, 0), context, 0, now);

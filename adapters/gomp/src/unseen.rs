@@ -1,0 +1,67 @@
+//! Finds the modules whose OpenMP is out of sight, so that the report does not say that there was none.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use laggard_probe::registry;
+
+use crate::binding::{PREFIXES, reports_by_itself, word_of};
+use crate::entry::is_wrapper;
+use crate::functions::Role;
+use crate::image::Image;
+
+/// A warning for each such module that is loaded now.
+pub fn unseen() -> Vec<String> {
+    let mut warnings = Vec::new();
+    registry::inspect_modules(|all| {
+        // SAFETY: none is unloaded while this closure runs.
+        let images: Vec<Image> = all.iter().map(|info| unsafe { Image::new(info) }).collect();
+        for image in &images {
+            let name = match image.is_executable() {
+                true => "the program".into(),
+                false => image.path.to_string_lossy(),
+            };
+            if has_libgomp_inside(image) {
+                warnings.push(format!(
+                    "OpenMP in {name} was not recorded, because libgomp is linked into it statically; link it with the shared libgomp"
+                ));
+            } else if calls_libgomp_directly(image, &images) {
+                warnings.push(format!(
+                    "OpenMP in {name} was not recorded, because Laggard was not told of its loading, or could not redirect its calls; preload it, or link the program with it"
+                ));
+            }
+        }
+    });
+    warnings
+}
+
+fn calls_libgomp_directly(image: &Image, all: &[Image]) -> bool {
+    let constructs = image.imports(&PREFIXES[..1]);
+    let mut wrapped =
+        constructs.filter(|import| import.name.to_str().ok().and_then(Role::of).is_some());
+    wrapped.any(|import| {
+        // SAFETY: the module is loaded.
+        let target = unsafe { word_of(&import) }.load(Relaxed);
+        // A word that still points into its own module has never been called through.
+        let holder = all.iter().find(|it| it.contains(target)).filter(|_| !image.contains(target));
+        !is_wrapper(target)
+            && holder.is_some_and(|it| !reports_by_itself(it) && !it.is_executable())
+    })
+}
+
+/// Such a module may be stripped, but still has the names of libgomp's variables.
+fn has_libgomp_inside(image: &Image) -> bool {
+    let is_runtime = memchr::memmem::find(image.file_name(), b"gomp").is_some();
+    // Few but libgomp call this, and it spares searching every library's constants.
+    let binds_threads = || image.imports(&[b"pthread_attr_setaffinity_np"]).next().is_some();
+    if is_runtime || (image.is_dynamic() && !binds_threads()) {
+        return false;
+    }
+    // In two parts, or Laggard would find it in itself.
+    let variable = ["GOMP_SPIN", std::hint::black_box("COUNT")].concat();
+    let is_constant = |flags| flags & (libc::PF_R | libc::PF_W) == libc::PF_R;
+    image.segments(libc::PT_LOAD).filter(|(_, flags)| is_constant(*flags)).any(|(range, _)| {
+        // SAFETY: the segment is mapped and readable, and nothing writes it.
+        let bytes = unsafe { std::slice::from_raw_parts(range.start as *const u8, range.len()) };
+        memchr::memmem::find(bytes, variable.as_bytes()).is_some()
+    })
+}
