@@ -32,23 +32,28 @@ def builds(tmp_path_factory):
 
 @pytest.fixture
 def laggard(request, tmp_path, builds):
-    """With GCC, and whichever libomp the system has."""
+    """With GCC."""
     return Laggard(Path(request.config.getoption("--prefix")), tmp_path, builds)
+
+
+def unpacked_libomp(request, version):
+    directory = Path(request.config.getoption("--libomps")) / version
+    require((directory / "libomp.so.5").exists(), f"libomp {version}")
+    return directory
 
 
 @pytest.fixture(params=["14", "19"])
 def libomp(request):
-    directory = Path(request.config.getoption("--libomps")) / request.param
-    require((directory / "libomp.so.5").exists(), f"libomp {request.param}")
-    return directory
+    return unpacked_libomp(request, request.param)
 
 
-@pytest.fixture(params=["gcc", "clang"])
-def openmp(request, laggard, libomp):
-    """With each compiler, on each libomp."""
-    require(shutil.which(request.param), request.param)
-    laggard.compiler = request.param
-    laggard.environment["LD_LIBRARY_PATH"] = str(libomp)
+@pytest.fixture(params=["gcc", "clang-libomp14", "clang-libomp19"])
+def openmp(request, laggard):
+    """With GCC on libgomp, and with Clang on each libomp."""
+    laggard.compiler, _, version = request.param.partition("-libomp")
+    require(shutil.which(laggard.compiler), laggard.compiler)
+    if version:
+        laggard.environment["LD_LIBRARY_PATH"] = str(unpacked_libomp(request, version))
     return laggard
 
 

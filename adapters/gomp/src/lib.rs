@@ -1,19 +1,17 @@
 //! The adapter for GCC's OpenMP runtime, libgomp, which has no tools interface.
 //!
-//! A module calls libgomp through words that the loader fills in. [`attach`] points the words of
-//! the interesting calls at wrappers, each of which tells the probe and then calls what the word
-//! held. Exporting the same names would be simpler, but:
+//! [`attach`] redirects a module's interesting calls to wrappers, each of which tells the probe and
+//! then passes the call on. Exporting libgomp's names would be simpler, but:
 //!
-//! - A process may hold several libgomps, and only the word says which one a module has.
+//! - A process may hold several libgomps, and an export cannot tell which one its caller was bound to.
 //! - It would depend on the order of linking, and let a linker drop libgomp as not needed.
 //! - It would be in the way while recording is off, and on runtimes that report through OMPT.
 //!
-//! `binding` does the pointing, `functions` lists the calls, and `entry` is the way into a wrapper.
+//! `binding` does the redirecting, `functions` lists the calls, and `entry` is the way into a wrapper.
 
 mod binding;
 mod entry;
 mod functions;
-mod image;
 mod locks;
 mod taskloops;
 mod tasks;

@@ -73,6 +73,6 @@ pub(crate) fn test(call: &mut Call, exclusion: Exclusion) -> usize {
 pub(crate) fn next_ordered(call: &mut Call) -> usize {
     let called = ticks();
     let result = call.forward();
-    record(|thread| thread.note_wait(Kind::OrderedWait, thread.workshare_site(), called));
+    record(|thread| thread.pass_turn(called));
     result
 }

@@ -1,21 +1,16 @@
 //! Finds the modules whose OpenMP is out of sight, so that the report does not say that there was none.
 
-use std::sync::atomic::Ordering::Relaxed;
+use laggard_loader::{Image, inspect_images};
 
-use laggard_probe::registry;
-
-use crate::binding::{PREFIXES, reports_by_itself, word_of};
+use crate::binding::reports_by_itself;
 use crate::entry::is_wrapper;
 use crate::functions::Role;
-use crate::image::Image;
 
 /// A warning for each such module that is loaded now.
 pub fn unseen() -> Vec<String> {
     let mut warnings = Vec::new();
-    registry::inspect_modules(|all| {
-        // SAFETY: none is unloaded while this closure runs.
-        let images: Vec<Image> = all.iter().map(|info| unsafe { Image::new(info) }).collect();
-        for image in &images {
+    inspect_images(|images| {
+        for image in images {
             let name = match image.is_executable() {
                 true => "the program".into(),
                 false => image.path.to_string_lossy(),
@@ -24,7 +19,7 @@ pub fn unseen() -> Vec<String> {
                 warnings.push(format!(
                     "OpenMP in {name} was not recorded, because libgomp is linked into it statically; link it with the shared libgomp"
                 ));
-            } else if calls_libgomp_directly(image, &images) {
+            } else if calls_libgomp_directly(image, images) {
                 warnings.push(format!(
                     "OpenMP in {name} was not recorded, because Laggard was not told of its loading, or could not redirect its calls; preload it, or link the program with it"
                 ));
@@ -35,12 +30,11 @@ pub fn unseen() -> Vec<String> {
 }
 
 fn calls_libgomp_directly(image: &Image, all: &[Image]) -> bool {
-    let constructs = image.imports(&PREFIXES[..1]);
+    let constructs = image.imports(&["GOMP_"]);
     let mut wrapped =
         constructs.filter(|import| import.name.to_str().ok().and_then(Role::of).is_some());
     wrapped.any(|import| {
-        // SAFETY: the module is loaded.
-        let target = unsafe { word_of(&import) }.load(Relaxed);
+        let target = import.held();
         // A word that still points into its own module has never been called through.
         let holder = all.iter().find(|it| it.contains(target)).filter(|_| !image.contains(target));
         !is_wrapper(target)
@@ -52,7 +46,7 @@ fn calls_libgomp_directly(image: &Image, all: &[Image]) -> bool {
 fn has_libgomp_inside(image: &Image) -> bool {
     let is_runtime = memchr::memmem::find(image.file_name(), b"gomp").is_some();
     // Few but libgomp call this, and it spares searching every library's constants.
-    let binds_threads = || image.imports(&[b"pthread_attr_setaffinity_np"]).next().is_some();
+    let binds_threads = || image.imports(&["pthread_attr_setaffinity_np"]).next().is_some();
     if is_runtime || (image.is_dynamic() && !binds_threads()) {
         return false;
     }

@@ -12,7 +12,8 @@ pub const HERE: Word = libc::AT_FDCWD as Word;
 // SAFETY: these are the definitions in `bindings/c`.
 unsafe extern "C" {
     pub safe fn laggard_io1_start();
-    pub safe fn laggard_io1_leave();
+    pub safe fn laggard_io1_leave() -> bool;
+    pub safe fn laggard_io1_stay();
     pub safe fn laggard_io1_begin(
         descriptor: c_int,
         interface: Interface,

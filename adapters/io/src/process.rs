@@ -4,9 +4,9 @@
 use std::ffi::{CStr, c_char};
 
 use crate::next::{Next, Word, next, wrap};
-use crate::probe::{laggard_io1_leave, laggard_io1_share};
+use crate::probe::{laggard_io1_leave, laggard_io1_share, laggard_io1_stay};
 
-/// Many callers try one path after another, and a process whose `exec` fails is recorded no further.
+/// Many callers try one path after another, and closing the run for each would be slow.
 /// `errno` is about to be set or lost anyway.
 fn may_run(program: *const c_char) -> bool {
     // SAFETY: the kernel checks the pointer.
@@ -83,17 +83,26 @@ macro_rules! jump {
     )*};
 }
 
-jump!(before_exec: execl execle execv execve);
-jump!(before_search: execlp execvp execvpe);
+jump!(before_exec: execl execle);
+jump!(before_search: execlp);
 jump!(before_sharing: vfork __vfork clone __clone);
 
-fn leaves(call: impl FnOnce() -> Word) -> Word {
-    laggard_io1_leave();
-    call()
+/// Makes a call that returns only if it fails.
+fn leaves(is_likely: bool, call: impl FnOnce() -> Word) -> Word {
+    let has_left = is_likely && laggard_io1_leave();
+    let result = call();
+    if has_left {
+        laggard_io1_stay();
+    }
+    result
 }
 
 wrap! {
-    [_exit _Exit](status) |call| leaves(call);
-    [fexecve](fd, arguments, environment) |call| leaves(call);
-    [execveat](at, path, arguments, environment, flags) |call| leaves(call);
+    [_exit _Exit](status) |call| leaves(true, call);
+    [execv](path, arguments) |call| leaves(may_run(path as _), call);
+    [execve](path, arguments, environment) |call| leaves(may_run(path as _), call);
+    [execvp](name, arguments) |call| leaves(may_be_found(name as _), call);
+    [execvpe](name, arguments, environment) |call| leaves(may_be_found(name as _), call);
+    [fexecve](fd, arguments, environment) |call| leaves(true, call);
+    [execveat](at, path, arguments, environment, flags) |call| leaves(true, call);
 }

@@ -5,18 +5,26 @@
 
 mod abi;
 mod callbacks;
+mod others;
 mod site;
 mod tasks;
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_char, c_int, c_uint, c_void};
 
 pub use abi::StartToolResult;
 use abi::{Data, GetTaskInfo, Lookup, SetCallback};
 use laggard_probe::{contain, registry};
 pub use site::is_in_runtime;
 
-/// What `ompt_start_tool` returns to accept the runtime's offer.
-pub fn tool() -> *mut StartToolResult {
+/// What `ompt_start_tool` returns: Laggard's acceptance, unless the user has another tool.
+///
+/// # Safety
+/// The arguments are those of `ompt_start_tool`.
+pub unsafe fn tool(version: c_uint, runtime: *const c_char) -> *mut StartToolResult {
+    // SAFETY: the caller's promise.
+    if let Some(other) = unsafe { others::give_way(version, runtime) } {
+        return other;
+    }
     // The runtime keeps the pointer and may write to `tool_data`.
     Box::into_raw(Box::new(StartToolResult { initialize, finalize, tool_data: Data { value: 0 } }))
 }

@@ -36,12 +36,16 @@ pub extern "C" fn laggard_io1_start() {
     }
 }
 
-/// Closes this process's files before `_exit` or `exec`.
+/// Closes this process's files before `_exit` or `exec`, and returns whether it did.
 #[unsafe(no_mangle)]
-pub extern "C" fn laggard_io1_leave() {
-    if is_enabled() && laggard_files::may_finish() {
-        contain(laggard_collector::finish);
-    }
+pub extern "C" fn laggard_io1_leave() -> bool {
+    is_enabled() && laggard_files::may_finish() && contain(laggard_collector::finish).is_some()
+}
+
+/// Undoes that, since `exec` has failed.
+#[unsafe(no_mangle)]
+pub extern "C" fn laggard_io1_stay() {
+    contain(laggard_collector::resume_after_exec);
 }
 
 /// Begins a call on a descriptor.

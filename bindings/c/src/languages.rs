@@ -10,6 +10,12 @@ pub extern "C" fn laggard_binding1_finish() {
     laggard_probe::contain(laggard_collector::finish);
 }
 
+/// For a worker of a Python pool, which its parent ends with `SIGTERM` as a matter of course.
+#[unsafe(no_mangle)]
+pub extern "C" fn laggard_binding1_expect_sigterm() {
+    laggard_probe::contain(laggard_collector::keep_all_at_sigterm);
+}
+
 /// Keeps this copy of the library from starting. See `static/forward.c`.
 #[unsafe(no_mangle)]
 pub extern "C" fn laggard_binding1_yield() {

@@ -19,6 +19,7 @@ mod life;
 mod long_runs;
 mod policy;
 mod tool;
+mod watched;
 
 // Its entry points are exported as they are.
 use laggard_kernels as _;

@@ -5,10 +5,13 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use laggard_collector::{is_exploring, loader, silence};
+use laggard_loader::{Module, for_each_new_module};
 use laggard_ompt::StartToolResult;
 use laggard_probe::{
     KeepErrno, PrivateHeap, Undisturbed, contain, is_enabled, registry, with_thread,
 };
+
+use crate::watched;
 
 #[global_allocator]
 static HEAP: PrivateHeap = PrivateHeap;
@@ -39,10 +42,14 @@ fn follow_loader() {
     }
     contain(|| {
         registry::forget_unloaded();
-        if RECORDS_OPENMP.load(Relaxed) {
-            // SAFETY: constructors run one at a time, under the loader's lock or before `main`.
-            unsafe { laggard_gomp::attach() };
-        }
+        let attach = |module: &Module| {
+            watched::attach(module);
+            if RECORDS_OPENMP.load(Relaxed) {
+                laggard_gomp::attach(module);
+            }
+        };
+        // SAFETY: constructors run one at a time, under the loader's lock or before `main`.
+        unsafe { for_each_new_module(attach) };
     });
 }
 
@@ -95,13 +102,17 @@ static ON_LOAD: extern "C" fn() = on_load;
 static ON_EXIT: extern "C" fn() = on_exit;
 
 /// Called by an OpenMP runtime as it starts, which may be before our constructor has run.
+///
+/// # Safety
+/// The arguments are as OpenMP says.
 #[unsafe(no_mangle)]
-pub extern "C" fn ompt_start_tool(
-    _version: c_uint,
-    _runtime: *const c_char,
+pub unsafe extern "C" fn ompt_start_tool(
+    version: c_uint,
+    runtime: *const c_char,
 ) -> *mut StartToolResult {
     if !start() || is_exploring() {
         return std::ptr::null_mut();
     }
-    contain(laggard_ompt::tool).unwrap_or_default()
+    // SAFETY: the caller's promise.
+    contain(|| unsafe { laggard_ompt::tool(version, runtime) }).unwrap_or_default()
 }

@@ -82,6 +82,10 @@ class Library:
         data = self.encode(text)
         self._c.laggard_call1_warn(data, ctypes.c_size_t(len(data)))
 
+    def expect_sigterm(self) -> None:
+        """Has `SIGTERM` write everything first. Python's `signal` module does not see that."""
+        getattr(self._c, "laggard_binding1_expect_sigterm", lambda: None)()
+
     def finish(self) -> None:
         """Closes the process's files, as `exit` would."""
         getattr(self._c, "laggard_binding1_finish", self.flush)()
@@ -152,10 +156,11 @@ def _wrap_mpi(library: Library, wrappers: str) -> None:
 
 
 def _finish_with_worker(library: Library) -> None:
-    """A forked worker of `multiprocessing` leaves by `os._exit`, which closes no files."""
+    """A forked worker of `multiprocessing` leaves by `os._exit`, or is sent `SIGTERM`."""
     if util := sys.modules.get("multiprocessing.util"):
 
         def finish_last(library: Library) -> None:
+            library.expect_sigterm()
             util.Finalize(None, library.finish, exitpriority=-sys.maxsize)
 
         # A worker forgets all finalizers as it starts, and then calls what is registered here.

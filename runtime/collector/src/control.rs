@@ -4,14 +4,17 @@
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::SeqCst};
-use std::thread::Thread;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use laggard_memory::Sampler;
+use laggard_perf::Refusal;
 use laggard_probe::{Lock, monotonic_ns};
+use laggard_sensors::Switches;
 
 use crate::bell::Bell;
+use crate::session::Beginning;
+use crate::worker::Work;
 
 /// What is left of any patience, in case the collector only seems stuck since the process was stopped.
 const LEAST_PATIENCE: Duration = Duration::from_secs(1);
@@ -37,7 +40,20 @@ pub(crate) struct Control {
     pub messages: Lock<Vec<String>>,
     /// Rung after any change below, or a new message.
     pub bell: Bell,
-    pub collector: OnceLock<Thread>,
+    /// Whether the collector has a thread. See `crew`.
+    pub state: AtomicU8,
+    pub has_keeper: AtomicBool,
+    /// How often the threads have been told to end for a pause.
+    pub pauses: AtomicU64,
+    /// The collector's work, while no thread has it.
+    pub work: Lock<Option<Work>>,
+    /// Whether the run shows that this process exists.
+    pub has_claimed: AtomicBool,
+    pub has_opened_perf: AtomicBool,
+    /// The process's first perf event, until the collector takes it.
+    pub first_event: Lock<Option<Result<Switches, Refusal>>>,
+    /// Whether this process speaks for the job.
+    pub is_first: bool,
     /// When the collector last began a pass.
     seen_ns: AtomicU64,
     flushes_asked: AtomicU64,
@@ -56,8 +72,9 @@ pub(crate) struct Control {
 
 impl Control {
     /// Makes this process's, for good.
-    pub fn install(patience: Duration) -> &'static Self {
-        let control = Self { pid: std::process::id(), patience, ..Self::default() };
+    pub fn install(patience: Duration, beginning: Beginning) -> &'static Self {
+        let (is_first, work) = (beginning.is_first, Lock::new(Some(Work::New(beginning))));
+        let control = Self { pid: std::process::id(), patience, is_first, work, ..Self::default() };
         let control = Box::leak(Box::new(control));
         control.note_pass();
         CONTROL.store(control, SeqCst);
@@ -82,7 +99,7 @@ impl Control {
     }
 
     pub fn wake_collector(&self) {
-        self.collector.get().inspect(|thread| thread.unpark());
+        laggard_probe::wake_collector();
     }
 
     pub fn note_pass(&self) {
@@ -100,6 +117,9 @@ impl Control {
 
     /// Only the first flush in a stall waits: a program may flush in every iteration.
     pub fn flush(&self) {
+        if !crate::crew::has_collector(self) {
+            return;
+        }
         let ticket = self.flushes_asked.fetch_add(1, SeqCst) + 1;
         self.wake_collector();
         let is_done = || self.flushes_done.load(SeqCst) >= ticket || self.closed.get().is_some();

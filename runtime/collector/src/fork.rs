@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use laggard_probe::registry::ForkGuard;
-use laggard_probe::{Aside, Locked, contain};
+use laggard_probe::{Aside, Locked, Undisturbed, contain};
 
 use crate::control::Control;
 use crate::session::{Beginning, IDLE, begin};
@@ -24,6 +24,7 @@ struct Forking(Cell<Option<Held>>);
 // SAFETY: only the thread that has locked `IDLE` uses it, and takes back what it put there.
 unsafe impl Sync for Forking {}
 
+static IS_PYTHON: AtomicBool = AtomicBool::new(false);
 static FORKING: Forking = Forking(Cell::new(None));
 
 pub(crate) fn watch() {
@@ -31,11 +32,20 @@ pub(crate) fn watch() {
     if IS_WATCHING.swap(true, Relaxed) {
         return;
     }
+    IS_PYTHON.store(crate::loader::symbol(c"PyOS_AfterFork_Parent").is_some(), Relaxed);
     // SAFETY: the handlers are sound to call at any time, and the library is never unloaded.
     unsafe { libc::pthread_atfork(Some(before), Some(after_in_parent), Some(after_in_child)) };
 }
 
 extern "C" fn before() {
+    // From 3.12 on, Python counts its threads after a fork, and warns if there are several.
+    if IS_PYTHON.load(Relaxed) && !Undisturbed::is_held() {
+        contain(crate::crew::pause);
+    }
+    hold();
+}
+
+fn hold() {
     let (policies, files, idle) = (laggard_policy::hold(), laggard_files::hold(), IDLE.lock());
     FORKING.0.set(Some(Held {
         aside: Aside::default(),
@@ -66,4 +76,11 @@ extern "C" fn after_in_child() {
         laggard_files::reset_in_child();
     });
     drop((idle, files, policies));
+}
+
+/// Does what a forked child does, in a process that has closed its run and has one thread.
+pub(crate) fn start_afresh() {
+    laggard_probe::enable_again();
+    hold();
+    after_in_child();
 }

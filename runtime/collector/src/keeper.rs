@@ -1,4 +1,4 @@
-//! The keeper: a thread that starts the collector, speaks for it, and sees the process off.
+//! The keeper: a thread that speaks for the collector, and sees the process off.
 //!
 //! The collector has descriptors of its own, and may be stuck on a file system for ever. The keeper
 //! shares the application's, opens none, and always ends its waits. It also does the work of exit,
@@ -13,33 +13,37 @@ use laggard_probe::contain;
 use crate::control::Control;
 use crate::membership::announce;
 use crate::say::say;
-use crate::session::{Beginning, Config};
-use crate::{helper, job, sigterm, threads, worker};
+use crate::session::Config;
+use crate::{crew, helper, job, sigterm, threads, worker};
 
 /// How often it looks whether the application has any thread left.
 const WATCH_INTERVAL: Duration = Duration::from_millis(900);
 
-/// The thread's whole life.
-pub(crate) fn run(config: &'static Config, beginning: Beginning, control: &'static Control) {
-    let is_first = beginning.is_first;
-    let is_abandoned = contain(|| {
-        let collect = move || worker::run(config, beginning, control);
-        if let Err(error) = threads::spawn("laggard", collect) {
-            laggard_probe::disable();
-            say(&format!("cannot start the collector thread: {error}. Nothing is recorded"));
-            let _ = control.closed.set(None);
-            control.bell.ring();
+/// The thread's whole life, which the pause after the first `pauses` ends.
+pub(crate) fn run(config: &'static Config, control: &'static Control, pauses: u64) {
+    match await_end(control, pauses) {
+        End::Pause => {}
+        End::Exit => see_off(config, control),
+        End::LastThread => {
+            see_off(config, control);
+            // SAFETY: no thread of the application is left, and libc would do the same for the last.
+            unsafe { libc::exit(0) };
         }
-        let is_abandoned = await_end(control);
-        close(config, is_first, control);
-        is_abandoned
-    });
+    }
+}
+
+/// Closes the run. With no keeper, the exiting thread does this.
+pub(crate) fn see_off(config: &'static Config, control: &'static Control) {
+    contain(|| close(config, control));
     control.set(&control.is_done);
     sigterm::die_if_due(control);
-    if is_abandoned == Some(true) {
-        // SAFETY: no thread of the application is left, and libc would do the same for the last.
-        unsafe { libc::exit(0) };
-    }
+}
+
+enum End {
+    Pause,
+    Exit,
+    /// The application's last thread has left without `exit`.
+    LastThread,
 }
 
 /// Prints the collector's messages until `is_done`, and returns false if `patience` runs out first.
@@ -52,22 +56,26 @@ fn relay(control: &Control, patience: Duration, is_done: impl Fn() -> bool) -> b
     })
 }
 
-/// Returns as the process ends, and whether that is because its last thread has left without `exit`.
-fn await_end(control: &Control) -> bool {
+fn await_end(control: &Control, pauses: u64) -> End {
+    let is_paused = || control.pauses.load(SeqCst) != pauses;
     let is_ending = || control.is_exiting.load(SeqCst) || control.is_terminated.load(SeqCst);
-    while !relay(control, WATCH_INTERVAL, is_ending) {
+    while !relay(control, WATCH_INTERVAL, || is_paused() || is_ending()) {
         if threads::are_alone() {
-            return true;
+            return End::LastThread;
         }
     }
-    false
+    if is_paused() { End::Pause } else { End::Exit }
 }
 
-fn close(config: &Config, is_first: bool, control: &Control) {
+fn close(config: &'static Config, control: &Control) {
+    let is_first = control.is_first;
     laggard_probe::disable();
     control.inbox.take_last_readings();
     let patience = control.patience();
     control.set(&control.must_close);
+    if crew::take_collectors_place(control) {
+        worker::collect(config, control);
+    }
     let is_closed = relay(control, patience, || control.closed.get().is_some());
     if !is_closed && is_first {
         say(&explain_stall(&config.directory));

@@ -56,6 +56,14 @@ pub(crate) fn place() -> &'static Place {
     PLACE.get_or_init(|| open_mpi().or_else(hydra).or_else(slurm).unwrap_or_else(unknown))
 }
 
+/// How many of the launch's ranks share this host, as far as the launcher says.
+pub(crate) fn ranks_on_this_host() -> u32 {
+    // Slurm's is a list such as `4(x2),3`, most first.
+    let slurm = || text("SLURM_STEP_TASKS_PER_NODE")?.split(['(', ',']).next()?.parse().ok();
+    let stated = number("OMPI_COMM_WORLD_LOCAL_SIZE").or(number("MPI_LOCALNRANKS"));
+    stated.or_else(slurm).unwrap_or(1).max(1)
+}
+
 fn text(variable: &str) -> Option<String> {
     std::env::var(variable).ok()
 }

@@ -39,18 +39,26 @@ pub(crate) struct Output {
     warnings_written: usize,
     /// The first, as it was told.
     write_error: Option<String>,
+    /// The CPU time of the thread that collects, when it was last added to the process's row.
+    counted_cpu_ns: u64,
 }
 
 impl Output {
     /// Claims the directory and writes what is known already, so that even an early kill leaves a
     /// run that opens. A full disk is no failure: there may be room later.
-    pub fn create(config: &'static Config, beginning: &Beginning) -> io::Result<Self> {
+    /// `on_claim` is called once the run shows that the process exists.
+    pub fn create(
+        config: &'static Config,
+        beginning: &Beginning,
+        on_claim: impl FnOnce(),
+    ) -> io::Result<Self> {
         let Config { settings, job, rank, .. } = config;
         let watcher = Watcher::new(settings.evidence);
         let energy = crate::energy::Energy::open(settings.powercap.as_deref());
         let mut process = identity::process(config, beginning);
         process.no_energy = energy.as_ref().err().cloned();
         let (home, warning) = Home::claim(config, beginning, &process.host)?;
+        on_claim();
         let writer =
             ProcessWriter::new(home.directory.clone(), job.clone(), home.name.clone(), *rank);
         let trace_limit = if settings.mode == Some(Mode::Trace) { settings.trace_limit } else { 0 };
@@ -73,6 +81,7 @@ impl Output {
             warnings: settings.warnings.clone(),
             warnings_written: 0,
             write_error: None,
+            counted_cpu_ns: system::thread_cpu_ns(),
         };
         output.pipeline.watcher = watcher;
         output.pipeline.memory = settings.memory.then(|| Box::new(crate::memory::Memory::new()));
@@ -120,6 +129,17 @@ impl Output {
                 self.voice.remark(&warning);
                 self.warnings.push(warning);
             }
+        }
+    }
+
+    /// Call on the thread that carries on after a pause.
+    pub fn resume(&mut self) {
+        /// An energy counter may wrap round in a few minutes.
+        const LONGEST_UNREAD_NS: u64 = 60_000_000_000;
+        self.counted_cpu_ns = system::thread_cpu_ns();
+        let paused_ns = monotonic_ns() - self.process.start_ns - self.process.duration_ns;
+        if self.pipeline.energy.is_some() && paused_ns > LONGEST_UNREAD_NS {
+            self.warn(["a process did not read the energy for over a minute after it forked, so its figures may be too low".into()]);
         }
     }
 
@@ -207,7 +227,8 @@ impl Output {
         self.process.records = self.pipeline.records();
         self.process.dropped = dropped;
         self.process.unwritten += trace.unwritten;
-        self.process.collector_ns = system::thread_cpu_ns();
+        let before_ns = std::mem::replace(&mut self.counted_cpu_ns, system::thread_cpu_ns());
+        self.process.collector_ns += self.counted_cpu_ns - before_ns;
         let has_run_out = self.process.signal.is_none() && laggard_probe::failure().is_none();
         self.process.complete = close && is_whole && has_run_out;
         self.note_error(summaries.err().or(trace.error).or(machine.err()));
@@ -287,7 +308,7 @@ fn with_full_path(module: Module) -> Module {
     let own = ["/proc/self/exe", "/proc/thread-self/exe"].into_iter();
     let executable = || own.clone().find(|link| fs::read_link(link).is_ok()).unwrap_or_default();
     let path = if module.path.is_empty() { executable() } else { &module.path };
-    match fs::canonicalize(path).or_else(|_| fs::read_link(path)) {
+    match system::real_path(path).or_else(|_| fs::read_link(path)) {
         Ok(path) => Module { path: path.to_string_lossy().into_owned(), ..module },
         Err(_) => module,
     }

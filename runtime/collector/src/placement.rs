@@ -17,9 +17,7 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
-    /// Undoes any pinning that the calling thread inherited.
     pub fn new(allowed: Option<Affinity>) -> Self {
-        allowed.inspect(Affinity::apply_to_this_thread);
         Self { allowed, current: allowed, dropped: 0, hands_off: 0 }
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, SystemTime};
 
 use laggard_probe::{Clock, KeepErrno, Lock, Options, Undisturbed};
@@ -13,7 +13,7 @@ use crate::memory::is_parallel_program;
 use crate::say::say;
 use crate::settings::Settings;
 use crate::system::{self, Affinity};
-use crate::{fork, forward, helper, job, keeper, sigterm, silence, threads, tools};
+use crate::{crew, fork, forward, helper, job, keeper, sigterm, silence, threads, tools};
 
 /// What is settled at start-up, and shared with forked children.
 pub(crate) struct Config {
@@ -45,6 +45,8 @@ static CONFIG: OnceLock<Option<Config>> = OnceLock::new();
 static LAUNCHER: OnceLock<(Membership, Settings, u32)> = OnceLock::new();
 /// Set from the start of measurement until the first record.
 pub(crate) static IDLE: Lock<Option<Beginning>> = Lock::new(None);
+
+static KEEPS_ALL_AT_SIGTERM: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn config() -> Option<&'static Config> {
     CONFIG.get()?.as_ref()
@@ -106,6 +108,8 @@ fn configure() -> Option<Config> {
     let sources = laggard_sensors::clock_sources();
     let counter = settings.allow_counter && laggard_probe::counter_is_usable(sources.as_deref());
     crate::machine::start(&settings);
+    let ranks_here = crate::launcher::ranks_on_this_host() as usize;
+    laggard_perf::share_locked_memory(ranks_here, system::online_cpus() / ranks_here);
     // Held until it is set, since another thread may record as soon as it is enabled.
     let mut idle = IDLE.lock();
     laggard_probe::enable(Options {
@@ -130,7 +134,8 @@ fn configure() -> Option<Config> {
 fn on_new_thread() {
     let Some(config) = CONFIG.wait() else { return };
     crate::machine::watch_exit();
-    start_collector(config);
+    take_control(config);
+    crew::start();
     laggard_files::note_collector();
     if let Some(control) = Control::get().filter(|_| config.settings.memory) {
         let sampler = laggard_memory::Sampler::of_this_thread(config.settings.memory_hardware);
@@ -138,26 +143,47 @@ fn on_new_thread() {
     }
 }
 
-fn start_collector(config: &'static Config) {
+/// At the process's first record.
+fn take_control(config: &'static Config) {
     let mut idle = IDLE.lock();
     let Some(beginning) = idle.take() else { return };
-    let control = Control::install(config.settings.patience);
+    let control = Control::install(config.settings.patience, beginning);
     tools::start_plugins(config, control);
-    match threads::spawn("laggard-keeper", move || keeper::run(config, beginning, control)) {
-        Ok(_) if config.settings.sigterm => sigterm::install(),
-        Ok(_) => {}
-        Err(error) => {
-            laggard_probe::disable();
-            Control::forget();
-            say(&format!("cannot start the collector thread: {error}. Nothing is recorded"));
-        }
+    if config.settings.sigterm || KEEPS_ALL_AT_SIGTERM.load(SeqCst) {
+        sigterm::install();
     }
+}
+
+/// As `LAGGARD_SIGTERM=on`, from now on.
+pub fn keep_all_at_sigterm() {
+    KEEPS_ALL_AT_SIGTERM.store(true, SeqCst);
+    Control::get().inspect(|_| sigterm::install());
 }
 
 /// Returns once everything recorded so far is in the files, or `LAGGARD_PATIENCE` has run out.
 pub fn flush() {
     let _errno = KeepErrno::default();
-    Control::get().inspect(|control| control.flush());
+    if let Some(control) = Control::get() {
+        crew::start();
+        control.flush();
+    }
+}
+
+/// Closes the run before `_exit`, if this process has recorded. A child of `vfork` has not.
+pub fn finish_abruptly() {
+    Control::get().inspect(|_| finish());
+}
+
+/// Records again, in new files, after [`finish`] was called for an `exec` that failed.
+pub fn resume_after_exec() {
+    let _undisturbed = Undisturbed::default();
+    let Some(config) = config().filter(|_| laggard_probe::failure().is_none()) else { return };
+    if threads::of_application() == Some(1) {
+        return fork::start_afresh();
+    }
+    // Other threads' rings have no reader any more. A name with no files shows the run as incomplete.
+    let host = laggard_sensors::host_name().unwrap_or_default();
+    drop(crate::home::Home::claim(config, &begin(false), &host));
 }
 
 /// More than the keeper can take, unless it is stuck itself.
@@ -177,7 +203,13 @@ pub fn finish() {
     laggard_probe::disable();
     let idle = IDLE.lock().take();
     if let Some(control) = Control::get() {
-        control.set(&control.is_exiting);
+        crew::start();
+        let is_first_to_exit = !control.is_exiting.swap(true, SeqCst);
+        control.bell.ring();
+        if is_first_to_exit && !control.has_keeper.load(SeqCst) {
+            let _undisturbed = Undisturbed::default();
+            keeper::see_off(config, control);
+        }
         control.bell.wait(longest_exit(control), || control.is_done.load(SeqCst));
         sigterm::die_if_due(control);
     } else if idle.is_some_and(|it| it.is_first && it.pid == std::process::id())

@@ -128,7 +128,7 @@ impl Settings {
             output: None,
             staging: None,
             patience: std::time::Duration::from_secs(10),
-            sigterm: true,
+            sigterm: false,
             wait_when_full: false,
             trace_limit: 1 << 30,
             communication_limit: 1 << 30,
@@ -203,7 +203,7 @@ impl Settings {
             }
             "LAGGARD_STAGING" => self.staging = Some(path()),
             "LAGGARD_PATIENCE" => self.patience = period()?,
-            "LAGGARD_SIGTERM" => self.sigterm = switch("Using on")?,
+            "LAGGARD_SIGTERM" => self.sigterm = switch("Using off")?,
             "LAGGARD_ON_FULL" => {
                 self.wait_when_full =
                     choose(name, value, &[("drop", false), ("wait", true)], "Using drop")?;

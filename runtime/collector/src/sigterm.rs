@@ -1,4 +1,5 @@
-//! `SIGTERM`, as at a batch job's time limit: write everything, then die of it all the same.
+//! With `LAGGARD_SIGTERM=on`: write everything, then die of the signal all the same. That is not the
+//! default, since a program can see the handler, and may decide by it whether to install its own.
 //!
 //! The handler is installed only over the default action, and as late as the first record, by when
 //! most programs have set their own.
@@ -81,7 +82,9 @@ extern "C" fn on_sigterm(_: c_int, info: *mut libc::siginfo_t, context: *mut c_v
     if ![ours(), libc::SIG_DFL].contains(&current()) {
         return Control::get().map_or((), Control::flush);
     }
-    let Some(control) = Control::get() else { return die() };
+    let Some(control) = Control::get().filter(|it| it.has_keeper.load(SeqCst)) else {
+        return die();
+    };
     control.set(&control.is_terminated);
     let is_done = || control.is_done.load(SeqCst);
     // SAFETY: a handler that is installed is called by the kernel, with these arguments.

@@ -6,7 +6,6 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use laggard_dump::{JOB_FILE, Mirror, Snapshot};
@@ -26,7 +25,8 @@ pub(crate) struct Stage {
     wanted: &'static Path,
     next_copy: Instant,
     snapshots: SyncSender<Snapshot>,
-    copier: JoinHandle<Option<io::Result<PathBuf>>>,
+    /// Gives the outcome of the last copy.
+    copier: Receiver<Option<io::Result<PathBuf>>>,
     _lock: File,
 }
 
@@ -52,8 +52,9 @@ impl Stage {
             .inspect_err(|_| remove(&directory))?;
         let (snapshots, queue) = sync_channel(1);
         let shared = common.clone();
-        let copy = move || copy_all(config, is_first, &shared, queue);
-        let copier = threads::spawn("laggard-copy", copy)?;
+        let (outcome, copier) = sync_channel(1);
+        let copy = move || drop(outcome.send(copy_all(config, is_first, &shared, queue)));
+        threads::spawn("laggard-copy", threads::USUAL_STACK_BYTES, copy)?;
         let (name, wanted, next_copy) = (name.to_owned(), &*config.directory, Instant::now());
         Ok(Self { directory, common, name, wanted, next_copy, snapshots, copier, _lock })
     }
@@ -73,7 +74,7 @@ impl Stage {
         let Self { directory, common, name, wanted, snapshots, copier, .. } = self;
         let offered = Snapshot::take(&directory, &name).map(|last| drop(snapshots.send(last)));
         drop(snapshots);
-        let copied = copier.join().ok().flatten().unwrap_or(Err(ErrorKind::Interrupted.into()));
+        let copied = copier.recv().ok().flatten().unwrap_or(Err(ErrorKind::Interrupted.into()));
         let run = offered.and(copied).map_err(|error| {
             let [wanted, common] = [wanted, &common].map(|path| crate::quote(path.as_os_str()));
             format!(

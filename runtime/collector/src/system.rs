@@ -2,9 +2,13 @@
 
 use std::ffi::OsString;
 use std::mem::zeroed;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Command;
+
+use rustix::fs::{Mode, OFlags};
 
 /// The CPUs that a thread may run on.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,4 +108,15 @@ pub fn pass_sigpipe(command: &mut Command, is_ignored: bool) -> &mut Command {
         unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGPIPE, libc::SIG_IGN))) };
     }
     command
+}
+
+/// As `fs::canonicalize`, which would call `malloc`.
+pub(crate) fn real_path(path: &str) -> std::io::Result<PathBuf> {
+    let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    std::fs::read_link(format!("/proc/thread-self/fd/{}", file.as_raw_fd()))
+}
+
+pub(crate) fn online_cpus() -> usize {
+    // SAFETY: no preconditions.
+    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize
 }

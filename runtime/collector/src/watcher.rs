@@ -1,6 +1,6 @@
 //! Follows what the kernel does with each thread, so that a stretch can be split by cause.
 
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use laggard_perf::Refusal;
@@ -9,6 +9,7 @@ use laggard_record::{Causes, Thread, TimelineId};
 use laggard_sensors::{FAULT_PERIOD, SchedulerTotals, Switch, Switches};
 
 use crate::absences::{Absences, BLOCKED, FAULTS, PREEMPTED, UNSEEN};
+use crate::control::Control;
 
 /// The most that one minor fault is taken to cost, and the spacing beyond which faults are not
 /// counted: the kernel tells when they happen, and not how long they take.
@@ -156,11 +157,21 @@ fn time_in_faults(faults: u64, run_ns: u64) -> u64 {
 /// So a process has only the scheduler's totals until it has lived this long.
 const YOUTH: Duration = Duration::from_millis(40);
 
+/// A thread's whole life: this would keep the collector from the rings. The pause after the first
+/// `pauses` ends it early.
+pub(crate) fn open_first_event(control: &Control, pauses: u64) {
+    if !control.bell.wait(YOUTH, || control.pauses.load(SeqCst) != pauses) {
+        crate::threads::take_private_descriptors();
+        let first = Switches::open_small();
+        *control.first_event.lock() = Some(first);
+        control.set(&control.has_opened_perf);
+    }
+}
+
 enum Perf {
     Unused,
-    Due(Instant),
-    /// Another thread is opening the first event, which would keep the collector from the rings.
-    Starting(Receiver<Result<Switches, Refusal>>),
+    /// See [`open_first_event`].
+    Awaited,
     /// Holds that first event, which keeps later ones quick.
     Ready {
         _first: Switches,
@@ -192,8 +203,7 @@ impl Default for Watcher {
 
 impl Watcher {
     pub(crate) fn new(evidence: Evidence) -> Self {
-        let due = Instant::now() + YOUTH;
-        let perf = if evidence == Evidence::Auto { Perf::Due(due) } else { Perf::Unused };
+        let perf = if evidence == Evidence::Auto { Perf::Awaited } else { Perf::Unused };
         Self { evidence, perf, ..Self::default() }
     }
 
@@ -217,19 +227,17 @@ impl Watcher {
         self.threads.retain(|watch| watch.thread.timeline != timeline);
     }
 
-    /// Call at the start of each pass.
-    pub(crate) fn update(&mut self) {
-        if matches!(self.perf, Perf::Due(due) if Instant::now() >= due) {
-            let (sender, receiver) = channel();
-            let opener = crate::threads::spawn("laggard", move || sender.send(Switches::open(0)));
-            self.perf = opener.map_or(Perf::Unused, |_| Perf::Starting(receiver));
-        }
-        if let Perf::Starting(receiver) = &self.perf
-            && let Ok(first) = receiver.try_recv()
+    pub(crate) fn take_first_event(&mut self, control: &Control) {
+        if matches!(self.perf, Perf::Awaited)
+            && let Some(first) = control.first_event.lock().take()
         {
             self.refusal = first.as_ref().err().map(Refusal::to_string);
             self.perf = first.map_or(Perf::Unused, |_first| Perf::Ready { _first });
         }
+    }
+
+    /// Call at the start of each pass.
+    pub(crate) fn update(&mut self) {
         let (is_due, now_ns) = (Instant::now() >= self.next_sample, monotonic_ns());
         for watch in &mut self.threads {
             if matches!(self.perf, Perf::Ready { .. })

@@ -1,19 +1,21 @@
 //! The collector thread. It sleeps until a ring fills or a flush is due.
 
+use std::io;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use laggard_probe::{Clock, Joins, Reader, Sink, contain, current_cpu, monotonic_ns, registry};
 use laggard_record::{Activity, Communication, Frontier, Record};
 
-use crate::control::Control;
+use crate::control::{Closed, Control};
 use crate::output::Output;
 use crate::pipeline::Pipeline;
 use crate::placement::Placement;
 use crate::session::{Beginning, Config};
+use crate::system::Affinity;
 use crate::tap::with_sink;
 use crate::voice::Voice;
-use crate::{system, threads};
+use crate::{crew, system, threads};
 
 /// Under a second, so that a late wake-up still flushes within one.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(900);
@@ -21,41 +23,68 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(900);
 /// A pass that finds no records is itself recorded from this much CPU time.
 const NOTICEABLE_NS: u64 = 2_000_000;
 
-/// The thread's whole life.
-pub(crate) fn run(config: &'static Config, beginning: Beginning, control: &Control) {
-    let _ = control.collector.set(std::thread::current());
-    registry::become_collector();
-    let placement = Placement::new(config.affinity);
-    threads::take_private_descriptors();
-    let is_first = beginning.is_first;
-    let give_up = |why: &str| {
-        let mut voice = Voice::new(config, is_first);
-        voice.complain(why);
-        voice.catch_up();
-        None
-    };
-    let closed = contain(|| match Output::create(config, &beginning) {
-        Ok(output) => {
-            let (readers, joins, retired_drops, clock) =
-                (vec![], Joins::default(), 0, beginning.clock);
-            let mut worker = Worker { clock, placement, readers, joins, output, retired_drops };
-            // After a panic, what was gathered before it is still written.
-            contain(|| worker.work(control));
-            contain(|| worker.finish(control));
-            let dropped = worker.dropped();
-            worker.output.close(dropped)
-        }
-        Err(error) => give_up(&format!(
-            "cannot write to {}: {error}. Nothing is recorded; set LAGGARD_OUTPUT to a writable directory",
-            config.directory.display()
-        )),
-    });
-    laggard_probe::disable();
-    let _ = control.closed.set(closed.unwrap_or_else(|| give_up(&laggard_probe::failure()?)));
-    control.bell.ring();
+/// What the collector has to do.
+pub(crate) enum Work {
+    New(Beginning),
+    Paused(Box<Worker>),
 }
 
-struct Worker {
+// SAFETY: a worker's `Rc`s are all its own, so they change threads together.
+unsafe impl Send for Work {}
+
+/// The thread's whole life.
+pub(crate) fn run(config: &'static Config, control: &Control) {
+    registry::set_collector(true);
+    config.affinity.inspect(Affinity::apply_to_this_thread);
+    threads::take_private_descriptors();
+    collect(config, control);
+}
+
+/// Works until the run is closed, or until a pause.
+pub(crate) fn collect(config: &'static Config, control: &Control) {
+    let give_up = |why: &str| {
+        let mut voice = Voice::new(config, control.is_first);
+        voice.complain(why);
+        voice.catch_up();
+    };
+    let work = control.work.lock().take();
+    let outcome = contain(|| match work.map(|work| Worker::take_up(work, config, control)) {
+        Some(Ok(worker)) => worker.work_to_the_end(control),
+        Some(Err(error)) => {
+            give_up(&format!(
+                "cannot write to {}: {error}. Nothing is recorded; set LAGGARD_OUTPUT to a writable directory",
+                config.directory.display()
+            ));
+            Outcome::Closed(None)
+        }
+        None => Outcome::Closed(None),
+    });
+    let closed = match outcome {
+        Some(Outcome::Paused) => return,
+        Some(Outcome::Closed(closed)) => closed,
+        None => laggard_probe::failure().and_then(|why| {
+            give_up(&why);
+            None
+        }),
+    };
+    laggard_probe::disable();
+    let _ = control.closed.set(closed);
+    control.set(&control.has_claimed);
+}
+
+#[derive(PartialEq)]
+enum Stop {
+    Pause,
+    Close,
+}
+
+enum Outcome {
+    Paused,
+    /// With `None` inside if there is no run.
+    Closed(Option<Closed>),
+}
+
+pub(crate) struct Worker {
     clock: Clock,
     readers: Vec<Reader>,
     joins: Joins,
@@ -65,16 +94,52 @@ struct Worker {
 }
 
 impl Worker {
-    fn work(&mut self, control: &Control) {
+    fn take_up(work: Work, config: &'static Config, control: &Control) -> io::Result<Box<Self>> {
+        let placement = Placement::new(config.affinity);
+        match work {
+            Work::New(beginning) => {
+                let output =
+                    Output::create(config, &beginning, || control.set(&control.has_claimed))?;
+                let (readers, joins, retired_drops) = Default::default();
+                let clock = beginning.clock;
+                Ok(Box::new(Self { clock, placement, readers, joins, output, retired_drops }))
+            }
+            Work::Paused(mut worker) => {
+                worker.placement = placement;
+                worker.output.resume();
+                Ok(worker)
+            }
+        }
+    }
+
+    fn work_to_the_end(mut self: Box<Self>, control: &Control) -> Outcome {
+        // After a panic, what was gathered before it is still written.
+        while contain(|| self.work(control)) == Some(Stop::Pause) {
+            let mut work = control.work.lock();
+            registry::set_collector(false);
+            if crew::agree_to_pause(control) {
+                *work = Some(Work::Paused(self));
+                return Outcome::Paused;
+            }
+            registry::set_collector(true);
+        }
+        contain(|| self.finish(control));
+        let dropped = self.dropped();
+        Outcome::Closed(self.output.close(dropped))
+    }
+
+    fn work(&mut self, control: &Control) -> Stop {
         let mut next_flush = Instant::now() + FLUSH_INTERVAL;
         loop {
             control.note_pass();
             let (must_close, asked) = (control.must_close.load(SeqCst), control.asked_flush());
             self.output.pipeline.add_samplers(|| std::mem::take(&mut control.samplers.lock()));
             if must_close || laggard_probe::failure().is_some() {
-                return;
+                return Stop::Close;
             }
-            let flush = Instant::now() >= next_flush || asked.is_some();
+            self.output.pipeline.watcher.take_first_event(control);
+            let must_pause = crew::is_asked_to_pause(control);
+            let flush = Instant::now() >= next_flush || asked.is_some() || must_pause;
             if flush {
                 next_flush = Instant::now() + FLUSH_INTERVAL;
             }
@@ -85,11 +150,14 @@ impl Worker {
                 self.output.hurry();
                 control.answer_flush(ticket);
             }
+            if must_pause {
+                return Stop::Pause;
+            }
             let due = self.output.machine.due(next_flush);
             let wake = self.output.pipeline.watcher.deadline().map_or(due, |at| at.min(due));
             let rest = wake.saturating_duration_since(Instant::now());
             let rest = rest.min(self.until_next_sample());
-            std::thread::park_timeout(rest.min(self.output.pipeline.longest_rest()));
+            laggard_probe::sleep_until_woken(rest.min(self.output.pipeline.longest_rest()));
         }
     }
 

@@ -6,7 +6,6 @@
 mod calls;
 mod descriptors;
 mod files;
-mod handlers;
 mod life;
 mod paths;
 mod stripes;

@@ -2,10 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-use laggard_probe::{KeepErrno, Undisturbed};
+use laggard_probe::{KeepErrno, Undisturbed, may_be_in_handler};
 use laggard_record::IoAction;
 
-use crate::handlers::may_be_in_handler;
 use crate::{descriptors, files};
 
 /// The process that the tables describe, or 0.

@@ -3,10 +3,12 @@
 //! A [`Ring`]'s mapping keeps its [`Event`] alive, so no descriptor stays open, and any thread may
 //! drain it. A forked child inherits neither.
 
+mod budget;
 mod event;
 mod refusal;
 mod ring;
 
+pub use budget::share_locked_memory;
 pub use event::{Attributes, Event, attributes};
 pub use perf_event_open_sys::bindings as abi;
 pub use refusal::Refusal;

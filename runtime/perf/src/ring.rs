@@ -4,6 +4,7 @@ use std::mem::offset_of;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::budget::Grant;
 use crate::{Attributes, Event, Refusal, abi};
 
 /// Where the first page has the two cursors, in words.
@@ -37,6 +38,7 @@ pub struct Ring {
     base: *mut AtomicU64,
     page_words: usize,
     data_words: usize,
+    _grant: Grant,
 }
 
 // SAFETY: the mapping belongs to this value alone, and to no particular thread.
@@ -48,7 +50,7 @@ impl Ring {
         Self::map(&Event::open(attributes, tid, None)?, bytes)
     }
 
-    /// `bytes` is a power of two. It is halved until the limit on locked memory allows it.
+    /// `bytes` is a power of two. The ring is smaller if locked memory is scarce.
     pub fn map(event: &Event, bytes: usize) -> Result<Self, Refusal> {
         // SAFETY: no preconditions.
         let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
@@ -58,12 +60,13 @@ impl Ring {
             let base = unsafe {
                 libc::mmap(std::ptr::null_mut(), page + bytes, access, libc::MAP_SHARED, number, 0)
             };
-            let ring = || Self { base: base.cast(), page_words: page / 8, data_words: bytes / 8 };
-            (base != libc::MAP_FAILED).then(ring)
+            (base != libc::MAP_FAILED).then_some((base.cast(), bytes))
         };
         let halve = |&bytes: &usize| (bytes > page).then_some(bytes / 2);
-        let mut sizes = std::iter::successors(Some(bytes.max(page)), halve);
-        sizes.find_map(map).ok_or(Refusal::LockedMemory)
+        let grant = Grant::take(bytes, page).ok_or(Refusal::LockedMemory)?;
+        let mut sizes = std::iter::successors(Some(grant.bytes), halve);
+        let (base, bytes) = sizes.find_map(map).ok_or(Refusal::LockedMemory)?;
+        Ok(Self { base, page_words: page / 8, data_words: bytes / 8, _grant: grant })
     }
 
     /// Hands over each new record.

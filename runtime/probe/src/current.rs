@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU64, compiler_fence};
+use std::sync::atomic::{AtomicI32, AtomicPtr, compiler_fence};
 
 use crate::thread::ThreadRecorder;
 use crate::{Undisturbed, clock, contain, cpu, registry, slot};
@@ -14,9 +14,8 @@ use crate::{Undisturbed, clock, contain, cpu, registry, slot};
 pub static ENABLED: AtomicI32 = AtomicI32::new(0);
 
 static SETUP: OnceLock<Setup> = OnceLock::new();
-/// In a forked child, the recorder that the forking thread had in the parent, and when it forked.
+/// In a forked child, the recorder that the forking thread had in the parent.
 static INHERITED: AtomicPtr<ThreadRecorder> = AtomicPtr::new(null_mut());
-static FORKED: AtomicU64 = AtomicU64::new(0);
 
 // A thread's slot holds its recorder, or one of these.
 const UNSEEN: usize = 0;
@@ -44,6 +43,7 @@ struct Setup {
 /// Turns recording on. The options of the first call hold for the life of the process.
 pub fn enable(options: Options) {
     SETUP.get_or_init(|| {
+        slot::locate();
         clock::use_counter(options.counter);
         let mut key = 0;
         // SAFETY: `key` is valid for writing, and the library is never unloaded.
@@ -51,6 +51,11 @@ pub fn enable(options: Options) {
         Setup { options, rseq_offset: cpu::rseq_offset(), exit_key: created.then_some(key) }
     });
     ENABLED.store(1, Relaxed);
+}
+
+/// Undoes [`disable`].
+pub fn enable_again() {
+    ENABLED.store(SETUP.get().is_some().into(), Relaxed);
 }
 
 /// Turns recording off.
@@ -83,16 +88,17 @@ pub fn with_thread_to_open(record: impl FnOnce(&mut ThreadRecorder)) {
 /// and succeeded.
 #[inline(always)]
 pub(crate) fn try_with_thread(record: impl FnOnce(&mut ThreadRecorder) -> bool) -> bool {
-    let held = slot::get();
+    let Some(word) = slot::Direct::find() else { return false };
+    let held = word.get();
     if held <= UNAVAILABLE {
         return false;
     }
-    slot::set(UNAVAILABLE);
+    word.set(UNAVAILABLE);
     compiler_fence(SeqCst);
     // SAFETY: as in `with_recorder`.
     let is_done = record(unsafe { &mut *(held as *mut ThreadRecorder) });
     compiler_fence(SeqCst);
-    slot::set(held);
+    word.set(held);
     is_done
 }
 
@@ -139,7 +145,7 @@ fn create(setup: &Setup) -> Option<usize> {
     if recorder.is_main() {
         // SAFETY: in the child nothing else refers to the parent's recorder, which is never freed.
         if let Some(parent) = unsafe { INHERITED.swap(null_mut(), Relaxed).as_ref() } {
-            recorder.inherit_regions(parent, FORKED.load(Relaxed));
+            recorder.inherit_regions(parent);
         }
     }
     let recorder = Box::into_raw(recorder);
@@ -187,5 +193,4 @@ pub fn reset_in_child() {
         INHERITED.store(held as *mut ThreadRecorder, Relaxed);
         slot::set(UNSEEN);
     }
-    FORKED.store(clock::ticks(), Relaxed);
 }

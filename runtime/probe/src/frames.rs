@@ -79,6 +79,18 @@ impl Frame {
         self.start.store(ticks, Relaxed);
     }
 
+    /// Makes it a frame that only gives others their context, and becomes no span.
+    pub fn disown(&self) {
+        self.set_start(0);
+        // The quick way to end a region is only for one with nothing nested.
+        self.add_nested(1);
+    }
+
+    #[inline(always)]
+    pub fn is_disowned(&self) -> bool {
+        self.start() == 0
+    }
+
     #[inline(always)]
     pub fn nested(&self) -> u64 {
         self.nested.load(Relaxed)

@@ -31,6 +31,7 @@ mod decoder;
 mod failure;
 mod frames;
 mod guards;
+mod handlers;
 mod heap;
 mod joins;
 mod literals;
@@ -43,17 +44,19 @@ pub mod registry;
 mod ring;
 mod slot;
 mod thread;
+mod wakeup;
 mod wire;
 
 pub use callers::Callback;
 pub use clock::{Clock, counter_is_usable, monotonic_ns, ticks};
 pub use cpu::current_cpu;
 pub use current::{
-    Aside, ENABLED, Options, disable, enable, is_enabled, reset_in_child, with_thread,
-    with_thread_to_open,
+    Aside, ENABLED, Options, disable, enable, enable_again, is_enabled, reset_in_child,
+    with_thread, with_thread_to_open,
 };
 pub use failure::{contain, failure, note_panic};
 pub use guards::{KeepErrno, NoCancellation, Undisturbed};
+pub use handlers::{is_surely_in_handler, may_be_in_handler};
 pub use heap::PrivateHeap;
 pub use joins::Joins;
 pub use literals::{begin_literal, c_bytes, end_literal};
@@ -63,6 +66,7 @@ pub use names::as_text;
 pub use reader::{Reader, Sink};
 pub use thread::{Fork, Move, Observer, Switch, Task, ThreadRecorder, Value, observe_threads};
 pub use thread::{LaunchSite, Launcher, Started, name_for_file, warn_of_doacross};
+pub use wakeup::{sleep_until_woken, start_collector_later, wake_collector};
 pub use wire::FileAccess;
 
 /// An array that is never on the stack: an application's thread may have very little.

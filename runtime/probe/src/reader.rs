@@ -10,7 +10,7 @@ use laggard_record::{
 use crate::clock::{Clock, ticks};
 use crate::cpu::NO_CPU;
 use crate::decoder::{Decoder, LEAVES};
-use crate::frames::{DEEPEST, Stack};
+use crate::frames::{DEEPEST, Frame, Stack};
 use crate::joins::Joins;
 use crate::ring::Consumer;
 use crate::thread::{Lease, warn_not_ended};
@@ -133,12 +133,18 @@ impl Reader {
         })
     }
 
+    /// Outermost first.
+    fn open_frames(&self) -> impl Iterator<Item = &Frame> {
+        let all = (1..=self.stack.depth().min(DEEPEST)).map(|depth| self.stack.frame(depth));
+        all.filter(|frame| !frame.is_disowned())
+    }
+
     /// Adds what the thread is in, innermost first and with no duration. It may be moving on, so
     /// each is only to be trusted for times that are well past.
     pub fn open_spans(&self, clock: &Clock, spans: &mut Vec<Span>) {
         let (timeline, first) = (self.thread.timeline, spans.len());
         let mut span = Span { timeline, thread: timeline.0, ..Span::default() };
-        for frame in (1..=self.stack.depth().min(DEEPEST)).map(|depth| self.stack.frame(depth)) {
+        for frame in self.open_frames() {
             let (label, value) = (frame.label(), frame.value());
             match label.kind() {
                 Kind::Parallel => {
@@ -223,7 +229,7 @@ impl Reader {
 
         let mut open = Vec::new();
         let mut place = here;
-        for frame in (1..=self.stack.depth().min(DEEPEST)).map(|depth| self.stack.frame(depth)) {
+        for frame in self.open_frames() {
             let label = frame.label();
             match label.kind() {
                 Kind::Parallel => {

@@ -35,7 +35,6 @@ struct Registry {
     new_readers: Vec<Reader>,
     other_threads: u32,
     warnings: Vec<(String, String)>,
-    collector: Option<std::thread::Thread>,
 }
 
 static REGISTRY: Lock<Registry> = Lock::new(Registry {
@@ -49,7 +48,6 @@ static REGISTRY: Lock<Registry> = Lock::new(Registry {
     new_readers: Vec::new(),
     other_threads: 0,
     warnings: Vec::new(),
-    collector: None,
 });
 
 /// Held for reading while walking the loader's lists: a fork in the middle would leave the
@@ -275,11 +273,9 @@ pub fn take_readers() -> Vec<Reader> {
     std::mem::take(&mut lock().new_readers)
 }
 
-/// Makes the calling thread the one to unpark when a ring needs draining.
-pub fn become_collector() {
-    let thread = std::thread::current();
-    lock().collector = Some(thread);
-    COLLECTOR.store(this_thread(), Relaxed);
+/// Makes the calling thread the collector's, or no longer.
+pub fn set_collector(is_this_thread: bool) {
+    COLLECTOR.store(if is_this_thread { this_thread() } else { 0 }, Relaxed);
 }
 
 pub(crate) fn is_collector() -> bool {
@@ -289,11 +285,6 @@ pub(crate) fn is_collector() -> bool {
 fn this_thread() -> usize {
     // SAFETY: no preconditions.
     unsafe { libc::pthread_self() as usize }
-}
-
-/// That thread, once it has started.
-pub fn collector() -> Option<std::thread::Thread> {
-    lock().collector.clone()
 }
 
 /// The number of records lost for want of a ring, or because a signal handler interrupted one.
@@ -323,7 +314,6 @@ impl ForkGuard {
         registry.new_readers.clear();
         registry.other_threads = 0;
         registry.warnings.clear();
-        registry.collector = None;
         COLLECTOR.store(0, Relaxed);
         UNPLACED.store(0, Relaxed);
         crate::thread::forget_rings();

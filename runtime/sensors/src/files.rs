@@ -1,8 +1,12 @@
 //! The small text files of procfs and sysfs.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{Dir, Mode, OFlags};
 
 pub fn text(path: impl AsRef<Path>) -> Option<String> {
     // Their sizes mean nothing, and `take` keeps `std` from asking.
@@ -29,10 +33,15 @@ pub fn kib_field(text: &str, key: &str) -> Option<u64> {
     field(text, key)?.parse::<u64>().ok()?.checked_mul(1024)
 }
 
-/// What a directory holds, in order of name.
+/// What a directory holds, in order of name. `fs::read_dir` would call `malloc`.
 pub fn entries(directory: impl AsRef<Path>) -> Vec<PathBuf> {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    let directory = directory.as_ref();
+    let opened = rustix::fs::open(directory, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
+    let entries = opened.and_then(Dir::new).into_iter().flatten().map_while(Result::ok);
+    let named = entries.filter(|entry| ![c".", c".."].contains(&entry.file_name()));
+    let mut paths: Vec<PathBuf> = named
+        .map(|entry| directory.join(OsStr::from_bytes(entry.file_name().to_bytes())))
+        .collect();
     paths.sort();
     paths
 }

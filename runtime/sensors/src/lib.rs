@@ -14,6 +14,7 @@ mod traffic;
 
 pub use binding::binding;
 pub use cpu_list::{format_cpu_list, parse_cpu_list};
+pub use files::entries;
 pub use host::{clock_id, clock_sources, host_name, pid_namespace};
 pub use metrics::Meter;
 pub use parts::parts;

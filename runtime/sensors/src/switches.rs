@@ -29,13 +29,22 @@ impl Switches {
     /// Watches a thread of this process, or with 0 the caller. The first event on a machine takes
     /// the kernel tens of milliseconds.
     pub fn open(tid: u32) -> Result<Self, Refusal> {
+        Self::with_ring_of(RING_BYTES, tid)
+    }
+
+    /// Watches the caller, for the sake of having an event open.
+    pub fn open_small() -> Result<Self, Refusal> {
+        Self::with_ring_of(0, 0)
+    }
+
+    fn with_ring_of(bytes: usize, tid: u32) -> Result<Self, Refusal> {
         let faults = abi::PERF_COUNT_SW_PAGE_FAULTS.into();
         let mut attributes = laggard_perf::attributes(abi::PERF_TYPE_SOFTWARE, faults);
         attributes.sample_period = FAULT_PERIOD;
         attributes.sample_type = abi::PERF_SAMPLE_TIME.into();
         attributes.set_context_switch(1);
         attributes.set_sample_id_all(1);
-        Ring::open(&attributes, tid, RING_BYTES).map(Self)
+        Ring::open(&attributes, tid, bytes).map(Self)
     }
 
     /// Hands over what is new, with its time on `CLOCK_MONOTONIC_RAW`. Returns false if the ring was

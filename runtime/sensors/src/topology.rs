@@ -11,10 +11,10 @@ pub const SYSTEM_ROOT: &str = "/sys/devices/system";
 
 /// The online CPUs under `root`, which is [`SYSTEM_ROOT`] outside tests.
 pub fn cpus(root: &Path) -> Vec<Cpu> {
-    let nodes = fs::read_dir(root.join("node")).into_iter().flatten().flatten();
+    let nodes = crate::files::entries(root.join("node")).into_iter();
     let node_of: HashMap<u32, u32> = nodes
         .filter_map(|entry| {
-            Some((entry.file_name().to_str()?.strip_prefix("node")?.parse().ok()?, entry.path()))
+            Some((entry.file_name()?.to_str()?.strip_prefix("node")?.parse().ok()?, entry))
         })
         .flat_map(|(node, path)| {
             read_list(&path.join("cpulist")).into_iter().map(move |cpu| (cpu, node))

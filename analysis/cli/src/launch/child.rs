@@ -3,14 +3,16 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitCode, ExitStatus};
+use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use signal_hook::consts::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::consts::SIGCHLD;
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
 use signal_hook::low_level::emulate_default_handler;
 use signal_hook::low_level::siginfo::Cause;
+
+use super::witness::Witness;
 
 static IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
 
@@ -46,24 +48,56 @@ pub fn become_program(words: &[OsString]) -> io::Error {
     inherit_sigpipe(Command::new(&words[0]).args(&words[1..])).exec()
 }
 
-/// Runs a command to its end, passing on the signals that other processes send to us.
+/// Those that would end this process, and that are not faults of its own.
+fn signals_to_pass_on() -> impl Iterator<Item = libc::c_int> {
+    use libc::*;
+    let named = [
+        SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGURG, SIGXCPU,
+        SIGVTALRM, SIGPROF, SIGWINCH, SIGIO, SIGPWR,
+    ];
+    named.into_iter().chain(SIGRTMIN()..=SIGRTMAX())
+}
+
+fn spawn(command: &mut Command) -> io::Result<Child> {
+    let parent = std::process::id();
+    // SAFETY: this process has no handler for `SIGCHLD` yet. While it is ignored, a child's status is
+    // lost. The closure makes only system calls.
+    unsafe {
+        let inherited = libc::signal(SIGCHLD, libc::SIG_DFL);
+        inherit_sigpipe(command).pre_exec(move || {
+            libc::signal(SIGCHLD, inherited);
+            // Whoever kills this process means the program.
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            if libc::getppid() as u32 != parent {
+                libc::raise(libc::SIGKILL);
+            }
+            Ok(())
+        });
+    }
+    command.spawn()
+}
+
+/// Runs a command to its end, passing on the signals that only this process was sent.
 pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
-    let mut child = inherit_sigpipe(command).spawn()?;
+    let mut witness = Witness::start().ok();
+    let mut child = spawn(command)?;
     // Only now, so that the program inherits what we did, such as `nohup`'s ignored SIGHUP.
-    let mut signals = SignalsInfo::<WithOrigin>::new([
-        SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM,
-    ])?;
+    let mut signals = SignalsInfo::<WithOrigin>::new(signals_to_pass_on().chain([SIGCHLD]))?;
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
         }
-        // A terminal's signals have reached the program already.
-        for origin in signals.wait().filter(|origin| matches!(origin.cause, Cause::Sent(_))) {
-            let is_from_child =
-                origin.process.is_some_and(|sender| sender.pid as u32 == child.id());
-            if origin.signal != SIGCHLD && !is_from_child {
-                // SAFETY: no preconditions. The child is not reaped yet, so the id is still its own.
-                unsafe { libc::kill(child.id() as libc::pid_t, origin.signal) };
+        let pid = child.id() as libc::pid_t;
+        for origin in signals.wait().filter(|origin| origin.signal != SIGCHLD) {
+            let was_for_all = witness.as_mut().is_some_and(|it| it.has_had(origin.signal));
+            let is_from_child = origin.process.is_some_and(|sender| sender.pid == pid);
+            // SAFETY: no preconditions. The child is not reaped yet, so the id is still its own.
+            unsafe {
+                let has_had_it = was_for_all && libc::getpgid(pid) == libc::getpgrp();
+                // A terminal's signals have reached the program already.
+                if matches!(origin.cause, Cause::Sent(_)) && !is_from_child && !has_had_it {
+                    libc::kill(pid, origin.signal);
+                }
             }
         }
     }

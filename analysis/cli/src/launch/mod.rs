@@ -9,6 +9,7 @@ pub mod libraries;
 pub mod mpi;
 pub mod program;
 mod silence;
+mod witness;
 
 use std::ffi::OsString;
 use std::io::Write;

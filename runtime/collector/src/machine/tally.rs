@@ -106,7 +106,7 @@ impl Tally {
             harvest.bursts.push(Burst { thread, context, start_ns, duration_ns });
             harvest.burst_counts.extend(&self.burst);
             if (held..harvest.burst_counts.len()).contains(&(MOST_BURST_COUNTS / 4)) {
-                registry::collector().inspect(|collector| collector.unpark());
+                laggard_probe::wake_collector();
             }
         }
         self.burst.fill(Count::default());

@@ -44,6 +44,10 @@ pub(crate) struct Tools {
 }
 
 impl Tools {
+    pub fn is_used(&self) -> bool {
+        self.is_used.load(SeqCst)
+    }
+
     fn add(&self, tool: Tool, is_plugin: bool, config: &Config) -> Result<c_int, c_int> {
         let mut subscriptions = self.subscriptions.lock();
         subscriptions.retain(|it| !it.has_ended());

@@ -83,7 +83,7 @@ impl Subscription {
         let subscription = Arc::new(Self { id, is_plugin, ..Self::default() });
         let (sender, receiver) = sync_channel(QUEUE_BATCHES);
         let own = subscription.clone();
-        threads::spawn("laggard-tool", move || {
+        threads::spawn("laggard-tool", threads::USUAL_STACK_BYTES, move || {
             let _ = own.thread.set(system::thread_id());
             cpus.inspect(|cpus| cpus.apply_to_this_thread());
             system::lower_priority_of_this_thread();

@@ -34,7 +34,7 @@ pub struct Started {
 impl ThreadRecorder {
     /// Records that the thread has waited from `since`, in [`ticks`], until now.
     #[inline]
-    pub fn note_wait(&mut self, kind: Kind, site: u64, since: u64) {
+    fn note_wait(&mut self, kind: Kind, site: u64, since: u64) {
         let now = ticks();
         if now.saturating_sub(since) >= SHORTEST_WAIT {
             let context = self.child(kind, site);
@@ -44,6 +44,15 @@ impl ThreadRecorder {
                 &Wide { context, start: since, second: self.task, ..here },
                 Priority::Structure,
             );
+        }
+    }
+
+    /// Ends a call for more iterations of an ordered loop that was made at `since`. That waits for
+    /// the thread's turn, unless an ordered section has.
+    #[inline]
+    pub fn pass_turn(&mut self, since: u64) {
+        if !std::mem::take(&mut self.locks.has_had_turn) {
+            self.note_wait(Kind::OrderedWait, self.workshare_site(), since);
         }
     }
 

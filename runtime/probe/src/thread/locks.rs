@@ -23,11 +23,13 @@ pub(super) struct Locks {
     /// The last request. One that was only a test is never granted, and is overwritten.
     requested: Option<(u64, u64)>,
     held: Vec<Held>,
+    /// Whether it has been in an ordered section since it last asked for iterations.
+    pub has_had_turn: bool,
 }
 
 impl Default for Locks {
     fn default() -> Self {
-        Self { requested: None, held: Vec::with_capacity(MAX_HELD) }
+        Self { requested: None, held: Vec::with_capacity(MAX_HELD), has_had_turn: false }
     }
 }
 
@@ -50,6 +52,7 @@ impl ThreadRecorder {
     pub fn acquire_lock(&mut self, wait: Kind, lock: u64) {
         let now = ticks();
         let Some((asked, site)) = self.locks.requested.take() else { return };
+        self.locks.has_had_turn |= wait == Kind::OrderedWait;
         let kind = if wait == Kind::LockWait { Kind::Lock } else { Kind::Critical };
         let (start, context) = (asked.min(now), self.child(wait, site));
         self.stack.top().add_nested(now - start);

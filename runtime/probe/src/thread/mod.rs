@@ -90,6 +90,7 @@ impl ThreadRecorder {
         }
 
         outbox.wake();
+        outbox.look_for_collector();
         let observer = observer::observer_for(identity);
         Some(Box::new(Self {
             stack,
@@ -119,6 +120,11 @@ impl ThreadRecorder {
     /// Whether this is the main thread. Only meaningful outside a team.
     pub(crate) fn is_main(&self) -> bool {
         self.thread == 0
+    }
+
+    /// Makes this thread's next record start the collector, if that has been put off.
+    pub fn look_for_collector(&mut self) {
+        self.outbox.look_for_collector();
     }
 
     /// Tells the collector that the thread has ended. It closes whatever is still open.
@@ -205,7 +211,7 @@ impl ThreadRecorder {
     fn abandon_above(&mut self, depth: usize, now: u64) {
         while self.stack.depth() > depth {
             let label = self.stack.top().label();
-            if label.kind() == Kind::Region {
+            if label.kind() == Kind::Region && !self.stack.top().is_disowned() {
                 regions::warn_not_ended(label);
             }
             self.pop_frame(now);
@@ -215,6 +221,11 @@ impl ThreadRecorder {
     /// Records the top frame as a span.
     #[inline]
     fn pop_frame(&mut self, now: u64) {
+        if self.stack.top().is_disowned() {
+            let depth = self.stack.depth();
+            self.stack.set_depth(depth - 1);
+            return self.moved(depth);
+        }
         let (mut record, kind, value) = self.take_frame(now);
         let priority = match kind {
             Kind::Barrier | Kind::Task | Kind::Taskwait => Priority::Structure,

@@ -11,6 +11,7 @@ use laggard_record::GapKind;
 use crate::clock::ticks;
 use crate::frames::Stack;
 use crate::ring::{Consumer, Producer, Slot, Slots, ring};
+use crate::wakeup;
 use crate::wire::{Tag, WIDE_SLOTS, Wide};
 
 /// A thread looks at its ring, and wakes the collector, whenever it has filled one part in this many.
@@ -33,7 +34,6 @@ struct OpenGap {
 pub(super) struct Outbox {
     producer: Producer,
     stack: Arc<Stack>,
-    collector: Option<std::thread::Thread>,
     wait_when_full: bool,
     /// While there is one, the credit is 0, so that every record comes to `make_room`.
     gap: Option<OpenGap>,
@@ -43,7 +43,7 @@ impl Outbox {
     pub fn new(slots: Slots, stack: Arc<Stack>, wait_when_full: bool) -> (Self, Consumer) {
         let (mut producer, consumer) = ring(slots);
         producer.set_credit(producer.capacity() / CREDITS);
-        (Self { producer, stack, collector: None, wait_when_full, gap: None }, consumer)
+        (Self { producer, stack, wait_when_full, gap: None }, consumer)
     }
 
     #[inline(always)]
@@ -61,18 +61,20 @@ impl Outbox {
         self.producer.prefetch();
     }
 
-    /// The collector starts with the first thread, and may not be there yet.
     pub fn wake(&mut self) {
-        if self.collector.is_none() {
-            self.collector = crate::registry::collector();
-        }
-        if let Some(collector) = &self.collector {
-            collector.unpark();
+        wakeup::wake_collector();
+    }
+
+    /// With no credit, the next record comes to `make_room`.
+    pub fn look_for_collector(&mut self) {
+        if wakeup::is_start_due() {
+            self.producer.set_credit(0);
         }
     }
 
     /// Gets credit for `record`, or counts it as lost and returns false.
     pub fn make_room(&mut self, record: &Wide, priority: Priority) -> bool {
+        wakeup::start_if_due();
         let capacity = self.producer.capacity();
         let reserve = if priority == Priority::Detail { capacity / 8 } else { WIDE_SLOTS };
         // The record, and the gap record that may have to precede it.
@@ -89,7 +91,8 @@ impl Outbox {
             self.push_gap(record, kind, start..ticks(), lost);
         }
         let spare = self.producer.free().saturating_sub(capacity / 8);
-        self.producer.set_credit(spare.clamp(WIDE_SLOTS, capacity / CREDITS));
+        let most = if wakeup::is_start_due() { WIDE_SLOTS } else { capacity / CREDITS };
+        self.producer.set_credit(spare.clamp(WIDE_SLOTS, most));
         true
     }
 

@@ -153,11 +153,13 @@ impl ThreadRecorder {
         found.is_some()
     }
 
-    /// In a forked child, reopens the regions that the forking thread was in.
-    pub(crate) fn inherit_regions(&mut self, parent: &Self, forked: u64) {
+    /// In a forked child, puts the thread back inside the regions that it was in. Those are the
+    /// parent's to record.
+    pub(crate) fn inherit_regions(&mut self, parent: &Self) {
         for frame in (1..=parent.stack.depth()).map(|depth| parent.stack.frame(depth)) {
             if frame.label().kind() == Kind::Region {
-                self.push_frame(frame.label(), frame.context(), 0, forked);
+                self.push_frame(frame.label(), frame.context(), 0, 0);
+                self.stack.top().disown();
             }
         }
     }

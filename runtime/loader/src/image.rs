@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use libc::{Elf64_Phdr, Elf64_Sym};
 
@@ -66,17 +67,28 @@ struct DefinedVersion {
     next: u32,
 }
 
-/// A word through which a module calls a function of another.
-pub(crate) struct Import<'a> {
+/// A function of another module that a module calls.
+pub struct Import<'a> {
+    /// Its name.
     pub name: &'a CStr,
+    /// The version that the module was linked with.
     pub version: Option<&'a CStr>,
-    /// The word's address.
-    pub slot: usize,
+    /// Holds where the calls go.
+    pub(crate) word: &'a AtomicUsize,
 }
 
+impl Import<'_> {
+    /// Where the calls go now. For one that is not bound yet, that is in the module itself.
+    pub fn held(&self) -> usize {
+        self.word.load(Relaxed)
+    }
+}
+
+/// A module's tables.
+///
 /// Every `unsafe` block below reads tables that the loader has read too, of a module that is loaded.
 #[derive(Clone, Copy)]
-pub(crate) struct Image<'a> {
+pub struct Image<'a> {
     /// Empty for the executable.
     pub path: &'a CStr,
     bias: usize,
@@ -89,7 +101,7 @@ pub(crate) struct Image<'a> {
 impl<'a> Image<'a> {
     /// # Safety
     /// `info` is from the loader, and its module stays loaded for `'a`.
-    pub unsafe fn new(info: &libc::dl_phdr_info) -> Self {
+    pub(crate) unsafe fn new(info: &libc::dl_phdr_info) -> Self {
         let bias = info.dlpi_addr as usize;
         // SAFETY: the caller's promise. The dynamic section is mapped, and ends with tag 0.
         let (path, headers, dynamic) = unsafe {
@@ -109,10 +121,12 @@ impl<'a> Image<'a> {
         }
     }
 
+    /// Whether it is the program, and not a library.
     pub fn is_executable(&self) -> bool {
         self.path.is_empty()
     }
 
+    /// False for a program that is linked statically.
     pub fn is_dynamic(&self) -> bool {
         !self.dynamic.is_empty()
     }
@@ -125,6 +139,7 @@ impl<'a> Image<'a> {
         })
     }
 
+    /// Whether an address is in one of its segments.
     pub fn contains(&self, address: usize) -> bool {
         self.segments(libc::PT_LOAD).any(|(range, _)| range.contains(&address))
     }
@@ -161,6 +176,7 @@ impl<'a> Image<'a> {
             || self.values(DT_SONAME).any(|offset| self.string(offset) == name)
     }
 
+    /// The last part of its path.
     pub fn file_name(&self) -> &'a [u8] {
         self.path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
     }
@@ -174,7 +190,7 @@ impl<'a> Image<'a> {
     }
 
     /// The imported functions whose names start with one of `prefixes`.
-    pub fn imports(&self, prefixes: &[&[u8]]) -> impl Iterator<Item = Import<'a>> {
+    pub fn imports(&self, prefixes: &[&str]) -> impl Iterator<Item = Import<'a>> {
         // Those that name no symbol come first, and may be millions.
         let unnamed = self.values(DT_RELACOUNT).next().unwrap_or(0);
         let eager = self.relocations(DT_RELA, DT_RELASZ).iter().skip(unnamed);
@@ -182,11 +198,18 @@ impl<'a> Image<'a> {
             let (index, kind) = ((relocation.info >> 32) as usize, relocation.info as u32);
             let symbol = CALL_RELOCATIONS.contains(&kind).then(|| self.symbol(index))?;
             let name = (symbol.st_shndx == UNDEFINED).then(|| self.string(symbol.st_name as _))?;
-            prefixes.iter().any(|prefix| name.to_bytes().starts_with(prefix)).then(|| Import {
-                name,
-                version: self.needed_version(self.version_number(index)),
-                slot: self.bias.wrapping_add(relocation.offset as usize),
-            })
+            prefixes.iter().any(|prefix| name.to_bytes().starts_with(prefix.as_bytes())).then(
+                || Import {
+                    name,
+                    version: self.needed_version(self.version_number(index)),
+                    // SAFETY: it is an aligned word of the module, which is only ever written whole.
+                    word: unsafe {
+                        AtomicUsize::from_ptr(
+                            self.bias.wrapping_add(relocation.offset as usize) as _
+                        )
+                    },
+                },
+            )
         })
     }
 

@@ -4,11 +4,18 @@
 use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
 
-use laggard_probe::KeepErrno;
+use crate::KeepErrno;
 
-pub(crate) fn may_be_in_handler() -> bool {
+/// Whether it cannot be ruled out.
+pub fn may_be_in_handler() -> bool {
     let _errno = KeepErrno::default();
-    signals_allow_it() && !stack_rules_it_out()
+    signals_allow_it() && was_interrupted() != Some(false)
+}
+
+/// Whether the stack shows it.
+pub fn is_surely_in_handler() -> bool {
+    let _errno = KeepErrno::default();
+    signals_allow_it() && was_interrupted() == Some(true)
 }
 
 /// While a handler runs, its signal is blocked, unless it asked otherwise, as `dd` does.
@@ -32,26 +39,27 @@ fn signals_allow_it() -> bool {
     }
 }
 
-type Visit = extern "C" fn(*mut c_void, &mut bool) -> c_int;
+type Visit = extern "C" fn(*mut c_void, &mut Option<bool>) -> c_int;
 
 unsafe extern "C" {
-    fn _Unwind_Backtrace(visit: Visit, is_clear: &mut bool) -> c_int;
+    fn _Unwind_Backtrace(visit: Visit, answer: &mut Option<bool>) -> c_int;
     fn _Unwind_GetIPInfo(frame: *mut c_void, was_interrupted: &mut c_int) -> usize;
 }
 
-/// Whether the stack unwinds to its very end, which has address 0, with no frame interrupted.
-fn stack_rules_it_out() -> bool {
-    extern "C" fn visit(frame: *mut c_void, is_clear: &mut bool) -> c_int {
+/// Whether a frame of the stack was interrupted. `None` if none was, but the stack does not unwind
+/// to its very end, which has address 0.
+fn was_interrupted() -> Option<bool> {
+    extern "C" fn visit(frame: *mut c_void, answer: &mut Option<bool>) -> c_int {
         let mut was_interrupted = 0;
         // SAFETY: the unwinder passes a frame that is valid for the call.
         let address = unsafe { _Unwind_GetIPInfo(frame, &mut was_interrupted) };
-        *is_clear = address == 0 && was_interrupted == 0;
+        *answer = (address == 0 || was_interrupted != 0).then_some(was_interrupted != 0);
         // Anything but 0 ends the walk.
         was_interrupted
     }
 
-    let mut is_clear = false;
+    let mut answer = None;
     // SAFETY: `visit` has the required signature, and its argument outlives the call.
-    unsafe { _Unwind_Backtrace(visit, &mut is_clear) };
-    is_clear
+    unsafe { _Unwind_Backtrace(visit, &mut answer) };
+    answer
 }

@@ -1,0 +1,168 @@
+//! The calls of libc that Laggard must see coming: those that end a process without its destructors,
+//! and those that the kernel allows only to a process with one thread.
+//!
+//! Some take a list of any length, so each is passed on by a jump, with the stack as its caller made it.
+
+use std::arch::naked_asm;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use laggard_loader::{Import, Module};
+use laggard_probe::{KeepErrno, Undisturbed, contain, is_enabled};
+
+struct Watched {
+    name: &'static str,
+    /// Takes the call's first two arguments.
+    before: fn(usize, usize),
+    wrapper: unsafe extern "C" fn(),
+    /// libc's function, or a preloaded one in front of it.
+    next: AtomicUsize,
+}
+
+fn before_exit(_status: usize, _: usize) {
+    laggard_collector::finish_abruptly();
+}
+
+/// It may fail, so the run stays open. Under `--io`, `liblaggard_io` closes it next.
+fn before_exec(_: usize, _: usize) {
+    if !laggard_files::is_on() {
+        laggard_collector::flush();
+    }
+}
+
+fn before_unshare(flags: usize, _: usize) {
+    const NEED_ONE_THREAD: libc::c_int =
+        libc::CLONE_NEWUSER | libc::CLONE_THREAD | libc::CLONE_SIGHAND | libc::CLONE_VM;
+    if flags as libc::c_int & NEED_ONE_THREAD != 0 {
+        laggard_collector::pause();
+    }
+}
+
+/// 0 is whichever namespace the descriptor is of.
+fn before_setns(_descriptor: usize, kinds: usize) {
+    const NEED_ONE_THREAD: libc::c_int =
+        libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWTIME;
+    if kinds as libc::c_int == 0 || kinds as libc::c_int & NEED_ONE_THREAD != 0 {
+        laggard_collector::pause();
+    }
+}
+
+fn before_syscall(number: usize, first: usize) {
+    match number as libc::c_long {
+        libc::SYS_exit_group => before_exit(first, 0),
+        libc::SYS_unshare => before_unshare(first, 0),
+        libc::SYS_setns => before_setns(first, 0),
+        _ => {}
+    }
+}
+
+/// Returns where to jump.
+extern "C" fn prepare(first: usize, second: usize, watched: &Watched) -> usize {
+    if is_enabled() && !Undisturbed::is_held() {
+        let _errno = KeepErrno::default();
+        contain(|| (watched.before)(first, second));
+    }
+    watched.next.load(Relaxed)
+}
+
+/// The arguments' registers are restored, and seven words keep the stack aligned.
+#[cfg(target_arch = "x86_64")]
+macro_rules! prepare_and_jump {
+    ($watched:ident) => {
+        naked_asm!(
+            ".cfi_startproc",
+            "endbr64",
+            ".irp register, rdi, rsi, rdx, rcx, r8, r9, rax",
+            "push \\register",
+            ".cfi_adjust_cfa_offset 8",
+            ".endr",
+            "lea rdx, [rip + {}]",
+            "call {}",
+            "mov r11, rax",
+            ".irp register, rax, r9, r8, rcx, rdx, rsi, rdi",
+            "pop \\register",
+            ".cfi_adjust_cfa_offset -8",
+            ".endr",
+            "jmp r11",
+            ".cfi_endproc",
+            sym $watched,
+            sym prepare,
+        )
+    };
+}
+
+#[cfg(target_arch = "aarch64")]
+macro_rules! prepare_and_jump {
+    ($watched:ident) => {
+        naked_asm!(
+            ".cfi_startproc",
+            "hint 34",
+            "stp x29, x30, [sp, -80]!",
+            ".cfi_adjust_cfa_offset 80",
+            ".cfi_offset x29, -80",
+            ".cfi_offset x30, -72",
+            "stp x0, x1, [sp, 16]",
+            "stp x2, x3, [sp, 32]",
+            "stp x4, x5, [sp, 48]",
+            "stp x6, x7, [sp, 64]",
+            "adrp x2, {0}",
+            "add x2, x2, :lo12:{0}",
+            "bl {1}",
+            "mov x16, x0",
+            "ldp x0, x1, [sp, 16]",
+            "ldp x2, x3, [sp, 32]",
+            "ldp x4, x5, [sp, 48]",
+            "ldp x6, x7, [sp, 64]",
+            "ldp x29, x30, [sp], 80",
+            ".cfi_adjust_cfa_offset -80",
+            "br x16",
+            ".cfi_endproc",
+            sym $watched,
+            sym prepare,
+        )
+    };
+}
+
+macro_rules! watch {
+    ($($before:ident: $($name:literal)+;)+) => {
+        const NAMES: &[&str] = &[$($($name),+),+];
+        static ALL: &[&Watched] = &[$($({
+            static WATCHED: Watched =
+                Watched { name: $name, before: $before, wrapper, next: AtomicUsize::new(0) };
+
+            #[unsafe(naked)]
+            unsafe extern "C" fn wrapper() {
+                prepare_and_jump!(WATCHED)
+            }
+            &WATCHED
+        }),+),+];
+    };
+}
+
+watch! {
+    before_exit: "_exit" "_Exit";
+    before_exec: "execl" "execle" "execlp" "execv" "execve" "execvp" "execvpe" "execveat" "fexecve" "quick_exit";
+    before_unshare: "unshare";
+    before_setns: "setns";
+    before_syscall: "syscall";
+}
+
+/// Watches a module's calls from now on.
+pub(crate) fn attach(module: &Module) {
+    // Laggard's own calls need no watching, unless it is part of the executable.
+    if module.image.file_name().starts_with(b"liblaggard") {
+        return;
+    }
+    let imports: Vec<Import> = module.image.imports(NAMES).collect();
+    let calls = imports.iter().filter_map(|import| {
+        let watched = ALL.iter().find(|it| it.name.as_bytes() == import.name.to_bytes())?;
+        let wrapper = watched.wrapper as usize;
+        let is_elsewhere = |it: &usize| module.holder(*it).is_some_and(|it| !it.is_executable());
+        let next =
+            module.target(import).filter(|it| import.held() != wrapper && is_elsewhere(it))?;
+        // A module whose call goes to another definition than the first one's is left alone.
+        let first = watched.next.compare_exchange(0, next, Relaxed, Relaxed).err();
+        first.is_none_or(|first| first == next).then_some((import, wrapper))
+    });
+    // SAFETY: each wrapper ends by jumping to the import's own function.
+    unsafe { module.redirect(&calls.collect::<Vec<_>>()) };
+}

@@ -1,0 +1,56 @@
+//! How threads wake the collector, or start it if it has no thread.
+//!
+//! `std`'s parking would do, but it makes a thread call `malloc`, and glibc then reserves 64 MiB of
+//! the application's address space for that thread.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::time::Duration;
+
+const AWAKE: u32 = 0;
+const ASLEEP: u32 = 1;
+/// Its next sleep ends at once.
+const CALLED: u32 = 2;
+
+static STATE: AtomicU32 = AtomicU32::new(AWAKE);
+static START: OnceLock<fn()> = OnceLock::new();
+static IS_START_DUE: AtomicBool = AtomicBool::new(false);
+
+/// Ends the collector's sleep, or else its next one. A signal handler may call it.
+pub fn wake_collector() {
+    if STATE.swap(CALLED, SeqCst) == ASLEEP {
+        let wake = libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG;
+        // SAFETY: the word is valid, and is not accessed.
+        unsafe { libc::syscall(libc::SYS_futex, STATE.as_ptr(), wake, 1) };
+    }
+}
+
+/// The collector's sleep. It may end early.
+pub fn sleep_until_woken(longest: Duration) {
+    if STATE.compare_exchange(AWAKE, ASLEEP, SeqCst, SeqCst).is_ok() {
+        let longest =
+            libc::timespec { tv_sec: longest.as_secs() as _, tv_nsec: longest.subsec_nanos() as _ };
+        let wait = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
+        // SAFETY: the word and the timeout are valid for reading.
+        unsafe { libc::syscall(libc::SYS_futex, STATE.as_ptr(), wait, ASLEEP, &longest) };
+    }
+    STATE.swap(AWAKE, SeqCst);
+}
+
+/// Has `start` called with the next record of a thread that is new, or that has called
+/// [`look_for_collector`](crate::ThreadRecorder::look_for_collector). It is always the same function.
+pub fn start_collector_later(start: fn()) {
+    let _ = START.set(start);
+    IS_START_DUE.store(true, SeqCst);
+}
+
+pub(crate) fn is_start_due() -> bool {
+    IS_START_DUE.load(SeqCst)
+}
+
+#[cold]
+pub(crate) fn start_if_due() {
+    if let Some(start) = START.get().filter(|_| IS_START_DUE.swap(false, SeqCst)) {
+        start();
+    }
+}
