@@ -17,7 +17,8 @@ PAGE := analysis/cli/page
 PYTHON_SOURCES := bindings/python/laggard packaging/wheel.py $(wildcard examples/*.py benches/*.py benches/table/*.py)
 FORTRAN := $(shell command -v gfortran)
 MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
-PYTEST := $(VENV)/bin/pytest tests -raR --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)"
+PYTEST := $(VENV)/bin/pytest tests -raR --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)" \
+    --newest-gcc="$(abspath $(TARGET)/newest)"
 
 .PHONY: build install dist wheel stage demo test-tools test test-full soak fuzz lint lint-page header docs clean
 .PHONY: bench bench-bursts bench-causes bench-files bench-languages bench-logs bench-long-runs bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-stages bench-steps bench-tasks
@@ -73,7 +74,7 @@ stage:
 	@$(MAKE) --no-print-directory install PREFIX="$(STAGE)" DESTDIR=
 
 demo:
-	@.ci/packages build demo
+	@.ci/packages build
 	@$(MAKE) --no-print-directory stage
 	@rm -rf $(TARGET)/demo && mkdir -p $(TARGET)/demo
 	$(CC) -O2 -g -fopenmp $(WARNINGS) examples/heat.c -o $(TARGET)/demo/heat $(LINK) -lm
@@ -85,7 +86,7 @@ $(VENV)/ready: tests/requirements.txt
 	@touch $@
 
 test-tools:
-	@.ci/packages build demo test
+	@.ci/packages build test
 	@.ci/unpack-libomp $(TARGET)/libomp 14 19
 	@$(MAKE) --no-print-directory $(VENV)/ready
 
@@ -96,6 +97,7 @@ test: test-tools stage
 test-full: test-tools stage
 	@.ci/packages full
 	@.ci/unpack-kernel $(TARGET)/guest
+	@.ci/newest-tools "$(abspath $(TARGET)/newest)"
 	$(PYTEST) -m full -n 2 --dist loadfile
 
 soak:
@@ -106,7 +108,7 @@ fuzz:
 	fuzz/run $(or $(FOR),120)
 
 lint:
-	@.ci/packages build demo test bench lint
+	@.ci/packages build test bench lint
 	@$(MAKE) --no-print-directory $(VENV)/ready
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked --target-dir $(TARGET)/clippy -- -D warnings
@@ -134,7 +136,7 @@ lint-page: $(TARGET)/node/ready
 
 # PARTS may name some of those in benches/table/main.py.
 bench:
-	@.ci/packages build demo test full bench peers
+	@.ci/packages build test full bench peers
 	@$(MAKE) --no-print-directory stage
 	@mkdir -p $(TARGET)/peers
 	@$(MAKE) -s -C benches/peers TO="$(abspath $(TARGET)/peers)" STAGE="$(STAGE)" RELEASE="$(abspath $(RELEASE))"
@@ -159,7 +161,7 @@ bench-files: stage
 
 bench-languages: TO := $(TARGET)/bench
 bench-languages:
-	@.ci/packages build demo test
+	@.ci/packages build test
 	@$(MAKE) --no-print-directory stage
 	@mkdir -p $(TO)
 	$(CC) -O2 -shared -fPIC $(WARNINGS) benches/c/floor.c -o $(TO)/libfloor.so
@@ -178,42 +180,42 @@ bench-logs:
 	$(VENV)/bin/python -B benches/logs.py "$(STAGE)" fleet
 
 bench-long-runs:
-	@.ci/packages build demo test
+	@.ci/packages build test
 	@$(MAKE) --no-print-directory stage $(VENV)/ready
 	@mkdir -p $(TARGET)/bench
 	mpicc.openmpi -O2 -g -fopenmp $(WARNINGS) benches/c/triggered.c -o $(TARGET)/bench/triggered $(LINK)
 	$(VENV)/bin/python benches/long_runs.py "$(STAGE)/bin/laggard" $(TARGET)/bench/triggered
 
 bench-memory:
-	@.ci/packages build demo test full
+	@.ci/packages build test full
 	@$(MAKE) --no-print-directory stage
 	@mkdir -p $(TARGET)/bench
 	$(CC) -O2 -g -fopenmp $(WARNINGS) benches/c/triad.c -o $(TARGET)/bench/triad
 	cargo run --release --locked -p laggard-benches --bin memory -- "$(STAGE)/bin/laggard" $(TARGET)/bench/triad
 
 bench-policy:
-	@.ci/packages build demo
+	@.ci/packages build
 	@$(MAKE) --no-print-directory stage
 	@mkdir -p $(TARGET)/bench
 	$(CC) -O2 -g -fopenmp $(WARNINGS) benches/c/policies.c benches/c/loops.c -o $(TARGET)/bench/policies $(LINK) -lm
 	python3 benches/policies.py "$(STAGE)/bin/laggard" $(TARGET)/bench/policies
 
 bench-rebalance:
-	@.ci/packages build demo
+	@.ci/packages build
 	@$(MAKE) --no-print-directory stage
 	@mkdir -p $(TARGET)/bench
 	$(CC) -O2 -g -fopenmp $(WARNINGS) examples/rebalance.c -o $(TARGET)/bench/rebalance $(LINK)
 	python3 benches/rebalance.py "$(STAGE)/bin/laggard" $(TARGET)/bench/rebalance
 
 bench-tasks:
-	@.ci/packages build demo test
+	@.ci/packages build test
 	@$(MAKE) --no-print-directory stage
 	@mkdir -p $(TARGET)/bench
 	clang -O2 -g -fopenmp $(WARNINGS) benches/c/tasks.c -o $(TARGET)/bench/tasks -Wl,--no-as-needed $(LINK)
 	python3 benches/tasks.py "$(STAGE)/bin/laggard" $(TARGET)/bench/tasks
 
 bench-mpi:
-	@.ci/packages build demo test bench peers
+	@.ci/packages build test bench peers
 	@$(MAKE) --no-print-directory stage
 	@mkdir -p $(TARGET)/bench
 	mpicc.openmpi -O2 $(WARNINGS) benches/c/pingpong.c -o $(TARGET)/bench/pingpong -ldl

@@ -16,7 +16,7 @@ TARGET = Path(__file__).parent.parent / "target"
 def pytest_addoption(parser):
     parser.addoption("--prefix", default=TARGET / "stage", help="where Laggard is installed")
     parser.addoption("--libomps", default=TARGET / "libomp", help="holds VERSION/libomp.so.5")
-    parser.addoption("--newest-gcc", default=TARGET / "gcc", help="holds bin/gcc from conda-forge")
+    parser.addoption("--newest-gcc", default=TARGET / "newest", help="holds bin/gcc and python")
 
 
 def require(found, what):

@@ -39,6 +39,7 @@ def spans(laggard):
 def kill(laggard, program, rng):
     """Returns the seconds of recording that were lost."""
     how, variables = rng.choice(SIGNALS), rng.choice([{}, {}, {"LAGGARD_STAGING": "stage"}])
+    variables = variables | {"LAGGARD_SIGTERM": rng.choice(["on", "off"])}
     process, produced = start(laggard, program, 600_000, rng.choice([1, 100, 2000]), **variables)
     with process:
         while produced() == 0 and rng.random() < 0.99:
@@ -59,7 +60,7 @@ def kill(laggard, program, rng):
         laggard.cli("repair", laggard.output)
         assert laggard.report()["regions"] == report["regions"]
         last_ns, kept = spans(laggard)["start_ns"].max(), len(spans(laggard)) + report["dropped"]
-    assert how != signal.SIGTERM or kept >= before
+    assert (how, variables["LAGGARD_SIGTERM"]) != (signal.SIGTERM, "on") or kept >= before
     return max(killed_ns - (last_ns or started_ns), 0) / 1e9
 
 

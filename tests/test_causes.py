@@ -13,6 +13,8 @@ def assert_cause(origin, cause):
     """Other processes may add preemption to any of them."""
     parts = dict(origin["causes"])
     assert [parts.pop(f"{unmeasured}_ns") for unmeasured in ["remote_memory", "io"]] == [None] * 2
+    # Where a lock explains nearly all, the kernel may have told nothing of the rest.
+    parts = {name: ns for name, ns in parts.items() if ns is not None or cause != "lock"}
     assert sum(parts.values()) == origin["delay_ns"]
     assert parts[f"{origin['cause'].replace('-', '_')}_ns"] == max(parts.values())
     assert parts.pop(f"{cause.replace('-', '_')}_ns") > 0.65 * 600 * MS

@@ -60,26 +60,6 @@ def test_a_scripts_programs_share_one_run(laggard, teams):
     assert report["run"]["processes"] == 2 and near(report["origins"][0]["delay_ns"], 2 * 400)
 
 
-def test_a_pinned_libgomp_is_substituted_too(laggard):
-    libgomp = laggard.execute("gcc", "-print-file-name=libgomp.so.1").stdout.strip()
-    shutil.copy(libgomp, laggard.directory)
-    rpath = f"-Wl,--disable-new-dtags,-rpath,{laggard.directory}"
-    laggard.run(laggard.build("teams.c", "-fopenmp", rpath), "lasting")
-    assert laggard.report()["origins"][0]["thread"] == 2
-    pinned = str(laggard.directory / "libgomp.so.1")
-    assert pinned not in [row["path"] for row in laggard.table("modules")]
-
-
-@pytest.mark.parametrize("binding", ["-Wl,-z,lazy", "-Wl,-z,now"])
-@pytest.mark.parametrize("through", [[], ["env"], ["sh", "-c", 'exec "${0%.hidden}" "$1"']])
-def test_a_program_that_libomp_cannot_serve_runs_unchanged(laggard, libomp, binding, through):
-    program = laggard.build("unsupported.c", "-fopenmp", binding)
-    name = f"{program}.hidden" if "sh" in through else program
-    result = laggard.run(*through, name, "a b", LD_LIBRARY_PATH=libomp)
-    assert result.stdout == "2 threads, a b\n" and result.stderr.count("planted") == 1
-    assert result.stderr.count("needs GOMP_warning") == 1
-
-
 def test_a_rerun_overwrites_nothing(laggard, teams):
     laggard.run(teams, "alone")
     before = laggard.report()
@@ -122,7 +102,6 @@ def test_an_unwritable_directory_does_not_stop_a_linked_program(laggard):
         (["run", "--", "./absent"], "cannot run ./absent: there is no such file"),
         (["run", "--", "notes"], "did you mean ./notes?"),
         (["run", "--", "./notes"], "it is not executable"),
-        (["run", "--libomp", "notes", "true"], "cannot use notes"),
         (["doctor", "./absent"], "there is no such file"),
         (["report", "absent"], "absent is not a Laggard run: it does not exist"),
         (["report", "notes"], "it is not a directory"),
@@ -158,12 +137,6 @@ def test_silence_is_explained(laggard, teams):
     assert "linked statically" in reason(laggard.build("teams.c", "-fopenmp", "-static"), "alone")
 
 
-@pytest.mark.parametrize(("source", "scenario"), [("teams.c", "alone"), ("mixed.c", "around")])
-def test_a_linked_program_on_libgomp_is_told_what_to_do(laggard, source, scenario):
-    stderr = laggard.record(laggard.build(source, "-fopenmp", linked=True), scenario).stderr
-    assert "libgomp has no tools interface" in stderr and "`laggard run --`" in stderr
-
-
 def test_doctor_finds_planted_gaps_and_no_others(laggard, teams):
     def gaps(*program, **variables):
         checks = json.loads(laggard.cli("doctor", "--json", *program, **variables).stdout)["checks"]
@@ -171,7 +144,6 @@ def test_doctor_finds_planted_gaps_and_no_others(laggard, teams):
 
     assert gaps(teams) == {}
     assert "-g" in gaps(laggard.build("teams.c", "-fopenmp", "-g0"))["lines"]
-    assert "GOMP_warning" in gaps(laggard.build("unsupported.c", "-fopenmp"))["openmp"]
     assert "statically" in gaps(laggard.build("teams.c", "-fopenmp", "-static"))["program"]
     planted = gaps(OMP_NUM_THREADS=9999, LAGGARD_OUTPUT="/proc/run", LAGGARD_ONFULL="wait")
     assert planted.keys() == {"cpus", "output", "settings"}

@@ -28,12 +28,6 @@ def test_a_prefix_with_a_space_works(moved):
     assert finds_the_delay(moved)
 
 
-def test_a_libomp_in_libexec_is_preferred_to_the_systems(moved, libomp):
-    own = shutil.copy(libomp / "libomp.so.5", moved.prefix / "libexec/libomp.so")
-    moved.environment.pop("CONDA_PREFIX", None)
-    assert str(own) in moved.cli("doctor", "--json").stdout
-
-
 def test_pkg_config_links_a_program_without_annotations(moved):
     require(shutil.which("pkg-config"), "pkg-config")
     path = moved.prefix / "lib/pkgconfig"

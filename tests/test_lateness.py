@@ -1,4 +1,4 @@
-"""Planted delays are named and sized, from each compiler on each libomp, beside controls."""
+"""Planted delays are named and sized, on libgomp and on each libomp, beside controls."""
 
 import re
 from collections import defaultdict

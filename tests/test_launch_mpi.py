@@ -78,9 +78,6 @@ def test_run_around_the_launcher_reaches_other_hosts(mpi, program):
     assert mpi.regions()["MPI_Barrier"]["count"] == 2
     on_full = [row["value"] for row in mpi.table("settings") if row["name"] == "LAGGARD_ON_FULL"]
     assert on_full == ["wait", "wait"]
-    # The stand-in for libgomp must be where other hosts can see it.
-    stand_ins = {row["path"] for row in mpi.table("modules") if "libgomp" in row["path"]}
-    assert all(path.startswith(str(mpi.output)) for path in stand_ins)
 
 
 def test_each_launch_in_a_script_is_a_world_of_one_run(mpi, program):

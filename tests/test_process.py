@@ -28,7 +28,7 @@ def test_forks_beside_a_recording_thread(laggard, program, extra):
     assert len(processes) == 1 + 15 and all(row["complete"] for row in processes)
     assert sorted(row["records"] < 20 for row in processes) == [False] + [True] * 15
     counts = laggard.counts()
-    assert (counts["child"], counts["around"]) == (15 * 5, 1 + 15)
+    assert (counts["child"], counts["around"]) == (15 * 5, 1)
 
 
 def test_another_librarys_fork_handlers_may_record(laggard, program):
@@ -141,8 +141,8 @@ def test_the_exported_symbols_are_the_listed_ones(laggard):
         listed = {line.split()[1] for line in lines if line.startswith(f"{library.name} ")}
         ours = {name for name in exported(library.name, "-D") if "mpi_" not in name.lower()[:5]}
         assert ours == listed, library.name
-    # A program's own Kokkos or RAJA tool may define these.
-    plugins = ("kokkosp_", "RAJAGetPlugin", "getPlugin")
+    # A program's own Kokkos or RAJA tool, or its profiler, may define these.
+    plugins = ("kokkosp_", "RAJAGetPlugin", "getPlugin", "__gmon_start__")
     own = {name for name in exported("liblaggard.so", "-D") if not name.startswith(plugins)}
     assert exported("liblaggard.a", "-g") == own
 

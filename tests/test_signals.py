@@ -1,4 +1,4 @@
-"""Signals are the application's. Laggard only delays a fatal SIGTERM until it has written."""
+"""Signals are the application's. If asked to, Laggard delays a fatal SIGTERM until it has written."""
 
 import os
 import signal
@@ -12,6 +12,7 @@ TERMINATED = -signal.SIGTERM
 
 @pytest.fixture
 def program(laggard):
+    laggard.environment["LAGGARD_SIGTERM"] = "on"
     return laggard.build("signals.c", linked=True)
 
 
@@ -40,10 +41,9 @@ def test_sigterm_writes_everything_and_is_still_fatal(laggard, program, scenario
     assert not report["complete"] and "SIGTERM" in report["warnings"][0]
 
 
-def test_the_handler_can_be_left_out(laggard, program):
-    with laggard.start(
-        program, "sleeps", LAGGARD=1, LAGGARD_OUTPUT=laggard.output, LAGGARD_SIGTERM="off"
-    ) as process:
+def test_by_default_sigterm_is_like_any_kill(laggard, program):
+    del laggard.environment["LAGGARD_SIGTERM"]
+    with laggard.start(program, "sleeps", LAGGARD=1, LAGGARD_OUTPUT=laggard.output) as process:
         eventually((laggard.output / "spans").exists)
         process.terminate()
     assert process.returncode == TERMINATED and laggard.table("processes")[0]["signal"] is None

@@ -1,4 +1,4 @@
-"""OpenMP task graphs with known answers, from each compiler on each libomp."""
+"""OpenMP task graphs with known answers, on libgomp and on each libomp."""
 
 import re
 import shutil
@@ -146,12 +146,29 @@ def test_the_structure_does_not_depend_on_the_schedule(openmp):
     assert kinds == {"create", "dependence", "taskwait", "taskgroup", "undeferred"}
 
 
-def test_a_detached_task_is_complete_when_it_is_fulfilled(laggard, libomp):
-    laggard.compiler, laggard.environment["LD_LIBRARY_PATH"] = "clang", str(libomp)
-    run(laggard, "detached")
-    (first,) = [row for row in laggard.table("tasks") if row["task"] and row["ordinal"] == 0]
-    (edge,) = [edge for edge in laggard.table("task_edges") if edge["kind"] == "dependence"]
+def test_a_detached_task_is_complete_when_it_is_fulfilled(openmp):
+    run(openmp, "detached")
+    (first,) = [row for row in openmp.table("tasks") if row["task"] and row["ordinal"] == 0]
+    (edge,) = [edge for edge in openmp.table("task_edges") if edge["kind"] == "dependence"]
     assert edge["source"] == first["execution"] and edge["sent_ns"] - first["start_ns"] > 80 * MS
+
+
+def test_a_task_may_be_fulfilled_before_it_ends(openmp):
+    (graph,) = run(openmp, "fulfilled_early")["tasks"]
+    assert (graph["approximate"], graph["steps"]) == (0, 2) and near(graph["critical_ns"], 200)
+
+
+def test_a_creator_that_libgomp_holds_back_is_not_working(laggard):
+    # Past 64 tasks a thread, the creator waits for each new one's dependences, and then runs it.
+    (graph,) = run(laggard, "throttled", threads=2)["tasks"]
+    assert (graph["tasks"], graph["approximate"]) == (201, 0) and near(graph["work_ns"], 400)
+
+
+@pytest.mark.parametrize(("amount", "tasks"), [(1, 1000), (7, 142), (300, 3)])
+def test_each_task_of_a_taskloop_counts_once(laggard, amount, tasks):
+    (graph,) = run(laggard, "grains", amount)["tasks"]
+    assert (graph["tasks"], graph["approximate"]) == (tasks, 0)
+    assert len({row["task"] for row in laggard.table("tasks")} - {None}) == tasks
 
 
 def test_cancelled_tasks_leave_the_graph_whole(openmp):

@@ -54,7 +54,9 @@ def test_a_doacross_loop_blames_nobody_and_says_why(openmp):
 def test_a_league_has_a_site_and_each_span_counts_once(openmp, threads):
     report = run(openmp, "league", KMP_TEAMS_THREAD_LIMIT=threads)
     teams = [region for region in report["regions"] if region["kind"] == "parallel"]
-    assert sorted(team["count"] for team in teams) == [6 * 2, 6 * threads]
+    # libgomp runs the teams in turn on one thread, and has no limit on their threads.
+    expected = [6, 6 * 4] if openmp.compiler == "gcc" else [6 * 2, 6 * threads]
+    assert sorted(team["count"] for team in teams) == expected
     assert all(team["name"].startswith("league waits.c:") for team in teams)
     assert report["waiting"]["slices"] >= 6 and report["waiting"]["unknown_slices"] == 0
 

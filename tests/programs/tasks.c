@@ -121,8 +121,6 @@ SEPARATE void family(void) {
     }
 }
 
-/* libomp lacks GCC's version of this call, so such a program stays on libgomp. */
-#ifdef __clang__
 static void *fulfil(void *event) {
     work(100);
     omp_fulfill_event(*(omp_event_handle_t *)event);
@@ -142,7 +140,38 @@ SEPARATE void detached(void) {
         pthread_join(thread, NULL);
     }
 }
-#endif
+
+SEPARATE void fulfilled_early(void) {
+    omp_event_handle_t event = 0;
+    TEAM {
+#pragma omp task detach(event) depend(out : a)
+        work(100);
+        omp_fulfill_event(event);
+#pragma omp task depend(in : a)
+        work(100);
+    }
+}
+
+SEPARATE void throttled(void) {
+    TEAM {
+#pragma omp task depend(out : a)
+        work(400);
+        /* By now the other thread has taken that one. */
+        work(10);
+        for (int i = 0; i < 200; i++) {
+#pragma omp task depend(inout : a)
+            a++;
+        }
+    }
+}
+
+SEPARATE void grains(void) {
+    TEAM {
+#pragma omp taskloop grainsize(amount)
+        for (size_t i = 3000; i > 0; i -= 3)
+            work(0);
+    }
+}
 
 SEPARATE void cancelled(void) {
     TEAM {
@@ -292,9 +321,10 @@ static int run(int argc, char **argv) {
     SCENARIO(ragged);
     SCENARIO(looped);
     SCENARIO(family);
-#ifdef __clang__
     SCENARIO(detached);
-#endif
+    SCENARIO(fulfilled_early);
+    SCENARIO(throttled);
+    SCENARIO(grains);
     SCENARIO(cancelled);
     SCENARIO(medley);
     SCENARIO(flood);

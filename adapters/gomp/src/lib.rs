@@ -21,7 +21,7 @@ mod workshares;
 
 pub use binding::attach;
 pub use entry::is_in_caller_of_bodies;
-pub use unseen::unseen;
+pub use unseen::warn_of_unseen;
 
 use laggard_probe::{ThreadRecorder, is_enabled, with_thread};
 

@@ -1,13 +1,21 @@
 //! Finds the modules whose OpenMP is out of sight, so that the report does not say that there was none.
 
 use laggard_loader::{Image, inspect_images};
+use laggard_probe::registry;
 
 use crate::binding::reports_by_itself;
 use crate::entry::is_wrapper;
 use crate::functions::Role;
 
-/// A warning for each such module that is loaded now.
-pub fn unseen() -> Vec<String> {
+/// Warns of each such module that is loaded now.
+pub fn warn_of_unseen() {
+    for warning in warnings() {
+        // Recording makes sure that there is a run to hold the warning.
+        crate::record(|_| registry::warn(&warning, || warning.clone()));
+    }
+}
+
+fn warnings() -> Vec<String> {
     let mut warnings = Vec::new();
     inspect_images(|images| {
         for image in images {
@@ -21,7 +29,7 @@ pub fn unseen() -> Vec<String> {
                 ));
             } else if calls_libgomp_directly(image, images) {
                 warnings.push(format!(
-                    "OpenMP in {name} was not recorded, because Laggard was not told of its loading, or could not redirect its calls; preload it, or link the program with it"
+                    "OpenMP in {name} was not recorded, because Laggard missed its loading, or could not redirect its calls; use `laggard run`, on a program built without -pg"
                 ));
             }
         }

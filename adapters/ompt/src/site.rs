@@ -1,6 +1,6 @@
 //! Which code addresses mean something to the user.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 static RUNTIME_START: AtomicU64 = AtomicU64::new(0);
@@ -30,39 +30,18 @@ pub fn is_in_runtime(address: u64) -> bool {
     address.wrapping_sub(RUNTIME_START.load(Relaxed)) < RUNTIME_LEN.load(Relaxed)
 }
 
-type Visit = extern "C" fn(*mut c_void, &mut Search) -> c_int;
-
-unsafe extern "C" {
-    fn _Unwind_Backtrace(visit: Visit, search: &mut Search) -> c_int;
-    fn _Unwind_GetIP(frame: *mut c_void) -> usize;
-}
-
-#[derive(Default)]
-#[repr(C)]
-struct Search {
-    has_seen_runtime: bool,
-    found: u64,
-}
-
 /// The site of the call into the runtime that led to this callback, or 0. It unwinds the stack,
 /// which takes microseconds.
 #[cold]
 pub(crate) fn caller() -> u64 {
-    extern "C" fn visit(frame: *mut c_void, search: &mut Search) -> c_int {
-        // SAFETY: the unwinder passes a frame that is valid for the call.
-        let address = unsafe { _Unwind_GetIP(frame) } as u64;
-        if is_in_runtime(address) {
-            search.has_seen_runtime = true;
-        } else if search.has_seen_runtime {
-            search.found = address;
+    let (mut has_seen_runtime, mut found) = (false, 0);
+    laggard_probe::walk_stack(|frame| {
+        if is_in_runtime(frame.address) {
+            has_seen_runtime = true;
+        } else if has_seen_runtime {
+            found = frame.address;
         }
-        // Anything but 0 ends the walk.
-        c_int::from(search.found != 0)
-    }
-
-    let _errno = laggard_probe::KeepErrno::default();
-    let mut search = Search::default();
-    // SAFETY: `visit` has the required signature, and `search` outlives the call.
-    unsafe { _Unwind_Backtrace(visit, &mut search) };
-    search.found
+        found == 0
+    });
+    found
 }

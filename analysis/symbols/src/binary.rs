@@ -1,5 +1,7 @@
 //! One module's symbols and debug information.
 
+use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -9,7 +11,7 @@ use addr2line::Loader;
 use object::{Architecture, Object, ObjectSegment, ObjectSymbol, ReadCache, SymbolKind};
 use std::os::unix::fs::FileExt;
 
-use crate::calls::{Call, calls};
+use crate::calls::{Call, addresses_taken, calls};
 use crate::demangle::{function_name, is_outlined, is_outlined_by_gcc};
 
 /// Longer functions are not decoded.
@@ -65,6 +67,8 @@ pub struct Binary {
     functions: Vec<Function>,
     /// Each segment's addresses and file offset; empty if we cannot decode this architecture.
     segments: Vec<(std::ops::Range<u64>, u64)>,
+    /// For each address that some function takes, the index of one that does.
+    users: OnceCell<HashMap<u64, usize>>,
 }
 
 impl Binary {
@@ -104,7 +108,7 @@ impl Binary {
             .collect();
         let debug =
             Loader::new(&debug_path).map_err(|error| SymbolError::Format(error.to_string()))?;
-        Ok(Self { file: file.try_clone()?, debug, functions, segments })
+        Ok(Self { file: file.try_clone()?, debug, functions, segments, users: OnceCell::new() })
     }
 
     /// Locates the construct whose call into the runtime returns to `return_address`, or whose
@@ -114,6 +118,12 @@ impl Binary {
         if let Some(body) = self.function_at(inside).filter(|it| it.start == inside) {
             let function = function_name(&body.symbol);
             return Location { function, body: Some(inside), ..self.pragma_of(body) };
+        }
+        if let Some(function) =
+            self.function_at(inside).is_none().then(|| self.user_of(inside)).flatten()
+        {
+            let function = function_name(&function.symbol);
+            return Location { function, body: Some(inside), ..Location::default() };
         }
         let Some(mut call) =
             self.calls_around(inside).into_iter().find(|call| call.next == return_address)
@@ -167,6 +177,21 @@ impl Binary {
     fn function_at(&self, address: u64) -> Option<&Function> {
         let after = self.functions.partition_point(|function| function.start <= address);
         self.functions[..after].last().filter(|function| address - function.start < function.size)
+    }
+
+    /// A stripped library has no name for an outlined body, but may export the function that takes
+    /// its address.
+    fn user_of(&self, body: u64) -> Option<&Function> {
+        let users = self.users.get_or_init(|| {
+            let taken = self.functions.iter().enumerate().flat_map(|(index, function)| {
+                let code = self.code(function).unwrap_or_default();
+                addresses_taken(&code, function.start)
+                    .into_iter()
+                    .map(move |address| (address, index))
+            });
+            taken.collect()
+        });
+        users.get(&body).map(|&index| &self.functions[index])
     }
 
     /// The function that starts at `address`, unless it is part of a statically linked runtime.

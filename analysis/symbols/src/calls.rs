@@ -85,6 +85,13 @@ pub(crate) fn calls(code: &[u8], start: u64, is_body: impl Fn(u64) -> bool) -> V
     found
 }
 
+/// The addresses in its own module that the function whose `code` is at `start` puts in registers.
+pub(crate) fn addresses_taken(code: &[u8], start: u64) -> Vec<u64> {
+    let instructions = Decoder::with_ip(64, code, start, 0).into_iter();
+    let loads = instructions.filter(|at| at.mnemonic() == Mnemonic::Lea);
+    loads.filter_map(|at| loaded_address(&at)).collect()
+}
+
 pub(crate) fn loaded_address(at: &Instruction) -> Option<u64> {
     match (at.mnemonic(), at.op0_kind()) {
         (Mnemonic::Lea, _) if at.is_ip_rel_memory_operand() => Some(at.ip_rel_memory_address()),

@@ -1,15 +1,12 @@
 //! How the library starts and stops with no call from the program.
 
 use std::ffi::{c_char, c_uint};
-use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use laggard_collector::{is_exploring, loader, silence};
 use laggard_loader::{Module, for_each_new_module};
 use laggard_ompt::StartToolResult;
-use laggard_probe::{
-    KeepErrno, PrivateHeap, Undisturbed, contain, is_enabled, registry, with_thread,
-};
+use laggard_probe::{KeepErrno, PrivateHeap, Undisturbed, contain, is_enabled, registry};
 
 use crate::watched;
 
@@ -21,9 +18,8 @@ static RECORDS_OPENMP: AtomicBool = AtomicBool::new(false);
 
 /// Returns whether recording is on.
 fn start() -> bool {
-    static FIRST: Once = Once::new();
-    let mut is_first = false;
-    FIRST.call_once(|| is_first = true);
+    static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+    let is_first = !HAS_STARTED.swap(true, Relaxed);
     if is_first {
         // This library has its own copy of `std`. A failure is reported once, by the collector.
         std::panic::set_hook(Box::new(laggard_probe::note_panic));
@@ -81,10 +77,7 @@ extern "C" fn on_load() {
 
 extern "C" fn on_exit() {
     if is_enabled() && RECORDS_OPENMP.load(Relaxed) {
-        // The warning needs a run to hold it, even if nothing else was recorded.
-        for warning in contain(laggard_gomp::unseen).unwrap_or_default() {
-            with_thread(|_| registry::warn(&warning, || warning.clone()));
-        }
+        contain(laggard_gomp::warn_of_unseen);
     }
     // Other libraries may still write files in their destructors. See `laggard_io1_start`.
     if !laggard_files::is_on() {

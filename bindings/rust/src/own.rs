@@ -12,6 +12,7 @@ use crate::api::Text;
 
 pub(crate) fn start() {
     extern "C" fn finish() {
+        let _ = catch_unwind(laggard_gomp::warn_of_unseen);
         let _ = catch_unwind(laggard_collector::finish);
     }
 

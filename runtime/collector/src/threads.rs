@@ -83,7 +83,9 @@ fn thread_local_bytes() -> usize {
 
 /// In a forked child.
 pub(crate) fn forget() {
-    [&STARTING, &ALIVE, &LAST_ENDED].map(|count| count.store(0, SeqCst));
+    for count in [&STARTING, &ALIVE, &LAST_ENDED] {
+        count.store(0, SeqCst);
+    }
 }
 
 /// The process's threads, with a main thread that has left. This opens no descriptor.

@@ -76,6 +76,33 @@ fn explain(refusal: Refusal) -> String {
 }
 
 fn stack() -> Option<Range<u64>> {
+    let whole = guarded_stack().or_else(stack_from_libc)?;
+    Some(whole.start.max(whole.end.saturating_sub(MAX_STACK_BYTES))..whole.end)
+}
+
+/// A stack that glibc made: the mapping that we run in, above its guard and up to the thread's
+/// descriptor. Asking glibc calls `malloc`, which would reserve 64 MiB of address space for the thread.
+fn guarded_stack() -> Option<Range<u64>> {
+    let maps = std::fs::read_to_string("/proc/thread-self/maps").ok()?;
+    // SAFETY: no preconditions.
+    let (here, descriptor) = (&raw const maps as u64, unsafe { libc::pthread_self() } as u64);
+    let parse = |line: &str| {
+        let (range, access) = line.split_once(' ')?;
+        let [start, end] =
+            <[&str; 2]>::from(range.split_once('-')?).map(|it| u64::from_str_radix(it, 16).ok());
+        Some((start?..end?, access.starts_with("---")))
+    };
+    let mappings: Vec<(Range<u64>, bool)> = maps.lines().filter_map(parse).collect();
+    let [(guard, is_guard), (stack, _)] =
+        mappings.windows(2).find(|pair| pair[1].0.contains(&here))?
+    else {
+        return None;
+    };
+    (*is_guard && guard.end == stack.start && stack.contains(&descriptor))
+        .then_some(stack.start..descriptor)
+}
+
+fn stack_from_libc() -> Option<Range<u64>> {
     let (mut low, mut bytes) = (std::ptr::null_mut(), 0);
     // SAFETY: the attributes are read only once they are initialised, and destroyed after.
     unsafe {
@@ -86,6 +113,5 @@ fn stack() -> Option<Range<u64>> {
         libc::pthread_attr_getstack(&attributes, &mut low, &mut bytes);
         libc::pthread_attr_destroy(&mut attributes);
     }
-    let end = low as u64 + bytes as u64;
-    Some(end - (bytes as u64).min(MAX_STACK_BYTES)..end)
+    Some(low as u64..low as u64 + bytes as u64)
 }

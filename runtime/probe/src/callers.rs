@@ -4,8 +4,6 @@
 //! next time that the stack is as deep, those words are read again: a tree of the values seen says
 //! which word to read next, and in the end which chain this is.
 
-use std::ffi::{c_int, c_void};
-
 use rustc_hash::FxHashMap;
 
 /// The most return addresses in a chain, with those that are skipped.
@@ -140,28 +138,11 @@ struct Walk<'a> {
     len: usize,
 }
 
-unsafe extern "C" {
-    fn _Unwind_Backtrace(visit: Visit, data: *mut c_void) -> c_int;
-    fn _Unwind_GetIP(frame: *mut c_void) -> usize;
-    fn _Unwind_GetCFA(frame: *mut c_void) -> usize;
-}
-
-type Visit = unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int;
-
 impl<'a> Walk<'a> {
     fn of(callback: &'a Callback<'a>) -> Self {
-        unsafe extern "C" fn visit(frame: *mut c_void, walk: *mut c_void) -> c_int {
-            // SAFETY: the frame is valid for the call, and `walk` is the one below.
-            let goes_on = unsafe {
-                (*walk.cast::<Walk>()).add(_Unwind_GetIP(frame) as u64, _Unwind_GetCFA(frame))
-            };
-            c_int::from(!goes_on)
-        }
-
         let mut walk =
             Self { callback, addresses: [0; MAX_FRAMES], offsets: [0; MAX_FRAMES + 1], len: 0 };
-        // SAFETY: `visit` has the required signature, and `walk` outlives the call.
-        unsafe { _Unwind_Backtrace(visit, (&raw mut walk).cast()) };
+        crate::walk_stack(|frame| walk.add(frame.address, frame.top));
         walk
     }
 

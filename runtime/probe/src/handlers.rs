@@ -1,7 +1,6 @@
 //! Whether a thread is in a signal handler. Starting the collector calls `malloc`, which a handler
 //! may have interrupted.
 
-use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
 
 use crate::KeepErrno;
@@ -39,27 +38,13 @@ fn signals_allow_it() -> bool {
     }
 }
 
-type Visit = extern "C" fn(*mut c_void, &mut Option<bool>) -> c_int;
-
-unsafe extern "C" {
-    fn _Unwind_Backtrace(visit: Visit, answer: &mut Option<bool>) -> c_int;
-    fn _Unwind_GetIPInfo(frame: *mut c_void, was_interrupted: &mut c_int) -> usize;
-}
-
 /// Whether a frame of the stack was interrupted. `None` if none was, but the stack does not unwind
-/// to its very end, which has address 0.
+/// to its very end.
 fn was_interrupted() -> Option<bool> {
-    extern "C" fn visit(frame: *mut c_void, answer: &mut Option<bool>) -> c_int {
-        let mut was_interrupted = 0;
-        // SAFETY: the unwinder passes a frame that is valid for the call.
-        let address = unsafe { _Unwind_GetIPInfo(frame, &mut was_interrupted) };
-        *answer = (address == 0 || was_interrupted != 0).then_some(was_interrupted != 0);
-        // Anything but 0 ends the walk.
-        was_interrupted
-    }
-
     let mut answer = None;
-    // SAFETY: `visit` has the required signature, and its argument outlives the call.
-    unsafe { _Unwind_Backtrace(visit, &mut answer) };
+    crate::walk_stack(|frame| {
+        answer = (frame.address == 0 || frame.was_interrupted).then_some(frame.was_interrupted);
+        !frame.was_interrupted
+    });
     answer
 }

@@ -44,6 +44,7 @@ pub mod registry;
 mod ring;
 mod slot;
 mod thread;
+mod unwind;
 mod wakeup;
 mod wire;
 
@@ -66,6 +67,7 @@ pub use names::as_text;
 pub use reader::{Reader, Sink};
 pub use thread::{Fork, Move, Observer, Switch, Task, ThreadRecorder, Value, observe_threads};
 pub use thread::{LaunchSite, Launcher, Started, name_for_file, warn_of_doacross};
+pub use unwind::{StackFrame, walk_stack};
 pub use wakeup::{sleep_until_woken, start_collector_later, wake_collector};
 pub use wire::FileAccess;
 

@@ -15,7 +15,6 @@ class Laggard(MakefilePackage):
     version("main", branch="main")
 
     variant("hwloc", default=True, description="Take the topology from hwloc, not from sysfs")
-    variant("libomp", default=True, description="Record the OpenMP of programs built by GCC")
     variant("otf2", default=True, description="Read and write OTF2 traces")
 
     requires("platform=linux")
@@ -25,7 +24,6 @@ class Laggard(MakefilePackage):
     depends_on("rust@1.88:", type="build")
     depends_on("pkgconfig", type="build", when="+hwloc")
     depends_on("hwloc@2:", when="+hwloc")
-    depends_on("llvm-openmp@14: +multicompat", type="run", when="+libomp")
     depends_on("otf2@2.3:", type="run", when="+otf2")
 
     sanity_check_is_file = [
@@ -43,12 +41,6 @@ class Laggard(MakefilePackage):
     @property
     def install_targets(self) -> list:
         return ["install", f"PREFIX={self.prefix}", *self.build_targets[1:]]
-
-    @run_after("install", when="+libomp")
-    def link_libomp(self) -> None:
-        # On LD_LIBRARY_PATH it would displace other programs' own.
-        mkdirp(self.prefix.libexec)
-        symlink(self.spec["llvm-openmp"].libs[0], join_path(self.prefix.libexec, "libomp.so"))
 
     def check(self) -> None:
         """`make test` would install system packages, so `--test` only starts the command."""
