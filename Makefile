@@ -62,7 +62,7 @@ dist: NAME = laggard-$(VERSION)-linux-$(shell uname -m)
 dist:
 	@rm -rf "$(DIST)/$(NAME)"
 	@$(MAKE) --no-print-directory install PREFIX="$(DIST)/$(NAME)" DESTDIR=
-	@install -D -m 644 -t "$(DIST)/$(NAME)/share/doc/laggard" README.md
+	@install -D -m 644 -t "$(DIST)/$(NAME)/share/doc/laggard" README.md CHANGELOG.md
 	@cp -r docs examples "$(DIST)/$(NAME)/share/doc/laggard"
 	tar -C "$(DIST)" --owner=0 --group=0 --mode=a+rX,go-w -czf "$(DIST)/$(NAME).tar.gz" $(NAME)
 	@rm -rf "$(DIST)/$(NAME)"
