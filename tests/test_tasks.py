@@ -171,6 +171,19 @@ def test_each_task_of_a_taskloop_counts_once(laggard, amount, tasks):
     assert len({row["task"] for row in laggard.table("tasks")} - {None}) == tasks
 
 
+def test_a_recursion_that_fills_most_of_the_stack_still_fits(laggard):
+    command = [
+        "prlimit",
+        f"--stack={8 << 20}",
+        laggard.build("tasks.c", "-fopenmp"),
+        "abyss",
+        12000,
+    ]
+    laggard.execute(*command, OMP_NUM_THREADS=1)
+    laggard.run(*command, OMP_NUM_THREADS=1)
+    assert laggard.report()["tasks"][0]["unknown"] == 1 and "nested more than" in laggard.text()
+
+
 def test_cancelled_tasks_leave_the_graph_whole(openmp):
     report = run(openmp, "cancelled", OMP_CANCELLATION="true")
     (graph,) = report["tasks"]

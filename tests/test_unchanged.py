@@ -187,10 +187,7 @@ def test_an_exception_that_leaves_a_task_terminates(toolchain):
 
 
 @each(TOOLCHAINS)
-def test_the_thread_that_started_the_runtime_may_end(toolchain, request):
-    if toolchain.name == "clang":
-        reason = "libomp crashes in `critical` under any tool that follows the release of locks"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_the_thread_that_started_the_runtime_may_end(toolchain):
     toolchain.compare("pthreads.c", "first_user_ends")
     toolchain.check_recording()
 

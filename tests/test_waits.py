@@ -20,6 +20,13 @@ def test_a_barrier_without_an_address_is_not_the_join(openmp, scenario):
     assert (first["thread"], first["executions"], first["pattern"]) == (2, 6, "lasting")
 
 
+@pytest.mark.parametrize("scenario", ["cancelled", "copied", "skipped_turns"])
+def test_a_wait_inside_another_call_of_libgomp_is_not_work(laggard, scenario):
+    report = run(laggard, scenario, OMP_CANCELLATION="true")
+    assert near(sum(origin["wait_ns"] for origin in report["origins"]), 6 * 2 * 40)
+    assert report["waiting"]["unknown_slices"] == 0
+
+
 def test_a_thread_that_is_late_twice_in_one_place_is_one_thread(laggard):
     assert [origin["thread"] for origin in run(laggard, "twice")["origins"][:2]] == [1, 1]
     assert laggard.text().startswith("Thread 1 was late")

@@ -165,6 +165,18 @@ SEPARATE void throttled(void) {
     }
 }
 
+static void descend(long levels) {
+    if (levels > 0) {
+#pragma omp task
+        descend(levels - 1);
+#pragma omp taskwait
+    }
+}
+
+SEPARATE void abyss(void) {
+    TEAM descend(amount);
+}
+
 SEPARATE void grains(void) {
     TEAM {
 #pragma omp taskloop grainsize(amount)
@@ -324,6 +336,7 @@ static int run(int argc, char **argv) {
     SCENARIO(detached);
     SCENARIO(fulfilled_early);
     SCENARIO(throttled);
+    SCENARIO(abyss);
     SCENARIO(grains);
     SCENARIO(cancelled);
     SCENARIO(medley);

@@ -48,6 +48,40 @@ SEPARATE void cancellable(void) {
     }
 }
 
+/* Two threads wait at the barrier, until the late one cancels the region and skips it. */
+SEPARATE void cancelled(void) {
+#pragma omp parallel num_threads(3)
+    {
+        work(late(2));
+#pragma omp cancel parallel if (omp_get_thread_num() == 2)
+#pragma omp barrier
+        work(100);
+    }
+}
+
+/* The others wait for the value inside the call that asks who runs the construct. */
+SEPARATE void copied(void) {
+#pragma omp parallel num_threads(3)
+    {
+        long ms = 0;
+#pragma omp single copyprivate(ms)
+        work(40), ms = 5;
+        work(ms);
+    }
+}
+
+/* Only the slow first iteration has an ordered section, so the others wait as they ask for more. */
+SEPARATE void skipped_turns(void) {
+#pragma omp parallel for ordered schedule(static, 1) num_threads(3)
+    for (int i = 0; i < 3; i++) {
+        work(i == 0 ? 45 : 5);
+        if (i == 0) {
+#pragma omp ordered
+            work(0);
+        }
+    }
+}
+
 /* Thread 1 is late at a barrier and at the join, which read alike. */
 SEPARATE void twice(void) {
 #pragma omp parallel num_threads(2)
@@ -110,6 +144,9 @@ static int once(int argc, char **argv) {
     SCENARIO(tail_single);
     SCENARIO(tail_loop);
     SCENARIO(cancellable);
+    SCENARIO(cancelled);
+    SCENARIO(copied);
+    SCENARIO(skipped_turns);
     SCENARIO(twice);
     SCENARIO(taskgroup);
     SCENARIO(ordered);

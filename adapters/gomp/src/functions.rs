@@ -159,6 +159,13 @@ impl Role {
         )
     }
 
+    /// Whether tasks recurse through it.
+    #[inline(always)]
+    pub fn may_run_tasks(self) -> bool {
+        use Role::*;
+        matches!(self, Task | Taskloop { .. } | Taskwait | TaskwaitForDependences | TaskgroupEnd)
+    }
+
     /// Records a call, and makes it.
     #[inline(always)]
     pub fn handle(self, call: &mut Call) -> usize {

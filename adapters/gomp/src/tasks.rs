@@ -73,7 +73,7 @@ pub(crate) unsafe fn forward_wrapped(
     let offset = size_of::<Header>().next_multiple_of(alignment);
     let header = Header { words, body: call.argument(BODY), offset, identity };
     // Most data is a few scalars. The stack may be deep in recursive tasks, so the rest is not put there.
-    let mut small = MaybeUninit::<[usize; 32]>::uninit();
+    let mut small = MaybeUninit::<[usize; 24]>::uninit();
     let needed = offset + size + alignment;
     // SAFETY: the block is as large and as aligned as libgomp is told, and outlives the call, in which
     // it is either copied or used up. With no function to copy it, the data is plain bytes. libgomp

@@ -33,6 +33,7 @@ pub struct StartToolResult {
 pub const SET_SOMETIMES: c_int = 3;
 
 pub const CALLBACK_THREAD_BEGIN: c_int = 1;
+pub const CALLBACK_THREAD_END: c_int = 2;
 pub const CALLBACK_PARALLEL_BEGIN: c_int = 3;
 pub const CALLBACK_PARALLEL_END: c_int = 4;
 pub const CALLBACK_TASK_CREATE: c_int = 5;
@@ -46,6 +47,7 @@ pub const CALLBACK_SYNC_REGION: c_int = 23;
 pub const CALLBACK_MUTEX_ACQUIRE: c_int = 26;
 pub const CALLBACK_MUTEX_ACQUIRED: c_int = 27;
 
+pub const THREAD_INITIAL: c_int = 1;
 pub const THREAD_WORKER: c_int = 2;
 
 pub const SCOPE_BEGIN: c_int = 1;

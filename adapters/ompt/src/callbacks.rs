@@ -1,6 +1,8 @@
 //! The callbacks. In each, a `Data` pointer is null or valid for the call.
 
 use std::ffi::{c_int, c_uint, c_void};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use laggard_probe::{Fork, ThreadRecorder, is_enabled, with_thread};
 use laggard_record::{Context, EdgeKind, Kind};
@@ -14,11 +16,17 @@ pub(crate) type Slot<'a> = Option<&'a Data>;
 
 /// Marks the initial task of a team in a `teams` construct. As a task it has id 0.
 const LEAGUE: u64 = 1;
+/// Marks the first thread that used the runtime.
+const FIRST_THREAD: u64 = 1;
+
+pub(crate) static SET_CALLBACK: OnceLock<SetCallback> = OnceLock::new();
+static SEES_RELEASES: AtomicBool = AtomicBool::new(true);
 
 /// Each event's name and number, and its callback.
-pub(crate) fn all() -> [(&'static str, c_int, *const c_void); 13] {
+pub(crate) fn all() -> [(&'static str, c_int, *const c_void); 14] {
     [
         ("thread", CALLBACK_THREAD_BEGIN, thread_begin as _),
+        ("thread", CALLBACK_THREAD_END, thread_end as _),
         ("parallel", CALLBACK_PARALLEL_BEGIN, parallel_begin as _),
         ("parallel", CALLBACK_PARALLEL_END, parallel_end as _),
         ("implicit-task", CALLBACK_IMPLICIT_TASK, implicit_task as _),
@@ -47,9 +55,24 @@ pub(crate) fn value(slot: Slot) -> u64 {
 
 /// A worker gets its ring now, so that setting it up is part of no stretch. The initial thread
 /// waits for its first construct: a program that only asks for the thread count leaves no run.
-extern "C" fn thread_begin(kind: c_int, _thread: *mut Data) {
-    if kind == THREAD_WORKER {
-        record(|_| {});
+extern "C" fn thread_begin(kind: c_int, thread: Option<&mut Data>) {
+    static HAS_FIRST: AtomicBool = AtomicBool::new(false);
+    match (kind, thread) {
+        (THREAD_WORKER, _) => record(|_| {}),
+        (THREAD_INITIAL, Some(thread)) if !HAS_FIRST.swap(true, Relaxed) => {
+            thread.value = FIRST_THREAD
+        }
+        _ => {}
+    }
+}
+
+/// To report the end of a critical section, libomp reads the state of the first thread that used it,
+/// and crashes once that has ended.
+extern "C" fn thread_end(thread: Slot) {
+    if let Some(set_callback) = SET_CALLBACK.get().filter(|_| value(thread) == FIRST_THREAD) {
+        SEES_RELEASES.store(false, Relaxed);
+        // SAFETY: this is the runtime's entry point, for which null means no callback.
+        unsafe { set_callback(CALLBACK_MUTEX_RELEASED, std::ptr::null()) };
     }
 }
 
@@ -186,7 +209,12 @@ extern "C" fn mutex_acquired(kind: c_int, lock: u64, _code: Code) {
         MUTEX_ORDERED => Kind::OrderedWait,
         _ => Kind::LockWait,
     };
-    record(|thread| thread.acquire_lock(wait, lock));
+    record(|thread| {
+        thread.acquire_lock(wait, lock);
+        if !SEES_RELEASES.load(Relaxed) {
+            thread.forget_lock();
+        }
+    });
 }
 
 extern "C" fn mutex_released(_kind: c_int, lock: u64, _code: Code) {

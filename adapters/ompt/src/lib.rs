@@ -45,6 +45,7 @@ unsafe fn register_callbacks(lookup: Lookup) -> c_int {
         ))
     };
     let Some(set_callback) = set_callback else { return 0 };
+    let _ = callbacks::SET_CALLBACK.set(set_callback);
     // SAFETY: as above.
     let get_task_info = unsafe {
         std::mem::transmute::<*const c_void, Option<GetTaskInfo>>(lookup(

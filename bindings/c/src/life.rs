@@ -71,7 +71,7 @@ extern "C" fn on_load() {
     let _errno = KeepErrno::default();
     follow_loader();
     if is_enabled() {
-        contain(|| loader::make_global(on_load as *const () as u64));
+        contain(loader::make_global);
     }
 }
 

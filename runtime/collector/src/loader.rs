@@ -13,11 +13,12 @@ pub fn symbol(name: &CStr) -> Option<*const c_void> {
     }
 }
 
-/// Lets modules that are loaded from now on see the one that holds `address`, also if that was loaded
-/// as a plugin.
-pub fn make_global(address: u64) {
-    let path = laggard_probe::code_range(address).and_then(|(path, _)| CString::new(path).ok());
-    let Some(path) = path.filter(|path| !path.is_empty()) else { return };
+/// Lets modules that are loaded from now on see `liblaggard.so`, also if it was loaded as a plugin.
+/// A module that holds the archive is the program's, and is left as it is.
+pub fn make_global() {
+    let path = laggard_probe::code_range(make_global as *const () as u64).map(|(path, _)| path);
+    let path = path.filter(|path| path.ends_with("/liblaggard.so"));
+    let Some(path) = path.and_then(|path| CString::new(path).ok()) else { return };
     // SAFETY: the path is terminated, and `RTLD_NOLOAD` loads nothing.
     unsafe {
         libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_GLOBAL);

@@ -116,10 +116,12 @@ impl Output {
         Ok(())
     }
 
-    pub fn add_thread(&mut self, thread: Thread) {
+    pub fn add_thread(&mut self, thread: Thread, has_ended: bool) {
         self.pipeline.is_alone = !std::mem::replace(&mut self.has_thread, true);
         self.machine.add_thread(thread);
-        self.pipeline.watcher.add(thread);
+        if !has_ended {
+            self.pipeline.watcher.add(thread);
+        }
         self.threads.push(thread, &mut self.pipeline.writer);
     }
 

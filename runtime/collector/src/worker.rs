@@ -221,7 +221,7 @@ impl Worker {
     /// enough to stay in the cache, however full the rings are.
     fn drain(&mut self, until_ns: u64) {
         for reader in registry::take_readers() {
-            self.output.add_thread(reader.thread());
+            self.output.add_thread(reader.thread(), reader.is_retired());
             self.readers.push(reader);
         }
         let Self { clock, readers, joins, output: Output { pipeline, .. }, .. } = self;

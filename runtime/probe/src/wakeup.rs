@@ -4,14 +4,21 @@
 //! the application's address space for that thread.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
+
+use crate::monotonic_ns;
 
 const AWAKE: u32 = 0;
 const ASLEEP: u32 = 1;
 /// Its next sleep ends at once.
 const CALLED: u32 = 2;
 
+/// The collector hears this soon of threads that come and go. libgomp makes new ones for each nested
+/// team, and a pass for each would cost more than they do.
+const THREAD_NEWS_NS: u64 = 5_000_000;
+
+static LAST_THREAD_NEWS_NS: AtomicU64 = AtomicU64::new(0);
 static STATE: AtomicU32 = AtomicU32::new(AWAKE);
 static START: OnceLock<fn()> = OnceLock::new();
 static IS_START_DUE: AtomicBool = AtomicBool::new(false);
@@ -25,8 +32,24 @@ pub fn wake_collector() {
     }
 }
 
+fn since_thread_news_ns() -> u64 {
+    monotonic_ns().saturating_sub(LAST_THREAD_NEWS_NS.load(SeqCst))
+}
+
+/// Call when a thread has begun or ended.
+pub(crate) fn announce_thread() {
+    if since_thread_news_ns() >= THREAD_NEWS_NS {
+        LAST_THREAD_NEWS_NS.store(monotonic_ns(), SeqCst);
+        wake_collector();
+    }
+}
+
 /// The collector's sleep. It may end early.
-pub fn sleep_until_woken(longest: Duration) {
+pub fn sleep_until_woken(mut longest: Duration) {
+    // More news may have come, or may come, without waking it.
+    if since_thread_news_ns() < 2 * THREAD_NEWS_NS {
+        longest = longest.min(Duration::from_nanos(THREAD_NEWS_NS));
+    }
     if STATE.compare_exchange(AWAKE, ASLEEP, SeqCst, SeqCst).is_ok() {
         let longest =
             libc::timespec { tv_sec: longest.as_secs() as _, tv_nsec: longest.subsec_nanos() as _ };

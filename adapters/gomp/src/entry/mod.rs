@@ -11,6 +11,8 @@ mod machine;
 use std::ffi::c_int;
 use std::sync::OnceLock;
 
+use laggard_probe::ThreadRecorder;
+
 use crate::functions::Role;
 pub(crate) use machine::call_body;
 use machine::{IN_REGISTERS, wrappers};
@@ -161,10 +163,27 @@ impl Call {
     }
 }
 
+/// What the trampoline does next.
+#[repr(C)]
+struct Outcome {
+    result: usize,
+    /// Unless this is 0, the call has not been made, and it jumps here with the caller's stack.
+    next: usize,
+}
+
 /// `pthread_exit` and exceptions unwind through a wrapper, so none holds anything to drop.
-extern "C-unwind" fn dispatch(frame: *mut Frame, number: usize) -> usize {
+extern "C-unwind" fn dispatch(frame: *mut Frame, number: usize) -> Outcome {
     let entry = ENTRIES[number].get().expect("an entry is set before its wrapper is handed out");
-    entry.role.handle(&mut Call { frame, entry })
+    // A recursion that is too deep to record must not also run out of stack because of wrappers.
+    if entry.role.may_run_tasks() && is_too_deep() {
+        return Outcome { result: 0, next: entry.next };
+    }
+    Outcome { result: entry.role.handle(&mut Call { frame, entry }), next: 0 }
+}
+
+#[inline(never)]
+fn is_too_deep() -> bool {
+    crate::record(ThreadRecorder::lose_if_too_deep) != Some(false)
 }
 
 /// Whether a return address is where an outlined body goes back to. Threads that run the same body

@@ -14,6 +14,8 @@ use crate::control::Control;
 use crate::system::thread_id;
 
 const MOST_THREADS: usize = 4096;
+/// An examination takes longer than starting a thread, so it is not for all of a stream of them.
+const MOST_FAREWELLS: usize = 512;
 /// The flushes between examinations double up to this, since each reads three files for a thread.
 const LONGEST_PAUSE: u64 = 32;
 
@@ -37,7 +39,7 @@ pub(crate) fn watch_exit() {
         contain(|| {
             let (control, tid) = (Control::get()?, thread_id());
             let Farewells { rows, count } = &control.inbox.farewells;
-            let row = (count.fetch_add(1, Relaxed) < MOST_THREADS).then(|| examine(tid))??;
+            let row = (count.fetch_add(1, Relaxed) < MOST_FAREWELLS).then(|| examine(tid))??;
             rows.lock().ok().map(|mut rows| rows.push((tid, row)))
         });
     }

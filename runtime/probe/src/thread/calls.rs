@@ -125,7 +125,7 @@ impl ThreadRecorder {
         self.send(&span, Priority::Detail);
         // The collector writes a rank's number at once, in case the job is aborted.
         if matches!(transfers, [only] if only.0[0] == Operation::Join as u64) {
-            self.outbox.wake();
+            crate::wake_collector();
         }
     }
 

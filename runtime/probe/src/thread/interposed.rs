@@ -9,6 +9,7 @@ use super::ThreadRecorder;
 use super::outbox::Priority;
 use super::tasks::{Switch, Task};
 use crate::clock::{ordered_ticks, ticks};
+use crate::frames::DEEPEST;
 use crate::wire::{Tag, TaskAction, Wide};
 
 /// A call that returns within this many ticks, one or two microseconds, has not waited.
@@ -54,6 +55,17 @@ impl ThreadRecorder {
         if !std::mem::take(&mut self.locks.has_had_turn) {
             self.note_wait(Kind::OrderedWait, self.workshare_site(), since);
         }
+    }
+
+    /// If no more fits on the thread's stack, counts a call about tasks as lost, and returns true.
+    #[inline]
+    pub fn lose_if_too_deep(&mut self) -> bool {
+        let is_too_deep = self.stack.depth() >= DEEPEST;
+        if is_too_deep {
+            super::warn_of_depth();
+            self.outbox.lose(&self.record(Tag::Task, ticks()), Priority::Structure);
+        }
+        is_too_deep
     }
 
     /// Begins a call that creates a task with dependences or an event.

@@ -67,6 +67,11 @@ impl ThreadRecorder {
         self.locks.held.push(Held { lock, context, since: now, retaken: 0 });
     }
 
+    /// Records no span of holding the lock last acquired, whose release will not be told.
+    pub fn forget_lock(&mut self) {
+        self.locks.held.pop();
+    }
+
     /// Releases a lock. Its span overlaps the thread's others, so it has no exclusive time.
     #[inline]
     pub fn release_lock(&mut self, lock: u64) {

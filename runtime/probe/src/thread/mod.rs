@@ -16,7 +16,7 @@ mod tasks;
 mod teams;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use laggard_record::{Action, ContextId, Kind, Thread};
 
@@ -36,6 +36,7 @@ use crate::cpu::CpuSource;
 use crate::frames::{DEEPEST, Label, Stack};
 use crate::name_cache::NameCache;
 use crate::reader::Reader;
+use crate::wakeup::announce_thread;
 use crate::wire::{Tag, WIDE_SLOTS, Wide};
 use crate::{Options, registry};
 use outbox::{Outbox, Priority};
@@ -89,7 +90,7 @@ impl ThreadRecorder {
             outbox.touch();
         }
 
-        outbox.wake();
+        announce_thread();
         outbox.look_for_collector();
         let observer = observer::observer_for(identity);
         Some(Box::new(Self {
@@ -134,7 +135,7 @@ impl ThreadRecorder {
         self.end_polls();
         self.leave_declared_graph();
         self.stack.retired.store(true, Ordering::Release);
-        self.outbox.wake();
+        announce_thread();
     }
 
     #[inline(always)]
@@ -162,11 +163,7 @@ impl ThreadRecorder {
     #[cold]
     fn overflow(&mut self) {
         if self.stack.depth() == DEEPEST {
-            registry::warn("depth", || {
-                format!(
-                    "regions were nested more than {DEEPEST} deep; the deeper ones are counted as dropped (is an end missing?)"
-                )
-            });
+            warn_of_depth();
             let counter = self.stack.frame(DEEPEST + 1);
             counter.open(Label::OVERFLOW, self.stack.top().context());
             counter.set_value(0);
@@ -323,5 +320,18 @@ impl ThreadRecorder {
         }
         self.ids.start += count;
         self.ids.start - count
+    }
+}
+
+#[cold]
+fn warn_of_depth() {
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    if !HAS_WARNED.load(Ordering::Relaxed) {
+        HAS_WARNED.store(true, Ordering::Relaxed);
+        registry::warn("depth", || {
+            format!(
+                "regions or tasks were nested more than {DEEPEST} deep; the deeper ones are counted as dropped (is an end missing?)"
+            )
+        });
     }
 }

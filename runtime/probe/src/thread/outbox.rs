@@ -61,10 +61,6 @@ impl Outbox {
         self.producer.prefetch();
     }
 
-    pub fn wake(&mut self) {
-        wakeup::wake_collector();
-    }
-
     /// With no credit, the next record comes to `make_room`.
     pub fn look_for_collector(&mut self) {
         if wakeup::is_start_due() {
@@ -81,7 +77,7 @@ impl Outbox {
         let needed = reserve + 2 * WIDE_SLOTS;
         let free = self.producer.free();
         if capacity - free >= capacity / CREDITS - WIDE_SLOTS {
-            self.wake();
+            wakeup::wake_collector();
         }
         if free < needed && !(self.wait_when_full && self.wait_for(needed)) {
             self.lose(record, priority);
@@ -98,7 +94,7 @@ impl Outbox {
 
     /// Whether this many wide records fit, with room to spare.
     pub fn has_room_for(&mut self, records: usize) -> bool {
-        self.wake();
+        wakeup::wake_collector();
         self.producer.free() >= self.producer.capacity() / 8 + (records + 2) * WIDE_SLOTS
     }
 
