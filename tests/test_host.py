@@ -173,6 +173,12 @@ def test_address_space_stays_within_the_bound_on_memory(laggard, flags, threads)
     assert peak(laggard.command, "run", *flags) - peak() + library <= (24 + 2 * threads) * MIB
 
 
+def test_a_million_locks_take_no_more_memory(laggard, program):
+    alone, recorded = (how(program, "many_locks") for how in [laggard.execute, laggard.run])
+    more_kib = int(recorded.stdout.split()[1]) - int(alone.stdout.split()[1])
+    assert more_kib * 1024 <= (24 + 2 * 2) * MIB
+
+
 @pytest.mark.parametrize("flags", [[], ["--memory"]])
 @pytest.mark.parametrize("ranks", [1, 4])
 def test_perf_rings_leave_most_of_the_locked_memory(laggard, program, flags, ranks):

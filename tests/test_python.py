@@ -62,7 +62,7 @@ def test_attributes_keep_their_types(laggard):
 
 
 def test_a_flush_outlives_the_process(laggard):
-    laggard.record(*SCRIPT, "flush")
+    laggard.record(*SCRIPT, "flush", status=-9)
     assert (counts(laggard), laggard.report()["complete"]) == ({"work": 1}, False)
 
 

@@ -133,7 +133,7 @@ def test_memory_stays_within_its_budget(laggard, program, scenario, amount, span
 def test_a_working_child_has_its_own_files_and_an_idle_one_has_none(laggard, program):
     assert laggard.record(program, "forks").stderr.count("\n") == 1
     assert len(laggard.table("processes")) == 2
-    assert laggard.counts() == {"empty": 13, "around": 2}
+    assert laggard.counts() == {"empty": 13, "around": 1}
 
 
 def test_the_collector_does_not_outlive_the_programs_last_thread(laggard, program):

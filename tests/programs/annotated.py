@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import pickle
 import subprocess
+import signal
 import sys
 import threading
 import time
@@ -98,7 +99,7 @@ def attributes():
 def flush():
     work(0)
     laggard.flush()
-    os._exit(0)
+    os.kill(os.getpid(), signal.SIGKILL)
 
 
 def threads():

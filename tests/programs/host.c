@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <laggard.h>
+#include <omp.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -188,6 +189,18 @@ static void address_space(void) {
     show_status("VmPeak");
 }
 
+/* One for each vertex of a graph, and only zeroed, which libgomp allows. */
+static void many_locks(void) {
+    const long count = 1000000;
+    omp_lock_t *locks = calloc(count, sizeof *locks);
+#pragma omp parallel for num_threads(2)
+    for (long i = 0; i < count; i++) {
+        omp_set_lock(locks + i);
+        omp_unset_lock(locks + i);
+    }
+    show_status("VmHWM");
+}
+
 static void locked_memory(void) {
     char line[500];
     unsigned long start, end, bytes = 0;
@@ -213,6 +226,7 @@ int main(int argc, char **argv) {
     SCENARIO(exec_fails);
     SCENARIO(first_record_is_in_a_handler);
     SCENARIO(address_space);
+    SCENARIO(many_locks);
     SCENARIO(locked_memory);
     return 2;
 }

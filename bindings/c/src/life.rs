@@ -1,6 +1,7 @@
 //! How the library starts and stops with no call from the program.
 
 use std::ffi::{c_char, c_uint};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use laggard_collector::{is_exploring, loader, silence};
@@ -13,22 +14,20 @@ use crate::watched;
 #[global_allocator]
 static HEAP: PrivateHeap = PrivateHeap;
 
-/// Settled at the start, since the program may change its environment.
-static RECORDS_OPENMP: AtomicBool = AtomicBool::new(false);
-
-/// Returns whether recording is on.
+/// Returns whether recording is on. Loading a plugin makes the first call lead to another.
 fn start() -> bool {
     static HAS_STARTED: AtomicBool = AtomicBool::new(false);
-    let is_first = !HAS_STARTED.swap(true, Relaxed);
-    if is_first {
+    if !HAS_STARTED.swap(true, Relaxed) {
         // This library has its own copy of `std`. A failure is reported once, by the collector.
         std::panic::set_hook(Box::new(laggard_probe::note_panic));
     }
-    let is_on = contain(laggard_collector::start).unwrap_or(false);
-    if is_first && is_on {
-        RECORDS_OPENMP.store(!is_exploring() && !silence::tools_are_disabled(), Relaxed);
-    }
-    is_on
+    contain(laggard_collector::start).unwrap_or(false)
+}
+
+/// Settled at the start, since the program may change its environment.
+fn records_openmp() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    *ANSWER.get_or_init(|| !is_exploring() && !silence::tools_are_disabled())
 }
 
 /// Catches up with the modules that have been loaded. Call it from a constructor.
@@ -40,7 +39,7 @@ fn follow_loader() {
         registry::forget_unloaded();
         let attach = |module: &Module| {
             watched::attach(module);
-            if RECORDS_OPENMP.load(Relaxed) {
+            if records_openmp() {
                 laggard_gomp::attach(module);
             }
         };
@@ -76,7 +75,7 @@ extern "C" fn on_load() {
 }
 
 extern "C" fn on_exit() {
-    if is_enabled() && RECORDS_OPENMP.load(Relaxed) {
+    if is_enabled() && records_openmp() {
         contain(laggard_gomp::warn_of_unseen);
     }
     // Other libraries may still write files in their destructors. See `laggard_io1_start`.
