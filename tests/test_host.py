@@ -129,6 +129,17 @@ def test_a_short_child_is_kept_or_missed_aloud(laggard, program, scenario, count
     assert (report["warnings"] == []) == is_complete
 
 
+@pytest.mark.parametrize("scenario", ["team_exits", "team_exits_abruptly"])
+def test_a_whole_team_may_exit_at_once(laggard, program, scenario):
+    laggard.run(program, scenario, status=7)
+    assert laggard.counts()["before"] == 1 and laggard.report()["complete"]
+
+
+def test_a_child_records_although_its_parents_loader_was_locked(laggard, program):
+    assert laggard.run(program, "forks_while_the_loader_is_locked").stdout == "0\n"
+    assert laggard.counts()["child"] == 2
+
+
 POOL = """
 import multiprocessing, laggard
 

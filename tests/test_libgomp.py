@@ -91,6 +91,38 @@ def test_each_library_keeps_its_own_copy_of_libgomp(laggard, host, first, second
     assert laggard.report()["waiting"]["unknown_slices"] == 0
 
 
+@pytest.mark.parametrize(("how", "threads"), [("lazy", 3), ("lazy-deep", 2)])
+def test_a_lazy_library_gets_the_runtime_that_the_loader_would_choose(laggard, host, how, threads):
+    shared = plugin(laggard, "shared")
+    own = plugin(laggard, "own", "-DCOUNTS", runtime=renamed_libgomp(laggard, "1"))
+    command = [host, f"global:{shared}", "call:set_three", f"{how}:{own}", "call:count_threads"]
+    for run in [laggard.execute, laggard.run]:
+        assert run(*command, OMP_NUM_THREADS=2).stdout == f"3\n{threads}\n"
+    assert list(teams(laggard).values()) == [threads]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_lazy_library_gets_the_runtime_of_the_one_that_brought_it(laggard, host, compiler):
+    require(shutil.which(compiler), compiler)
+    # With GCC it names no runtime at all, and with Clang another than its parent's.
+    orphan = plugin(laggard, "child", "-DORPHAN", runtime=["-fopenmp"] * (compiler == "clang"))
+    parent = plugin(laggard, "top", "-DPARENT", runtime=["-fopenmp", orphan], compiler=compiler)
+    command = [host, f"lazy:{parent}", "call:parent"]
+    assert laggard.run(*command).stdout == laggard.execute(*command).stdout == "100\n"
+    assert [it["count"] for it in laggard.report()["regions"] if it["kind"] == "loop"] == [4]
+
+
+def test_a_program_at_a_fixed_address_may_take_a_functions_address(laggard):
+    program = laggard.build("habits.c", "-fopenmp", "-fno-pie", "-no-pie")
+    assert laggard.run(program, "pointers").stdout == "1 1\n"
+    assert list(teams(laggard).values()) == [2]
+
+
+def test_a_taskloop_whose_copies_fill_the_stack_still_fits(laggard):
+    command = ["prlimit", f"--stack={8 << 20}", laggard.build("habits.c", "-fopenmp"), "copies"]
+    assert laggard.run(*command).stdout == laggard.execute(*command).stdout == "30000\n"
+
+
 def test_libgomp_and_libomp_are_recorded_side_by_side(request, laggard, host):
     require(shutil.which("clang"), "clang")
     gnu, llvm = plugin(laggard, "gnu"), plugin(laggard, "llvm", compiler="clang")
@@ -139,11 +171,13 @@ def test_a_static_libgomp_is_said_to_be_out_of_sight(laggard):
     assert "linked into it statically" in laggard.cli("doctor", program).stdout.replace("\n", " ")
 
 
-def test_a_library_whose_loading_was_missed_is_named(laggard):
+@pytest.mark.parametrize("then", [[], ["close"]])
+def test_a_library_whose_loading_was_missed_is_named(laggard, then):
     # The profiler's own start takes the notice that each library gives as it is loaded.
     host = laggard.build("plugins.c", "-pg", "-rdynamic")
     library = plugin(laggard, "missed")
-    assert laggard.run(host, f"now:{library}", "call:missed").stdout == RIGHT
+    runtime = "global:libgomp.so.1"
+    assert laggard.run(host, runtime, f"now:{library}", "call:missed", *then).stdout == RIGHT
     assert f"OpenMP in {library} was not recorded" in laggard.text()
 
 

@@ -27,6 +27,11 @@ def test_a_wait_inside_another_call_of_libgomp_is_not_work(laggard, scenario):
     assert report["waiting"]["unknown_slices"] == 0
 
 
+def test_what_follows_a_single_is_not_blamed_on_it(openmp):
+    first = run(openmp, "after_single")["origins"][0]
+    assert first["thread"] == 0 and "(single)" not in (first["construct"] or "")
+
+
 def test_a_thread_that_is_late_twice_in_one_place_is_one_thread(laggard):
     assert [origin["thread"] for origin in run(laggard, "twice")["origins"][:2]] == [1, 1]
     assert laggard.text().startswith("Thread 1 was late")

@@ -71,8 +71,36 @@ static void pause_soft(void) {
     team();
 }
 
+static double (*volatile timer)(void);
+static int (*volatile tester)(omp_lock_t *);
+
+static void pointers(void) {
+    omp_lock_t lock;
+    timer = omp_get_wtime, tester = omp_test_lock;
+    omp_init_lock(&lock);
+    team();
+    printf("%d %d\n", timer() <= omp_get_wtime(), tester(&lock) && tester == omp_test_lock);
+}
+
+/* libgomp makes every task's copy of the array on the stack, before it runs the first. */
+static void copies(void) {
+    volatile int length = 1;
+    int sum = 0, one[length];
+    one[0] = 1;
+#pragma omp parallel num_threads(2)
+#pragma omp master
+#pragma omp taskloop grainsize(1) firstprivate(one) shared(sum)
+    for (int i = 0; i < 30000; i++) {
+#pragma omp atomic
+        sum += one[0];
+    }
+    printf("%d\n", sum);
+}
+
 int main(int argc, char **argv) {
     SCENARIO(team);
+    SCENARIO(pointers);
+    SCENARIO(copies);
     SCENARIO(deep);
     SCENARIO(schedule);
     SCENARIO(main_leaves);

@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <laggard.h>
+#include <link.h>
 #include <omp.h>
+#include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -176,6 +179,50 @@ static void first_record_is_in_a_handler(void) {
     printf("%d\n", handled);
 }
 
+static void team_leaves(void (*leave)(int)) {
+    pair("before");
+#pragma omp parallel num_threads(4)
+    leave(7);
+}
+
+static void team_exits(void) {
+    team_leaves(exit);
+}
+
+static void team_exits_abruptly(void) {
+    team_leaves(_exit);
+}
+
+static int hold_the_loader(struct dl_phdr_info *module, size_t size, void *semaphore) {
+    (void)module, (void)size;
+    sem_post(semaphore);
+    work(500);
+    return 1;
+}
+
+static void *walk_modules(void *semaphore) {
+    dl_iterate_phdr(hold_the_loader, semaphore);
+    return NULL;
+}
+
+/* The loader's lock stays taken in the child, as it may if another thread is in `dlclose`. */
+static void forks_while_the_loader_is_locked(void) {
+    pthread_t thread;
+    sem_t is_locked;
+    sem_init(&is_locked, 0, 0);
+    pthread_create(&thread, NULL, walk_modules, &is_locked);
+    sem_wait(&is_locked);
+    if (fork() == 0) {
+        alarm(20);
+#pragma omp parallel num_threads(2)
+        pair("child");
+        _exit(0);
+    }
+    int status;
+    wait(&status);
+    printf("%d\n", status);
+}
+
 /* Long enough for perf events, and for a flush. */
 static void settle(void) {
     for (int round = 0; round < 11; round++) {
@@ -225,6 +272,9 @@ int main(int argc, char **argv) {
     SCENARIO(child_goes_on);
     SCENARIO(exec_fails);
     SCENARIO(first_record_is_in_a_handler);
+    SCENARIO(team_exits);
+    SCENARIO(team_exits_abruptly);
+    SCENARIO(forks_while_the_loader_is_locked);
     SCENARIO(address_space);
     SCENARIO(many_locks);
     SCENARIO(locked_memory);

@@ -24,6 +24,43 @@ int NAME(void) {
     return sum;
 }
 
+/* Shares a loop out among a team that another library has forked. */
+#ifdef ORPHAN
+void orphan(int *sum) {
+#pragma omp for schedule(dynamic)
+    for (int i = 0; i < 100; i++) {
+#pragma omp atomic
+        *sum += 1;
+    }
+}
+#endif
+
+#ifdef PARENT
+void orphan(int *sum);
+
+int parent(void) {
+    int sum = 0;
+#pragma omp parallel num_threads(4)
+    orphan(&sum);
+    return sum;
+}
+#endif
+
+/* Tells the copies of a runtime apart, since each has its own setting. */
+int set_three(void) {
+    omp_set_num_threads(3);
+    return 3;
+}
+
+#ifdef COUNTS
+int count_threads(void) {
+    int threads = 0;
+#pragma omp parallel reduction(+ : threads)
+    threads += omp_get_thread_num() >= 0;
+    return threads;
+}
+#endif
+
 #ifdef AT_LOAD
 __attribute__((constructor)) static void at_load(void) {
     NAME();

@@ -1,5 +1,6 @@
 /* Loads, calls and unloads libraries, as its arguments say:
- *   now:FILE, lazy:FILE, global:FILE, deep:FILE   load one
+ *   now:FILE, lazy:FILE, global:FILE              load one
+ *   deep:FILE, lazy-deep:FILE                     the same, with RTLD_DEEPBIND
  *   call:NAME                                     print what the newest one's function returns
  *   where:NAME                                    print the address of that function
  *   close                                         unload the newest */
@@ -23,6 +24,8 @@ static int flags_of(const char *verb) {
         return RTLD_NOW;
     if (strcmp(verb, "global") == 0)
         return RTLD_NOW | RTLD_GLOBAL;
+    if (strcmp(verb, "lazy-deep") == 0)
+        return RTLD_LAZY | RTLD_DEEPBIND;
     return strcmp(verb, "deep") == 0 ? RTLD_NOW | RTLD_DEEPBIND : RTLD_LAZY;
 }
 

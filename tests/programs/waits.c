@@ -82,6 +82,19 @@ SEPARATE void skipped_turns(void) {
     }
 }
 
+/* Thread 0 runs the short `single`, and is late in the static loop that follows. */
+SEPARATE void after_single(void) {
+#pragma omp parallel num_threads(3)
+    {
+        work(omp_get_thread_num() ? 3 : 0);
+#pragma omp single nowait
+        work(1);
+#pragma omp for
+        for (int i = 0; i < 3; i++)
+            work(late(0));
+    }
+}
+
 /* Thread 1 is late at a barrier and at the join, which read alike. */
 SEPARATE void twice(void) {
 #pragma omp parallel num_threads(2)
@@ -147,6 +160,7 @@ static int once(int argc, char **argv) {
     SCENARIO(cancelled);
     SCENARIO(copied);
     SCENARIO(skipped_turns);
+    SCENARIO(after_single);
     SCENARIO(twice);
     SCENARIO(taskgroup);
     SCENARIO(ordered);

@@ -3,12 +3,12 @@
 //! Their number follows from the clauses, so they are all named beforehand. When one runs, the
 //! start of its share tells which it is.
 
-use laggard_probe::{Task, ThreadRecorder};
+use laggard_probe::{Switch, Task, ThreadRecorder};
 use laggard_record::EdgeKind;
 
 use crate::entry::Call;
 use crate::record;
-use crate::tasks::{BODY, DATA, FLAG_FINAL, Identity, creation_flags, forward_wrapped};
+use crate::tasks::{BODY, COPY, DATA, FLAG_FINAL, Identity, creation_flags, forward_wrapped};
 use crate::teams::site_of_body;
 use crate::workshares::Range;
 
@@ -105,7 +105,8 @@ pub(crate) fn taskloop(call: &mut Call, is_signed: bool) -> usize {
     }
     let threads = call.runtime().team_size().into();
     let division = Division::new(iterations, call.argument(AMOUNT) as u64, flags, threads);
-    let is_deferred = has(FLAG_IF) && division.tasks <= MOST_DEFERRED * threads;
+    let is_many = division.tasks > MOST_DEFERRED * threads;
+    let is_deferred = has(FLAG_IF) && !is_many;
     let (site, is_group) = (site_of_body(call.argument(BODY)), !has(FLAG_NOGROUP));
 
     let chunks = record(|thread| {
@@ -123,12 +124,16 @@ pub(crate) fn taskloop(call: &mut Call, is_signed: bool) -> usize {
         Chunks::Named { first, start, counts_up, stride, division }
     });
     let Some(chunks) = chunks else { return call.forward() };
-    // SAFETY: this is `GOMP_taskloop`, which reads only the data's third word, and that only with
-    // this flag.
-    let result = unsafe {
-        let third = (call.argument(DATA) as *const usize).wrapping_add(2);
-        let reductions = if has(FLAG_REDUCTION) { third.read() } else { 0 };
-        forward_wrapped(call, Identity::Taskloop(chunks), [0, 0, reductions])
+    let result = if is_many && call.argument(COPY) != 0 {
+        forward_as_one_task(call, chunks)
+    } else {
+        // SAFETY: this is `GOMP_taskloop`, which reads only the data's third word, and that only
+        // with this flag.
+        unsafe {
+            let third = (call.argument(DATA) as *const usize).wrapping_add(2);
+            let reductions = if has(FLAG_REDUCTION) { third.read() } else { 0 };
+            forward_wrapped(call, Identity::Taskloop(chunks), [0, 0, reductions])
+        }
     };
     if is_group {
         record(|thread| {
@@ -137,6 +142,19 @@ pub(crate) fn taskloop(call: &mut Call, is_signed: bool) -> usize {
             }
             thread.end_taskwait(EdgeKind::Taskgroup);
         });
+    }
+    result
+}
+
+/// libgomp first makes all these tasks' copies, on the stack, where a header for each may not fit.
+fn forward_as_one_task(call: &Call, chunks: Chunks) -> usize {
+    let started = record(|thread| {
+        let task = chunks.task_at(0, thread);
+        thread.start_task(task)
+    });
+    let result = call.forward();
+    if let Some(started) = started {
+        record(|thread| thread.finish_task(started, Switch::Finished));
     }
     result
 }

@@ -18,7 +18,7 @@ use crate::workshares::is_true;
 pub(crate) const BODY: usize = 0;
 pub(crate) const DATA: usize = 1;
 /// Null, or a function that copies the data, as with C++ objects and arrays.
-const COPY: usize = 2;
+pub(crate) const COPY: usize = 2;
 const SIZE: usize = 3;
 const ALIGNMENT: usize = 4;
 

@@ -1,14 +1,25 @@
 //! Finds the modules whose OpenMP is out of sight, so that the report does not say that there was none.
 
-use laggard_loader::{Image, inspect_images};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use laggard_loader::{Image, has_unvisited_modules, inspect_images};
 use laggard_probe::registry;
 
-use crate::binding::reports_by_itself;
+use crate::binding::{reports_by_itself, role};
 use crate::entry::is_wrapper;
-use crate::functions::Role;
 
-/// Warns of each such module that is loaded now.
+static HAS_GAP: AtomicBool = AtomicBool::new(false);
+
+/// Notes that some module may have OpenMP that is not recorded.
+pub(crate) fn note_gap() {
+    HAS_GAP.store(true, Relaxed);
+}
+
+/// Warns of each such module that is loaded now. Where there can be none, this is quick.
 pub fn warn_of_unseen() {
+    if registry::loads().is_none() || !(HAS_GAP.load(Relaxed) || has_unvisited_modules()) {
+        return;
+    }
     for warning in warnings() {
         // Recording makes sure that there is a run to hold the warning.
         crate::record(|_| registry::warn(&warning, || warning.clone()));
@@ -29,7 +40,7 @@ fn warnings() -> Vec<String> {
                 ));
             } else if calls_libgomp_directly(image, images) {
                 warnings.push(format!(
-                    "OpenMP in {name} was not recorded, because Laggard missed its loading, or could not redirect its calls; use `laggard run`, on a program built without -pg"
+                    "OpenMP in {name} was not recorded, because Laggard missed its loading, or could not tell which runtime it has; use `laggard run`, with no -pg, and set LD_BIND_NOW=1"
                 ));
             }
         }
@@ -39,8 +50,7 @@ fn warnings() -> Vec<String> {
 
 fn calls_libgomp_directly(image: &Image, all: &[Image]) -> bool {
     let constructs = image.imports(&["GOMP_"]);
-    let mut wrapped =
-        constructs.filter(|import| import.name.to_str().ok().and_then(Role::of).is_some());
+    let mut wrapped = constructs.filter(|import| role(import).is_some());
     wrapped.any(|import| {
         let target = import.held();
         // A word that still points into its own module has never been called through.
@@ -51,7 +61,7 @@ fn calls_libgomp_directly(image: &Image, all: &[Image]) -> bool {
 }
 
 /// Such a module may be stripped, but still has the names of libgomp's variables.
-fn has_libgomp_inside(image: &Image) -> bool {
+pub(crate) fn has_libgomp_inside(image: &Image) -> bool {
     let is_runtime = memchr::memmem::find(image.file_name(), b"gomp").is_some();
     // Few but libgomp call this, and it spares searching every library's constants.
     let binds_threads = || image.imports(&["pthread_attr_setaffinity_np"]).next().is_some();

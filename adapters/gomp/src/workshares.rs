@@ -120,9 +120,10 @@ pub(crate) fn reduction_barrier(call: &mut Call) -> usize {
 
 /// GCC makes no call at the end of a `single`, so the next barrier or construct ends it.
 fn pass_single(call: &Call, thread: &mut ThreadRecorder, runs_it: bool) {
-    match runs_it && thread.team_size().is_some() {
-        true => thread.begin_workshare(Kind::Single, call.site(), 0),
-        false => thread.pass_workshare(call.site()),
+    match (runs_it, thread.team_size()) {
+        (_, None) => {}
+        (true, _) => thread.begin_open_single(call.site()),
+        (false, _) => thread.skip_open_single(call.site()),
     }
 }
 

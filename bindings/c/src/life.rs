@@ -36,14 +36,14 @@ fn follow_loader() {
         return;
     }
     contain(|| {
-        registry::forget_unloaded();
+        registry::note_load();
         let attach = |module: &Module| {
             watched::attach(module);
             if records_openmp() {
                 laggard_gomp::attach(module);
             }
         };
-        // SAFETY: constructors run one at a time, under the loader's lock or before `main`.
+        // SAFETY: a constructor runs under the loader's lock, or before `main`.
         unsafe { for_each_new_module(attach) };
     });
 }
@@ -74,10 +74,15 @@ extern "C" fn on_load() {
     }
 }
 
-extern "C" fn on_exit() {
-    if is_enabled() && records_openmp() {
-        contain(laggard_gomp::warn_of_unseen);
+/// Call before a module goes, or the process does.
+pub(crate) fn warn_of_unseen_openmp() {
+    if is_enabled() && records_openmp() && laggard_collector::is_measured_process() {
+        laggard_gomp::warn_of_unseen();
     }
+}
+
+extern "C" fn on_exit() {
+    contain(warn_of_unseen_openmp);
     // Other libraries may still write files in their destructors. See `laggard_io1_start`.
     if !laggard_files::is_on() {
         contain(laggard_collector::finish);

@@ -1,13 +1,15 @@
 //! The calls of libc that Laggard must see coming: those that end a process without its destructors,
-//! and those that the kernel allows only to a process with one thread.
+//! those that the kernel allows only to a process with one thread, and `dlclose`.
 //!
 //! Some take a list of any length, so each is passed on by a jump, with the stack as its caller made it.
 
 use std::arch::naked_asm;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use laggard_loader::{Import, Module};
 use laggard_probe::{KeepErrno, Undisturbed, contain, is_enabled};
+
+use crate::life::warn_of_unseen_openmp;
 
 struct Watched {
     name: &'static str,
@@ -18,13 +20,41 @@ struct Watched {
     next: AtomicUsize,
 }
 
-fn before_exit(_status: usize, _: usize) {
+fn before_abrupt_exit(_status: usize, _: usize) {
+    warn_of_unseen_openmp();
     laggard_collector::finish_abruptly();
+}
+
+/// Only the first thread to call `exit` runs the destructors. Another would end the process before
+/// Laggard's, as when a whole team comes to Fortran's `stop`.
+fn before_exit(status: usize, _: usize) {
+    /// Its process and thread.
+    static FIRST: AtomicU64 = AtomicU64::new(0);
+    // SAFETY: no preconditions. Old glibc has no wrapper.
+    let (process, thread) =
+        (u64::from(std::process::id()), unsafe { libc::syscall(libc::SYS_gettid) });
+    let caller = process << 32 | thread as u64;
+    let before = FIRST.swap(caller, Relaxed);
+    if before >> 32 == process && before != caller {
+        before_abrupt_exit(status, 0);
+    }
+}
+
+fn before_dlclose(_handle: usize, _: usize) {
+    warn_of_unseen_openmp();
 }
 
 /// It may fail, so the run stays open. Under `--io`, `liblaggard_io` closes it next.
 fn before_exec(_: usize, _: usize) {
+    warn_of_unseen_openmp();
     if !laggard_files::is_on() {
+        before_daemon(0, 0);
+    }
+}
+
+/// The parent leaves by an `_exit` inside libc.
+fn before_daemon(_: usize, _: usize) {
+    if is_enabled() {
         laggard_collector::flush();
     }
 }
@@ -48,7 +78,7 @@ fn before_setns(_descriptor: usize, kinds: usize) {
 
 fn before_syscall(number: usize, first: usize) {
     match number as libc::c_long {
-        libc::SYS_exit_group => before_exit(first, 0),
+        libc::SYS_exit_group => before_abrupt_exit(first, 0),
         libc::SYS_unshare => before_unshare(first, 0),
         libc::SYS_setns => before_setns(first, 0),
         _ => {}
@@ -57,7 +87,7 @@ fn before_syscall(number: usize, first: usize) {
 
 /// Returns where to jump.
 extern "C" fn prepare(first: usize, second: usize, watched: &Watched) -> usize {
-    if is_enabled() && !Undisturbed::is_held() {
+    if !Undisturbed::is_held() {
         let _errno = KeepErrno::default();
         contain(|| (watched.before)(first, second));
     }
@@ -139,7 +169,10 @@ macro_rules! watch {
 }
 
 watch! {
-    before_exit: "_exit" "_Exit";
+    before_abrupt_exit: "_exit" "_Exit";
+    before_exit: "exit";
+    before_dlclose: "dlclose";
+    before_daemon: "daemon";
     before_exec: "execl" "execle" "execlp" "execv" "execve" "execvp" "execvpe" "execveat" "fexecve" "quick_exit";
     before_unshare: "unshare";
     before_setns: "setns";

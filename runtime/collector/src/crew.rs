@@ -102,7 +102,11 @@ pub fn pause() {
     let _undisturbed = Undisturbed::default();
     // A stage and each subscriber have a thread of their own, which cannot end early.
     let has_others = config.settings.staging.is_some() || control.tools.is_used();
-    if has_others || !has_collector(control) || threads::of_application() != Some(1) {
+    if has_others
+        || !laggard_probe::is_enabled()
+        || !has_collector(control)
+        || threads::of_application() != Some(1)
+    {
         return;
     }
     control.state.store(ASKED_TO_PAUSE, SeqCst);

@@ -54,6 +54,9 @@ pub use identity::quote;
 pub use keeper::explain_stall;
 pub use pipeline::Pipeline;
 pub use policies::is_exploring;
-pub use session::{finish, finish_abruptly, flush, keep_all_at_sigterm, resume_after_exec, start};
+pub use session::{
+    finish, finish_abruptly, flush, is_measured_process, keep_all_at_sigterm, resume_after_exec,
+    start,
+};
 pub use system::{ignores_sigpipe, pass_sigpipe};
 pub use threads::within;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, SystemTime};
 
 use laggard_probe::{Clock, KeepErrno, Lock, Options, Undisturbed};
@@ -46,6 +46,8 @@ static LAUNCHER: OnceLock<(Membership, Settings, u32)> = OnceLock::new();
 /// Set from the start of measurement until the first record.
 pub(crate) static IDLE: Lock<Option<Beginning>> = Lock::new(None);
 
+/// The PID of the latest [`Beginning`].
+static MEASURED: AtomicU32 = AtomicU32::new(0);
 static KEEPS_ALL_AT_SIGTERM: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn config() -> Option<&'static Config> {
@@ -55,6 +57,7 @@ pub(crate) fn config() -> Option<&'static Config> {
 pub(crate) fn begin(is_first: bool) -> Beginning {
     let start_unix_ns = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
     let start_ns = laggard_probe::monotonic_ns();
+    MEASURED.store(std::process::id(), SeqCst);
     Beginning { pid: std::process::id(), clock: Clock::start(), start_ns, start_unix_ns, is_first }
 }
 
@@ -167,6 +170,11 @@ pub fn flush() {
         crew::start();
         control.flush();
     }
+}
+
+/// False in a child of `vfork` or `clone`, which has its parent's memory and must leave that alone.
+pub fn is_measured_process() -> bool {
+    MEASURED.load(SeqCst) == std::process::id()
 }
 
 /// Closes the run before `_exit`, if this process has recorded. A child of `vfork` has not.

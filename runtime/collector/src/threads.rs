@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use laggard_probe::{Undisturbed, contain};
+use laggard_probe::{Undisturbed, contain, registry};
 
 use crate::system;
 
@@ -53,13 +53,15 @@ pub(crate) fn spawn(
 
     let _undisturbed = Undisturbed::default();
     let task = Box::into_raw(Box::new(Task { name: CString::new(name)?, work: Box::new(work) }));
+    // glibc takes a thread's own variables out of its stack, and Fortran's `threadprivate` may be large.
+    let stack_bytes = stack_bytes + registry::thread_local_bytes();
     STARTING.fetch_add(1, SeqCst);
     // SAFETY: the attributes are initialised before use. The task is freed here only if no thread has it.
     unsafe {
         let (mut attributes, mut thread) = (std::mem::zeroed(), 0);
         libc::pthread_attr_init(&mut attributes);
         libc::pthread_attr_setdetachstate(&mut attributes, libc::PTHREAD_CREATE_DETACHED);
-        libc::pthread_attr_setstacksize(&mut attributes, stack_bytes + thread_local_bytes());
+        libc::pthread_attr_setstacksize(&mut attributes, stack_bytes);
         let error = libc::pthread_create(&mut thread, &attributes, run, task.cast());
         libc::pthread_attr_destroy(&mut attributes);
         if error != 0 {
@@ -69,16 +71,6 @@ pub(crate) fn spawn(
         }
     }
     Ok(())
-}
-
-/// glibc takes a thread's own variables out of its stack, and Fortran's `threadprivate` may be large.
-fn thread_local_bytes() -> usize {
-    let mut bytes = 0;
-    laggard_loader::inspect_images(|all| {
-        bytes =
-            all.iter().flat_map(|it| it.segments(libc::PT_TLS)).map(|(range, _)| range.len()).sum();
-    });
-    bytes
 }
 
 /// In a forked child.

@@ -73,6 +73,8 @@ pub struct Import<'a> {
     pub name: &'a CStr,
     /// The version that the module was linked with.
     pub version: Option<&'a CStr>,
+    /// Whether the loader may leave it unbound until its first call.
+    pub(crate) may_be_lazy: bool,
     /// Holds where the calls go.
     pub(crate) word: &'a AtomicUsize,
 }
@@ -91,6 +93,8 @@ impl Import<'_> {
 pub struct Image<'a> {
     /// Empty for the executable.
     pub path: &'a CStr,
+    file_name: &'a [u8],
+    soname: Option<&'a CStr>,
     bias: usize,
     headers: &'a [Elf64_Phdr],
     dynamic: &'a [[u64; 2]],
@@ -114,11 +118,14 @@ impl<'a> Image<'a> {
             });
             (CStr::from_ptr(info.dlpi_name), headers, dynamic)
         };
-        let image = Self { path, bias, headers, dynamic, strings: 0, symbols: 0 };
-        match image.table(DT_STRTAB).zip(image.table(DT_SYMTAB)) {
-            Some((strings, symbols)) => Self { strings, symbols, ..image },
-            None => Self { dynamic: &[], ..image },
-        }
+        let file_name = path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        let image =
+            Self { path, file_name, soname: None, bias, headers, dynamic, strings: 0, symbols: 0 };
+        let Some((strings, symbols)) = image.table(DT_STRTAB).zip(image.table(DT_SYMTAB)) else {
+            return Self { dynamic: &[], ..image };
+        };
+        let image = Self { strings, symbols, ..image };
+        Self { soname: image.values(DT_SONAME).next().map(|offset| image.string(offset)), ..image }
     }
 
     /// Whether it is the program, and not a library.
@@ -171,14 +178,12 @@ impl<'a> Image<'a> {
 
     /// Whether it is what a module gets that needs `name`.
     pub fn answers_to(&self, name: &CStr) -> bool {
-        self.path == name
-            || self.file_name() == name.to_bytes()
-            || self.values(DT_SONAME).any(|offset| self.string(offset) == name)
+        self.soname == Some(name) || self.path == name || self.file_name == name.to_bytes()
     }
 
     /// The last part of its path.
     pub fn file_name(&self) -> &'a [u8] {
-        self.path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+        self.file_name
     }
 
     fn relocations(&self, table: u64, size: u64) -> &'a [Relocation] {
@@ -187,6 +192,13 @@ impl<'a> Image<'a> {
         };
         // SAFETY: see the type.
         unsafe { std::slice::from_raw_parts(start as _, bytes / size_of::<Relocation>()) }
+    }
+
+    /// What the last word that the loader fills in holds.
+    pub(crate) fn last_word(&self) -> Option<usize> {
+        let offset = self.relocations(DT_JMPREL, DT_PLTRELSZ).last()?.offset as usize;
+        // SAFETY: it is an aligned word of the module, which is only ever written whole.
+        Some(unsafe { AtomicUsize::from_ptr(self.bias.wrapping_add(offset) as _) }.load(Relaxed))
     }
 
     /// The imported functions whose names start with one of `prefixes`.
@@ -201,6 +213,7 @@ impl<'a> Image<'a> {
             prefixes.iter().any(|prefix| name.to_bytes().starts_with(prefix.as_bytes())).then(
                 || Import {
                     name,
+                    may_be_lazy: kind == CALL_RELOCATIONS[1],
                     version: self.needed_version(self.version_number(index)),
                     // SAFETY: it is an aligned word of the module, which is only ever written whole.
                     word: unsafe {

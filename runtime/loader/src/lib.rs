@@ -6,6 +6,7 @@
 
 mod image;
 mod module;
+mod scope;
 
 pub use image::{Image, Import};
-pub use module::{Module, for_each_new_module, inspect_images};
+pub use module::{Module, for_each_new_module, has_unvisited_modules, inspect_images};

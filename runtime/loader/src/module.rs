@@ -1,11 +1,13 @@
 //! Where a module's calls go, and sending them elsewhere.
 
+use std::cell::{Cell, OnceCell};
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use laggard_probe::{Undisturbed, registry};
 
 use crate::image::{Image, Import};
+use crate::scope::{closure, global, root_of};
 
 /// Passes all modules, none of which is unloaded meanwhile. `inspect` must not call the loader.
 pub fn inspect_images(inspect: impl FnOnce(&[Image])) {
@@ -15,26 +17,57 @@ pub fn inspect_images(inspect: impl FnOnce(&[Image])) {
     });
 }
 
+/// A word that the loader has not filled in yet holds an offset in its file, which is below this.
+const LOWEST_LIBRARY: usize = 1 << 32;
+
+static VISITED: AtomicUsize = AtomicUsize::new(0);
+static UNLOADS: AtomicU64 = AtomicU64::new(0);
+/// The loader's count of loads when all had been visited.
+static LOADS: AtomicU64 = AtomicU64::new(0);
+
 /// Visits the modules that have been loaded since the last call. After an unloading, that is all.
 ///
 /// # Safety
-/// No other thread is loading or unloading a module. That holds in a constructor.
+/// No other thread is unloading a module, as in a constructor.
 pub unsafe fn for_each_new_module(mut visit: impl FnMut(&Module)) {
-    static VISITED: AtomicUsize = AtomicUsize::new(0);
-    static UNLOADS: AtomicU64 = AtomicU64::new(0);
-    let (mut images, mut visited) = (Vec::new(), 0);
+    let (mut all, mut first) = (Vec::new(), 0);
     let _undisturbed = Undisturbed::default();
-    registry::inspect_modules(|all| {
-        // The loader's list only grows until a module is unloaded.
-        let has_only_grown = UNLOADS.swap(all[0].dlpi_subs, Relaxed) == all[0].dlpi_subs;
-        let before = VISITED.swap(all.len(), Relaxed);
-        visited = if has_only_grown { before } else { 0 };
-        if visited < all.len() {
+    registry::inspect_modules(|infos| {
+        if LOADS.swap(infos[0].dlpi_adds, Relaxed) != infos[0].dlpi_adds {
+            // The loader's list only grows until a module is unloaded.
+            let has_only_grown = UNLOADS.swap(infos[0].dlpi_subs, Relaxed) == infos[0].dlpi_subs;
+            let visited = VISITED.swap(infos.len(), Relaxed);
+            first = if has_only_grown { visited } else { 0 };
             // SAFETY: the caller's promise.
-            images.extend(all.iter().map(|info| unsafe { Image::new(info) }));
+            all.extend(infos.iter().map(|info| unsafe { Image::new(info) }));
         }
     });
-    images.iter().skip(visited).for_each(|image| visit(&Module { image, all: &images }));
+    let at_start = OnceCell::new();
+    for (index, image) in all.iter().enumerate().skip(first) {
+        let (own_scope, order) = Default::default();
+        let module = Module { image, all: &all, index, at_start: &at_start, own_scope, order };
+        // Before `main`, a thread that a constructor started may be loading it still.
+        if image
+            .last_word()
+            .is_some_and(|word| word != 0 && word < LOWEST_LIBRARY && module.holder(word).is_none())
+        {
+            VISITED.store(index, Relaxed);
+            return LOADS.store(0, Relaxed);
+        }
+        visit(&module);
+    }
+}
+
+/// Whether a module has been loaded, with no visit since.
+pub fn has_unvisited_modules() -> bool {
+    registry::loads().is_some_and(|loads| loads != LOADS.load(Relaxed))
+}
+
+/// Which definition a module gets where the global scope and its own have different ones.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    GlobalFirst,
+    OwnFirst,
 }
 
 /// A module among all that are loaded.
@@ -42,6 +75,11 @@ pub struct Module<'a> {
     /// Its own tables.
     pub image: &'a Image<'a>,
     all: &'a [Image<'a>],
+    index: usize,
+    /// The modules that the program needs.
+    at_start: &'a OnceCell<Vec<usize>>,
+    own_scope: OnceCell<Vec<usize>>,
+    order: Cell<Option<Order>>,
 }
 
 impl Module<'_> {
@@ -50,31 +88,68 @@ impl Module<'_> {
         self.all.iter().find(|image| image.contains(address))
     }
 
-    /// The function that one of its calls goes to.
+    /// Until a lazily bound call is first made, its word points into the module itself.
+    fn is_unbound(&self, import: &Import) -> bool {
+        import.may_be_lazy && self.image.contains(import.held())
+    }
+
+    /// The function that one of its calls goes to, if that is certain.
     pub fn target(&self, import: &Import) -> Option<usize> {
-        let held = import.word.load(Relaxed);
-        // Until a lazily bound call is first made, its word points into the module itself.
-        match self.image.contains(held) {
+        match self.is_unbound(import) {
             true => self.look_up(import.name, import.version),
-            false => self.holder(held).map(|_| held),
+            false => self.holder(import.held()).map(|_| import.held()),
         }
     }
 
-    /// What the loader would find: a global definition, or else one of the module's own libraries'.
-    pub fn look_up(&self, name: &CStr, version: Option<&CStr>) -> Option<usize> {
-        // Another tool's wrapper has no version, and serves for any.
-        let first = global(name, None).and_then(|it| self.holder(it)?.find(name, version));
-        first.or_else(|| global(name, Some(version?))).or_else(|| {
-            let library = |needed| self.all.iter().find(|image| image.answers_to(needed));
-            self.image.needed().filter_map(library).find_map(|it| it.find(name, version))
-        })
+    /// The global definition, and the one in the module's own scope.
+    fn definitions(&self, name: &CStr, version: Option<&CStr>) -> [Option<usize>; 2] {
+        let is_at_start = self.at_start.get_or_init(|| closure(self.all, 0)).contains(&self.index);
+        let own_scope = || match is_at_start {
+            true => Vec::new(),
+            false => closure(self.all, root_of(self.all, self.index)),
+        };
+        let mut own_scope = self.own_scope.get_or_init(own_scope).iter();
+        [
+            global(self.all, name, version),
+            own_scope.find_map(|&at| self.all[at].find(name, version)),
+        ]
     }
 
-    /// Sends each of its calls to an address. Where the system forbids that, nothing changes.
+    /// What the loader would find for it, if that is certain.
+    pub fn look_up(&self, name: &CStr, version: Option<&CStr>) -> Option<usize> {
+        match (self.definitions(name, version), self.order.get()) {
+            ([Some(global), Some(own)], None) if global != own => None,
+            ([global, own], Some(Order::OwnFirst)) => own.or(global),
+            ([global, own], _) => global.or(own),
+        }
+    }
+
+    /// Whether a call could go to either of two functions, by how the module was loaded.
+    pub fn is_ambiguous(&self, import: &Import) -> bool {
+        let has_two = || matches!(self.definitions(import.name, import.version), [Some(a), Some(b)] if a != b);
+        self.order.get().is_none() && self.is_unbound(import) && has_two()
+    }
+
+    /// If a call is ambiguous, makes it, and so learns from the loader where all such calls go.
+    ///
+    /// # Safety
+    /// The function takes no argument, and has no effect.
+    pub unsafe fn settle_by_calling(&self, import: &Import) {
+        // Elsewhere, the code that an unbound word points to needs more than a call.
+        if cfg!(target_arch = "x86_64") && self.is_ambiguous(import) {
+            // SAFETY: the caller's promise. This is what a call from the module does.
+            unsafe { std::mem::transmute::<usize, extern "C" fn()>(import.held())() };
+            let orders = [Order::GlobalFirst, Order::OwnFirst].into_iter();
+            let mut both = orders.zip(self.definitions(import.name, import.version));
+            self.order.set(both.find(|(_, it)| *it == Some(import.held())).map(|(order, _)| order));
+        }
+    }
+
+    /// Sends each of its calls to an address. Returns false if the system forbids that.
     ///
     /// # Safety
     /// Each address is of a function that can be called in place of the import, and stays loaded.
-    pub unsafe fn redirect(&self, calls: &[(&Import, usize)]) {
+    pub unsafe fn redirect(&self, calls: &[(&Import, usize)]) -> bool {
         // SAFETY: no preconditions.
         let page = unsafe { libc::getauxval(libc::AT_PAGESZ) } as usize;
         // The loader makes most of the words read-only once it has filled them in.
@@ -85,28 +160,12 @@ impl Module<'_> {
                 unsafe { libc::mprotect(start as *mut c_void, end - start, access) == 0 }
             })
         };
-        if !calls.is_empty() && protect(libc::PROT_READ | libc::PROT_WRITE) {
+        if calls.is_empty() {
+            return true;
+        }
+        protect(libc::PROT_READ | libc::PROT_WRITE) && {
             calls.iter().for_each(|(import, address)| import.word.store(*address, Relaxed));
-            protect(libc::PROT_READ);
+            protect(libc::PROT_READ)
         }
-    }
-}
-
-/// A definition that every module can see. As after the loader's own binding, it stays loaded.
-fn global(name: &CStr, version: Option<&CStr>) -> Option<usize> {
-    // SAFETY: the strings are terminated, and the executable's handle is always valid. `dlerror` only
-    // clears the failure, which is not the program's.
-    unsafe {
-        let within = |scope| match version {
-            Some(version) => libc::dlvsym(scope, name.as_ptr(), version.as_ptr()),
-            None => libc::dlsym(scope, name.as_ptr()),
-        };
-        let found = within(libc::dlopen(std::ptr::null(), libc::RTLD_LAZY));
-        if found.is_null() {
-            while !libc::dlerror().is_null() {}
-            return None;
-        }
-        within(libc::RTLD_DEFAULT);
-        Some(found as usize)
     }
 }

@@ -7,9 +7,11 @@ use std::ops::Range;
 use laggard_record::Module;
 
 /// A module as it is loaded now. Its number is not assigned yet.
+#[derive(Clone)]
 pub(crate) struct Loaded {
     pub module: Module,
     pub range: Range<u64>,
+    pub thread_local_bytes: usize,
 }
 
 /// Calls `visit` for each loaded module that has a name and segments, until it returns false. The
@@ -30,8 +32,17 @@ pub(crate) fn visit_while(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
 
 /// Every loaded module, or only the one that holds `address`. The executable's path is empty.
 pub(crate) fn loaded(address: Option<u64>) -> Vec<Loaded> {
+    loaded_after(0, address)
+}
+
+/// The same, but for the first `skipped`.
+pub(crate) fn loaded_after(mut skipped: usize, address: Option<u64>) -> Vec<Loaded> {
     let mut found = Vec::new();
     visit_while(|info| {
+        if skipped > 0 {
+            skipped -= 1;
+            return true;
+        }
         // SAFETY: both pointers stay valid while the loader's lock is held, as it is here.
         let (headers, path) = unsafe {
             let headers = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
@@ -58,7 +69,9 @@ pub(crate) fn loaded(address: Option<u64>) -> Vec<Loaded> {
             find_build_id(notes, note.p_align.max(4) as usize)
         });
         let path = path.to_string_lossy().into_owned();
-        found.push(Loaded { module: Module { module: 0, path, build_id, bias }, range });
+        let thread_local_bytes = of_type(libc::PT_TLS).map(|it| it.p_memsz as usize).sum();
+        let module = Module { module: 0, path, build_id, bias };
+        found.push(Loaded { module, range, thread_local_bytes });
         address.is_none()
     });
     found
@@ -66,7 +79,7 @@ pub(crate) fn loaded(address: Option<u64>) -> Vec<Loaded> {
 
 /// The path and the addresses of the module that holds `address`.
 pub fn code_range(address: u64) -> Option<(String, Range<u64>)> {
-    loaded(Some(address)).pop().map(|found| (found.module.path, found.range))
+    crate::registry::walk_loader(Some(address)).pop().map(|found| (found.module.path, found.range))
 }
 
 fn find_build_id(mut notes: &[u8], align: usize) -> Option<String> {

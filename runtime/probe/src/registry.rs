@@ -1,7 +1,7 @@
 //! What all threads share. One lock guards it, and recording takes that only on first sight of
 //! something.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock, RwLockWriteGuard};
 
 use laggard_record::{Context, ContextId, Launch, Module, TimelineId};
@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::contexts::{ContextKey, MAX_CONTEXTS};
 use crate::lock::{Lock, Locked};
-use crate::modules::{Loaded, loaded, visit_while};
+use crate::modules::{Loaded, loaded, loaded_after, visit_while};
 use crate::names::{MAX_NAMES, NameId, Names};
 use crate::reader::Reader;
 
@@ -29,6 +29,8 @@ struct Registry {
     /// The same for those in a module that is unloaded, which may come back.
     unloaded_ids: FxHashMap<(ContextKey, u32), ContextId>,
     modules: Vec<Module>,
+    /// Those that were loaded when the last one was.
+    last_loaded: Vec<Loaded>,
     /// Each site once, with its id, which is its index plus one.
     launches: Vec<Arc<Launch>>,
     launch_ids: FxHashMap<Arc<Launch>, u32>,
@@ -43,6 +45,7 @@ static REGISTRY: Lock<Registry> = Lock::new(Registry {
     context_ids: FxHashMap::with_hasher(FxBuildHasher),
     unloaded_ids: FxHashMap::with_hasher(FxBuildHasher),
     modules: Vec::new(),
+    last_loaded: Vec::new(),
     launches: Vec::new(),
     launch_ids: FxHashMap::with_hasher(FxBuildHasher),
     new_readers: Vec::new(),
@@ -53,6 +56,10 @@ static REGISTRY: Lock<Registry> = Lock::new(Registry {
 /// Held for reading while walking the loader's lists: a fork in the middle would leave the
 /// loader's lock taken in the child.
 static LOADER: RwLock<()> = RwLock::new(());
+
+/// Whether this is a forked child that has loaded nothing. Another thread of its parent may have held
+/// the loader's lock, which then stays taken.
+static MAY_BE_LOCKED: AtomicBool = AtomicBool::new(false);
 
 /// Records that had no ring to count them in.
 pub(crate) static UNPLACED: AtomicU64 = AtomicU64::new(0);
@@ -73,8 +80,35 @@ fn with_loader<T>(walk: impl FnOnce() -> T) -> T {
     walk()
 }
 
-fn walk_loader(address: Option<u64>) -> Vec<Loaded> {
-    with_loader(|| loaded(address))
+pub(crate) fn walk_loader(address: Option<u64>) -> Vec<Loaded> {
+    let mut known = Vec::new();
+    if MAY_BE_LOCKED.load(Relaxed) {
+        let holds = |it: &&Loaded| address.is_none_or(|address| it.range.contains(&address));
+        known.extend(lock().last_loaded.iter().filter(holds).cloned());
+    }
+    if known.is_empty() { with_loader(|| loaded(address)) } else { known }
+}
+
+/// The loader's counts of loads and of unloads.
+fn changes() -> (u64, u64) {
+    let mut counts = (0, 0);
+    with_loader(|| {
+        visit_while(|info| {
+            counts = (info.dlpi_adds, info.dlpi_subs);
+            false
+        })
+    });
+    counts
+}
+
+/// How many modules have ever been loaded, if it is safe to ask.
+pub fn loads() -> Option<u64> {
+    (!MAY_BE_LOCKED.load(Relaxed)).then(|| changes().0)
+}
+
+/// What each thread needs for the modules' thread-local variables.
+pub fn thread_local_bytes() -> usize {
+    walk_loader(None).iter().map(|it| it.thread_local_bytes).sum()
 }
 
 impl Registry {
@@ -195,16 +229,19 @@ pub fn scan_modules() {
 }
 
 /// Call when a module has been loaded, before it runs: it may lie where another did.
-pub fn forget_unloaded() {
+pub fn note_load() {
     static UNLOADS: AtomicU64 = AtomicU64::new(0);
-    let mut unloads = 0;
-    with_loader(|| {
-        visit_while(|info| {
-            unloads = info.dlpi_subs;
-            false
-        })
-    });
-    if UNLOADS.swap(unloads, Relaxed) == unloads {
+    let _undisturbed = crate::Undisturbed::default();
+    MAY_BE_LOCKED.store(false, Relaxed);
+    let unloads = changes().1;
+    let has_only_grown = UNLOADS.swap(unloads, Relaxed) == unloads;
+    let kept = if has_only_grown { lock().last_loaded.len() } else { 0 };
+    let new = with_loader(|| loaded_after(kept, None));
+    let mut registry = lock();
+    registry.last_loaded.truncate(kept);
+    registry.last_loaded.extend(new);
+    drop(registry);
+    if has_only_grown {
         return;
     }
     let loaded: FxHashSet<u32> = loaded_modules().iter().map(|(it, _)| it.module).collect();
@@ -315,6 +352,7 @@ impl ForkGuard {
         registry.other_threads = 0;
         registry.warnings.clear();
         COLLECTOR.store(0, Relaxed);
+        MAY_BE_LOCKED.store(true, Relaxed);
         UNPLACED.store(0, Relaxed);
         crate::thread::forget_rings();
     }

@@ -22,7 +22,7 @@ pub fn explain(arguments: &Arguments, programs: &[Program], path: &Path, run: &P
     // A process makes this directory before it writes anything.
     if run.join(PROCESSES.name).exists() || tempfile::tempfile_in(run).is_err() {
         format!(
-            "the program could not write to {}; check its space, quota and file size limit",
+            "the program could not write to {}; check its space, quota and file size limit. If it has left a process running, use `laggard report` later",
             run.display()
         )
     } else if let Some(refusal) = programs.iter().find_map(Program::obstacle) {

@@ -12,6 +12,7 @@ mod observer;
 mod outbox;
 mod regions;
 mod rings;
+mod singles;
 mod tasks;
 mod teams;
 
@@ -62,6 +63,8 @@ pub struct ThreadRecorder {
     teams: Vec<teams::Team>,
     taskloops: Vec<tasks::Taskloop>,
     creating: Option<interposed::Creating>,
+    /// The site of a `single` that it has just skipped, and when.
+    skipped_single: Option<(u64, u64)>,
     declared: declared::Declared,
     locks: locks::Locks,
     calls: calls::Calls,
@@ -107,6 +110,7 @@ impl ThreadRecorder {
             teams: Vec::new(),
             taskloops: Vec::new(),
             creating: None,
+            skipped_single: None,
             declared: declared::Declared::default(),
             locks: locks::Locks::default(),
             calls: calls::Calls::default(),

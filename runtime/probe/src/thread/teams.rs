@@ -167,8 +167,11 @@ impl ThreadRecorder {
 
     /// Workshares do not nest, so one still open has ended unreported: GCC's `single` does that.
     #[inline]
-    fn end_open_workshare(&mut self, now: u64) {
-        if self.stack.top().label().kind().is_workshare() {
+    pub(super) fn end_open_workshare(&mut self, now: u64) {
+        if self.skipped_single.is_some() {
+            self.learn_from_skip(now);
+        }
+        if self.stack.top().label().kind().is_workshare() && !self.discard_open_single() {
             self.pop_frame(now);
         }
     }
