@@ -108,7 +108,10 @@ def test_findings_are_on_disk_without_any_call_or_exit(laggard):
         (lambda data: data[: len(data) // 2], "is cut short"),
         (lambda data: b"", "is cut short"),
         (lambda data: b"name,count\n" * 20, "not an Arrow file"),
-        (lambda data: data.replace(b"\x01\0\0\0001\0", b"\x01\0\0\0009\0"), "format version 9"),
+        (
+            lambda data: data.replace(b"\x01\0\0\0001\0", b"\x01\0\0\0009\0"),
+            "a checksum does not match",
+        ),
     ],
 )
 def test_a_damaged_table_is_named(laggard, spoil, cause):
@@ -117,3 +120,12 @@ def test_a_damaged_table_is_named(laggard, spoil, cause):
     path.write_bytes(spoil(path.read_bytes()))
     stderr = laggard.cli("report", laggard.output, status=1).stderr
     assert str(path) in stderr and cause in stderr and stderr.count("\n") == 1
+
+
+def test_a_later_format_is_refused_by_name(laggard):
+    laggard.record(laggard.build("regions.c", linked=True), "flood")
+    (path,) = (laggard.output / "profile").iterdir()
+    table = pyarrow.ipc.open_file(path.read_bytes()).read_all()
+    with pyarrow.ipc.new_file(path, table.schema.with_metadata({"laggard.format": "9"})) as writer:
+        writer.write_table(table)
+    assert "format version 9" in laggard.cli("report", laggard.output, status=1).stderr

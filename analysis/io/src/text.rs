@@ -27,5 +27,5 @@ pub fn read(path: &Path) -> Result<String> {
 
 /// The start of a value, for a message.
 pub(crate) fn quoted(value: &str) -> String {
-    format!("{:?}", value.chars().take(60).collect::<String>())
+    format!("{:?}", laggard_secrets::mask(value).chars().take(60).collect::<String>())
 }

@@ -9,10 +9,12 @@ import uuid
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ._checksums import check_parquet
 from ._errors import RunError
-from ._expressions import DUCKDB_MACROS, quoted
+from ._expressions import DUCKDB_MACROS, formula, quoted
 from ._optional import need
 from ._query import Query
+from ._secrets import presentable
 
 if TYPE_CHECKING:
     import pyarrow
@@ -55,6 +57,23 @@ class Spark:
         return self._session.sql(sql).toArrow()
 
 
+def _masked_commands(files: list[Path]) -> str:
+    """SQL for the column `command`. It picks jobs by their keys, and so holds no secret itself."""
+    need("pyarrow")
+    import pyarrow.parquet
+
+    keys: dict[str, list[str]] = {}
+    for path in files:
+        for job in pyarrow.parquet.ParquetFile(path).read(["key", "command"]).to_pylist():
+            if job["command"] and (line := presentable(job["command"])) != job["command"]:
+                keys.setdefault(line, []).append(formula("{}", job["key"]).sql)
+    cases = " ".join(
+        f"WHEN {quoted('key')} IN ({', '.join(jobs)}) THEN {formula('{}', line).sql}"
+        for line, jobs in keys.items()
+    )
+    return f"CASE {cases} ELSE {quoted('command')} END" if cases else quoted("command")
+
+
 def tables(store: Path, engine: DuckDB | Spark) -> dict[str, Query]:
     """Each table, with the batches that were whole when this was called."""
     try:
@@ -75,12 +94,14 @@ def tables(store: Path, engine: DuckDB | Spark) -> dict[str, Query]:
     for table, types in described.items():
         files = sorted(it for it in store.glob(f"{table}/date=*/*") if it.name in batches)
         view = f"laggard_{table}_{uuid.uuid4().hex}"
+        # An earlier release, which wrote no checksums, also stored secrets.
+        older = [it for it in files if not check_parquet(it)]
+        values = {name: quoted(name) if files else "NULL" for name in types}
         if files:
             engine.view(view, store / table, files)
-        cells = ", ".join(
-            f"CAST({quoted(name) if files else 'NULL'} AS {kind}) AS {quoted(name)}"
-            for name, kind in types.items()
-        )
+        if older and "command" in types:
+            values["command"] = _masked_commands(older)
+        cells = ", ".join(f"CAST({values[it]} AS {types[it]}) AS {quoted(it)}" for it in types)
         sql = f"SELECT {cells} FROM {view if files else '(SELECT 1) WHERE false'}"
         queries[table] = Query(engine.run, sql, tuple(types))
     return queries

@@ -10,12 +10,16 @@ from pathlib import Path
 import pyarrow
 import pyarrow.ipc
 
+from . import _checksums
 from ._errors import RunError
+from ._secrets import presentable
 
 FORMAT = 1
 MAGIC = b"ARROW1"
 # An Arrow file holds a stream, after its magic and padding.
 STREAM_OFFSET = 8
+
+Stream = tuple[pyarrow.Schema, Iterator[pyarrow.RecordBatch]]
 
 
 def tables(run: Path) -> dict[str, list[Path]]:
@@ -48,15 +52,24 @@ def is_closed(path: Path) -> bool:
         return file.read() == MAGIC
 
 
+def _open(path: Path, file: pyarrow.NativeFile, closed: bool) -> Stream:
+    if not _checksums.is_sealed(path, STREAM_OFFSET):
+        file.seek(STREAM_OFFSET)
+        reader = pyarrow.ipc.open_stream(file)
+        return reader.schema, reader
+    messages = map(pyarrow.py_buffer, _checksums.messages(path, STREAM_OFFSET, closed))
+    found = pyarrow.ipc.read_schema(next(messages, pyarrow.py_buffer(b"")))
+    return found, (pyarrow.ipc.read_record_batch(message, found) for message in messages)
+
+
 @contextmanager
-def _stream(path: Path) -> Iterator[pyarrow.ipc.RecordBatchStreamReader | None]:
+def _stream(path: Path) -> Iterator[Stream | None]:
     """Gives `None`, or ends the block quietly, where a file that was never closed breaks off."""
     closed, reader = is_closed(path), None
     with pyarrow.OSFile(str(path)) as file:
         try:
-            file.seek(STREAM_OFFSET)
-            reader = pyarrow.ipc.open_stream(file)
-            version = (reader.schema.metadata or {}).get(b"laggard.format", b"0")
+            reader = _open(path, file, closed)
+            version = (reader[0].metadata or {}).get(b"laggard.format", b"0")
             if not version.isdigit() or int(version) > FORMAT:
                 raise RunError(f"cannot read {path}: it needs a later release of Laggard")
             yield reader
@@ -71,12 +84,22 @@ def _stream(path: Path) -> Iterator[pyarrow.ipc.RecordBatchStreamReader | None]:
 
 def schema(path: Path) -> pyarrow.Schema | None:
     with _stream(path) as reader:
-        return reader.schema if reader else None
+        return reader[0] if reader else None
 
 
 def batches(path: Path) -> Iterator[pyarrow.RecordBatch]:
     """Up to the last whole one."""
     with _stream(path) as reader:
-        for batch in reader or []:
+        for batch in reader[1] if reader else []:
             batch.validate(full=True)
             yield batch
+
+
+def masked(batch: pyarrow.RecordBatch) -> pyarrow.RecordBatch:
+    """A batch of `processes` without the secrets that an earlier release stored."""
+    at = batch.schema.get_field_index("command")
+    if at < 0:
+        return batch
+    lines = [line and presentable(line) for line in batch.column(at).to_pylist()]
+    field = batch.schema.field(at)
+    return batch.set_column(at, field, pyarrow.array(lines, field.type))

@@ -1,4 +1,4 @@
-"""Finds `liblaggard.so`, and calls it. Imported only when `LAGGARD` is set."""
+"""Finds `liblaggard.so`, and calls it. Imported only when `LAGGARD` is set, or a run is read."""
 
 from __future__ import annotations
 
@@ -111,6 +111,12 @@ def load() -> Library | None:
     _finish_with_worker(library)
     os.register_at_fork(after_in_child=lambda: _finish_with_worker(library))
     return library
+
+
+def open_quietly() -> ctypes.PyDLL:
+    """The library, for its functions alone: it interposes nothing."""
+    path = next((it for it in _candidates() if os.path.isfile(it)), NAME)
+    return _already_loaded(NAME) or ctypes.PyDLL(str(path), os.RTLD_LOCAL)
 
 
 def _already_loaded(name: str) -> ctypes.PyDLL | None:

@@ -47,7 +47,8 @@ class _Run:
 
     def batches(self, table: str) -> Iterator[pyarrow.RecordBatch]:
         for path in self.files.get(table, []):
-            yield from _files.batches(path)
+            batches = _files.batches(path)
+            yield from map(_files.masked, batches) if table == "processes" else batches
 
     def rows(self, table: str) -> Iterator[dict[str, Any]]:
         for batch in self.batches(table):

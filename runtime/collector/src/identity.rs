@@ -4,9 +4,9 @@ use std::ffi::OsStr;
 
 use laggard_dump::tables::{Process, Setting};
 
+use crate::job;
 use crate::session::{Beginning, Config};
 use crate::settings::Mode;
-use crate::{job, system};
 
 /// The only variables that are recorded, besides Laggard's settings as they apply. Others may hold secrets.
 const RECORDED_VARIABLES: [&str; 9] = [
@@ -23,11 +23,12 @@ const RECORDED_VARIABLES: [&str; 9] = [
 
 /// The process's row, as far as it is known at the start.
 pub(crate) fn process(config: &Config, beginning: &Beginning) -> Process {
-    let words: Vec<String> = system::arguments().iter().map(|word| quote(word)).collect();
+    let kept = if config.settings.arguments { usize::MAX } else { 1 };
+    let words: Vec<String> = config.arguments.iter().take(kept).map(|word| quote(word)).collect();
     Process {
         host: laggard_sensors::host_name().unwrap_or_default(),
         pid: beginning.pid,
-        command: words.join(" "),
+        command: laggard_secrets::mask(&words.join(" ")),
         version: env!("CARGO_PKG_VERSION").into(),
         clock: if config.counter { "counter" } else { "monotonic" }.into(),
         start_ns: beginning.start_ns,
@@ -55,8 +56,10 @@ pub(crate) fn applied_settings(config: &Config) -> impl Iterator<Item = Setting>
         settings.staging.iter().map(|root| ("LAGGARD_STAGING", root.display().to_string()));
     let explore = settings.explore.then(|| ("LAGGARD_EXPLORE", "1".to_owned()));
     let model = settings.model.iter().map(|path| ("LAGGARD_MODEL", path.display().to_string()));
+    let arguments = (!settings.arguments).then(|| ("LAGGARD_ARGUMENTS", "off".to_owned()));
     let others = memory
         .into_iter()
+        .chain(arguments)
         .chain(staging)
         .chain(explore)
         .chain(model)
@@ -74,8 +77,5 @@ pub(crate) fn recorded_variables() -> Vec<(&'static str, String)> {
 
 /// A word as it would be typed to a shell.
 pub fn quote(word: &OsStr) -> String {
-    let word = word.to_string_lossy();
-    let is_plain =
-        !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./=:,+@%".contains(c));
-    if is_plain { word.into_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    laggard_secrets::quote(&word.to_string_lossy())
 }

@@ -26,6 +26,8 @@ pub(crate) struct Config {
     pub counter: bool,
     /// Read now, since reading the environment on another thread would race with `setenv`.
     pub variables: Vec<(&'static str, String)>,
+    /// Read now, since the program may overwrite them.
+    pub arguments: Vec<std::ffi::OsString>,
     /// Taken before the OpenMP runtime pins the thread that will start the collector.
     pub affinity: Option<Affinity>,
 }
@@ -130,6 +132,7 @@ fn configure() -> Option<Config> {
         temporary: std::env::temp_dir(),
         counter,
         variables: crate::identity::recorded_variables(),
+        arguments: system::arguments(),
         affinity: Affinity::of_this_thread(),
     })
 }

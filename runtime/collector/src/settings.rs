@@ -43,6 +43,7 @@ pub const VARIABLES: &[&str] = &[
     "LAGGARD_SAMPLES",
     "LAGGARD_CLOCK",
     "LAGGARD_CAUSES",
+    "LAGGARD_ARGUMENTS",
     "LAGGARD_QUIET",
     "LAGGARD_RESOLVE",
     "LAGGARD_JOB",
@@ -99,6 +100,8 @@ pub struct Settings {
     pub powercap: Option<PathBuf>,
     /// What counts as an anomaly, and how much is kept of one.
     pub triggers: laggard_triggers::Options,
+    /// Store the program's arguments.
+    pub arguments: bool,
     /// Print nothing; warnings are still stored.
     pub quiet: bool,
     /// Run `laggard resolve` at exit.
@@ -145,6 +148,7 @@ impl Settings {
             model: None,
             powercap: Some(laggard_sensors::POWERCAP_ROOT.into()),
             triggers: Default::default(),
+            arguments: true,
             quiet: false,
             resolve: true,
             job: None,
@@ -246,6 +250,11 @@ impl Settings {
             "LAGGARD_POWERCAP_ROOT" => self.powercap = std::path::absolute::<PathBuf>(path()).ok(),
             "LAGGARD_TRIGGERS" => crate::flight::options::apply(&mut self.triggers, value)
                 .map_err(|mistake| format!("{name}: {mistake}"))?,
+            "LAGGARD_ARGUMENTS" => {
+                // Whoever mistypes this meant to hide them.
+                self.arguments = false;
+                self.arguments = switch("Using off")?;
+            }
             "LAGGARD_QUIET" => self.quiet = switch("Using off")?,
             "LAGGARD_RESOLVE" => self.resolve = switch("Using on")?,
             "LAGGARD_JOB" => self.job = Some(value.to_owned()),

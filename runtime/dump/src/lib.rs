@@ -10,6 +10,7 @@ mod layout;
 #[cfg(feature = "read")]
 mod read;
 mod row;
+mod seal;
 pub mod tables;
 #[cfg(feature = "read")]
 pub mod upkeep;

@@ -105,7 +105,7 @@ fn read_job(region: &mut Region, header: &Header, job: &mut Job, log: &mut Log) 
     let rest = text(region.up_to(JOB_BYTES)?);
     ensure!(region.is_over()?, "it is corrupt: it is too long");
     let mut lines = rest.split('\n');
-    job.command = lines.next().unwrap_or_default().trim().into();
+    job.command = laggard_secrets::presentable(lines.next().unwrap_or_default().trim());
     job.lustre_mounts =
         lines.filter_map(|it| it.strip_prefix("lustre\t")).map(Into::into).collect();
     Ok(())

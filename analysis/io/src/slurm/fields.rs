@@ -121,7 +121,7 @@ impl<'a> Cells<'a> {
             elapsed_s: elapsed_s.or(start.zip(end).and_then(|(a, b)| u64::try_from(b - a).ok())),
             nodes: node_list.and_then(hosts::count).filter(|_| nodes.is_none()).or(nodes),
             node_list: node_list.map(str::to_owned),
-            name: owned(Field::Name),
+            name: owned(Field::Name).as_deref().map(laggard_secrets::mask),
             user: owned(Field::User),
             account: owned(Field::Account),
             partition: owned(Field::Partition),

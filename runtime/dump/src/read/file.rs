@@ -19,6 +19,7 @@ use rustix::fs::{Mode, OFlags};
 
 use super::{ReadError, tail};
 use crate::layout::{CONTINUATION, END_OF_STREAM, FORMAT_VERSION, MAGIC, VERSION_KEY};
+use crate::seal;
 
 /// The most for a schema or a batch's description; and for a batch, before or after decompression.
 pub(super) const MOST_MESSAGE_BYTES: u64 = 1 << 20;
@@ -26,6 +27,7 @@ const MOST_BATCH_BYTES: u64 = 256 << 20;
 const MOST_BATCH_ROWS: u64 = 1 << 20;
 const MOST_FOOTER_BYTES: u64 = 256 << 20;
 const FIRST_MESSAGE: u64 = 8;
+const MISMATCH: &str = "a checksum does not match";
 
 /// The schema last seen in a table, with its bytes. A table's files mostly have the same.
 #[derive(Default)]
@@ -37,6 +39,8 @@ pub(crate) struct TableFile {
     pub metadata: Metadata,
     /// Where the mark that ends the stream is, if a footer follows it.
     stream_end: Option<u64>,
+    /// Whether it has checksums, which an earlier release or another writer does not add.
+    pub is_sealed: bool,
 }
 
 /// A batch, and where it lies in its file.
@@ -81,11 +85,13 @@ impl TableFile {
             Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
             Err(cause) => return Err(ReadError::Io { path, cause }),
         };
-        let mut file = Self { path, file, metadata, stream_end: None };
+        let mut file = Self { path, file, metadata, stream_end: None, is_sealed: false };
         if !file.metadata.is_file() {
             return Err(file.damaged("it is not a regular file"));
         }
         file.stream_end = file.find_stream_end().map_err(|cause| file.refused(cause))?;
+        let head = file.read(FIRST_MESSAGE + 8, seal::HEAD_BYTES as u64);
+        file.is_sealed = seal::body_len(&head.map_err(|cause| file.refused(cause))?).is_some();
         Ok(Some(file))
     }
 
@@ -112,9 +118,13 @@ impl TableFile {
 
     pub fn footer(&self) -> Result<Vec<u8>, ReadError> {
         let start = self.stream_end.ok_or_else(|| self.damaged("it is cut short"))? + 8;
-        match self.len() - 10 - start {
+        let footer = match self.len() - 10 - start {
             len if len > MOST_FOOTER_BYTES => Err(self.damaged("its footer is impossibly long")),
             len => self.read(start, len).map_err(|cause| self.refused(cause)),
+        }?;
+        match seal::holds_for_description(&footer, start, self.is_sealed) {
+            true => Ok(footer),
+            false => Err(self.damaged(format!("in its footer, {MISMATCH}"))),
         }
     }
 
@@ -215,12 +225,16 @@ impl TableFile {
     fn description(&self, offset: u64) -> Result<Vec<u8>, Stop> {
         let prefix = self.part(offset, 8)?;
         let len = u64::from(u32::from_le_bytes([prefix[4], prefix[5], prefix[6], prefix[7]]));
-        match len {
+        let bytes = match len {
             _ if prefix[..4] != CONTINUATION => Err(bad("no Arrow message begins", offset + 4)),
             // What follows is part of a footer.
             0 => Err(bad("the batches end early", u64::MAX)),
             _ if len > MOST_MESSAGE_BYTES => Err(bad("a length is too great", offset + 8)),
             _ => self.part(offset + 8, len),
+        }?;
+        match seal::holds_for_description(&bytes, offset + 8, self.is_sealed) {
+            true => Ok(bytes),
+            false => Err(bad(MISMATCH, offset + 8 + len)),
         }
     }
 
@@ -244,6 +258,9 @@ impl TableFile {
         let ends = header.buffers().into_iter().flatten().filter(|it| it.length() > 0);
         let last = ends.map(|it| it.offset().saturating_add(it.length()) as u64).max();
         let end = start + last.unwrap_or(0).min(len).saturating_sub(2);
+        if !seal::holds_for_body(&description, &body) {
+            return Err(bad(MISMATCH, end));
+        }
         let bytes = plain_bytes(&header, &body);
         if bytes > MOST_BATCH_BYTES {
             return Err(too_large(end));

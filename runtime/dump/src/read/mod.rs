@@ -1,6 +1,7 @@
 //! Reading a run.
 
 mod cells;
+pub(crate) mod commands;
 mod error;
 pub(crate) mod file;
 pub(crate) mod folder;

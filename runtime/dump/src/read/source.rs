@@ -6,9 +6,9 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
-use super::ReadError;
 use super::file::TableFile;
 use super::packed::{Entry, Packed};
+use super::{ReadError, commands};
 
 /// How far a table has been read. It holds no file open, so there can be one for every rank.
 #[derive(Clone, Copy, Debug, Default)]
@@ -65,7 +65,8 @@ impl Source {
                 Self::Absent | Self::Own(_, None) => return Ok(None),
                 Self::Own(file, Some((schema, first))) => {
                     let Some(batch) = file.batch(schema, place.offset.max(*first))? else {
-                        return Ok(None);
+                        // Nothing here needs the footer, but other readers rely on it.
+                        return file.has_footer().then(|| file.footer()).transpose().map(|_| None);
                     };
                     (batch, place.skip, u64::MAX)
                 }
@@ -88,7 +89,8 @@ impl Source {
             *place = Place { offset, skip: next, rows: place.rows + count as u64, is_packed };
             if count > 0 {
                 let bytes = batch.bytes * count as u64 / len as u64;
-                return Ok(Some((batch.rows.slice(skip, count), bytes)));
+                let rows = batch.rows.slice(skip, count);
+                return Ok(Some((commands::masked(self.path(), &rows).unwrap_or(rows), bytes)));
             }
         }
     }

@@ -55,7 +55,7 @@ row! {
     struct Process {
         host: String, "text" "The host's name",
         pid: u32, "id" "The kernel's id for it",
-        command: String, "text" "Its command line, quoted for a shell",
+        command: String, "text" "Its command line, as it was at the start, quoted for a shell and with secrets masked",
         version: String, "text" "Laggard's version",
         clock: String, "text" "`counter` or `monotonic`: how time was read; or `imported`",
         start_ns: u64, "ns" "When Laggard started in it",

@@ -2,20 +2,21 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufWriter, Seek};
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchOptions, new_null_array};
-use arrow_ipc::writer::{FileWriter, IpcWriteOptions};
-use arrow_ipc::{CompressionType, MetadataVersion};
+use arrow_ipc::writer::{DictionaryTracker, IpcDataGenerator, IpcWriteContext, IpcWriteOptions};
+use arrow_ipc::{Block, CompressionType, MetadataVersion};
 use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef};
 
 use super::Result;
+use super::ending::Ending;
 use crate::ReadError;
-use crate::layout::INDEX_KEY;
 use crate::read::folder::Folder;
 use crate::read::packed::{Entry, write_entry};
+use crate::write::messages;
 
 const LEVEL: i32 = 3;
 /// The most rows and bytes in a batch of one process; and in one that several share, since reading
@@ -86,7 +87,10 @@ pub(super) fn widen(schema: &SchemaRef, batch: &RecordBatch) -> Result<RecordBat
 }
 
 pub(super) struct Merger {
-    writer: FileWriter<BufWriter<File>>,
+    file: BufWriter<File>,
+    options: IpcWriteOptions,
+    context: IpcWriteContext,
+    blocks: Vec<Block>,
     schema: SchemaRef,
     index: String,
     most_rows: usize,
@@ -107,16 +111,31 @@ fn system_error(error: ArrowError) -> io::Error {
 
 impl Merger {
     pub fn create(path: &Path, schema: SchemaRef, most_rows: usize) -> io::Result<Self> {
-        let file = BufWriter::with_capacity(256 << 10, File::create_new(path)?);
-        let mut writer = IpcWriteOptions::try_new(8, false, MetadataVersion::V5)
+        let mut file = BufWriter::with_capacity(256 << 10, File::create_new(path)?);
+        let options = IpcWriteOptions::try_new(8, false, MetadataVersion::V5)
             .and_then(|options| options.try_with_compression(Some(CompressionType::ZSTD)))
             .and_then(|options| options.try_with_compression_level(Some(LEVEL)))
-            .and_then(|options| FileWriter::try_new_with_options(file, &schema, options))
             .map_err(system_error)?;
-        let offset = writer.get_mut().stream_position()?;
-        let (index, parts, held, is_shared) = Default::default();
+        let mut header = Vec::new();
+        messages::header(&mut header, &schema);
+        file.write_all(&header)?;
+        let offset = header.len() as u64;
+        let (context, blocks, index, parts, held, is_shared) = Default::default();
         let process = Entry { offset, skip: 0, rows: 0 };
-        Ok(Self { writer, schema, index, most_rows, offset, parts, held, is_shared, process })
+        Ok(Self {
+            file,
+            options,
+            context,
+            blocks,
+            schema,
+            index,
+            most_rows,
+            offset,
+            parts,
+            held,
+            is_shared,
+            process,
+        })
     }
 
     /// Adds rows, which take `bytes`, to those of the present process.
@@ -155,8 +174,16 @@ impl Merger {
     fn write(&mut self) -> io::Result<()> {
         if !self.parts.is_empty() {
             let batch = arrow_select::concat::concat_batches(&self.schema, &self.parts);
-            batch.and_then(|batch| self.writer.write(&batch)).map_err(system_error)?;
-            self.offset = self.writer.get_mut().stream_position()?;
+            // No column that can be packed has a dictionary.
+            let (encoder, mut none) = (IpcDataGenerator::default(), DictionaryTracker::new(false));
+            let encode =
+                |batch| encoder.encode(&batch, &mut none, &self.options, &mut self.context);
+            let (_, encoded) = batch.and_then(encode).map_err(system_error)?;
+            let (mut bytes, body) = (Vec::new(), &encoded.arrow_data);
+            let len = messages::frame(&mut bytes, &encoded.ipc_message, body, self.offset);
+            self.file.write_all(&bytes)?;
+            self.blocks.push(Block::new(self.offset as i64, len as i32, body.len() as i64));
+            self.offset += bytes.len() as u64;
         }
         (self.parts, self.held, self.is_shared) = Default::default();
         Ok(())
@@ -165,7 +192,8 @@ impl Merger {
     /// Returns once the file would survive a crash.
     pub fn finish(mut self) -> io::Result<()> {
         self.write()?;
-        self.writer.write_metadata(INDEX_KEY, self.index);
-        self.writer.into_inner().map_err(system_error)?.into_inner()?.sync_all()
+        let (schema, blocks, index) = (&*self.schema, &self.blocks[..], Some(&*self.index));
+        self.file.write_all(&Ending { schema, blocks, index, is_sealed: true }.at(self.offset))?;
+        self.file.into_inner()?.sync_all()
     }
 }

@@ -3,6 +3,7 @@
 //! Every step leaves a run that reads as it did before, so a command may be killed at any moment
 //! and simply run again.
 
+mod ending;
 mod merge;
 mod pack;
 mod repair;

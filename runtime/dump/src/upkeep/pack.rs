@@ -9,10 +9,11 @@ use super::merge::{Merger, common_schema};
 use super::repair::{note_cuts, remove_sign_offs};
 use super::{Result, UpkeepError, at, is_known, swap, tables_of};
 use crate::layout::PACKED;
+use crate::read::commands;
 use crate::read::file::stem;
 use crate::read::folder::{Folder, list};
 use crate::read::packed::Packed;
-use crate::tables::{COMMUNICATIONS, CUTS};
+use crate::tables::{COMMUNICATIONS, CUTS, PROCESSES};
 use crate::{Place, ReadError, Run};
 
 /// Told, after each batch, the table, and how many of how many processes are done. Returns whether
@@ -40,8 +41,8 @@ pub fn pack(run: &Run, progress: Progress) -> Result<Packing> {
     for table in tables.iter().filter(|table| *table != CUTS.name) {
         let (folder, draft) = (Folder::new(path.join(table)), swap::draft(path, table));
         let paths = list(&folder.path)?;
-        if folder.own()?.is_empty() && !paths.iter().any(|path| swap::is_litter(path)) {
-            folder.packed()?;
+        let is_packed = folder.own()?.is_empty() && !paths.iter().any(|path| swap::is_litter(path));
+        if is_packed && !has_secrets(&folder, table)? {
             continue;
         }
         let permissions = fs::metadata(&folder.path).map_err(at(&folder.path))?.permissions();
@@ -65,6 +66,21 @@ pub fn pack(run: &Run, progress: Progress) -> Result<Packing> {
     remove_sign_offs(path);
     let _ = fs::remove_dir_all(path.join(".ranks"));
     packing.finish(path)
+}
+
+/// Whether a packed table has command lines that a reader would mask.
+fn has_secrets(folder: &Folder, table: &str) -> Result<bool> {
+    let Some(packed) = folder.packed()?.filter(|_| table == PROCESSES.name) else {
+        return Ok(false);
+    };
+    let offsets: BTreeSet<u64> =
+        packed.index.values().filter(|it| it.rows > 0).map(|it| it.offset).collect();
+    for offset in offsets {
+        if commands::masked(&packed.path, &packed.batch(offset)?.rows).is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Makes a packed copy of a run in the empty directory `to`, and leaves the run as it is.

@@ -5,13 +5,13 @@ use std::fs::{self, OpenOptions};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use arrow_ipc::convert::{IpcSchemaEncoder, try_fb_to_schema};
-use arrow_ipc::{Block, Footer, FooterArgs, MetadataVersion};
+use arrow_ipc::Block;
+use arrow_ipc::convert::try_fb_to_schema;
 use arrow_schema::Schema;
-use flatbuffers::FlatBufferBuilder;
 
+use super::ending::Ending;
 use super::{Result, UpkeepError, at, refuse_link, swap, sync, tables_of};
-use crate::layout::{self, END_OF_STREAM, MAGIC, REPAIRER};
+use crate::layout::{self, REPAIRER};
 use crate::read::folder::{Folder, list};
 use crate::read::source::Source;
 use crate::tables::{CUTS, Cut, PROCESSES};
@@ -105,7 +105,8 @@ fn close(folder: &Folder, process: &str, repairs: &mut Repairs) -> Result<()> {
     }
     refuse_link(&file.path)?;
     // Until its last byte is written, a footer is to readers a batch that was cut short.
-    let ending = ending(&schema, &blocks);
+    let ending =
+        Ending { schema: &schema, blocks: &blocks, index: None, is_sealed: file.is_sealed }.at(end);
     let write = |out: fs::File| out.set_len(end).and_then(|()| out.write_all_at(&ending, end));
     OpenOptions::new().write(true).open(&file.path).and_then(write).map_err(at(&file.path))?;
     repairs.closed += 1;
@@ -118,22 +119,6 @@ fn describes(footer: &[u8], schema: &Schema, blocks: &[Block]) -> bool {
         listed.eq(blocks)
             && footer.schema().is_some_and(|it| try_fb_to_schema(it).is_ok_and(|it| it == *schema))
     })
-}
-
-/// All that follows a file's last batch.
-fn ending(schema: &Schema, blocks: &[Block]) -> Vec<u8> {
-    let mut builder = FlatBufferBuilder::new();
-    let args = FooterArgs {
-        recordBatches: Some(builder.create_vector(blocks)),
-        dictionaries: Some(builder.create_vector::<Block>(&[])),
-        schema: Some(IpcSchemaEncoder::new().schema_to_fb_offset(&mut builder, schema)),
-        version: MetadataVersion::V5,
-        custom_metadata: None,
-    };
-    let root = Footer::create(&mut builder, &args);
-    builder.finish(root, None);
-    let footer = builder.finished_data();
-    [&END_OF_STREAM, footer, &(footer.len() as u32).to_le_bytes(), MAGIC].concat()
 }
 
 fn check_packed(folder: &Folder) -> Result<(), ReadError> {

@@ -102,7 +102,8 @@ impl<R: Row> Appender<R> {
             messages::header(&mut self.bytes, &writer.schema::<R>());
             self.header_len = self.bytes.len() as u64;
         }
-        self.batches.push(writer.encode_columns(&mut self.bytes, rows, write));
+        let offset = self.len();
+        self.batches.push(writer.encode_columns(&mut self.bytes, offset, rows, write));
         self.buffered_rows += rows as u64;
         if self.bytes.len() >= self.write_at {
             self.write(writer, false);

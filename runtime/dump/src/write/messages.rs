@@ -12,6 +12,7 @@ use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset};
 
 use super::Body;
 use crate::layout::MAGIC;
+use crate::seal::{self, SEAL_BYTES};
 
 const CONTINUATION: [u8; 4] = [0xff; 4];
 
@@ -23,16 +24,16 @@ pub(super) struct Extent {
 }
 
 /// Appends the magic bytes and the schema.
-pub(super) fn header(out: &mut Vec<u8>, schema: &Schema) {
+pub(crate) fn header(out: &mut Vec<u8>, schema: &Schema) {
     out.extend_from_slice(MAGIC);
     out.extend_from_slice(&[0; 2]);
     let mut builder = FlatBufferBuilder::new();
     let schema = IpcSchemaEncoder::new().schema_to_fb_offset(&mut builder, schema);
-    message(out, builder, MessageHeader::Schema, schema.as_union_value(), 0);
+    message(out, builder, MessageHeader::Schema, schema.as_union_value(), &[], 8);
 }
 
-/// Appends a record batch.
-pub(super) fn batch(out: &mut Vec<u8>, body: &Body, rows: usize) -> Extent {
+/// Appends a record batch, which will lie at `offset` in its file.
+pub(super) fn batch(out: &mut Vec<u8>, body: &Body, rows: usize, offset: u64) -> Extent {
     let mut builder = FlatBufferBuilder::with_capacity(1024);
     let zstd =
         BodyCompressionArgs { codec: CompressionType::ZSTD, method: BodyCompressionMethod::BUFFER };
@@ -44,8 +45,7 @@ pub(super) fn batch(out: &mut Vec<u8>, body: &Body, rows: usize) -> Extent {
         variadicBufferCounts: None,
     };
     let batch = RecordBatch::create(&mut builder, &args).as_union_value();
-    let message = message(out, builder, MessageHeader::RecordBatch, batch, body.bytes.len());
-    out.extend_from_slice(&body.bytes);
+    let message = message(out, builder, MessageHeader::RecordBatch, batch, &body.bytes, offset);
     Extent { message: message as u32, body: body.bytes.len() as u32 }
 }
 
@@ -54,22 +54,31 @@ fn message(
     mut builder: FlatBufferBuilder,
     header_type: MessageHeader,
     header: WIPOffset<UnionWIPOffset>,
-    body_len: usize,
+    body: &[u8],
+    offset: u64,
 ) -> usize {
     let args = MessageArgs {
         version: MetadataVersion::V5,
         header_type,
         header: Some(header),
-        bodyLength: body_len as i64,
+        bodyLength: body.len() as i64,
         custom_metadata: None,
     };
     let root = Message::create(&mut builder, &args);
     builder.finish(root, None);
-    let (start, padded) = (out.len(), builder.finished_data().len().next_multiple_of(8));
+    frame(out, builder.finished_data(), body, offset)
+}
+
+/// Appends a message that will lie at `offset`, with its checksums. Returns its length without the body.
+pub(crate) fn frame(out: &mut Vec<u8>, flatbuffer: &[u8], body: &[u8], offset: u64) -> usize {
+    let (start, padded) = (out.len() + 8, flatbuffer.len().next_multiple_of(8) + SEAL_BYTES);
     out.extend_from_slice(&CONTINUATION);
     out.extend_from_slice(&(padded as u32).to_le_bytes());
-    out.extend_from_slice(builder.finished_data());
-    out.resize(start + 8 + padded, 0);
+    seal::begin(out, flatbuffer, body);
+    out.resize(start + padded, 0);
+    let hasher = seal::hasher(&out[start..], offset + 8);
+    seal::finish(&mut out[start..], hasher);
+    out.extend_from_slice(body);
     8 + padded
 }
 
@@ -80,7 +89,7 @@ fn message(
 pub(super) fn footer(
     out: &mut impl Write,
     schema: &Schema,
-    mut offset: u64,
+    offset: u64,
     batches: &[Extent],
 ) -> io::Result<()> {
     let mut builder = FlatBufferBuilder::new();
@@ -93,16 +102,35 @@ pub(super) fn footer(
     };
     let root = Footer::create(&mut builder, &args);
     builder.finish(root, None);
-    let fixed = builder.finished_data();
+    let mut fixed = Vec::new();
+    seal::begin(&mut fixed, builder.finished_data(), &[]);
+    let blocks = batches.iter().scan(offset, |at, &Extent { message, body }| {
+        let block = Block::new(*at as i64, message as i32, body.into());
+        *at += u64::from(message + body);
+        Some(block.0)
+    });
+    let end = offset + batches.iter().map(|it| u64::from(it.message + it.body)).sum::<u64>();
+    list_batches(out, fixed, blocks, end)
+}
+
+/// Ends a file whose batches end at `end`. `fixed` is its footer, up to the length of their list.
+pub(super) fn list_batches(
+    out: &mut impl Write,
+    mut fixed: Vec<u8>,
+    mut blocks: impl Iterator<Item = [u8; size_of::<Block>()]> + Clone,
+    end: u64,
+) -> io::Result<()> {
+    let count = blocks.clone().count();
+    fixed.truncate(fixed.len() - 4);
+    fixed.extend_from_slice(&(count as u32).to_le_bytes());
+    let mut hasher = seal::hasher(&fixed, end + 8);
+    blocks.clone().for_each(|block| hasher.update(&block));
+    seal::finish(&mut fixed, hasher);
 
     out.write_all(&CONTINUATION)?;
     out.write_all(&[0; 4])?;
-    out.write_all(&fixed[..fixed.len() - 4])?;
-    out.write_all(&(batches.len() as u32).to_le_bytes())?;
-    for &Extent { message, body } in batches {
-        out.write_all(&Block::new(offset as i64, message as i32, body.into()).0)?;
-        offset += u64::from(message + body);
-    }
-    out.write_all(&((fixed.len() + size_of::<Block>() * batches.len()) as u32).to_le_bytes())?;
+    out.write_all(&fixed)?;
+    blocks.try_for_each(|block| out.write_all(&block))?;
+    out.write_all(&((fixed.len() + size_of::<Block>() * count) as u32).to_le_bytes())?;
     out.write_all(MAGIC)
 }

@@ -7,7 +7,7 @@ mod appender;
 mod batch;
 mod body;
 mod frames;
-mod messages;
+pub(crate) mod messages;
 mod mirror;
 mod process;
 mod room;

@@ -71,15 +71,18 @@ impl ProcessWriter {
         let (mut bytes, mut batches) = (Vec::new(), Vec::new());
         messages::header(&mut bytes, &schema);
         let header_len = bytes.len() as u64;
+        let mut offset = 0;
         loop {
             file.write_all(&bytes)?;
+            offset += bytes.len() as u64;
             bytes.clear();
             let batch: Vec<R> = rows.by_ref().take(SNAPSHOT_ROWS).collect();
             if batch.is_empty() {
                 messages::footer(&mut file, &schema, header_len, &batches)?;
                 return file.flush();
             }
-            batches.push(self.encode(&mut bytes, &batch));
+            let write = |body: &mut Body| R::write(batch.iter(), body);
+            batches.push(self.encode_columns(&mut bytes, offset, batch.len(), write));
         }
     }
 
@@ -101,14 +104,11 @@ impl ProcessWriter {
         super::Batch::new(self.schema::<R>(), process_id(&self.name), self.rank, rows)
     }
 
-    pub(super) fn encode<R: Row>(&mut self, out: &mut Vec<u8>, rows: &[R]) -> Extent {
-        self.encode_columns(out, rows.len(), |body| R::write(rows.iter(), body))
-    }
-
-    /// `write` adds the table's own columns.
+    /// Appends a batch that will lie at `offset`. `write` adds the table's own columns.
     pub(super) fn encode_columns(
         &mut self,
         out: &mut Vec<u8>,
+        offset: u64,
         rows: usize,
         write: impl FnOnce(&mut Body),
     ) -> Extent {
@@ -116,7 +116,7 @@ impl ProcessWriter {
         self.body.repeat(&process_id(&self.name), rows);
         self.body.repeat(&self.rank, rows);
         write(&mut self.body);
-        messages::batch(out, &self.body, rows)
+        messages::batch(out, &self.body, rows, offset)
     }
 }
 

@@ -3,6 +3,7 @@
 //! A batch counts once `sources/part-BATCH.parquet` is there, which is written last. Readers pass
 //! over the parts of any other batch, and the next writer removes them.
 
+mod checksum;
 mod part;
 pub mod rows;
 pub mod tables;
@@ -13,12 +14,13 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use laggard_secrets::presentable;
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 use serde_json::{Value, json};
 
 use part::{Row, Table};
-use tables::{DATED, SOURCES};
+use tables::{DATED, JOBS, SOURCES};
 
 /// Says that this is a store, and lists its columns.
 const MARKER: &str = "laggard.store";
@@ -126,6 +128,14 @@ impl Writer {
                 if is_orphan || part::is_draft(&file) {
                     fs::remove_file(file)?;
                 }
+            }
+        }
+        // An earlier release, which wrote no checksums, also stored secrets.
+        for part in store.parts(&JOBS)?.iter().filter(|part| !part::has_checksum(part)) {
+            let at = JOBS.at("command");
+            let mask = |job: &mut Row| job[at] = job[at].as_str().map(presentable).into();
+            if let Err(error) = JOBS.update(part, mask) {
+                crate::terminal::say(&format!("{error:#}; its command lines may hold secrets"));
             }
         }
         Ok(Self { store, _lock: lock })

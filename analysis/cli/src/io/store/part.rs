@@ -1,6 +1,7 @@
 //! One Parquet file of a store's table.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -15,6 +16,8 @@ use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use serde_json::Value;
+
+use super::checksum;
 
 const DRAFT: &str = ".laggard-draft";
 
@@ -37,6 +40,10 @@ pub struct Table {
 
 pub fn is_draft(path: &Path) -> bool {
     path.file_name().is_some_and(|it| it == DRAFT)
+}
+
+pub fn has_checksum(path: &Path) -> bool {
+    fs::read(path).is_ok_and(|file| checksum::holds(&file).is_some())
 }
 
 /// The file has its old contents or its new ones, whenever the process or its host ends.
@@ -100,17 +107,22 @@ impl Table {
         });
         let batch = RecordBatch::try_from_iter_with_nullable(columns)?;
         let zstd = Compression::ZSTD(Default::default());
-        let properties = WriterProperties::builder().set_compression(zstd).build();
-        replace(path, |file| {
-            let mut writer = ArrowWriter::try_new(file, batch.schema(), Some(properties))?;
-            writer.write(&batch)?;
-            Ok(writer.close().map(drop)?)
-        })
+        let properties = WriterProperties::builder()
+            .set_compression(zstd)
+            .set_created_by(checksum::created_by())
+            .build();
+        let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties))?;
+        writer.write(&batch)?;
+        let mut bytes = writer.into_inner()?;
+        checksum::fill(&mut bytes);
+        replace(path, |mut file| Ok(file.write_all(&bytes)?))
     }
 
     /// Gives each row's values of these columns.
     pub fn read(path: &Path, names: &[&str], mut each: impl FnMut(Row)) -> Result<()> {
         let mut read = || {
+            let is_damaged = checksum::holds(&fs::read(path)?) == Some(false);
+            ensure!(!is_damaged, "it is damaged: its checksum does not match");
             let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(path)?)?;
             let mask = ProjectionMask::columns(builder.parquet_schema(), names.iter().copied());
             for batch in builder.with_projection(mask).build()? {
