@@ -2,12 +2,11 @@
 
 import errno
 import signal
-import subprocess
-from pathlib import Path
 
 import polars
 import pytest
 
+from disks import mounted
 from obedient import Obedient, eventually
 
 FLOOD = 3_000_000
@@ -15,16 +14,10 @@ FLOOD = 3_000_000
 
 @pytest.fixture
 def disk(laggard):
-    """A real file system of 4 MiB, which holds the run."""
-    point = laggard.directory / "disk"
-    point.mkdir()
-    script = 'mount -t tmpfs -o size=4m none "$0" && echo mounted && read end'
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, point]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        if holder.stdout.readline() != b"mounted\n":
-            pytest.skip("the kernel refuses namespaces")
-        root = Path(f"/proc/{holder.pid}/root{point}")
+    """A real file system of 4 MiB, which holds the run. The trace may take more than its share."""
+    with mounted(laggard.directory / "disk", 4) as root:
         laggard.output = root / "run"
+        laggard.environment["LAGGARD_TRACE_LIMIT"] = "1G"
         yield root
 
 

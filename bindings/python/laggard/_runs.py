@@ -26,6 +26,8 @@ else:
 from . import _files
 from ._names import TEXT, Names, added_fields
 
+# How the warning begins that some processes had no room in the run.
+INCOMPLETE = "the run is incomplete"
 # A query with one of these words asks which tables there are.
 CATALOGUES = {"show", "information_schema", "duckdb_views", "duckdb_columns"}
 
@@ -41,6 +43,7 @@ class _Run:
         self.is_complete = (
             bool(finished and all(finished))
             and "cuts" not in self.files
+            and not any(row["text"].startswith(INCOMPLETE) for row in self.rows("warnings"))
             and not _files.has_lost_process(self.path)
             and all(_files.is_closed(it) for paths in self.files.values() for it in paths)
         )

@@ -3,7 +3,7 @@
 use std::io;
 
 use laggard_dump::tables::{COMMUNICATIONS, PENDING};
-use laggard_dump::{Appender, Flushed, ProcessWriter};
+use laggard_dump::{Appender, Flushed, ProcessWriter, Purpose};
 use laggard_record::{Communication, Operation, WORLD};
 
 /// A reader holds a batch of every rank at once.
@@ -62,7 +62,7 @@ impl Communications {
 
     pub(crate) fn flush(&mut self, writer: &mut ProcessWriter, close: bool) -> Flushed {
         let flushed = self.appender.flush(writer, close);
-        self.is_cut |= flushed.unwritten > 0;
+        self.is_cut |= flushed.unwritten > 0 || writer.has_ended(Purpose::Calls);
         flushed
     }
 

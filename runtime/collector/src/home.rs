@@ -6,6 +6,7 @@ use std::io::ErrorKind::{AlreadyExists, QuotaExceeded, StorageFull};
 use std::path::{Path, PathBuf};
 
 use laggard_dump::tables::PROCESSES;
+use laggard_dump::{Account, ProcessWriter};
 use rustix::fs::FallocateFlags;
 
 use crate::job;
@@ -14,7 +15,7 @@ use crate::session::{Beginning, Config};
 use crate::staging::Stage;
 
 /// Enough for the footers, the summaries of most programs, and the count of what was lost.
-const RESERVE_BYTES: u64 = 128 << 10;
+pub(crate) const RESERVE_BYTES: u64 = 128 << 10;
 
 /// Where writes go until there is a directory. They all fail.
 const NOWHERE: &str = "/dev/null/laggard";
@@ -29,6 +30,8 @@ pub(crate) struct Home {
     /// A directory that it shares with the job's other processes on this host.
     pub common: PathBuf,
     stage: Option<Stage>,
+    /// Its part of the job's share of that directory's disk, until its writer has that.
+    account: Option<Account>,
 }
 
 impl Home {
@@ -42,13 +45,14 @@ impl Home {
         // Unique without asking the file system.
         let name = format!("{short}-{}", start_unix_ns / 1000 % 1_000_000_000);
         let (directory, common) = (NOWHERE.into(), NOWHERE.into());
-        let mut home = Self { config, is_first, directory, name, common, stage: None };
+        let mut home =
+            Self { config, is_first, directory, name, common, stage: None, account: None };
         let mut warning = None;
         if let Some(root) = &config.settings.staging {
             match Stage::start(config, is_first, root, &home.name) {
-                Ok(stage) => {
+                Ok((stage, account)) => {
                     (home.directory, home.common) = (stage.directory.clone(), stage.common.clone());
-                    home.stage = Some(stage);
+                    (home.stage, home.account) = (Some(stage), account);
                     return Ok((home, None));
                 }
                 Err(error) => {
@@ -57,7 +61,7 @@ impl Home {
                 }
             }
         }
-        match claim_run(config, is_first).and_then(|run| Ok((claim_name(&run, &short)?, run))) {
+        match home.enter_run().and_then(|run| Ok((claim_name(&run, &short)?, run))) {
             Ok((name, run)) => (home.name, home.directory, home.common) = (name, run.clone(), run),
             Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded) => {}
             Err(error) => return Err(error),
@@ -65,12 +69,23 @@ impl Home {
         Ok((home, warning))
     }
 
+    /// Claims the run, and room in it.
+    fn enter_run(&mut self) -> io::Result<PathBuf> {
+        let (Config { job, settings, .. }, run) =
+            (self.config, claim_run(self.config, self.is_first)?);
+        if self.account.is_none() {
+            self.account = Account::join(&run, job, settings.disk, RESERVE_BYTES)?;
+        }
+        Ok(run)
+    }
+
     /// Makes sure that there is a directory, and sets space aside in case others fill the disk.
-    pub fn settle(&mut self) -> io::Result<()> {
+    pub fn settle(&mut self, writer: &mut ProcessWriter) -> io::Result<()> {
         if self.directory == Path::new(NOWHERE) {
-            self.directory = claim_run(self.config, self.is_first)?;
+            self.directory = self.enter_run()?;
             self.common = self.directory.clone();
         }
+        writer.account = self.account.take().or(writer.account.take());
         fs::create_dir_all(self.directory.join(PROCESSES.name))?;
         fs::create_dir_all(self.meeting_place())?;
         let reserve = File::create(name_file(&self.directory, &self.name))?;
@@ -79,9 +94,10 @@ impl Home {
     }
 
     /// Gives that space back.
-    pub fn release_reserve(&self) {
+    pub fn release_reserve(&self, writer: &mut ProcessWriter) {
         let reserve = File::options().write(true).open(name_file(&self.directory, &self.name));
         let _ = reserve.and_then(|file| file.set_len(0));
+        writer.account.iter_mut().for_each(|account| account.refund(RESERVE_BYTES));
     }
 
     /// For hidden files that all of the host's processes can see.
@@ -99,9 +115,23 @@ impl Home {
         self.stage.iter_mut().for_each(|stage| stage.offer(is_urgent));
     }
 
+    /// Tells the writer what a stage's copies mean for its space. With `is_last`, waits for one first.
+    pub fn inform(&self, writer: &mut ProcessWriter, is_last: bool) {
+        if let Some(stage) = &self.stage {
+            if is_last {
+                stage.await_copy();
+            }
+            stage.inform(writer);
+        }
+    }
+
     /// Returns the run's directory once all is in it, or else what to tell the user.
-    pub fn close(self) -> Result<PathBuf, String> {
-        self.stage.map_or(Ok(self.directory), Stage::close)
+    pub fn close(self, account: Option<Account>) -> Result<PathBuf, String> {
+        if let Some(stage) = self.stage {
+            return stage.close(account);
+        }
+        account.into_iter().for_each(Account::close);
+        Ok(self.directory)
     }
 }
 

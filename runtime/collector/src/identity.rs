@@ -9,7 +9,8 @@ use crate::session::{Beginning, Config};
 use crate::settings::Mode;
 
 /// The only variables that are recorded, besides Laggard's settings as they apply. Others may hold secrets.
-const RECORDED_VARIABLES: [&str; 9] = [
+const RECORDED_VARIABLES: [&str; 10] = [
+    "LAGGARD_DISK_SHARE",
     "LAGGARD_TRIGGERS",
     "OMP_NUM_THREADS",
     "OMP_SCHEDULE",

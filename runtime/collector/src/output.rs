@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use laggard_dump::tables::*;
-use laggard_dump::{Appender, ProcessWriter};
+use laggard_dump::{Appender, ProcessWriter, Purpose};
 use laggard_probe::{monotonic_ns, registry};
 use laggard_record::{Communication, Context, ContextId, Module, Thread};
 
@@ -102,7 +102,7 @@ impl Output {
         if self.is_introduced {
             return Ok(());
         }
-        self.home.settle()?;
+        self.home.settle(&mut self.pipeline.writer)?;
         self.voice.meeting_place = Some(self.home.meeting_place());
         let writer = &mut self.pipeline.writer;
         writer.move_to(self.home.directory.clone());
@@ -177,8 +177,13 @@ impl Output {
         self.warn(silence::openmp_obstacle().map(String::from));
         self.warn(laggard_probe::failure());
         let is_written = self.write(dropped, true);
-        self.home.release_reserve();
+        self.home.release_reserve(&mut self.pipeline.writer);
         let is_stored = is_written || self.write(dropped, true);
+        self.home.inform(&mut self.pipeline.writer, true);
+        if self.note_ends() {
+            let status = self.write_status();
+            self.note_error(status.err());
+        }
         let lost = dropped + self.process.unwritten;
         match self.write_error.as_ref().filter(|_| !is_stored) {
             Some(error) => self.voice.complain(&format!(
@@ -195,7 +200,8 @@ impl Output {
             || self.config.settings.samples
             || self.config.settings.explore
             || contexts().any(|context| context.address.is_some());
-        let directory = self.home.close().map_err(|why| self.voice.complain(&why));
+        let account = self.pipeline.writer.account.take();
+        let directory = self.home.close(account).map_err(|why| self.voice.complain(&why));
         self.voice.catch_up();
         Some(Closed { directory: directory.ok().filter(|_| self.is_introduced)?, has_sites })
     }
@@ -203,14 +209,7 @@ impl Output {
     /// Returns whether all was written that is not counted as lost.
     fn write(&mut self, dropped: u64, close: bool) -> bool {
         self.process.duration_ns = monotonic_ns() - self.process.start_ns;
-        let is_cut = self.config.settings.mode == Some(Mode::Trace) && !self.pipeline.is_tracing();
-        if is_cut && self.process.traced_ns.is_none() {
-            self.process.traced_ns = Some(self.process.duration_ns);
-            let limit = self.config.settings.trace_limit;
-            self.warn([format!(
-                "the trace reached its limit of {limit} bytes, so only summaries cover the rest of the run; LAGGARD_TRACE_LIMIT sets it"
-            )]);
-        }
+        self.home.inform(&mut self.pipeline.writer, false);
         // Names come first, so that a kill leaves no row that refers to an unknown one.
         let names = self.introduce().and_then(|()| self.write_names());
         let trace = self
@@ -225,6 +224,7 @@ impl Output {
         let machine = self.machine.flush(&mut self.pipeline.writer, close);
         let is_whole = trace.whole && summaries.is_ok();
 
+        self.note_ends();
         self.process.causes_refused.clone_from(&self.pipeline.watcher.refusal);
         self.process.records = self.pipeline.records();
         self.process.dropped = dropped;
@@ -250,11 +250,42 @@ impl Output {
     fn write_mpi_status(&mut self) -> io::Result<()> {
         let Pipeline { communications, writer, .. } = &mut self.pipeline;
         self.process.ranks = communications.ranks();
-        let written = communications.write_pending(&self.pending, writer);
-        if communications.is_cut() && self.process.communicated_ns.is_none() {
-            self.process.communicated_ns = Some(self.process.duration_ns);
+        communications.write_pending(&self.pending, writer)
+    }
+
+    /// Notes which tables have ended early, and why. Returns whether that is news.
+    fn note_ends(&mut self) -> bool {
+        let Self { pipeline, process, config: Config { settings, .. }, .. } = self;
+        let (before, mut warnings) = ((process.traced_ns, process.communicated_ns), Vec::new());
+        let has_ended = |purpose| pipeline.writer.has_ended(purpose);
+        if settings.mode == Some(Mode::Trace)
+            && (has_ended(Purpose::Trace) || !pipeline.is_tracing())
+        {
+            process.traced_ns.get_or_insert(process.duration_ns);
+            let limit = settings.trace_limit;
+            warnings.extend((!has_ended(Purpose::Trace)).then(|| format!(
+                "the trace reached its limit of {limit} bytes, so only summaries cover the rest of the run; LAGGARD_TRACE_LIMIT sets it"
+            )));
         }
-        written
+        if has_ended(Purpose::Calls) || pipeline.communications.is_cut() {
+            process.communicated_ns.get_or_insert(process.duration_ns);
+        }
+        let lacks = [
+            (
+                Purpose::Trace,
+                "events and samples end early, and only summaries cover the rest of the run",
+            ),
+            (
+                Purpose::Log,
+                "the lists of threads, anomalies, checkpoints and hosts' load end early",
+            ),
+        ];
+        warnings.extend(lacks.iter().filter(|it| has_ended(it.0)).map(|(_, lack)| {
+            format!("the job's share of the disk ran short, so {lack}; LAGGARD_DISK_SHARE sets it")
+        }));
+        let is_news = before != (process.traced_ns, process.communicated_ns);
+        self.warn(warnings);
+        is_news || self.warnings.len() > self.warnings_written
     }
 
     fn note_error(&mut self, error: Option<io::Error>) {

@@ -4,7 +4,7 @@ use std::io;
 use std::slice::from_ref;
 
 use laggard_dump::tables::{BARRIERS, ORIGINS, PROFILE, SLICES};
-use laggard_dump::{Appender, Flushed, ProcessWriter, Trace};
+use laggard_dump::{Appender, Flushed, ProcessWriter, Purpose, Trace};
 use laggard_probe::Sink;
 use laggard_record::{
     Communication, Context, ContextId, Frontier, Leaf, Record, SliceMember, Span, TaskEvent,
@@ -131,6 +131,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
         let calls = if self.is_alone { Frontier::END } else { frontier };
         self.release_calls(calls);
         let samples = self.memory.as_ref().map_or(0, |memory| memory.samples.len());
+        self.is_tracing &= !self.writer.has_ended(Purpose::Trace);
         self.is_tracing &= self.trace.bytes() + self.tasks.bytes() + self.slices.len() + samples
             < self.trace_limit
             || frontier == Frontier::END;
@@ -146,11 +147,16 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
 
     /// Writes the records so far. With `close`, also the footers.
     pub fn flush_trace(&mut self, close: bool) -> Flushed {
+        let mut calls = self.communications.flush(&mut self.writer, close);
+        if close && self.writer.has_ended(Purpose::Trace) {
+            // The worst slices are a summary, and have room where the others had none.
+            calls = calls.and(self.slices.flush(&mut self.writer, false));
+            self.slices.purpose = Purpose::Summary;
+        }
         if close && !self.slices.is_empty() {
             let worst = std::mem::take(&mut self.worst);
             worst.members().for_each(|member| self.slices.push(member, &mut self.writer));
         }
-        let mut calls = self.communications.flush(&mut self.writer, close);
         if let Some(flight) = &mut self.flight {
             calls = calls.and(flight.flush(&self.worst, &mut self.writer, close));
         }

@@ -37,6 +37,7 @@ pub const VARIABLES: &[&str] = &[
     "LAGGARD_ON_FULL",
     "LAGGARD_TRACE_LIMIT",
     "LAGGARD_COMMUNICATION_LIMIT",
+    "LAGGARD_DISK_SHARE",
     "LAGGARD_METRICS_PERIOD",
     "LAGGARD_COUNTERS",
     "LAGGARD_STACKS",
@@ -74,6 +75,8 @@ pub struct Settings {
     pub trace_limit: u64,
     /// The bytes of MPI calls after which no more are written.
     pub communication_limit: u64,
+    /// How much of the disk the job may take.
+    pub disk: laggard_dump::DiskRules,
     /// The time between samples of the host's metrics, if any are taken.
     pub metrics_period: Option<std::time::Duration>,
     /// The events that each thread counts.
@@ -135,6 +138,7 @@ impl Settings {
             wait_when_full: false,
             trace_limit: 1 << 30,
             communication_limit: 1 << 30,
+            disk: Default::default(),
             metrics_period: Some(std::time::Duration::from_secs(10)),
             counters: Vec::new(),
             stacks: false,
@@ -212,8 +216,18 @@ impl Settings {
                 self.wait_when_full =
                     choose(name, value, &[("drop", false), ("wait", true)], "Using drop")?;
             }
-            "LAGGARD_TRACE_LIMIT" => self.trace_limit = size()?,
-            "LAGGARD_COMMUNICATION_LIMIT" => self.communication_limit = size()?,
+            "LAGGARD_TRACE_LIMIT" => {
+                (self.trace_limit, self.disk.has_trace_limit) = (size()?, true)
+            }
+            "LAGGARD_COMMUNICATION_LIMIT" => {
+                (self.communication_limit, self.disk.has_call_limit) = (size()?, true)
+            }
+            "LAGGARD_DISK_SHARE" if switch("") == Ok(false) => self.disk.share = None,
+            "LAGGARD_DISK_SHARE" if switch("") == Ok(true) => {}
+            "LAGGARD_DISK_SHARE" => {
+                let mistake = || format!("{name}={value:?} is not a share such as 25%. Using 10%");
+                self.disk.share = Some(parse_share(value).ok_or_else(mistake)?);
+            }
             "LAGGARD_METRICS_PERIOD" if switch("") == Ok(false) => self.metrics_period = None,
             "LAGGARD_METRICS_PERIOD" => self.metrics_period = Some(period()?),
             "LAGGARD_COUNTERS" if switch("") == Ok(false) => {}
@@ -289,6 +303,11 @@ pub(crate) fn nearest<'a>(typed: &str, words: impl Iterator<Item = &'a str>) -> 
     words.min_by_key(likeness).unwrap_or_default()
 }
 
+fn parse_share(text: &str) -> Option<f64> {
+    let percent: f64 = text.strip_suffix('%')?.trim().parse().ok()?;
+    (percent > 0.0 && percent <= 100.0).then_some(percent / 100.0)
+}
+
 /// Bytes, with an optional binary unit: `4096`, `1.5G`, `500 MiB`.
 pub(crate) fn parse_size(text: &str) -> Option<u64> {
     let text = text.to_ascii_lowercase();
@@ -336,6 +355,7 @@ mod tests {
             ("LAGGARD_OUPUT", "x", "did you mean LAGGARD_OUTPUT?"),
             ("LAGGARD_ON_FULL", "wiat", "did you mean wait?"),
             ("LAGGARD_QUIET", "ture", "did you mean true?"),
+            ("LAGGARD_DISK_SHARE", "150%", "such as 25%"),
             ("LAGGARD_TRACE_LIMIT", "lots", "such as 500M"),
         ] {
             let settings = parse(&[("LAGGARD", "1"), (name, value)]);

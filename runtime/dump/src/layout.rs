@@ -9,6 +9,11 @@ pub const FORMAT_VERSION: u32 = 1;
 /// The file that marks a directory as a run. It holds the identity of the job that owns it.
 pub const JOB_FILE: &str = "laggard.job";
 
+/// Stands for the processes that had no room, in the name of the file of `warnings` that says so.
+pub const UNRECORDED: &str = "unrecorded";
+
+/// How the files begin, in `processes`, that count a job's share of the disk.
+pub(crate) const SHARE_PREFIX: &str = ".share@";
 pub(crate) const VERSION_KEY: &str = "laggard.format";
 pub(crate) const JOB_KEY: &str = "laggard.job";
 pub(crate) const MAGIC: &[u8; 6] = b"ARROW1";

@@ -18,8 +18,10 @@ mod write;
 
 pub use arrow_data::ffi::FFI_ArrowArray;
 pub use arrow_schema::ffi::FFI_ArrowSchema;
-pub use layout::{FORMAT_VERSION, JOB_FILE, table_path};
+pub use layout::{FORMAT_VERSION, JOB_FILE, UNRECORDED, table_path};
 #[cfg(feature = "read")]
 pub use read::{Place, ReadError, Replay, Rows, Run, Tasks};
 pub use row::{Column, Row, Sequenced, Table};
-pub use write::{Appender, Batch, Flushed, Mirror, ProcessWriter, Snapshot, Trace};
+pub use write::{
+    Account, Appender, Batch, DiskRules, Flushed, Mirror, ProcessWriter, Purpose, Snapshot, Trace,
+};

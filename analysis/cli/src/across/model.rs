@@ -7,6 +7,8 @@ pub struct Job {
     pub ranks: u32,
     pub missing_ranks: Vec<u32>,
     pub damaged_ranks: Vec<u32>,
+    /// Whether some rank's calls end before the rank did, so that the figures cover only its start.
+    pub is_cut: bool,
     pub elapsed_ns: u64,
     pub messages: u64,
     /// Told as part of the run's usage.

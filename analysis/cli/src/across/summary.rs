@@ -54,12 +54,14 @@ pub fn summarise<'a>(
     let damage: Vec<(u32, String)> = world.present().filter_map(damage).collect();
     let doubts = state.steps.doubts();
     let elapsed_ns = times.iter().map(|times| times.elapsed_ns).max().unwrap_or(0);
+    let is_cut = world.present().any(|(_, rank)| rank.row.communicated_ns.is_some());
     let job = Job {
         ranks: world.size(),
         missing_ranks: (0..world.size())
             .filter(|&rank| world.ranks[rank as usize].is_none())
             .collect(),
         damaged_ranks: damage.iter().map(|(rank, _)| *rank).collect(),
+        is_cut,
         elapsed_ns,
         messages: outcome.messages,
         sent_bytes: state.sent_bytes,
@@ -74,7 +76,7 @@ pub fn summarise<'a>(
             .fold(waiting.total_ns, u64::saturating_sub),
         tool_ns: waiting.tool_ns,
         unsure_ns: waiting.unsure_ns,
-        efficiency: outcome.efficiency.map(
+        efficiency: outcome.efficiency.filter(|_| !is_cut).map(
             |laggard_origins::Efficiency { load_balance, serialisation, transfer }| Efficiency {
                 parallel: load_balance * serialisation * transfer,
                 load_balance,

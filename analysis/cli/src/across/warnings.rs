@@ -45,9 +45,9 @@ pub fn warnings(
     }
     if let Some(first_ns) = world.present().filter_map(|(_, rank)| rank.row.communicated_ns).min() {
         warnings.push(format!(
-            "MPI calls of {} were written only for the first {}, so later waits have no origin; LAGGARD_COMMUNICATION_LIMIT or a full disk ended them",
+            "MPI calls of {} were written only for the first {}, so later waits have no origin; LAGGARD_DISK_SHARE, LAGGARD_COMMUNICATION_LIMIT or a full disk ended them",
             rank_list(&cut),
-            duration(first_ns)
+            duration(first_ns.min(job.elapsed_ns))
         ));
     }
     if job.lost > 0 {
@@ -62,8 +62,8 @@ pub fn warnings(
             plural(unmatched.excess, "operation")
         ));
     }
-    // What an unfinished job has under way is no fault.
-    if unfinished.len() < job.ranks as usize {
+    // What a job has under way where its calls end is no fault.
+    if unfinished.len() < job.ranks as usize && !job.is_cut {
         if let Some((from, to, tag)) = unmatched.example.filter(|_| job.unmatched_messages > 0) {
             warnings.push(format!(
                 "{} unmatched, such as one from rank {from} to rank {to} with tag {tag}; waits for those have no origin",

@@ -1,7 +1,8 @@
 //! What a run lacks, because its processes or its files ended early.
 
 use anyhow::Result;
-use laggard_dump::Run;
+use laggard_dump::tables::WARNINGS;
+use laggard_dump::{Run, UNRECORDED};
 
 use crate::terminal::plural;
 
@@ -33,6 +34,7 @@ impl Losses {
                 if all == 1 { "the program".into() } else { format!("{unfinished} of {all} processes") }
             ));
         }
+        warnings.extend(run.read(&WARNINGS, UNRECORDED)?.into_iter().map(|row| row.text));
         if is_staged {
             warnings.push(
                 "its last seconds are in node-local storage until `laggard repair` has been run on each host".into(),

@@ -4,7 +4,7 @@ use laggard_record::Kind;
 
 use super::model::{Region, Report};
 use super::text::WORTH_FIXING;
-use crate::terminal::{percent, shorten};
+use crate::terminal::{duration, percent, shorten};
 
 /// Such waiting gets a note from this share of the time.
 const WORTH_A_NOTE: f64 = 0.05;
@@ -41,7 +41,15 @@ pub fn notes(report: &Report) -> Vec<String> {
     let tool = share(waiting.tool_ns).map(|share| {
         format!("threads spent {share} of their time waiting because of Laggard, which is blamed on nobody. Try --mode summary, or fewer annotations.")
     });
-    let chains = report.mpi.iter().find_map(|job| {
+    let cut = report.mpi.iter().find(|job| job.is_cut && job.ranks > 1).map(|job| {
+        format!(
+            "ranks were compared only for the first {} of {}. A later delay is not seen, and one that went on cost more than is shown.",
+            duration(job.elapsed_ns),
+            duration(report.run.duration_ns)
+        )
+    });
+    // Waiting for a rank whose calls have ended looks structural.
+    let chains = report.mpi.iter().filter(|job| !job.is_cut).find_map(|job| {
         let share =
             job.structural_ns as f64 / (f64::from(job.ranks) * job.elapsed_ns.max(1) as f64);
         let is_serial = job.efficiency.as_ref().is_some_and(|it| it.serialisation < 0.9);
@@ -79,7 +87,7 @@ pub fn notes(report: &Report) -> Vec<String> {
             )
         })
     });
-    [locks, super::tasks::note(report).or(starts), tool, inside.or(chains)]
+    [cut, locks, super::tasks::note(report).or(starts), tool, inside.or(chains)]
         .into_iter()
         .flatten()
         .collect()

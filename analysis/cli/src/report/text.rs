@@ -143,6 +143,9 @@ pub fn no_finding(report: &Report, findings: &[Finding], is_quiet: bool) -> Stri
         _ if report.regions.is_empty() && report.locality.is_empty() => {
             "Nothing was recorded.".into()
         }
+        _ if jobs().any(|job| job.is_cut) => {
+            "Lateness is unknown: no rank is to blame in the MPI calls that were kept, but those end early.".into()
+        }
         _ if is_partial => {
             "Lateness is unknown: no recorded rank is to blame, but not all could be compared."
                 .into()

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use laggard_dump::ProcessWriter;
 use laggard_dump::tables::{Anomaly, TOPOLOGY};
+use laggard_dump::{ProcessWriter, Purpose};
 use laggard_probe::{KeepErrno, monotonic_ns, registry};
 use laggard_triggers::{Detector, Outcome, Period};
 
@@ -98,7 +98,8 @@ impl Flight {
             [options.before, options.after].map(|it| if is_users { 0 } else { it.ns(pace_ns) });
         let until_ns = (row.start_ns + row.duration_ns).saturating_add(after_ns);
         let wanted = (row.start_ns.saturating_sub(before_ns), until_ns.max(row.start_ns + 1));
-        let outcome = match self.kept.bytes() < self.settings.trace_limit {
+        let has_room = self.kept.bytes() < self.settings.trace_limit;
+        let outcome = match has_room && !writer.has_ended(Purpose::Trace) {
             true => self.recorder.open(wanted, is_users, &mut |it| self.kept.put(it, writer)),
             false => Outcome::OverBudget,
         };

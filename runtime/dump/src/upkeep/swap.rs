@@ -67,6 +67,7 @@ pub(super) fn is_litter(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let ends = ["@metrics", "@topology", "@state", "@anomalies", ".requests"];
     let is_duty = name.starts_with('.') && ends.iter().any(|end| name.ends_with(end));
-    (is_duty || layout::drafted(path).is_some() || layout::reserved(path).is_some())
+    let is_count = name.starts_with(layout::SHARE_PREFIX);
+    (is_duty || is_count || layout::drafted(path).is_some() || layout::reserved(path).is_some())
         && !path.is_dir()
 }

@@ -4,9 +4,9 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 
-use super::Body;
 use super::messages::{self, Extent};
 use super::process::{ProcessWriter, create};
+use super::{Body, Purpose};
 use crate::{Row, Table};
 
 /// A batch of spans this long stays in the second-level cache while it is encoded.
@@ -21,6 +21,8 @@ const HELD_BYTES: usize = 512 << 10;
 /// and later writes go on from there. A short failure loses nothing.
 pub struct Appender<R> {
     table: Table<R>,
+    /// Decides how soon it ends when the job's share of the disk runs short.
+    pub purpose: Purpose,
     batch_rows: usize,
     rows: Vec<R>,
     /// Encoded, but not yet written.
@@ -46,6 +48,7 @@ impl<R: Row> Appender<R> {
     pub fn with_batches_of(batch_rows: usize, table: Table<R>) -> Self {
         let (rows, bytes, batches) = Default::default();
         Self {
+            purpose: Purpose::of(table.name),
             table,
             batch_rows,
             rows,
@@ -98,6 +101,9 @@ impl<R: Row> Appender<R> {
         writer: &mut ProcessWriter,
         write: impl FnOnce(&mut Body),
     ) {
+        if writer.has_ended(self.purpose) {
+            return;
+        }
         if self.is_empty() {
             messages::header(&mut self.bytes, &writer.schema::<R>());
             self.header_len = self.bytes.len() as u64;
@@ -120,7 +126,15 @@ impl<R: Row> Appender<R> {
     }
 
     fn write(&mut self, writer: &mut ProcessWriter, is_last: bool) {
-        let written = writer.take_room(self.bytes.len()).and_then(|()| {
+        let closed_len = self.len() + messages::footer_bound(self.header_len, self.batches.len());
+        let may_grow = writer.may_grow(self.table.name, self.purpose, closed_len);
+        // As at a limit on its size, the table ends here, and its later rows are not losses.
+        if matches!(may_grow, Ok(false)) {
+            self.batches.truncate(self.written_batches);
+            (self.bytes, self.buffered_rows) = Default::default();
+            return;
+        }
+        let written = may_grow.and_then(|_| writer.take_room(self.bytes.len())).and_then(|()| {
             let file = self.open(writer)?;
             let written = file.write_all_at(&self.bytes, self.written_len);
             written.inspect_err(|_| drop(file.set_len(self.written_len)))

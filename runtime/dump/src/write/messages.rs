@@ -82,6 +82,11 @@ pub(crate) fn frame(out: &mut Vec<u8>, flatbuffer: &[u8], body: &[u8], offset: u
     8 + padded
 }
 
+/// The most that [`footer`] writes, given the length of the file's header.
+pub(super) fn footer_bound(header_len: u64, batches: usize) -> u64 {
+    header_len + 128 + (size_of::<Block>() * batches) as u64
+}
+
 /// Ends a file whose batches begin at `offset`.
 ///
 /// A flatbuffer is built from its end, so the list of batches, if made first, comes last. It is

@@ -12,7 +12,9 @@ use std::path::Path;
 
 use rustix::fs::{FallocateFlags, fallocate};
 
+use super::prefix::Prefix;
 use super::process::replace_file;
+use super::{Account, Purpose};
 use crate::layout::table_path;
 use crate::tables::{DATA_OBJECTS, MODULES, NAMES, PROCESSES};
 
@@ -59,24 +61,73 @@ impl Snapshot {
 /// Remembers what has been copied.
 #[derive(Default)]
 pub struct Mirror {
-    copied: HashMap<String, Version>,
+    copied: HashMap<String, (Version, Prefix)>,
+    /// The process's part of its job's share of the disk that is copied to, if that is bounded.
+    pub account: Option<Account>,
+    /// Those whose tables are copied no further, for want of that share.
+    pub ended: Vec<Purpose>,
+    /// The bytes that have been freed at the source, of the tables that a share counts.
+    pub freed: u64,
 }
 
 impl Mirror {
     /// Brings `run` up to `snapshot`. After a failure, a later call goes on from there.
     pub fn copy(&mut self, snapshot: Snapshot, run: &Path) -> io::Result<()> {
-        for (table, version) in snapshot.tables {
-            let to = table_path(run, &table, &snapshot.name);
-            let earlier = self.copied.get(&table).filter(|it| it.inode == version.inode);
-            match earlier.map(|earlier| earlier.len) {
-                Some(len) if len == version.len => continue,
+        for (table, mut version) in snapshot.tables {
+            let (to, purpose) = (table_path(run, &table, &snapshot.name), Purpose::of(&table));
+            let earlier = self.copied.get(&table).filter(|(it, _)| it.inode == version.inode);
+            let (known, mut prefix) = earlier.map(|(it, prefix)| (it.len, *prefix)).unzip();
+            let (whole_len, prefix) = (version.len, prefix.get_or_insert_default());
+            if known == Some(whole_len) {
+                continue;
+            }
+            let is_growing = Purpose::GROWING.contains(&purpose);
+            if is_growing && !self.extend(&table, &version, prefix)? {
+                if prefix.batches == 0 {
+                    continue;
+                }
+                version.len = prefix.len;
+            } else if let Some(account) = self.account.as_mut().filter(|_| !is_growing) {
+                account.fit_draft(&table, whole_len)?;
+                account.resize(&table, whole_len);
+            }
+            let freed_before = version.freed();
+            match known {
                 Some(len) => version.append(&to, len)?,
-                None if version.freed() > 0 => version.append(&to, version.freed())?,
+                None if freed_before > 0 => version.append(&to, freed_before)?,
                 None => replace_file(&to, |mut draft| version.write_from(0, &mut draft))?,
             }
-            self.copied.insert(table, version);
+            if version.len < whole_len {
+                prefix.close(
+                    &version.file,
+                    whole_len,
+                    &mut File::options().write(true).open(&to)?,
+                )?;
+            }
+            if self.account.as_ref().is_some_and(|account| account.counts(purpose)) {
+                self.freed += version.freed().saturating_sub(freed_before);
+            }
+            self.copied.insert(table, (version, *prefix));
         }
         Ok(())
+    }
+
+    /// Extends `prefix` over the batches for which there is room. Returns whether that is all.
+    fn extend(&mut self, table: &str, version: &Version, prefix: &mut Prefix) -> io::Result<bool> {
+        let purpose = Purpose::of(table);
+        let Some(account) = self.account.as_mut().filter(|it| it.counts(purpose)) else {
+            return Ok(true);
+        };
+        while let Some(longer) = prefix.extended(&version.file, version.len)? {
+            if self.ended.contains(&purpose) {
+                return Ok(false);
+            } else if !account.grow(table, purpose, longer.closed_len())? {
+                self.ended.push(purpose);
+                return Ok(false);
+            }
+            *prefix = longer;
+        }
+        Ok(true)
     }
 }
 

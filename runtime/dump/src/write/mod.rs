@@ -3,17 +3,21 @@
 //! `arrow-ipc` describes the messages, but the bodies are built here: its zstd searches for
 //! matches, which costs several times more than recording the events did. See `frames`.
 
+mod account;
 mod appender;
 mod batch;
 mod body;
 mod frames;
 pub(crate) mod messages;
 mod mirror;
+mod prefix;
 mod process;
 mod room;
+mod share;
 mod spans;
 mod trace;
 
+pub use account::{Account, DiskRules, Purpose};
 pub use appender::{Appender, Flushed};
 pub use batch::Batch;
 pub use body::Body;

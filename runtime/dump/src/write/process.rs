@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use arrow_schema::Schema;
 
-use super::Body;
 use super::messages::{self, Extent};
 use super::room::Room;
+use super::{Account, Body, Purpose};
 use crate::layout::{FORMAT_VERSION, JOB_KEY, VERSION_KEY, table_path};
 use crate::{Column, Row, Table};
 
@@ -24,12 +24,17 @@ pub struct ProcessWriter {
     rank: u32,
     body: Body,
     room: Room,
+    /// Its part of the job's share of the disk, if that is bounded.
+    pub account: Option<Account>,
+    /// Those whose tables get no more rows, for want of that share.
+    ended: Vec<Purpose>,
 }
 
 impl ProcessWriter {
     /// A writer for the process whose files are called `name`. It touches nothing yet.
     pub fn new(run: PathBuf, job: String, name: String, rank: u32) -> Self {
-        Self { run, job, name, rank, body: Body::default(), room: Room::default() }
+        let (body, room, account, ended) = Default::default();
+        Self { run, job, name, rank, body, room, account, ended }
     }
 
     /// The name of its files.
@@ -53,7 +58,35 @@ impl ProcessWriter {
         table: &Table<R>,
         rows: impl IntoIterator<Item = R>,
     ) -> io::Result<()> {
-        replace_file(&self.path(table.name), |draft| self.write_whole(draft, rows.into_iter()))
+        let mut len = 0;
+        replace_file(&self.path(table.name), |draft| {
+            self.write_whole(table, draft, rows.into_iter()).map(|written| len = written)
+        })?;
+        self.account.iter_mut().for_each(|account| account.resize(table.name, len));
+        Ok(())
+    }
+
+    /// Whether tables of this purpose have ended early, because the job's share of the disk ran short.
+    pub fn has_ended(&self, purpose: Purpose) -> bool {
+        self.ended.contains(&purpose)
+    }
+
+    /// Ends them.
+    pub fn end(&mut self, purpose: Purpose) {
+        if !self.has_ended(purpose) {
+            self.ended.push(purpose);
+        }
+    }
+
+    /// Whether a growing table's file may have `len` bytes. After a refusal, it never may.
+    pub(super) fn may_grow(&mut self, table: &str, purpose: Purpose, len: u64) -> io::Result<bool> {
+        if !self.has_ended(purpose)
+            && let Some(account) = &mut self.account
+            && !account.grow(table, purpose, len)?
+        {
+            self.end(purpose);
+        }
+        Ok(!self.has_ended(purpose))
     }
 
     /// Fails if `bytes` more of a growing table would all but fill the disk.
@@ -61,11 +94,13 @@ impl ProcessWriter {
         self.room.take(bytes as u64, &self.run)
     }
 
+    /// Returns the most that the file's length can be.
     fn write_whole<R: Row>(
         &mut self,
+        table: &Table<R>,
         file: File,
         mut rows: impl Iterator<Item = R>,
-    ) -> io::Result<()> {
+    ) -> io::Result<u64> {
         let schema = self.schema::<R>();
         let mut file = BufWriter::with_capacity(64 << 10, file);
         let (mut bytes, mut batches) = (Vec::new(), Vec::new());
@@ -73,13 +108,15 @@ impl ProcessWriter {
         let header_len = bytes.len() as u64;
         let mut offset = 0;
         loop {
-            file.write_all(&bytes)?;
             offset += bytes.len() as u64;
+            let len = offset + messages::footer_bound(header_len, batches.len());
+            self.account.iter_mut().try_for_each(|account| account.fit_draft(table.name, len))?;
+            file.write_all(&bytes)?;
             bytes.clear();
             let batch: Vec<R> = rows.by_ref().take(SNAPSHOT_ROWS).collect();
             if batch.is_empty() {
                 messages::footer(&mut file, &schema, header_len, &batches)?;
-                return file.flush();
+                return file.flush().map(|()| len);
             }
             let write = |body: &mut Body| R::write(batch.iter(), body);
             batches.push(self.encode_columns(&mut bytes, offset, batch.len(), write));

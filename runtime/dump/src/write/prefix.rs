@@ -1,0 +1,65 @@
+//! The start of one of our own growing files, for a copy that has no room for all of it.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
+
+use arrow_ipc::Block;
+
+use super::messages;
+use crate::layout::MAGIC;
+use crate::seal;
+
+const FIRST_MESSAGE: u64 = 8;
+const BLOCK_BYTES: usize = size_of::<Block>();
+
+/// A file's schema and first batches.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Prefix {
+    /// 0 before the schema.
+    pub len: u64,
+    header_len: u64,
+    pub batches: usize,
+}
+
+impl Prefix {
+    /// With the next message of a file of `len` bytes. `None` where they end.
+    pub fn extended(self, file: &File, len: u64) -> io::Result<Option<Self>> {
+        let (offset, mut head) = (self.len.max(FIRST_MESSAGE), [0; 8 + seal::HEAD_BYTES]);
+        if offset + head.len() as u64 > len {
+            return Ok(None);
+        }
+        file.read_exact_at(&mut head, offset)?;
+        let description = u32::from_le_bytes([head[4], head[5], head[6], head[7]]);
+        let body = seal::body_len(&head[8..]).filter(|_| description > 0);
+        let end = body.map(|body| offset + 8 + u64::from(description) + u64::from(body));
+        Ok(end.map(|len| match self.len {
+            0 => Self { len, header_len: len, batches: 0 },
+            _ => Self { len, batches: self.batches + 1, ..self },
+        }))
+    }
+
+    /// The most that it takes with a footer.
+    pub fn closed_len(self) -> u64 {
+        self.len + messages::footer_bound(self.header_len, self.batches)
+    }
+
+    /// Gives `copy` a footer, if `file`, of `len` bytes, has one by now.
+    pub fn close(self, file: &File, len: u64, copy: &mut File) -> io::Result<()> {
+        let mut last = [0; 10];
+        file.read_exact_at(&mut last, len - 10)?;
+        let footer_len = u32::from_le_bytes([last[0], last[1], last[2], last[3]]);
+        let start = len.checked_sub(10 + u64::from(footer_len)).filter(|_| last.ends_with(MAGIC));
+        let Some(start) = start else { return Ok(()) };
+        let mut fixed = vec![0; footer_len as usize];
+        file.read_exact_at(&mut fixed, start)?;
+        let footer = arrow_ipc::root_as_footer(&fixed).ok();
+        let listed = footer.and_then(|it| it.recordBatches()).map_or(0, |it| it.len());
+        let blocks = fixed.split_off(fixed.len() - listed * BLOCK_BYTES);
+        let kept = blocks.as_chunks::<BLOCK_BYTES>().0.iter().copied().take(self.batches);
+        let mut ending = Vec::new();
+        messages::list_batches(&mut ending, fixed, kept, self.len)?;
+        copy.seek(SeekFrom::Start(self.len))?;
+        io::Write::write_all(copy, &ending)
+    }
+}
