@@ -11,6 +11,7 @@ mod compare;
 mod counters;
 mod doctor;
 mod draft;
+mod exits;
 mod explain;
 mod export;
 mod fold;

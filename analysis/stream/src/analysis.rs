@@ -29,6 +29,7 @@ impl Analysis {
     pub fn define(&mut self, context: &Context) {
         if self.tree.define(context) {
             self.profiler.grow();
+            self.solver.ledger.pool.define(context);
         }
     }
 

@@ -4,8 +4,9 @@ use laggard_record::{Barrier, ContextId, Origin};
 use rustc_hash::FxHashMap;
 
 use crate::debt::{Debt, OriginKey, Source};
+use crate::pool::Pool;
 
-/// The bound on origins for each thread number. Waiting for later ones counts as structural.
+/// The bound on origins for each thread number. At it, the lesser half go to the pool.
 const MAX_ORIGINS_PER_THREAD: usize = 1024;
 
 #[derive(Default)]
@@ -13,6 +14,7 @@ pub(crate) struct Ledger {
     barriers: FxHashMap<ContextId, Barrier>,
     origins: FxHashMap<OriginKey, Box<Origin>>,
     origins_per_thread: FxHashMap<u32, usize>,
+    pub pool: Pool,
 }
 
 /// How much of a wait was charged to whom.
@@ -27,22 +29,31 @@ impl Ledger {
         self.barriers.entry(context).or_insert_with(|| Barrier { context, ..Barrier::default() })
     }
 
-    /// The totals of an origin, unless it is new and there is no room.
-    pub fn origin(&mut self, key: OriginKey) -> Option<&mut Origin> {
-        use std::collections::hash_map::Entry;
-        let vacant = match self.origins.entry(key) {
-            Entry::Occupied(known) => return Some(known.into_mut()),
-            Entry::Vacant(vacant) => vacant,
-        };
-        let known = self.origins_per_thread.entry(key.thread).or_default();
+    /// The totals of an origin.
+    pub fn origin(&mut self, key: OriginKey) -> &mut Origin {
+        if !self.origins.contains_key(&key) {
+            self.make_room(key.thread);
+        }
+        let OriginKey { context, outer_thread, thread, region, workshare } = key;
+        let new =
+            || Origin { context, outer_thread, thread, region, workshare, ..Origin::default() };
+        self.origins.entry(key).or_insert_with(|| Box::new(new()))
+    }
+
+    /// Counts a new origin of a thread.
+    #[cold]
+    fn make_room(&mut self, thread: u32) {
+        let known = self.origins_per_thread.entry(thread).or_default();
         if *known == MAX_ORIGINS_PER_THREAD {
-            return None;
+            let own = self.origins.iter().filter(|(key, _)| key.thread == thread);
+            let mut by_delay: Vec<_> = own.map(|(key, origin)| (origin.delay_ns, *key)).collect();
+            by_delay.sort_unstable();
+            for (_, key) in by_delay.into_iter().take(MAX_ORIGINS_PER_THREAD / 2) {
+                self.pool.add(key, *self.origins.remove(&key).unwrap_or_default());
+                *known -= 1;
+            }
         }
         *known += 1;
-        let OriginKey { context, outer_thread, thread, region, workshare } = key;
-        let origin =
-            Origin { context, outer_thread, thread, region, workshare, ..Origin::default() };
-        Some(vacant.insert(Box::new(origin)))
     }
 
     /// Charges the sources of a debt with waiting, and with the elapsed time that it cost.
@@ -51,11 +62,13 @@ impl Ledger {
             match source {
                 Source::Tool => charged.tool_ns += wait_ns,
                 Source::Origin(key) => {
-                    if let Some(origin) = self.origins.get_mut(&key) {
-                        origin.wait_ns += wait_ns;
-                        origin.cost_ns += cost_ns;
-                        charged.origins_ns += wait_ns;
-                    }
+                    let origin = match self.origins.get_mut(&key) {
+                        Some(origin) => origin,
+                        None => self.pool.origin(key),
+                    };
+                    origin.wait_ns += wait_ns;
+                    origin.cost_ns += cost_ns;
+                    charged.origins_ns += wait_ns;
                 }
             }
         }
@@ -67,10 +80,11 @@ impl Ledger {
         barriers.into_iter().cloned()
     }
 
+    /// Those that are kept apart, and then the pool's.
     pub fn origins(&self) -> impl Iterator<Item = Origin> {
         let mut origins: Vec<_> = self.origins.iter().collect();
         origins.sort_unstable_by_key(|(key, _)| *key);
-        origins.into_iter().map(|(_, origin)| Origin::clone(origin))
+        origins.into_iter().map(|(_, origin)| &**origin).chain(self.pool.origins()).cloned()
     }
 }
 

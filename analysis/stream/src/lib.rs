@@ -36,6 +36,7 @@ mod debt;
 mod histogram;
 mod lamport;
 mod ledger;
+mod pool;
 mod profile;
 mod solver;
 mod tasks;

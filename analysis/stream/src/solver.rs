@@ -170,24 +170,22 @@ impl Solver {
             workshare,
         };
         debt.add(Source::Origin(key), own_ns);
-        if let Some(origin) = self.ledger.origin(key) {
-            origin.delay_ns += own_ns;
-            *origin.tool_ns.get_or_insert(0) += tool_ns;
-            let (late, peer) =
-                (causes::Sample::of(member, tool_ns), causes::Sample::of(baseline, 0));
-            let lock_ns = late.book(peer, own_ns, member.usage.waits().io.file(), origin);
-            if lock_ns > own_ns / 2 && (own_ns > origin.worst_ns || origin.holder.is_none()) {
-                origin.holder = causes::holder(member, members).or(origin.holder);
-            }
-            count_delay(&mut origin.delay_counts, own_ns, 1);
-            count_delay(&mut origin.delay_sums_ns, own_ns, own_ns);
-            if own_ns > origin.worst_ns {
-                origin.worst_ns = own_ns;
-                origin.worst_start_ns = member.arrival.start_ns;
-                origin.worst_step = step;
-                origin.worst_attributes =
-                    describe_attributes([primary, member].map(|it| it.attributes.as_ref()));
-            }
+        let origin = self.ledger.origin(key);
+        origin.delay_ns += own_ns;
+        *origin.tool_ns.get_or_insert(0) += tool_ns;
+        let (late, peer) = (causes::Sample::of(member, tool_ns), causes::Sample::of(baseline, 0));
+        let lock_ns = late.book(peer, own_ns, member.usage.waits().io.file(), origin);
+        if lock_ns > own_ns / 2 && (own_ns > origin.worst_ns || origin.holder.is_none()) {
+            origin.holder = causes::holder(member, members).or(origin.holder);
+        }
+        count_delay(&mut origin.delay_counts, own_ns, 1);
+        count_delay(&mut origin.delay_sums_ns, own_ns, own_ns);
+        if own_ns > origin.worst_ns {
+            origin.worst_ns = own_ns;
+            origin.worst_start_ns = member.arrival.start_ns;
+            origin.worst_step = step;
+            origin.worst_attributes =
+                describe_attributes([primary, member].map(|it| it.attributes.as_ref()));
         }
         (own_ns, debt)
     }

@@ -8,8 +8,11 @@ use rustc_hash::FxHashMap;
 use crate::names::NameId;
 use crate::registry::UNLOADINGS;
 
-/// A few more follow, for what is past the limit. Ids must fit the ring's 16 bits.
+/// Those with their whole paths. Ids must fit the ring's 16 bits.
 pub(crate) const MAX_CONTEXTS: usize = 32_768;
+/// So many follow with shortened paths, then so many that are not regions, and then a few without names.
+pub(crate) const SHORT_CONTEXTS: usize = 2048;
+pub(crate) const CONSTRUCT_CONTEXTS: usize = 2048;
 const ADDRESS_MASK: u64 = (1 << 48) - 1;
 const RECENT_BITS: u32 = 9;
 /// What one thread's cache may hold before it starts again.

@@ -10,7 +10,7 @@ use crate::cpu::NO_CPU;
 use crate::joins::{Joins, Unjoined};
 use crate::names::NameId;
 use crate::reader::Sink;
-use crate::registry::name_text;
+use crate::registry::{name_text, value_text};
 use crate::ring::{Drain, Slot};
 use crate::wire::{FileAccess, Tag, TaskAction, TeamShape, WIDE_SLOTS, Wide, is_narrow};
 
@@ -255,7 +255,7 @@ impl Decoder<'_> {
             }
             Tag::Int => attribute(Some(second as i64), None, None),
             Tag::Double => attribute(None, Some(f64::from_bits(second)), None),
-            Tag::Text => attribute(None, None, Some(name(second))),
+            Tag::Text => attribute(None, None, Some(value_text(NameId(second as u32)))),
             Tag::Track => object(Some(name(first)), Some(first >> 16), Some(wide.start)),
             Tag::Untrack => object(None, None, None),
             Tag::Access => {

@@ -46,6 +46,7 @@ mod slot;
 mod thread;
 mod unwind;
 mod wakeup;
+mod warnings;
 mod wire;
 
 pub use callers::Callback;

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::names::{MAX_NAME_BYTES, NameId};
+use crate::names::{MAX_NAME_BYTES, NameId, Use};
 
 /// What the cache may hold before it starts again.
 const MAX_BYTES: usize = 192 << 10;
@@ -48,16 +48,15 @@ pub(crate) struct NameCache {
     recent: Box<[(ShortKey, NameId); 1 << RECENT_BITS]>,
     all: FxHashMap<Box<[u8]>, NameId>,
     bytes: usize,
-}
-
-impl Default for NameCache {
-    fn default() -> Self {
-        let recent = crate::boxed_array((ShortKey::default(), NameId::OVERFLOW));
-        Self { recent, all: FxHashMap::default(), bytes: 0 }
-    }
+    purpose: Use,
 }
 
 impl NameCache {
+    pub fn new(purpose: Use) -> Self {
+        let recent = crate::boxed_array((ShortKey::default(), NameId::OVERFLOW));
+        Self { recent, all: FxHashMap::default(), bytes: 0, purpose }
+    }
+
     #[inline(always)]
     pub fn id(&mut self, name: &[u8]) -> NameId {
         if let Some(key) = ShortKey::of(name) {
@@ -82,7 +81,7 @@ impl NameCache {
     fn learn(&mut self, name: &[u8]) -> NameId {
         const ENTRY_OVERHEAD: usize = 64;
         let _undisturbed = crate::Undisturbed::default();
-        let id = crate::registry::intern(name);
+        let id = crate::registry::intern(name, self.purpose);
         if self.bytes > MAX_BYTES {
             self.all.clear();
             self.bytes = 0;
@@ -101,7 +100,7 @@ mod tests {
 
     #[test]
     fn a_difference_in_any_byte_or_in_length_is_another_name() {
-        let mut cache = NameCache::default();
+        let mut cache = NameCache::new(Use::Name);
         let mut seen = std::collections::HashSet::new();
         for len in 0..40 {
             for changed in 0..=len {

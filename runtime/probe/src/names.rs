@@ -7,7 +7,8 @@ use std::sync::Arc;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub(crate) const MAX_NAMES: usize = 32_768;
-const MAX_TOTAL_BYTES: usize = 2 << 20;
+/// Only the functions that Laggard wraps may have the ids after those.
+const FUNCTION_NAMES: usize = 1024;
 pub(crate) const MAX_NAME_BYTES: usize = 1024;
 
 /// Never 0, which marks a literal that has not been seen yet.
@@ -16,7 +17,29 @@ pub(crate) struct NameId(pub u32);
 
 impl NameId {
     /// Shared by all names past the limit.
-    pub const OVERFLOW: Self = Self(MAX_NAMES as u32 + 1);
+    pub const OVERFLOW: Self = Self((MAX_NAMES + FUNCTION_NAMES) as u32 + 1);
+}
+
+/// What a text is, which decides how many there may be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Use {
+    /// The name of a region, kernel, attribute, array or file.
+    Name,
+    /// That of an MPI function, which has room when the others have none.
+    Function,
+    /// An attribute's string. Those have a table of their own, and so crowd out no name.
+    Value,
+}
+
+impl Use {
+    /// The number and the bytes of texts at which its table takes no more of these.
+    fn limits(self) -> (usize, usize) {
+        match self {
+            Self::Name => (MAX_NAMES, 2 << 20),
+            Self::Function => (MAX_NAMES + FUNCTION_NAMES, 3 << 20),
+            Self::Value => (MAX_NAMES, 1 << 20),
+        }
+    }
 }
 
 pub(crate) struct Names {
@@ -30,12 +53,13 @@ impl Names {
         Self { texts: Vec::new(), ids: FxHashMap::with_hasher(FxBuildHasher), bytes: 0 }
     }
 
-    pub fn intern(&mut self, name: &[u8]) -> NameId {
+    pub fn intern(&mut self, name: &[u8], purpose: Use) -> NameId {
         let text = as_text(name);
         if let Some(&known) = self.ids.get(text.as_str()) {
             return known;
         }
-        if self.texts.len() == MAX_NAMES || self.bytes + text.len() > MAX_TOTAL_BYTES {
+        let (most, most_bytes) = purpose.limits();
+        if self.texts.len() >= most || self.bytes + text.len() > most_bytes {
             return NameId::OVERFLOW;
         }
         self.bytes += text.len();
@@ -47,8 +71,11 @@ impl Names {
     }
 
     pub fn text(&self, id: NameId) -> Arc<str> {
-        let known = self.texts.get((id.0 as usize).wrapping_sub(1));
-        known.cloned().unwrap_or_else(|| "(too many names)".into())
+        self.known(id).unwrap_or_else(|| "(too many names)".into())
+    }
+
+    pub fn known(&self, id: NameId) -> Option<Arc<str>> {
+        self.texts.get((id.0 as usize).wrapping_sub(1)).cloned()
     }
 }
 
@@ -89,9 +116,10 @@ mod tests {
     fn names_past_the_limit_share_one_id_and_earlier_ones_keep_theirs() {
         let mut names = Names::new();
         let ids: Vec<_> =
-            (0..MAX_NAMES + 2).map(|n| names.intern(n.to_string().as_bytes())).collect();
+            (0..MAX_NAMES + 2).map(|n| names.intern(n.to_string().as_bytes(), Use::Name)).collect();
         assert_eq!(ids[MAX_NAMES..], [NameId::OVERFLOW; 2]);
-        assert_eq!(names.intern(b"7"), ids[7]);
+        assert_eq!(names.intern(b"7", Use::Name), ids[7]);
+        assert_ne!(names.intern(b"MPI_Send", Use::Function), NameId::OVERFLOW);
         assert_eq!(&*names.text(ids[MAX_NAMES - 1]), (MAX_NAMES - 1).to_string());
     }
 }

@@ -4,16 +4,15 @@
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock, RwLockWriteGuard};
 
-use laggard_record::{Context, ContextId, Launch, Module, TimelineId};
+use laggard_record::{Context, ContextId, Kind, Launch, Module, TimelineId};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use crate::contexts::{ContextKey, MAX_CONTEXTS};
+use crate::contexts::{CONSTRUCT_CONTEXTS, ContextKey, MAX_CONTEXTS, SHORT_CONTEXTS};
 use crate::lock::{Lock, Locked};
 use crate::modules::{Loaded, loaded, loaded_after, visit_while};
-use crate::names::{MAX_NAMES, NameId, Names};
+use crate::names::{MAX_NAMES, NameId, Names, Use};
 use crate::reader::Reader;
-
-const MAX_WARNINGS: usize = 16;
+use crate::warnings::Warnings;
 
 /// A context, more compactly than [`Context`].
 struct Entry {
@@ -23,6 +22,7 @@ struct Entry {
 
 struct Registry {
     names: Names,
+    values: Names,
     /// Every context but the root, so an entry's id is its index plus one.
     contexts: Vec<Entry>,
     context_ids: FxHashMap<ContextKey, ContextId>,
@@ -36,11 +36,12 @@ struct Registry {
     launch_ids: FxHashMap<Arc<Launch>, u32>,
     new_readers: Vec<Reader>,
     other_threads: u32,
-    warnings: Vec<(String, String)>,
+    warnings: Warnings,
 }
 
 static REGISTRY: Lock<Registry> = Lock::new(Registry {
     names: Names::new(),
+    values: Names::new(),
     contexts: Vec::new(),
     context_ids: FxHashMap::with_hasher(FxBuildHasher),
     unloaded_ids: FxHashMap::with_hasher(FxBuildHasher),
@@ -50,7 +51,7 @@ static REGISTRY: Lock<Registry> = Lock::new(Registry {
     launch_ids: FxHashMap::with_hasher(FxBuildHasher),
     new_readers: Vec::new(),
     other_threads: 0,
-    warnings: Vec::new(),
+    warnings: Warnings::new(),
 });
 
 /// Held for reading while walking the loader's lists: a fork in the middle would leave the
@@ -122,21 +123,48 @@ impl Registry {
     }
 
     fn warn(&mut self, topic: &str, text: impl FnOnce() -> String) {
-        if self.warnings.len() < MAX_WARNINGS && self.warnings.iter().all(|(old, _)| old != topic) {
-            self.warnings.push((topic.to_owned(), text()));
+        self.warnings.add(topic, text);
+    }
+
+    /// What stands for a key past the limit on paths: the same directly in its parallel region, if it
+    /// has one. While there is room, a construct stays in a parent that was shortened itself.
+    fn shortened(&self, key: ContextKey) -> ContextKey {
+        let has_room = self.contexts.len() < MAX_CONTEXTS + SHORT_CONTEXTS;
+        if has_room && key.kind() != Kind::Region && key.parent().index() > MAX_CONTEXTS {
+            return key;
         }
+        let key_of = |id: ContextId| Some(self.contexts.get(id.index().checked_sub(1)?)?.key);
+        let mut path = std::iter::successors(Some(key.parent()), |&id| Some(key_of(id)?.parent()));
+        let team = path.find(|&id| key_of(id).is_some_and(|key| key.kind() == Kind::Parallel));
+        ContextKey::new(team.unwrap_or(ContextId::ROOT), key.kind(), key.subject)
     }
 }
 
-pub(crate) fn intern(name: &[u8]) -> NameId {
+pub(crate) fn intern(name: &[u8], purpose: Use) -> NameId {
     let mut registry = lock();
-    let id = registry.names.intern(name);
-    if id == NameId::OVERFLOW {
+    let table = if purpose == Use::Value { &mut registry.values } else { &mut registry.names };
+    let id = table.intern(name, purpose);
+    if id == NameId::OVERFLOW && purpose == Use::Value {
+        registry.warn("values", || {
+            format!("the program set more than {MAX_NAMES} distinct string values, or 1 MiB of them; the rest read \"(too many values)\"")
+        });
+    } else if id == NameId::OVERFLOW {
         registry.warn("names", || {
             format!("the program used more than {MAX_NAMES} distinct names, or 2 MiB of them; the rest are counted as \"(too many names)\"")
         });
     }
     id
+}
+
+/// The id of a function that Laggard wraps.
+#[cold]
+pub(crate) fn function_name(name: &[u8]) -> u32 {
+    let _undisturbed = crate::Undisturbed::default();
+    intern(name, Use::Function).0
+}
+
+pub(crate) fn value_text(id: NameId) -> Arc<str> {
+    lock().values.known(id).unwrap_or_else(|| "(too many values)".into())
 }
 
 pub(crate) fn name_text(id: NameId) -> Arc<str> {
@@ -152,9 +180,17 @@ pub(crate) fn context(mut key: ContextKey) -> ContextId {
     let mut registry = lock();
     if registry.contexts.len() >= MAX_CONTEXTS {
         registry.warn("contexts", || {
-            format!("the program has more than {MAX_CONTEXTS} distinct paths of regions and constructs; the rest are counted without a name")
+            format!("the program has more than {MAX_CONTEXTS} distinct paths of regions and constructs; later ones are counted without the regions around them")
         });
-        (key, found) = (key.overflow(), None);
+        key = registry.shortened(key);
+        let spare = if key.kind() == Kind::Region { 0 } else { CONSTRUCT_CONTEXTS };
+        let is_full = registry.contexts.len() >= MAX_CONTEXTS + SHORT_CONTEXTS + spare;
+        if is_full && !registry.context_ids.contains_key(&key) {
+            registry.warn("nameless contexts", || {
+                "there is no room for more regions and constructs; the rest are counted without a name".into()
+            });
+            (key, found) = (key.overflow(), None);
+        }
     }
     if let Some(&known) = registry.context_ids.get(&key) {
         return known;
@@ -291,7 +327,7 @@ pub fn warn(topic: &str, text: impl FnOnce() -> String) {
 
 /// The problems noted so far, oldest first.
 pub fn warnings() -> Vec<String> {
-    lock().warnings.iter().map(|(_, text)| text.clone()).collect()
+    lock().warnings.texts()
 }
 
 /// The main thread is 0, and the others count up in order of first sight.
@@ -350,7 +386,7 @@ impl ForkGuard {
         let mut registry = lock();
         registry.new_readers.clear();
         registry.other_threads = 0;
-        registry.warnings.clear();
+        registry.warnings = Warnings::new();
         COLLECTOR.store(0, Relaxed);
         MAY_BE_LOCKED.store(true, Relaxed);
         UNPLACED.store(0, Relaxed);

@@ -63,14 +63,24 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let warnings = sides::warnings(&before, &after);
     let renamed = names::unify(&mut before, &mut after);
     let mut figures = judge::figures(&before, &after, &renamed, arguments.threshold);
-    let regressed = figures
-        .iter()
-        .any(|it| it.verdict == Verdict::Worse && arguments.gate.contains(&it.kind.gate()));
+    // A run that failed may have been quick only because it skipped work.
+    let (failure, had_failed) =
+        (after.failure_beside(&before), before.failure_beside(&after).is_some());
+    figures.retain(|it| match it.verdict {
+        Verdict::Better => failure.is_none(),
+        Verdict::Worse => !had_failed,
+        _ => true,
+    });
+    let regressed = failure.is_some()
+        || figures
+            .iter()
+            .any(|it| it.verdict == Verdict::Worse && arguments.gate.contains(&it.kind.gate()));
     let tested = figures.iter().filter(|figure| figure.p.is_some()).count();
     figures.retain(|figure| arguments.all || figure.verdict != Verdict::Slight);
     let assumed_sd = statistics::PRIOR_SD.hypot(crowding::unsteadiness(&before, &after));
     let (before, after) = (before.names(), after.names());
-    let comparison = Comparison { regressed, before, after, tested, assumed_sd, warnings, figures };
+    let comparison =
+        Comparison { regressed, failure, before, after, tested, assumed_sd, warnings, figures };
     match arguments.json {
         true => print_json(&comparison)?,
         false => print(&text::render(&comparison, arguments.all))?,

@@ -5,6 +5,8 @@ use serde::Serialize;
 #[derive(Serialize)]
 pub struct Comparison {
     pub regressed: bool,
+    /// Which run from after failed, and how.
+    pub failure: Option<String>,
     pub before: Vec<String>,
     pub after: Vec<String>,
     pub tested: usize,

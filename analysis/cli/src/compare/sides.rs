@@ -8,6 +8,7 @@ use laggard_dump::Run;
 
 use super::crowding::{Crowding, Load};
 use super::figures::{self, Figures, Key};
+use crate::exits;
 use crate::progress::Progress;
 use crate::report::{self, Overview};
 use crate::survey::Survey;
@@ -20,6 +21,8 @@ pub struct Measured {
     /// It was killed or lost records, so its totals are too low.
     pub is_partial: bool,
     pub has_finished: bool,
+    /// How its command failed, if it did.
+    pub failure: Option<String>,
     /// The run time, summed over processes.
     pub processes_ns: f64,
     /// `None` if the kernel did not say.
@@ -43,7 +46,9 @@ impl Side {
             }
             let report = report::in_full(&run)?;
             let mut survey = Survey::new(&run)?;
+            let failure = exits::failure(report.run.status, report.run.signal);
             runs.push(Measured {
+                failure,
                 path,
                 real_path,
                 is_partial: !report.complete || report.dropped > 0,
@@ -65,6 +70,15 @@ impl Side {
         self.0.iter().any(|run| run.has_finished)
     }
 
+    /// The first run that failed, unless all of the `other` side's end in the same way.
+    pub fn failure_beside(&self, other: &Self) -> Option<String> {
+        let is_usual = |how| other.0.iter().all(|run| run.failure.as_ref() == Some(how));
+        self.0.iter().find_map(|run| {
+            let how = run.failure.as_ref().filter(|how| !is_usual(*how))?;
+            Some(format!("{} {how}", run.path.display()))
+        })
+    }
+
     pub fn names(&self) -> Vec<String> {
         self.0.iter().map(|run| run.path.display().to_string()).collect()
     }
@@ -83,6 +97,11 @@ pub fn warnings(before: &Side, after: &Side) -> Vec<String> {
             "{}{others} ended early or lost records, so times there are scaled to the others' number of executions",
             first.path.display()
         ));
+    }
+    if let Some(failure) = before.failure_beside(after) {
+        warnings.push(format!("{failure}, and may have skipped work, so nothing is called worse"));
+    } else if let Some(how) = before.0.iter().find_map(|run| run.failure.as_ref()) {
+        warnings.push(format!("runs on both sides {how}, which is taken as their usual end"));
     }
     for (side, name) in [(before, "before"), (after, "after")] {
         if !side.has_finished() {

@@ -11,7 +11,8 @@ const ROWS: usize = 12;
 const OTHER_COUNT: f64 = 0.05;
 
 pub fn render(comparison: &Comparison, all: bool) -> String {
-    let Comparison { regressed, before, after, tested, assumed_sd, warnings, figures } = comparison;
+    let Comparison { regressed, failure, before, after, tested, assumed_sd, warnings, figures } =
+        comparison;
     let mut out = wrap("Before  ", &side(before)) + &wrap("After   ", &side(after));
     for group in figures.chunk_by(|a, b| a.verdict == b.verdict) {
         let heading = match group[0].verdict {
@@ -43,6 +44,10 @@ pub fn render(comparison: &Comparison, all: bool) -> String {
         0 => format!("Of {tested}, none changed by more than runs vary."),
         _ => format!("Of {tested}, {worse} got worse and {better} better."),
     };
+    if let Some(failure) = failure {
+        verdict =
+            format!("Failed: {failure}. It may have skipped work, so nothing is called better.");
+    }
     if worse > 0 && !regressed {
         verdict += " --gate passes those.";
     }

@@ -143,6 +143,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         }
         return Ok(child::exit_like(status));
     }
+    crate::exits::store(&directory, &job, job::rank(), status);
     if job::rank() != 0 {
         gather::sign_off(&directory);
         return Ok(child::exit_like(status));

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_dump::tables::{CPUS, LAUNCHES, MODULES, POLICY_TRIALS, Process, WARNINGS};
-use laggard_record::{Context, Kind};
+use laggard_dump::tables::{CPUS, Exit, LAUNCHES, MODULES, POLICY_TRIALS, Process, WARNINGS};
+use laggard_record::{Context, ContextId, Kind};
 
 use super::add;
 use super::labels::{self, Labels};
@@ -13,10 +13,11 @@ use super::model::{Overview, Report, Waiting};
 use super::origins::{Origins, Source};
 use super::regions::Regions;
 use crate::across::{Across, Summary};
+use crate::exits;
 use crate::progress::Progress;
 use crate::ranks::World;
 use crate::resolve::Resolver;
-use crate::terminal::plural;
+use crate::terminal::{duration, plural};
 
 pub fn report(run: &Run, replay: bool, all: bool) -> Result<Report> {
     let (mut resolver, worlds) = (Resolver::default(), World::all(run)?);
@@ -83,6 +84,12 @@ pub fn with_jobs(
     }
     let slowdowns = std::mem::take(&mut locality.slowdowns);
     let Losses { is_complete, mut warnings } = Losses::of(run)?;
+    let Exit { status, signal } = exits::worst(run)?.unwrap_or_default();
+    (totals.overview.status, totals.overview.signal) = (status, signal);
+    let failure = exits::failure(status, signal);
+    warnings.extend(
+        failure.map(|how| format!("the command {how}, so it may not have done all its work")),
+    );
     warnings.extend(totals.warnings());
     let tasks = tasks.finish(&labels, &mut warnings);
     let (memory, locality) = locality.finish(&labels, &mut warnings);
@@ -133,6 +140,8 @@ struct Totals {
     period_ns: Option<(u64, u64)>,
     dropped: u64,
     unwritten: u64,
+    /// The waiting for origins that had no room, even in the pool.
+    unplaced_ns: u64,
     cpus: usize,
     has_sites: bool,
     has_lines: bool,
@@ -156,6 +165,9 @@ impl Totals {
         add(&mut self.dropped, row.dropped);
         self.refusal = self.refusal.take().or(row.causes_refused.clone());
         add(&mut self.unwritten, row.unwritten);
+        for origin in summaries.origins.iter().filter(|it| it.context == ContextId::ROOT) {
+            add(&mut self.unplaced_ns, origin.wait_ns);
+        }
         for barrier in &summaries.barriers {
             overview.threads =
                 overview.threads.max(Some(barrier.team_size).filter(|&size| size > 0));
@@ -203,6 +215,12 @@ impl Totals {
             warnings.push(format!(
                 "{} of the trace could not be written; the summaries include them",
                 plural(self.unwritten, "row")
+            ));
+        }
+        if self.unplaced_ns > 0 {
+            warnings.push(format!(
+                "threads were late in more places than are kept, so {} of waiting for the lesser ones is in no finding",
+                duration(self.unplaced_ns)
             ));
         }
         if self.waiting.unknown_slices > 0 {

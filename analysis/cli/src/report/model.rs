@@ -32,6 +32,9 @@ pub struct Report {
 pub struct Overview {
     pub command: Option<String>,
     pub host: Option<String>,
+    /// What the command exited with, or the signal that ended it, if `laggard run` saw that.
+    pub status: Option<u32>,
+    pub signal: Option<u32>,
     pub processes: u64,
     /// The largest team.
     pub threads: Option<u32>,

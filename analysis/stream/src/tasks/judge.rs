@@ -125,18 +125,17 @@ fn book(ended: &Ended, standing: &Standing, court: &mut Court) -> (OriginKey, u6
     };
     let (context, thread) = (row.context, row.thread);
     let key = OriginKey { context, outer_thread: None, thread, region, workshare: None };
-    if let Some(origin) = court.ledger.origin(key) {
-        let file = effort.known.as_ref().and_then(|known| known.io.file());
-        ended.sample().book(usual, lateness_ns, file, origin);
-        origin.delay_ns += lateness_ns;
-        count_delay(&mut origin.delay_counts, lateness_ns, 1);
-        count_delay(&mut origin.delay_sums_ns, lateness_ns, lateness_ns);
-        if lateness_ns > origin.worst_ns {
-            let attributes = effort.known.as_ref().and_then(|known| known.attributes.as_ref());
-            (origin.worst_ns, origin.worst_start_ns) = (lateness_ns, row.start_ns);
-            (origin.worst_step, origin.worst_attributes) =
-                (ended.step, describe_attributes([attributes]));
-        }
+    let origin = court.ledger.origin(key);
+    let file = effort.known.as_ref().and_then(|known| known.io.file());
+    ended.sample().book(usual, lateness_ns, file, origin);
+    origin.delay_ns += lateness_ns;
+    count_delay(&mut origin.delay_counts, lateness_ns, 1);
+    count_delay(&mut origin.delay_sums_ns, lateness_ns, lateness_ns);
+    if lateness_ns > origin.worst_ns {
+        let attributes = effort.known.as_ref().and_then(|known| known.attributes.as_ref());
+        (origin.worst_ns, origin.worst_start_ns) = (lateness_ns, row.start_ns);
+        (origin.worst_step, origin.worst_attributes) =
+            (ended.step, describe_attributes([attributes]));
     }
     (key, lateness_ns)
 }

@@ -87,6 +87,19 @@ row! {
     }
 }
 
+/// Commands' ends.
+pub const EXITS: Table<Exit> = Table::new(
+    "exits",
+    "How the command of `laggard run` ended. If a job has several: rank 0's success, and the first failure.",
+);
+row! {
+    /// A row of [`EXITS`].
+    struct Exit {
+        status: Option<u32>, "number" "What it exited with",
+        signal: Option<u32>, "number" "Or else the signal that ended it",
+    }
+}
+
 /// Settings.
 pub const SETTINGS: Table<Setting> = Table::new(
     "settings",

@@ -3,6 +3,8 @@
 use super::ThreadRecorder;
 use super::outbox::Priority;
 use crate::clock::ticks;
+use crate::name_cache::NameCache;
+use crate::names::Use;
 use crate::registry;
 use crate::wire::{Tag, Wide};
 
@@ -15,7 +17,7 @@ pub enum Value<'a> {
     Int(i64),
     /// A floating-point number.
     Double(f64),
-    /// Text. Each distinct value counts as a name.
+    /// Text. Each distinct value is stored once.
     Text(&'a [u8]),
 }
 
@@ -32,7 +34,7 @@ impl ThreadRecorder {
         let (tag, second) = match value {
             Value::Int(value) => (Tag::Int, value as u64),
             Value::Double(value) => (Tag::Double, value.to_bits()),
-            Value::Text(value) => (Tag::Text, self.names.id(value).0.into()),
+            Value::Text(value) => (Tag::Text, self.value_id(value).into()),
         };
         let record = Wide { first, second, ..self.record(tag, ticks()) };
         let current = Current { record, sent: true };
@@ -52,6 +54,14 @@ impl ThreadRecorder {
             return self.stack.count_drop();
         }
         self.attributes[at].sent = self.send(&record, Priority::Detail);
+    }
+
+    fn value_id(&mut self, text: &[u8]) -> u32 {
+        let new = || {
+            let _undisturbed = crate::Undisturbed::default();
+            NameCache::new(Use::Value)
+        };
+        self.values.get_or_insert_with(new).id(text).0
     }
 
     pub(super) fn resend_attributes(&mut self) {

@@ -51,7 +51,7 @@ impl ThreadRecorder {
         purpose: Transfer,
     ) {
         if id.load(Relaxed) == 0 {
-            id.store(self.names.id(name()).0, Relaxed);
+            id.store(crate::registry::function_name(name()), Relaxed);
         }
         let context = self.child(Kind::Mpi, call_subject(id.load(Relaxed), site));
         self.stack.purpose[0].store(purpose.0[0], Relaxed);

@@ -13,7 +13,7 @@ use crate::wire::{FileAccess, Tag, Wide};
 
 /// A name that a context can have.
 pub fn name_for_file(path: &str) -> u32 {
-    crate::registry::intern(path.as_bytes()).0
+    crate::registry::intern(path.as_bytes(), crate::names::Use::Name).0
 }
 
 impl ThreadRecorder {
@@ -42,7 +42,7 @@ impl ThreadRecorder {
     /// arguments are those of [`begin_call`](Self::begin_call).
     pub fn begin_independent(&mut self, id: &AtomicU32, name: &[u8], site: u64) {
         if id.load(Relaxed) == 0 {
-            id.store(self.names.id(name).0, Relaxed);
+            id.store(crate::registry::function_name(name), Relaxed);
         }
         let context = self.child(Kind::Io, call_subject(id.load(Relaxed), site));
         self.push_frame(Label::new(Kind::Io, 0), context, 0, ticks());

@@ -60,6 +60,8 @@ pub struct ThreadRecorder {
     task: u64,
     contexts: ContextCache,
     names: NameCache,
+    /// Of attributes' strings, once there is one.
+    values: Option<NameCache>,
     teams: Vec<teams::Team>,
     taskloops: Vec<tasks::Taskloop>,
     creating: Option<interposed::Creating>,
@@ -106,7 +108,8 @@ impl ThreadRecorder {
             team: 0,
             task: 0,
             contexts: ContextCache::new(observer.is_none()),
-            names: NameCache::default(),
+            names: NameCache::new(crate::names::Use::Name),
+            values: None,
             teams: Vec::new(),
             taskloops: Vec::new(),
             creating: None,

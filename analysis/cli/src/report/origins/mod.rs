@@ -146,7 +146,7 @@ impl Origins {
             add(&mut site.late, row.late);
             add(&mut site.usual_ns, row.usual_ns);
         }
-        for row in origins {
+        for row in origins.iter().filter(|row| row.context != ContextId::ROOT) {
             let Some(site) = source.site(row.context) else { continue };
             let site_sum = self.sites.entry(site.clone()).or_default();
             add(&mut site_sum.wait_ns, row.wait_ns);
