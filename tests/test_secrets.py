@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import sys
 
 import pyarrow.parquet
 import pytest
@@ -88,3 +89,13 @@ def test_a_darshan_log_and_an_older_store_are_masked(laggard, package):
     ]
     laggard.cli("io", "ingest", "a.darshan", "-o", store)
     assert commands(store) == [f"./app `it's` {MASKED}"]
+
+
+def test_masking_does_not_start_the_library_in_a_script_that_drives_runs(laggard, package):
+    script = """import laggard, os
+os.environ["LAGGARD"] = "1"
+laggard.open("run")
+os.system("echo $LAGGARD,$LAGGARD_JOB")"""
+    record(laggard)
+    result = laggard.execute(sys.executable, "-Bc", script)
+    assert (result.stdout, result.stderr) == ("1,\n", "")

@@ -114,9 +114,16 @@ def load() -> Library | None:
 
 
 def open_quietly() -> ctypes.PyDLL:
-    """The library, for its functions alone: it interposes nothing."""
+    """The library, for its functions alone: it interposes nothing, and does not start."""
+    if loaded := _already_loaded(NAME):
+        return loaded
     path = next((it for it in _candidates() if os.path.isfile(it)), NAME)
-    return _already_loaded(NAME) or ctypes.PyDLL(str(path), os.RTLD_LOCAL)
+    # A script may have set these since it began, for the programs that it runs.
+    hidden = {it: os.environ.pop(it) for it in ["LAGGARD", "LAGGARD_MODEL"] if it in os.environ}
+    try:
+        return ctypes.PyDLL(str(path), os.RTLD_LOCAL)
+    finally:
+        os.environ.update(hidden)
 
 
 def _already_loaded(name: str) -> ctypes.PyDLL | None:

@@ -108,7 +108,15 @@ fn is_same_launch(directory: &Path, job: &str) -> io::Result<bool> {
     let ranks = directory.join(RANKS);
     fs::create_dir_all(&ranks)?;
     Ok(try_claim(&ranks.join(world), &place.size.unwrap_or(0).to_string())?
-        && try_claim(&ranks.join(format!("{world}.{}", place.rank)), daemon)?)
+        && claim_rank(&ranks.join(format!("{world}.{}", place.rank)), daemon)?)
+}
+
+/// As [`try_claim`], but a daemon's ranks share one file, and so one block of the disk.
+fn claim_rank(path: &Path, daemon: &str) -> io::Result<bool> {
+    let shared = path.with_file_name(format!("daemon-{}", file_safe(daemon)));
+    let is_linked =
+        !path.exists() && try_claim(&shared, daemon)? && fs::hard_link(shared, path).is_ok();
+    Ok(is_linked || try_claim(path, daemon)?)
 }
 
 /// Removes a directory that was claimed, if it holds nothing else.
