@@ -1,4 +1,4 @@
-"""What comes after a table has filled is still seen, and a failed command is not taken for a fast one."""
+"""What follows a full table is still seen, and a failed command is not taken for a fast one."""
 
 import json
 

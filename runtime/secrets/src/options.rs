@@ -29,23 +29,28 @@ const SHORT: [Short; 6] = [
     Short { programs: &["openssl"], option: "-k", is_apart: true },
 ];
 
+/// Options that take a name and then its value, as in `mpiexec -genv TOKEN x`.
+const SETTERS: [&str; 6] = ["-genv", "-env", "--env", "--setenv", "--set", "-var"];
+
 /// The new text of each word that is, or ends in, a secret.
 pub(crate) fn mask(words: &[Word]) -> Vec<Option<String>> {
     let (mut previous, mut short, mut is_curl) = ("", None::<&Short>, false);
-    let mut masked = Vec::new();
+    let (mut masked, mut is_set) = (Vec::new(), false);
     for Word { text, .. } in words {
         let by_program = short.and_then(|short| short.secret_start(previous, text));
         let start = by_program
             .or_else(|| after_option(previous, text, is_curl))
+            .or_else(|| is_set.then(|| in_value(previous, text, false))?)
             .or_else(|| after_name(text, is_curl).filter(|_| !is_script(previous, text)));
         masked.push(start.map(|start| format!("{}{MASK}", &text[..start])));
-        let program = text.rsplit('/').next().unwrap_or_default();
+        let program = text.rsplit(['/', ';', '&', '|', '(']).next().unwrap_or_default();
         // A later `-p` belongs to another program, as in `sshpass -p WORD ssh -p 22`.
-        if by_program.is_some() || matches!(program, "&&" | "||" | "|") {
+        if by_program.is_some() || matches!(text.as_str(), "&&" | "||" | "|") {
             short = None;
         }
         short = SHORT.iter().find(|it| it.programs.contains(&program)).or(short);
         is_curl |= program == "curl";
+        is_set = SETTERS.contains(&previous);
         previous = text;
     }
     masked

@@ -54,6 +54,7 @@ pub(crate) fn secrets(line: &str, is_apart: impl Fn(usize) -> bool) -> Vec<Range
         let after = || {
             let range = (private_key(name, rest).or_else(|| credentials(name, rest)))
                 .or_else(|| bearer(name, rest))
+                .or_else(|| data_source(rest))
                 .or_else(|| field(name, rest, is_in_query))?;
             Some(at + range.start..at + range.end)
         };
@@ -104,16 +105,24 @@ fn credentials(scheme: &str, rest: &str) -> Option<Range<usize>> {
     Some(3 + start..3 + end)
 }
 
+/// The password of `user:password@tcp(host)`.
+fn data_source(rest: &str) -> Option<Range<usize>> {
+    let after = rest.strip_prefix(':')?;
+    Some(1..1 + after[..unquoted_len(after, "")].find("@tcp(")?)
+}
+
 fn bearer(name: &str, rest: &str) -> Option<Range<usize>> {
     let token = rest.strip_prefix(' ').filter(|_| name == "Bearer")?;
     Some(1..1 + unquoted_len(token, "\"'\\"))
 }
 
-/// The value of `name=value`, `name: value` or `"name": "value"`.
+/// The value of `name=value`, `name: value`, `"name": "value"` or `"--name", "value"`.
 fn field(name: &str, rest: &str, is_in_query: bool) -> Option<Range<usize>> {
     let sign = rest.trim_start_matches(['"', '\'', '\\']).trim_start_matches(' ');
-    let after =
-        sign.strip_prefix([':', '=']).filter(|it| !it.starts_with("//") && !it.starts_with(':'))?;
+    let is_listed = name.starts_with("--") && rest.starts_with(['"', '\'']);
+    let after = sign
+        .strip_prefix(|c| c == ':' || c == '=' || (c == ',' && is_listed))
+        .filter(|it| !it.starts_with("//") && !it.starts_with(':'))?;
     // `PASSWORD= ./app` sets it to nothing.
     let mut value = if rest.starts_with('=') { after } else { after.trim_start_matches(' ') };
     let len = if let Some(inner) = value.strip_prefix("\\\"") {

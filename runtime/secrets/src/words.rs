@@ -34,7 +34,7 @@ pub(crate) fn quoted_len(rest: &str, quote: char) -> Option<usize> {
 pub(crate) fn split(line: &str) -> Vec<Word> {
     // A semicolon that ends a command is not part of its last word.
     let is_gap = |at: usize| {
-        let mut rest = line[at..].trim_start_matches(';').chars();
+        let mut rest = line[at..].strip_prefix(';').unwrap_or(&line[at..]).chars();
         rest.next().is_none_or(char::is_whitespace)
     };
     let (mut words, mut at) = (Vec::new(), 0);

@@ -10,6 +10,9 @@ const LINES: &str = r#"
 ./app --hf-token=SECRET --client_secret SECRET +trainer.wandb.api_key=SECRET -Ddb.password=SECRET
 env PGPASSWORD=SECRET AWS_SECRET_ACCESS_KEY=SECRET GITHUB_TOKEN=SECRET MYSQL_PWD=SECRET ./app
 srun --export=ALL,API_TOKEN=SECRET,N=4 ./app
+mpiexec -genv DB_PASSWORD SECRET -genv OMP_NUM_THREADS 4 ./app -var key 5
+./app bob:SECRET@tcp(db:3306)/x '["--password", "SECRET", "--steps", "3"]'
+sh -c 'cd /x&&mysql -pSECRET results'
 mysql -u bob -pSECRET results
 sshpass -p SECRET ssh -p 22 host
 docker login -u bob -p SECRET
@@ -26,7 +29,7 @@ redis-cli -p 6379 -a SECRET
 curl -H 'Authorization: Bearer SECRET' -H 'X-Api-Key: SECRET' https://example.org
 curl -H Authorization: Basic SECRET https://example.org
 sh -c 'TOKEN=SECRET ./app --password SECRET; export API_KEY=SECRET; ./next --steps 3'
-python -c 'connect(host="db", password="SECRET")'
+python -c 'connect(password="SECRET", host="db")'
 python -c 'connect(password='\''SECRET'\'')'
 "#;
 
@@ -56,6 +59,7 @@ fn no_part_of_an_awkward_secret_is_left_however_deeply_it_is_quoted() {
         }
     }
     assert_eq!(mask("./app ftp://bob:z/q@zq@host/a@b"), "./app ftp://bob:***@host/a@b");
+    assert!(!mask(r#"python -c 'connect(host="db", password="zq zq")'"#).contains("zq"));
     assert_eq!(mask("./app --password 1234"), "./app --password ***");
 }
 
