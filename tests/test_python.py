@@ -42,7 +42,9 @@ def test_functions_and_blocks_are_regions(laggard, start):
     assert (laggard.report()["run"]["processes"], misuses(laggard)) == (1, [])
 
 
-@pytest.mark.parametrize("scenario", ["functions", "callables", "generators", "coroutines"])
+@pytest.mark.parametrize(
+    "scenario", ["functions", "callables", "operators", "generators", "coroutines"]
+)
 def test_a_program_behaves_alike_when_off_and_loads_nothing(laggard, scenario):
     off = laggard.execute(*SCRIPT, scenario)
     assert (off.stderr, list(laggard.directory.iterdir())) == ("", [])
@@ -53,6 +55,13 @@ def test_a_program_behaves_alike_when_off_and_loads_nothing(laggard, scenario):
 def test_a_callable_that_is_no_function_is_a_region_and_stays_itself(laggard):
     laggard.record(*SCRIPT, "callables")
     assert counts(laggard) == {"cached": 2, "model": 3, "builtin": 1, "cached method": 1}
+
+
+def test_a_decorated_function_recurses_as_deep_as_before_and_no_further(laggard):
+    off = laggard.execute(*SCRIPT, "recursion").stdout
+    assert off.startswith("980 450 [0] 1000\nstopped 1000\n")
+    assert laggard.record(*SCRIPT, "recursion").stdout == off
+    assert counts(laggard)["down"] > 100
 
 
 def test_attributes_keep_their_types(laggard):
@@ -87,6 +96,23 @@ def test_coroutines_that_take_turns_keep_their_own_time(laggard):
     planted = {"a": 50, "b": 50, "cancelled": 50, "fetch": 150, "chunks": 200}
     assert [name for name, ms in planted.items() if not took(regions[name], ms)] == []
     assert not misuses(laggard)
+
+
+def test_a_block_that_is_suspended_unseen_is_left_out_and_named(laggard):
+    laggard.record(*SCRIPT, "undecorated")
+    regions = laggard.regions()
+    assert regions.keys() == {
+        "all",
+        "between",
+        "managed work",
+        "decorated",
+        "beneath",
+        "managed wait",
+    }
+    assert took(regions["between"], 60) and took(regions["managed work"], 60)
+    assert took(regions["beneath"], 20) and took(regions["managed wait"], 0)
+    named = [warning.split('"')[1] for warning in misuses(laggard) if "decorate" in warning]
+    assert named == ["short", "managed wait", "left"] and len(misuses(laggard)) == 3
 
 
 def test_children_join_the_run_and_close_their_files(laggard):

@@ -1,6 +1,7 @@
 """annotated.py SCENARIO: each way of using the Python package."""
 
 import asyncio
+import contextlib
 import copy
 import functools
 import inspect
@@ -12,6 +13,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Hashable, Iterable, Sized
 
 import laggard
 
@@ -88,6 +90,80 @@ def callables():
     assert pickle.loads(pickle.dumps(model))(1) == copy.deepcopy(model)(1) == 3
     assert (plain.length([0]), plain.same()) == (1, plain)
     print(cached.__name__, inspect.signature(cached))
+
+
+class Layers:
+    def __init__(self):
+        self.items = []
+
+    def __call__(self):
+        return len(self)
+
+    def __len__(self):
+        return len(self.items)
+
+    def __iter__(self):
+        return iter(self.items)
+
+    def __iadd__(self, item):
+        self.items.append(item)
+        return self
+
+    def __rmul__(self, count):
+        return count * len(self)
+
+    def __eq__(self, other):
+        return type(other) is Layers and self.items == other.items
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.items.clear()
+
+
+def operators():
+    layers = laggard.region("layers")(Layers())
+    print(len(layers), bool(layers), layers == layers, layers != Layers())
+    with layers as same:
+        same += "a"
+        print(list(layers), "a" in layers, 3 * layers, bool(layers), same())
+    for it in [layers, cached]:
+        print([isinstance(it, kind) for kind in (Sized, Iterable, Hashable)], "items" in dir(it))
+    with contextlib.suppress(TypeError):
+        print(iter(cached), "never")
+
+
+@laggard.region
+def down(n, *, by=1):
+    return n and 1 + down(n - by, by=by)
+
+
+@laggard.region
+@functools.cache
+def cached_down(n):
+    return n and 1 + cached_down(n - 1)
+
+
+@laggard.region
+def yield_down(n):
+    yield from yield_down(n - 1) if n else [0]
+
+
+@laggard.region
+def endless():
+    with laggard.region("inside"):
+        endless()
+
+
+def recursion():
+    print(down(980), cached_down(450), list(yield_down(900)), sys.getrecursionlimit())
+    try:
+        endless()
+    except RecursionError:
+        print("stopped", sys.getrecursionlimit())
+    sys.setrecursionlimit(100_100)
+    print(down(100_000), sys.getrecursionlimit())
 
 
 def attributes():
@@ -173,6 +249,41 @@ def coroutines():
         assert task.cancelled()
 
     asyncio.run(main())
+
+
+@contextlib.contextmanager
+def managed(name):
+    with laggard.region(name):
+        yield
+
+
+def undecorated():
+    async def wait(name, seconds):
+        with laggard.region(name):
+            try:
+                await asyncio.sleep(seconds)
+            finally:
+                with laggard.region("between"):
+                    time.sleep(0.02)
+        with managed("managed wait"):
+            await asyncio.sleep(seconds)
+        with managed("managed work"):
+            time.sleep(0.02)
+
+    def count(name):
+        with laggard.region(name):
+            yield from range(3)
+
+    @laggard.region("decorated")
+    async def outer():
+        await wait("beneath", 0.2)
+
+    async def main():
+        await asyncio.gather(wait("short", 0.02), wait("long", 0.3), outer())
+
+    with managed("all"):
+        asyncio.run(main())
+        print(list(zip(count("left"), count("right"), strict=True)))
 
 
 def children():

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+from sys import _getframe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from types import FrameType
     from typing import Any, TypeVar, overload
 
     from ._library import Library
@@ -19,6 +21,11 @@ if os.environ.get("LAGGARD", "").strip().lower() not in ("", "0", "off", "no", "
     from ._library import load
 
     _library = load()
+
+# The flags of a generator's code, a coroutine's and an asynchronous generator's.
+_SUSPENDABLE = 0x20 | 0x80 | 0x200
+# For each frame in a block that is not recorded: whether that one is, and each one inside it.
+_skipping: dict[FrameType, list[bool]] = {}
 
 
 class Region:
@@ -45,10 +52,31 @@ class _Recorded(Region):
         self._name = library.encode(name)
 
     def __enter__(self) -> None:
-        self._library.begin(self._name)
+        if _getframe(1).f_code.co_flags & _SUSPENDABLE and self._is_skipped(_getframe(1)):
+            return
+        library, name = self._library, self._name
+        library.thread.open.append(name)
+        library.begin_in_c(name)
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        self._library.end(self._name)
+        if _skipping and _was_skipped(_getframe(1)):
+            return
+        library, name = self._library, self._name
+        open_now = library.thread.open
+        if open_now and open_now[-1] is name:
+            library.end_in_c(open_now.pop())
+        else:
+            library.end(name)
+
+    def _is_skipped(self, frame: FrameType) -> bool:
+        from ._suspension import warn_once, would_stay_open
+
+        is_skipped = would_stay_open(frame)
+        if is_skipped:
+            warn_once(self._library, self._name, frame.f_code)
+        if is_skipped or frame in _skipping:
+            _skipping.setdefault(frame, []).append(is_skipped)
+        return is_skipped
 
     def __call__(self, function: Function) -> Function:
         from ._decorators import decorate
@@ -58,6 +86,13 @@ class _Recorded(Region):
 
 
 _UNRECORDED = Region()
+
+
+def _was_skipped(frame: FrameType) -> bool:
+    blocks = _skipping.get(frame, [False])
+    if len(blocks) == 1:
+        _skipping.pop(frame, None)
+    return blocks.pop()
 
 
 def _check(function: object) -> None:
@@ -78,7 +113,8 @@ def region(name: str | Function, /) -> Region | Function:
     """A region of the calling thread: `with region("name")`, `@region("name")` or `@region`.
 
     The last takes the function's qualified name. A decorated generator or coroutine is in its
-    region only while it runs, and counts once for each time that it is resumed.
+    region only while it runs, and counts once for each time that it is resumed. A block with an
+    `await` or a `yield` is recorded only inside such a one.
     """
     if isinstance(name, str):
         return _UNRECORDED if _library is None else _Recorded(_library, name)

@@ -10,6 +10,8 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, TypeVar, cast
 
 from ._library import Library
+from ._proxies import proxy
+from ._recursion import C_CALL, DEEP, borrow, caller
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,6 +30,10 @@ class _Resumed:
         library = self.library
         open_now = library.thread.open
         depth = len(open_now)
+        # The wrapper, `send`, this, and the call of `method`.
+        frames = 3 + C_CALL if depth >= DEEP else 0
+        if frames:
+            borrow(frames)
         for name in self.names:
             library.begin(name)
         try:
@@ -36,6 +42,8 @@ class _Resumed:
             self.names[1:] = open_now[depth + 1 :]
             for name in reversed(open_now[depth:]):
                 library.end(name)
+            if frames:
+                borrow(-frames)
 
     def send(self, value: Any = None) -> Any:
         return self._resume(self.body.send, value)
@@ -53,66 +61,33 @@ class _Resumed:
     __next__ = send
 
 
-class _Callable:
-    """Stands for a callable that is no function, such as a cache or a compiled kernel, so that its
-    attributes remain and it binds to an instance only if it did before."""
-
-    __slots__ = ("__weakref__", "__wrapped__", "_laggard_call", "_laggard_name")
-    __wrapped__: Any
-
-    def __init__(self, wrapped: Any, call: Callable[..., Any], name: bytes) -> None:
-        object.__setattr__(self, "__wrapped__", wrapped)
-        object.__setattr__(self, "_laggard_call", call)
-        object.__setattr__(self, "_laggard_name", name)
-
-    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
-        return self._laggard_call(*arguments, **keywords)
-
-    def __getattribute__(self, name: str) -> Any:
-        if name in _Callable.__slots__ or name in ("__call__", "__reduce_ex__", "__deepcopy__"):
-            return object.__getattribute__(self, name)
-        return getattr(self.__wrapped__, name)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        setattr(self.__wrapped__, name, value)
-
-    def __getitem__(self, key: object) -> Any:
-        return self.__wrapped__[key]
-
-    def __repr__(self) -> str:
-        return repr(self.__wrapped__)
-
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        bind = getattr(type(self.__wrapped__), "__get__", None)
-        bound = bind(self.__wrapped__, instance, owner) if bind else self.__wrapped__
-        if bound is self.__wrapped__:
-            return self
-        return _again(self._laggard_name, bound) if callable(bound) else bound
-
-    def __reduce_ex__(self, protocol: object) -> Any:
-        name = getattr(self, "__qualname__", "")
-        found: object = sys.modules.get(getattr(self, "__module__", ""))
-        for part in name.split("."):
-            found = getattr(found, part, None)
-        return name if found is self else (_again, (self._laggard_name, self.__wrapped__))
-
-
-def _again(name: bytes, function: Function) -> Function:
-    from ._annotations import region
-
-    return region(name.decode())(function)
+RESUME = _Resumed._resume.__code__
 
 
 def decorate(function: Function, library: Library, name: bytes) -> Function:
     if isinstance(function, (staticmethod, classmethod)):
         return type(function)(decorate(function.__func__, library, name))
 
+    thread, begin, end = library.thread, library.begin_in_c, library.end
+    # `plain` and its caller of the function; and a proxy's `__call__`, reached through C.
+    is_function = isinstance(function, types.FunctionType)
+    frames = 2 if is_function else 3 + C_CALL
+
     def plain(*arguments: Any, **keywords: Any) -> Any:
-        library.begin(name)
+        open_now = thread.open
+        is_deep = len(open_now) >= DEEP
+        if is_deep:
+            borrow(frames)
+        open_now.append(name)
+        begin(name)
         try:
+            if is_deep:
+                return caller(len(arguments), tuple(keywords))(function, arguments, keywords)
             return function(*arguments, **keywords)
         finally:
-            library.end(name)
+            end(name)
+            if is_deep:
+                borrow(-frames)
 
     def generator(*arguments: Any, **keywords: Any) -> Generator[Any, Any, Any]:
         return (yield from _Resumed(library, name, function(*arguments, **keywords)))
@@ -145,8 +120,8 @@ def decorate(function: Function, library: Library, name: bytes) -> Function:
         wrapper = coroutine
     elif inspect.isasyncgenfunction(function):
         wrapper = stream
-    elif not isinstance(function, types.FunctionType):
-        return cast("Function", _Callable(function, plain, name))
+    elif not is_function:
+        return cast("Function", proxy(function, plain, name))
     return cast("Function", functools.wraps(function)(wrapper))
 
 

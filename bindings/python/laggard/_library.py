@@ -29,8 +29,8 @@ class Library:
     def __init__(self, loaded: ctypes.PyDLL) -> None:
         # `PyDLL` keeps the interpreter's lock, so that an annotation never switches threads.
         self._c = loaded
-        self._begin, self._end = loaded.laggard_begin, loaded.laggard_end
-        self._begin.restype = self._end.restype = None
+        self.begin_in_c, self.end_in_c = loaded.laggard_begin, loaded.laggard_end
+        self.begin_in_c.restype = self.end_in_c.restype = None
         self._enabled = ctypes.c_int.in_dll(loaded, "laggard_enabled")
         self.flush = ctypes.CFUNCTYPE(None)(("laggard_flush", loaded))
         self.thread = _Thread()
@@ -44,10 +44,10 @@ class Library:
 
     def begin(self, name: bytes) -> None:
         self.thread.open.append(name)
-        self._begin(name)
+        self.begin_in_c(name)
 
     def end(self, name: bytes) -> None:
-        self._end(name)
+        self.end_in_c(name)
         names = self.thread.open
         # As in the library, an end closes what was left open inside it.
         if (names and names[-1] is name) or name in names:
