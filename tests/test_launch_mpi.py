@@ -111,6 +111,16 @@ def test_the_users_own_forwarding_still_works(mpi, program, how):
     assert "1 far kept" in result.stdout and ranks(mpi) == ranks_with_teams(mpi) == [0, 1]
 
 
+@only_open_mpi
+@pytest.mark.parametrize("theirs", ["", "{tool} libm.so.6"])
+def test_the_other_hosts_own_preloads_are_kept(mpi, program, theirs):
+    theirs = theirs.format(tool=mpi.build("other_preload.c", "-shared", "-fPIC"))
+    (mpi.directory / "home/.profile").write_text(f"export LD_PRELOAD='{theirs}'\n")
+    stdout = mpi.run(*two_hosts(mpi), program).stdout
+    assert stdout.count("preloaded into a rank") == bool(theirs)
+    assert ranks(mpi) == [0, 1] and mpi.regions()["MPI_Barrier"]["count"] == 2
+
+
 def test_variables_in_the_launchers_environment_are_enough(mpi, program):
     command = [*two_hosts(mpi), program, "linger"]
     stderr = mpi.execute(*command, LAGGARD=1, LD_PRELOAD=wrappers(mpi)).stderr

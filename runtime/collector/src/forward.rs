@@ -4,16 +4,21 @@
 //! break a job. Instead `mpirun` is told to start its daemons behind `env`, with Laggard preloaded
 //! and the variables in one word. A daemon unpacks them, and its ranks inherit them just as
 //! `mpirun`'s own do.
+//!
+//! `env` cannot add to the other host's `LD_PRELOAD`, and the words may or may not pass through a
+//! shell. So where it can, the loader's own `--preload` puts Laggard into a second `env`, which
+//! unpacks the variables, extends that list, and then starts the daemon.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::{CStr, OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use crate::launcher::Program;
 use crate::{environ, kernels};
 
+const ENV: &str = "/usr/bin/env";
 const PACKED: &str = "_LAGGARD_FORWARDED";
-/// `mpirun`'s whole `LD_PRELOAD`, which the word for `env` replaces.
+/// `mpirun`'s whole `LD_PRELOAD`, for a daemon that inherits its environment.
 const OLD_PRELOAD: &str = "_LAGGARD_PRELOAD";
 /// Without it, AddressSanitizer refuses to start behind a preloaded library.
 pub const ASAN_OPTION: &str = "verify_asan_link_order=0";
@@ -58,6 +63,17 @@ fn preloads() -> Option<Vec<String>> {
     our_entries("LD_PRELOAD").into_iter().map(full_path).collect()
 }
 
+/// The system's loader, if it runs this process and has `--preload`, which came with glibc 2.30.
+fn system_loader() -> Option<String> {
+    // SAFETY: neither has preconditions, and the version is a static string.
+    let (base, version) =
+        unsafe { (libc::getauxval(libc::AT_BASE), CStr::from_ptr(libc::gnu_get_libc_version())) };
+    let version: Vec<u32> =
+        version.to_str().ok()?.split('.').map_while(|it| it.parse().ok()).collect();
+    let (path, _) = laggard_probe::code_range(base)?;
+    (version >= vec![2, 30] && path.starts_with("/lib")).then_some(path)
+}
+
 /// In `mpirun`, before it reads its parameters.
 pub(crate) fn pack(program: Program) {
     let (variable, parameter, daemon) = match program {
@@ -82,12 +98,19 @@ pub(crate) fn pack(program: Program) {
     let lists = LISTS
         .map(|name| (name.into(), std::env::join_paths(our_entries(name)).unwrap_or_default()));
     let old_preload = (OLD_PRELOAD.into(), std::env::var_os("LD_PRELOAD").unwrap_or_default());
-    let packed: String = (settings.chain(lists).chain([old_preload]))
+    let (loader, preloads) = (system_loader(), preloads.join(":"));
+    let new_preload = loader.as_ref().map(|_| ("LD_PRELOAD".into(), preloads.clone().into()));
+    let packed: String = (settings.chain(lists).chain([old_preload]).chain(new_preload))
         .filter(|(_, value)| !value.is_empty())
         .flat_map(|(name, value)| [name.into_vec(), vec![0], value.into_vec(), vec![0]].concat())
         .map(|byte| format!("{byte:02x}"))
         .collect();
-    let agent = format!("/usr/bin/env LD_PRELOAD={} {PACKED}={packed} {agent}", preloads.join(":"));
+    let agent = match loader {
+        Some(loader) => format!(
+            "{ENV} {PACKED}={packed} {loader} --preload {preloads} {ENV} -u {PACKED} {agent}"
+        ),
+        None => format!("{ENV} LD_PRELOAD={preloads} {PACKED}={packed} {agent}"),
+    };
     environ::set(&[(&variable, agent.as_ref())]);
 }
 
@@ -109,7 +132,7 @@ fn configured(parameter: &str) -> Option<String> {
     })
 }
 
-/// In a daemon on another host, before anything reads the settings.
+/// On another host, in a daemon or on the way to one, before anything reads the settings.
 pub(crate) fn unpack() {
     let Ok(packed) = std::env::var(PACKED) else { return };
     let byte = |at: usize| u8::from_str_radix(packed.get(at..at + 2)?, 16).ok();
@@ -124,7 +147,7 @@ pub(crate) fn unpack() {
             (OLD_PRELOAD, true) => environ::set(&[("LD_PRELOAD", value)]),
             (OLD_PRELOAD, false) | (_, true) => {}
             _ if kernels::VARIABLES.contains(&name) && std::env::var_os(name).is_some() => {}
-            _ if LISTS.contains(&name) => {
+            _ if LISTS.contains(&name) || name == "LD_PRELOAD" => {
                 environ::set(&[(name, &joined(Some(value.into()), std::env::var_os(name)))]);
             }
             _ => environ::set(&[(name, value)]),
