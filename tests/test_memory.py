@@ -169,3 +169,11 @@ def test_nothing_is_sampled_or_interposed_unless_asked(laggard, program):
     assert " malloc" not in subprocess.check_output(
         ["nm", "-D", "--defined-only", laggard.prefix / "lib" / "liblaggard.so"], text=True
     )
+
+
+@pytest.mark.parametrize("pairs", [0, 30000])
+def test_arrays_keep_their_names_through_a_flood_of_allocations(laggard, sample, pairs):
+    objects = sample(laggard.build("churn.c", "-fopenmp"), pairs)
+    for array in ["before", "amid"]:
+        (found,) = [it for name, it in objects.items() if line_of("churn.c", array) in name]
+        assert found["samples"] > 0.25 * laggard.report()["memory"]["samples"]

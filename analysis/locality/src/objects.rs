@@ -57,6 +57,8 @@ pub enum Change {
     Begin(Block),
     /// The block at this address ends.
     End(u64),
+    /// All blocks end but those at these addresses, which are sorted.
+    Keep(Box<[u64]>),
     /// It is no longer known which blocks are alive.
     Forget,
 }
@@ -126,6 +128,7 @@ impl Objects {
         let live = &mut self.live[kind as usize];
         match change {
             Change::End(start) => drop(live.remove(&start)),
+            Change::Keep(starts) => live.retain(|start, _| starts.binary_search(start).is_ok()),
             Change::Forget => live.clear(),
             Change::Begin(block) => {
                 let end = block.start.checked_add(block.bytes);

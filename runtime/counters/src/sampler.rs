@@ -19,19 +19,21 @@ impl Sampler {
         let mut attributes =
             laggard_perf::attributes(abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_TASK_CLOCK.into());
         attributes.sample_period = SAMPLE_PERIOD_NS;
-        attributes.sample_type = abi::PERF_SAMPLE_CALLCHAIN.into();
+        attributes.sample_type = (abi::PERF_SAMPLE_TIME | abi::PERF_SAMPLE_CALLCHAIN).into();
         attributes.sample_max_stack = DEEPEST;
         attributes.set_exclude_callchain_kernel(1);
         Ring::open(&attributes, 0, RING_BYTES).map(Self)
     }
 
-    /// Hands over each new stack, innermost first, and returns how many the kernel had no room for.
-    pub fn drain(&mut self, mut take: impl FnMut(&[u64])) -> u64 {
+    /// Hands over each new stack's time and frames, innermost first, and returns how many the
+    /// kernel had no room for.
+    pub fn drain(&mut self, mut take: impl FnMut(u64, &[u64])) -> u64 {
         self.0.samples(|record| {
-            let chain = record.words.iter().skip(1).filter(|&&at| at < FIRST_MARKER);
+            let &[time_ns, _depth, ref chain @ ..] = record.words else { return };
+            let chain = chain.iter().filter(|&&at| at < FIRST_MARKER);
             let mut stack = [0; DEEPEST as usize];
             let depth = stack.iter_mut().zip(chain).map(|(slot, at)| *slot = *at).count();
-            take(&stack[..depth]);
+            take(time_ns, &stack[..depth]);
         })
     }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 
 use laggard_locality::{Change, Code, Locality, ObjectKind};
-use laggard_probe::registry;
+use laggard_probe::{arrivals, registry};
 use laggard_record::Module;
 use rustc_hash::FxHashMap;
 
@@ -20,6 +20,9 @@ pub(crate) struct Modules {
     /// In order of address, each with whether its variables have been read.
     loaded: Vec<(Module, Range<u64>, bool)>,
     is_fresh: bool,
+    /// The last load that the list takes in, and the last before one was found to be gone.
+    arrival_ns: u64,
+    voided_ns: u64,
     operands: FxHashMap<u64, Option<Operand>>,
 }
 
@@ -29,13 +32,20 @@ impl Modules {
         self.is_fresh = false;
     }
 
+    /// Whether a module has been loaded since the list was read, perhaps over one that is in it.
+    pub fn is_outdated(&self) -> bool {
+        self.arrival_ns != arrivals::latest_ns()
+    }
+
     /// Reads the loader's list. If a module has gone, what was known about addresses is void.
     pub fn refresh(&mut self, locality: &mut Locality) {
+        self.arrival_ns = arrivals::latest_ns();
         let now = registry::loaded_modules();
         if self.loaded.iter().any(|old| now.iter().all(|new| new.0.module != old.0.module)) {
             self.loaded.clear();
             self.operands.clear();
-            locality.change(0, ObjectKind::Static, Change::Forget);
+            self.voided_ns = self.arrival_ns;
+            locality.change(self.voided_ns, ObjectKind::Static, Change::Forget);
         }
         for (module, range) in now {
             if self.loaded.iter().all(|old| old.0.module != module.module) {
@@ -51,12 +61,19 @@ impl Modules {
         self.loaded[at].1.contains(&address).then_some(at)
     }
 
-    pub fn locate(&mut self, instruction: u64, locality: &mut Locality) -> Option<Code> {
-        if !self.is_fresh && self.find(instruction).is_none() {
+    /// The code that was at an address at `time_ns`.
+    pub fn locate(
+        &mut self,
+        instruction: u64,
+        time_ns: u64,
+        locality: &mut Locality,
+    ) -> Option<Code> {
+        if self.is_outdated() || (!self.is_fresh && self.find(instruction).is_none()) {
             self.refresh(locality);
         }
-        let (module, ..) = &self.loaded[self.find(instruction)?];
-        Some((module.module, instruction.wrapping_sub(module.bias)))
+        let now = self.find(instruction).map(|at| &self.loaded[at].0);
+        let now = now.map(|module| (module.module, instruction.wrapping_sub(module.bias)));
+        arrivals::locate_then(instruction, time_ns, now)
     }
 
     /// Announces the variables of the module that holds `address`, the first time that one does.
@@ -65,15 +82,20 @@ impl Modules {
             return;
         };
         if !std::mem::replace(is_read, true) && !module.path.contains("/liblaggard") {
+            let since_ns = self.voided_ns.max(arrivals::latest_at(address));
             for block in crate::statics::variables(module).unwrap_or_default() {
-                locality.change(0, ObjectKind::Static, Change::Begin(block));
+                locality.change(since_ns, ObjectKind::Static, Change::Begin(block));
             }
         }
     }
 
-    pub fn operand(&mut self, ip: u64) -> Option<Operand> {
+    /// `None` if the code that ran at `time_ns` is gone.
+    pub fn operand(&mut self, ip: u64, time_ns: u64) -> Option<Operand> {
+        if arrivals::is_replaced(ip, time_ns) {
+            return None;
+        }
         // Code outside any module was generated, and may be replaced.
-        if self.find(ip).is_none() {
+        if self.find(ip).is_none() || self.is_outdated() {
             return decode(ip);
         }
         if self.operands.len() >= MAX_OPERANDS {

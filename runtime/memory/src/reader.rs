@@ -94,11 +94,11 @@ impl Reader {
     pub fn read(&mut self, now_ns: u64, locality: &mut Locality) {
         let Self { threads, modules, status, .. } = self;
         modules.expire();
-        if now_ns >= self.refreshed_ns + REFRESH_NS {
+        if now_ns >= self.refreshed_ns + REFRESH_NS || modules.is_outdated() {
             modules.refresh(locality);
             self.refreshed_ns = now_ns;
         }
-        self.heap.iter().for_each(|heap| heap.drain(now_ns, modules, locality));
+        self.heap.iter().for_each(|heap| heap.drain(modules, locality));
         let mut samples = Vec::new();
         for (timeline, Sampler { hardware, timer, faults, .. }) in threads {
             let sample = |source, time_ns, address, cpu: u64| {
@@ -107,11 +107,13 @@ impl Reader {
             };
             let tick = |Record { words, .. }: Record| {
                 if let [ip, time_ns, cpu, ABI_64, ref registers @ ..] = *words
-                    && let Some(operand) = modules.operand(ip)
+                    && let Some(operand) = modules.operand(ip, time_ns)
                     && let Some(address) = operand.address(registers)
                 {
-                    let (code, is_write) =
-                        (modules.locate(operand.instruction, locality), Some(operand.is_write()));
+                    let (code, is_write) = (
+                        modules.locate(operand.instruction, time_ns, locality),
+                        Some(operand.is_write()),
+                    );
                     samples.push(Sample {
                         code,
                         is_write,
@@ -124,7 +126,7 @@ impl Reader {
             let lost = timer.as_mut().map_or(0, |ring| ring.samples(tick));
             status.lost += lost;
             let fault = |Fault { instruction, time_ns, address, cpu, skipped }| {
-                let code = modules.locate(instruction, locality);
+                let code = modules.locate(instruction, time_ns, locality);
                 samples.push(Sample {
                     code,
                     skipped,
@@ -136,7 +138,7 @@ impl Reader {
             for ring in rings {
                 status.lost += ring.samples(|record| {
                     if let Some((instruction, sample)) = hardware::decode(record) {
-                        let code = modules.locate(instruction, locality);
+                        let code = modules.locate(instruction, sample.time_ns, locality);
                         samples.push(Sample {
                             source: *source,
                             timeline: *timeline,

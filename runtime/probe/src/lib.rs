@@ -22,6 +22,7 @@
 //! assert!(matches!(records[..], [Record::Span(_)]));
 //! ```
 
+pub mod arrivals;
 mod callers;
 mod clock;
 mod contexts;

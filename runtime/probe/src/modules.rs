@@ -35,7 +35,17 @@ pub(crate) fn loaded(address: Option<u64>) -> Vec<Loaded> {
     loaded_after(0, address)
 }
 
-/// The same, but for the first `skipped`.
+/// The `count` modules that were loaded last.
+pub(crate) fn loaded_last(count: usize) -> Vec<Loaded> {
+    let mut all = 0usize;
+    visit_while(|_| {
+        all += 1;
+        true
+    });
+    loaded_after(all.saturating_sub(count), None)
+}
+
+/// As [`loaded`], but for the first `skipped`.
 pub(crate) fn loaded_after(mut skipped: usize, address: Option<u64>) -> Vec<Loaded> {
     let mut found = Vec::new();
     visit_while(|info| {

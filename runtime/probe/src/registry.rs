@@ -75,7 +75,7 @@ fn lock() -> Locked<'static, Registry> {
     REGISTRY.lock()
 }
 
-fn with_loader<T>(walk: impl FnOnce() -> T) -> T {
+pub(crate) fn with_loader<T>(walk: impl FnOnce() -> T) -> T {
     let _undisturbed = crate::Undisturbed::default();
     let _no_fork = LOADER.read();
     walk()
@@ -255,6 +255,10 @@ pub fn locate(address: u64) -> Option<(u32, u64)> {
     Some((lock().module(module), in_file))
 }
 
+pub(crate) fn module_id(module: Module) -> u32 {
+    lock().module(module)
+}
+
 /// Adds the modules loaded now to those that [`modules`] returns.
 pub fn scan_modules() {
     let found = walk_loader(None);
@@ -269,6 +273,7 @@ pub fn note_load() {
     static UNLOADS: AtomicU64 = AtomicU64::new(0);
     let _undisturbed = crate::Undisturbed::default();
     MAY_BE_LOCKED.store(false, Relaxed);
+    crate::arrivals::note();
     let unloads = changes().1;
     let has_only_grown = UNLOADS.swap(unloads, Relaxed) == unloads;
     let kept = if has_only_grown { lock().last_loaded.len() } else { 0 };

@@ -8,7 +8,7 @@ use std::time::Duration;
 use laggard_counters::{Count, Event, SAMPLE_PERIOD_NS};
 use laggard_dump::tables::{BURST_COUNTERS, BurstCount, COUNTERS, ContextCount, STACKS, Stack};
 use laggard_dump::{Appender, ProcessWriter};
-use laggard_probe::registry;
+use laggard_probe::{arrivals, registry};
 use laggard_record::{ContextId, TimelineId};
 use rustc_hash::FxHashMap;
 
@@ -117,12 +117,13 @@ impl Counters {
         }
         self.samples.add(timeline, harvest.sampled, &self.events, writer);
         let mut known = FxHashMap::default();
-        for (context, addresses) in harvest.stacks {
+        for (context, time_ns, addresses) in harvest.stacks {
             // A return address may be the start of the next line, or function. Past a frame that is
             // in no module, the walk has gone astray.
             let frames = addresses.iter().enumerate().map_while(|(depth, address)| {
                 let address = address.saturating_sub(u64::from(depth > 0));
-                *known.entry(address).or_insert_with(|| registry::locate(address))
+                let now = *known.entry(address).or_insert_with(|| registry::locate(address));
+                arrivals::locate_then(address, time_ns, now)
             });
             let mut key = (context, frames.collect::<Vec<_>>());
             if self.stacks.len() >= MOST_STACKS && !self.stacks.contains_key(&key) {

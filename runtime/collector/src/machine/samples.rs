@@ -3,7 +3,7 @@
 use laggard_counters::Event;
 use laggard_dump::tables::{SAMPLED_INSTANCES, SAMPLES, Sample, SampledInstance};
 use laggard_dump::{Appender, Flushed, ProcessWriter};
-use laggard_probe::registry;
+use laggard_probe::{arrivals, registry};
 use laggard_record::TimelineId;
 use rustc_hash::FxHashMap;
 
@@ -41,7 +41,8 @@ impl Samples {
         }
         let (name, mut known) = (|at: usize| events[at].name.clone(), FxHashMap::default());
         for Reading { time_ns, context, address, count } in sampled.readings {
-            let located = *known.entry(address).or_insert_with(|| registry::locate(address));
+            let now = *known.entry(address).or_insert_with(|| registry::locate(address));
+            let located = arrivals::locate_then(address, time_ns, now);
             let ((module, address), (event, count)) = (located.unzip(), count.unzip());
             let event = event.map(name);
             let row = Sample { timeline, time_ns, context, module, address, event, count };

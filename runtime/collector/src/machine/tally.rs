@@ -33,7 +33,8 @@ pub(super) struct Harvest {
     pub bursts: Vec<Burst>,
     /// Those of each burst in turn.
     pub burst_counts: Vec<Count>,
-    pub stacks: Vec<(ContextId, Vec<u64>)>,
+    /// Each with its time.
+    pub stacks: Vec<(ContextId, u64, Vec<u64>)>,
     pub sampled: Sampled,
     pub lost_bursts: u64,
     pub lost_stacks: u64,
@@ -65,8 +66,8 @@ impl Tally {
             instances.drain(self.context, &mut self.harvest.sampled);
         }
         let Self { sampler: Some(sampler), harvest, context, .. } = self else { return };
-        let lost = sampler.drain(|stack| match harvest.stacks.len() {
-            ..MOST_STACKS => harvest.stacks.push((*context, stack.into())),
+        let lost = sampler.drain(|time_ns, stack| match harvest.stacks.len() {
+            ..MOST_STACKS => harvest.stacks.push((*context, time_ns, stack.into())),
             _ => harvest.lost_stacks += 1,
         });
         harvest.lost_stacks += lost;
