@@ -57,6 +57,8 @@ def counts(mpi):
         ("persistent", 4, 0),
         ("probes", 4, 0),
         ("mishaps", 2, 1),
+        ("freed", 2, 1),
+        ("withdrawn", 3, 0),
         ("threads", 60, 0),
     ],
 )
@@ -64,6 +66,23 @@ def test_every_message_has_both_ends(mpi, scenario, messages, cancelled):
     rows = play(mpi, scenario)
     assert (len(rows[SEND]), len(rows[CANCEL])) == (4 * messages, 4 * cancelled)
     assert {(row["peer"] - row["rank"]) % 4 for row in rows[SEND]} <= {1, 3}
+
+
+def tags(mpi, operation):
+    rows = mpi.table("communications")
+    return [row["tag"] for row in rows if (row["rank"], row["operation"]) == (0, operation)]
+
+
+def test_messages_after_a_freed_wildcard_are_unmatched_and_not_shifted(mpi):
+    record(mpi, mpi.build("mpi_calls.c"), "abandoned")
+    assert (tags(mpi, SEND), tags(mpi, RECEIVE)) == ([5, 5, 6], [6])
+    assert "a receive was freed before its outcome was known" in mpi.text()
+
+
+def test_messages_after_a_cancelled_send_are_unmatched_and_not_shifted(mpi):
+    canceller = mpi.build("mpi_cancels.c", "-shared", "-fPIC")
+    record(mpi, mpi.build("mpi_calls.c", canceller), "withdrawn")
+    assert tags(mpi, SEND) == [5, 6] and "a send was cancelled" in mpi.text()
 
 
 def test_empty_polls_are_all_counted_in_few_rows(mpi):

@@ -150,6 +150,43 @@ static void mishaps(void) {
     CHECK(MPI_Recv(in[0], 2, MPI_CHAR, left, 10, world, MPI_STATUS_IGNORE) != MPI_SUCCESS);
 }
 
+/* Receives that are freed when their outcome is known: one has arrived, and one is cancelled. */
+static void freed(void) {
+    MPI_Request request;
+    MPI_Irecv(in[0], 256, MPI_CHAR, MPI_ANY_SOURCE, 5, world, &request);
+    MPI_Ssend(out, 5, MPI_CHAR, right, 5, world);
+    MPI_Barrier(world);
+    MPI_Request_free(&request);
+    MPI_Irecv(in[0], 256, MPI_CHAR, left, 5, world, &request);
+    MPI_Cancel(&request);
+    MPI_Request_free(&request);
+    MPI_Barrier(world);
+    pass(world, 5);
+}
+
+/* One that is freed first, and takes the first of two messages with tag 5. */
+static void abandoned(void) {
+    MPI_Request request;
+    MPI_Irecv(in[1], 256, MPI_CHAR, MPI_ANY_SOURCE, 5, world, &request);
+    MPI_Request_free(&request);
+    MPI_Barrier(world);
+    MPI_Ssend(out, 5, MPI_CHAR, right, 5, world);
+    pass(world, 5);
+    pass(world, 6);
+}
+
+/* Tries to cancel a send that has been received. */
+static void withdrawn(void) {
+    MPI_Request request;
+    MPI_Isend(out, 5, MPI_CHAR, right, 5, world, &request);
+    MPI_Recv(in[0], 256, MPI_CHAR, left, 5, world, MPI_STATUS_IGNORE);
+    MPI_Barrier(world);
+    MPI_Cancel(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    pass(world, 5);
+    pass(world, 6);
+}
+
 static void collectives(void) {
     int ones[4] = {1, 1, 1, 1}, places[4] = {0, 1, 2, 3}, sum = rank, all[4], more[4];
     MPI_Request requests[3];
@@ -267,6 +304,9 @@ static int play(int argc, char **argv) {
     SCENARIO(persistent);
     SCENARIO(probes);
     SCENARIO(mishaps);
+    SCENARIO(freed);
+    SCENARIO(abandoned);
+    SCENARIO(withdrawn);
     SCENARIO(collectives);
     SCENARIO(communicators);
     SCENARIO(threads);

@@ -1,4 +1,4 @@
-/* "calls" makes known MPI-IO calls. Otherwise rank 1 is late: from a "posix" write, an "independent"
+/* "calls" and "short" make known MPI-IO calls. Otherwise rank 1 is late: from a "posix" write, an "independent"
  * MPI-IO write, or a "sleep". */
 #define _GNU_SOURCE
 #include <laggard.h>
@@ -30,6 +30,30 @@ static void calls(int rank) {
     assert(MPI_File_open(MPI_COMM_WORLD, "absent.dat", MPI_MODE_RDONLY, MPI_INFO_NULL, &file));
 }
 
+/* Each read but the second asks for more than a file of 1,000 bytes has left. */
+static void short_reads(void) {
+    MPI_File file;
+    MPI_Request request;
+    MPI_Status status;
+    int count;
+    assert(!MPI_File_open(MPI_COMM_WORLD, "short.dat", MPI_MODE_RDONLY, MPI_INFO_NULL, &file));
+    MPI_File_read(file, data, 5000, MPI_BYTE, MPI_STATUS_IGNORE);
+    MPI_File_read_at(file, 0, data, 10, MPI_INT, &status);
+    MPI_Get_count(&status, MPI_INT, &count);
+    assert(count == 10);
+    MPI_File_read_at(file, 900, data, 50, MPI_INT, &status);
+    MPI_File_read_at(file, 2000, data, 50, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_read_at_all(file, 700, data, 5000, MPI_BYTE, MPI_STATUS_IGNORE);
+#ifdef OPEN_MPI
+    /* It never completes one that meets the end of the file. */
+    MPI_File_iread_at(file, 800, data, 200, MPI_BYTE, &request);
+#else
+    MPI_File_iread_at(file, 800, data, 5000, MPI_BYTE, &request);
+#endif
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+}
+
 int main(int count, char **arguments) {
     char name[32];
     int rank;
@@ -40,6 +64,10 @@ int main(int count, char **arguments) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (!strcmp(how, "calls")) {
         calls(rank);
+        return MPI_Finalize();
+    }
+    if (!strcmp(how, "short")) {
+        short_reads();
         return MPI_Finalize();
     }
     MPI_File file;

@@ -6,17 +6,27 @@
 #![cfg(target_arch = "x86_64")]
 
 mod formatted;
+mod inlined;
 mod next;
 mod posix;
 mod probe;
 mod process;
 mod stdio;
 
-extern "C" fn on_load() {
-    next::find_all();
-    probe::laggard_io1_start();
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// `liblaggard` calls it before each module's constructors, most of which run before ours. The first
+/// call starts the recording.
+#[unsafe(no_mangle)]
+extern "C" fn laggard_io1_follow_loader() {
+    static HAS_RUN: AtomicBool = AtomicBool::new(false);
+    if !HAS_RUN.swap(true, Relaxed) {
+        next::find_all();
+        probe::laggard_io1_start();
+    }
+    inlined::follow_loader();
 }
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = on_load;
+static ON_LOAD: extern "C" fn() = laggard_io1_follow_loader;

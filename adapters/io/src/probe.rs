@@ -20,6 +20,8 @@ unsafe extern "C" {
         action: IoAction,
     ) -> IoCall;
     pub safe fn laggard_io1_end(call: IoCall, offset: i64, result: i64);
+    safe fn laggard_io1_check(call: IoCall, descriptor: c_int) -> i64;
+    safe fn laggard_io1_end_checked(call: IoCall, descriptor: c_int, before: u64, result: i64);
     pub safe fn laggard_io1_position(call: IoCall) -> i64;
     pub safe fn laggard_io1_unread(descriptor: c_int);
     pub safe fn laggard_io1_share();
@@ -52,6 +54,15 @@ pub fn on_descriptor(
     outcome: impl FnOnce(Word) -> Word,
 ) -> Word {
     let begun = laggard_io1_begin(descriptor as c_int, interface, action);
+    let is_checked = interface == Interface::Posix && action.moves_data() && offset < 0;
+    if is_checked
+        && begun.is_check_due
+        && let Ok(before) = laggard_io1_check(begun, descriptor as c_int).try_into()
+    {
+        let result = call();
+        laggard_io1_end_checked(begun, descriptor as c_int, before, outcome(result) as i64);
+        return result;
+    }
     let result = call();
     if begun.is_recorded() {
         laggard_io1_end(begun, offset as i64, outcome(result) as i64);

@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char, c_int};
 use laggard_record::Interface::Stdio;
 use laggard_record::IoAction::{self, *};
 
+use crate::inlined;
 use crate::next::{Word, wrap};
 use crate::probe::*;
 
@@ -31,7 +32,7 @@ fn output() -> Word {
 
 /// Negative if there is none.
 #[inline(always)]
-fn descriptor(stream: Word) -> Word {
+pub fn descriptor(stream: Word) -> Word {
     // SAFETY: the stream is the argument of a call of the program's, so it is open or null.
     if stream == 0 { -1 } else { unsafe { *((stream + FILENO_AT) as *const c_int) as Word } }
 }
@@ -44,7 +45,9 @@ fn on_stream(
     call: impl FnOnce() -> Word,
     bytes: impl FnOnce(Word) -> Word,
 ) -> Word {
-    on_descriptor((Stdio, action), descriptor(stream), HERE, call, bytes)
+    inlined::around(stream, || {
+        on_descriptor((Stdio, action), descriptor(stream), HERE, call, bytes)
+    })
 }
 
 /// Of a string that a call has just read or written.
@@ -70,11 +73,13 @@ fn opens(path: Word, mode: Word, call: impl FnOnce() -> Word) -> Word {
         let appends = stream != 0
             && mode != 0
             && unsafe { CStr::from_ptr(mode as _) }.to_bytes().starts_with(b"a");
+        inlined::open(stream);
         (descriptor(stream), if appends { libc::O_APPEND as Word } else { 0 })
     })
 }
 
 fn forget(stream: Word) {
+    inlined::close(stream);
     if let Ok(descriptor) = descriptor(stream).try_into() {
         laggard_io1_forget(descriptor, descriptor);
     }
@@ -92,7 +97,7 @@ fn window(stream: Word) -> [Word; 3] {
 
 /// Only the position tells how much a format has consumed. Asking for it is a system call, so that
 /// waits until the buffer has been refilled, and then makes up for any whole buffer that went unseen.
-fn scans(stream: Word, call: impl FnOnce() -> Word) -> Word {
+fn scan(stream: Word, call: impl FnOnce() -> Word) -> Word {
     let begun = laggard_io1_begin(descriptor(stream) as c_int, Stdio, Read);
     if !begun.is_recorded() {
         return call();
@@ -112,8 +117,24 @@ fn scans(stream: Word, call: impl FnOnce() -> Word) -> Word {
     result
 }
 
-fn puts_back(stream: Word, call: impl FnOnce() -> Word) -> Word {
+fn scans(stream: Word, call: impl FnOnce() -> Word) -> Word {
+    inlined::around(stream, || scan(stream, call))
+}
+
+/// A null stream means all of them.
+fn flushes(stream: Word, call: impl FnOnce() -> Word) -> Word {
+    if stream != 0 {
+        return on_stream(Sync, stream, call, int);
+    }
+    inlined::count_all();
     let result = call();
+    // The buffers are empty now, and the marks must follow.
+    inlined::count_all();
+    result
+}
+
+fn puts_back(stream: Word, call: impl FnOnce() -> Word) -> Word {
+    let result = inlined::around(stream, call);
     if int(result) >= 0 {
         laggard_io1_unread(descriptor(stream) as c_int);
     }
@@ -137,12 +158,31 @@ wrap! {
         opens(path, mode, call)
     };
     [tmpfile tmpfile64](_none) |call| opens(0, 0, call);
-    [fclose](stream) |call| on_stream(Close, stream, call, int);
+    [fclose](stream) |call| {
+        inlined::close(stream);
+        on_descriptor((Stdio, Close), descriptor(stream), HERE, call, int)
+    };
     [pclose](stream) |call| {
         forget(stream);
         call()
     };
-    [fflush fflush_unlocked](stream) |call| on_stream(Sync, stream, call, int);
+    [flockfile](stream) |call| {
+        let result = call();
+        inlined::locked(stream);
+        result
+    };
+    [ftrylockfile](stream) |call| {
+        let result = call();
+        if int(result) == 0 {
+            inlined::locked(stream);
+        }
+        result
+    };
+    [funlockfile](stream) |call| {
+        inlined::unlocking(stream);
+        call()
+    };
+    [fflush fflush_unlocked](stream) |call| flushes(stream, call);
     [fseek fseeko fseeko64](stream, offset, whence) |call| seeks(stream, call, |result| int(result) < 0);
     [fsetpos fsetpos64](stream, to) |call| seeks(stream, call, |result| int(result) < 0);
     [rewind](stream) |call| seeks(stream, call, |_| false);
@@ -151,8 +191,8 @@ wrap! {
     [__fread_chk __fread_unlocked_chk](data, room, size, count, stream) |call| on_stream(Read, stream, call, |n| n.wrapping_mul(size));
     [fgets fgets_unlocked](text, len, stream) |call| on_stream(Read, stream, call, length);
     [__fgets_chk __fgets_unlocked_chk](text, room, len, stream) |call| on_stream(Read, stream, call, length);
-    [fgetc fgetc_unlocked getc _IO_getc](stream) |call| on_stream(Read, stream, call, character);
-    [getchar](_none) |call| on_stream(Read, input(), call, character);
+    [fgetc fgetc_unlocked getc getc_unlocked _IO_getc __uflow](stream) |call| on_stream(Read, stream, call, character);
+    [getchar getchar_unlocked](_none) |call| on_stream(Read, input(), call, character);
     [getline](text, room, stream) |call| on_stream(Read, stream, call, |n| n.max(0));
     [getdelim __getdelim](text, room, end, stream) |call| on_stream(Read, stream, call, |n| n.max(0));
     [ungetc](byte, stream) |call| puts_back(stream, call);
@@ -164,8 +204,9 @@ wrap! {
     });
     [fputs fputs_unlocked](text, stream) |call| on_stream(Write, stream, call, unless_failed(|| length(text)));
     [puts](text) |call| on_stream(Write, output(), call, unless_failed(|| length(text) + 1));
-    [fputc fputc_unlocked putc _IO_putc](byte, stream) |call| on_stream(Write, stream, call, unless_failed(|| 1));
-    [putchar](byte) |call| on_stream(Write, output(), call, unless_failed(|| 1));
+    [fputc fputc_unlocked putc putc_unlocked _IO_putc](byte, stream) |call| on_stream(Write, stream, call, unless_failed(|| 1));
+    [__overflow](stream, byte) |call| on_stream(Write, stream, call, unless_failed(|| character(byte)));
+    [putchar putchar_unlocked](byte) |call| on_stream(Write, output(), call, unless_failed(|| 1));
     [vfprintf](stream, format, list) |call| on_stream(Write, stream, call, int);
     [__vfprintf_chk](stream, flag, format, list) |call| on_stream(Write, stream, call, int);
     [vprintf](format, list) |call| on_stream(Write, output(), call, int);

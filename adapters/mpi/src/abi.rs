@@ -3,10 +3,13 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::OnceLock;
 
-use crate::{loader, probe, weak};
+use crate::{loader, probe};
 
 /// A handle: a pointer in Open MPI, and a zero-extended `int` in MPICH.
 pub type Handle = usize;
+
+/// Holds a status of either ABI.
+pub type StatusRoom = [u64; 3];
 
 /// The same in both.
 pub const ANY_TAG: i32 = -1;
@@ -58,6 +61,7 @@ static MPICH: Abi = Abi {
 
 const MPICH_COMM_WORLD: Handle = 0x4400_0000;
 const MPICH_COMM_NULL: Handle = 0x0400_0000;
+const MPICH_BYTE: Handle = 0x4c00_010d;
 const MPICH_INFO_NULL: Handle = 0x1c00_0000;
 
 /// A function that stores its answer through its last argument. A handle fits a zeroed word.
@@ -68,7 +72,12 @@ pub struct Mpi {
     pub abi: &'static Abi,
     pub world: Handle,
     pub null: Handle,
+    /// Where its library starts, and that library's file.
+    start: usize,
     file: &'static CStr,
+    byte: Handle,
+    request_status: unsafe extern "C" fn(Handle, *mut c_int, *mut StatusRoom) -> c_int,
+    elements: unsafe extern "C" fn(usize, Handle, *mut i64) -> c_int,
     type_size: Ask<i64>,
     error_class: Ask<c_int>,
     is_inter: Ask<c_int>,
@@ -95,20 +104,23 @@ fn ask<T: Default>(function: Ask<T>, about: Handle) -> Option<T> {
 }
 
 impl Mpi {
-    /// The MPI that serves the code at `caller`, if its ABI is one of the two.
-    #[inline]
-    pub fn get(caller: u64) -> Option<&'static Self> {
-        static MPI: OnceLock<Option<Mpi>> = OnceLock::new();
-        MPI.get_or_init(|| {
-            weak::hide_missing();
-            let library = [c"PMPI_Init", c"MPI_Init"].into_iter().find_map(|name| loader::module_of(loader::next(name, caller)?));
-            library.and_then(|(start, file)| Self::recognise(start, file)).or_else(|| {
-                let name = library.map_or("this MPI".into(), |(_, file)| file.to_string_lossy());
-                probe::warn(&format!("MPI was not recorded: {name} has neither Open MPI's ABI nor MPICH's, so it ran untouched"));
-                None
-            })
-        })
-        .as_ref()
+    /// The MPI in a library, if that is the one that is recorded: the first to be called whose ABI
+    /// is one of the two. Another's handles and ranks would be taken for its own.
+    pub fn of_library((start, file): (usize, &'static CStr)) -> Option<&'static Self> {
+        static RECORDED: OnceLock<Mpi> = OnceLock::new();
+        let known = RECORDED.get().filter(|mpi| mpi.start == start);
+        // Recognising takes the loader's lock, so no other thread may be left waiting for it.
+        let recognise = || Self::recognise(start, file).map(|mpi| RECORDED.get_or_init(|| mpi));
+        let reason = match known.or_else(recognise) {
+            Some(mpi) if mpi.start == start => return Some(mpi),
+            Some(_) => "is the second MPI in its process",
+            None => "has neither Open MPI's ABI nor MPICH's",
+        };
+        let name = file.to_string_lossy();
+        probe::warn(&format!(
+            "calls to {name} were not recorded: it {reason}, so it ran untouched"
+        ));
+        None
     }
 
     /// Each ABI has symbols that its `mpi.h` puts into programs. A layer that translates to
@@ -132,7 +144,11 @@ impl Mpi {
                 abi,
                 world,
                 null,
+                start,
                 file,
+                byte: variable(c"ompi_mpi_byte").unwrap_or(MPICH_BYTE),
+                request_status: function(file, c"PMPI_Request_get_status")?,
+                elements: function(file, c"PMPI_Get_elements_x")?,
                 type_size: function(file, c"PMPI_Type_size_x")?,
                 error_class: function(file, c"PMPI_Error_class")?,
                 is_inter: function(file, c"PMPI_Comm_test_inter")?,
@@ -161,6 +177,22 @@ impl Mpi {
     /// `status` is the address of one that MPI has filled.
     pub fn is_cancelled(&self, status: usize) -> bool {
         ask(self.is_cancelled, status).is_some_and(|flag| flag != 0)
+    }
+
+    /// The status of an active request, which is left as it is.
+    pub fn status_if_complete(&self, request: Handle) -> Option<Box<StatusRoom>> {
+        let (mut flag, mut status) = (0, Box::<StatusRoom>::default());
+        // SAFETY: the handle is valid, as the type's contract says, and the answers have room.
+        let result = unsafe { (self.request_status)(request, &mut flag, &mut *status) };
+        (result == 0 && flag != 0).then_some(status)
+    }
+
+    /// How much an operation has moved, by a status that MPI has filled.
+    pub fn bytes_moved(&self, status: usize) -> Option<u64> {
+        let mut count = 0;
+        // SAFETY: the status is valid, as the type's contract says, and the answer has room.
+        let result = unsafe { (self.elements)(status, self.byte, &mut count) };
+        count.try_into().ok().filter(|_| result == 0)
     }
 
     pub fn group(&'static self, communicator: Handle) -> Option<Group> {

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use smallvec::SmallVec;
 
-use crate::abi::{Abi, Handle};
+use crate::abi::{Abi, Handle, StatusRoom};
 use crate::entries::{Function, Known};
 use crate::frame::{Frame, Slot};
 
@@ -42,6 +42,22 @@ pub struct Status {
     pub error: i32,
 }
 
+impl Status {
+    /// # Safety
+    /// There is a status of this ABI at the address.
+    #[inline(always)]
+    pub unsafe fn at(address: usize, abi: &Abi) -> Self {
+        // SAFETY: the caller's promise. A field that MPI left alone is read, as an integer, and unused.
+        let field = |offset| unsafe { ((address + offset) as *const i32).read_volatile() };
+        Self {
+            address,
+            source: field(abi.source_at),
+            tag: field(abi.tag_at),
+            error: field(abi.error_at),
+        }
+    }
+}
+
 /// Each method gives `None` if the function has no such argument, or its pointer is null. Those
 /// that read what MPI stores must be called only after it has.
 pub struct Arguments<'a, K> {
@@ -50,7 +66,7 @@ pub struct Arguments<'a, K> {
     known: PhantomData<K>,
     abi: &'static Abi,
     /// Room for the statuses that the program ignores.
-    statuses: &'a mut SmallVec<[[u64; 3]; 8]>,
+    statuses: &'a mut SmallVec<[StatusRoom; 8]>,
 }
 
 impl<'a, K: Known> Arguments<'a, K> {
@@ -62,7 +78,7 @@ impl<'a, K: Known> Arguments<'a, K> {
         frame: Frame,
         function: &'static Function,
         abi: &'static Abi,
-        statuses: &'a mut SmallVec<[[u64; 3]; 8]>,
+        statuses: &'a mut SmallVec<[StatusRoom; 8]>,
     ) -> Self {
         Self { frame, function, known: PhantomData, abi, statuses }
     }
@@ -164,16 +180,8 @@ impl<'a, K: Known> Arguments<'a, K> {
 
     #[inline(always)]
     pub fn status(&self, index: usize) -> Option<Status> {
-        let Abi { status_size, source_at, tag_at, error_at, status_ignore, .. } = *self.abi;
-        let address =
-            self.pointer(b's').filter(|&array| array != status_ignore)? + index * status_size;
-        // SAFETY: as for `handle_at`. A field that MPI left alone is read, as an integer, and unused.
-        let field = |offset| unsafe { ((address + offset) as *const i32).read_volatile() };
-        Some(Status {
-            address,
-            source: field(source_at),
-            tag: field(tag_at),
-            error: field(error_at),
-        })
+        let array = self.pointer(b's').filter(|&array| array != self.abi.status_ignore)?;
+        // SAFETY: as for `handle_at`.
+        Some(unsafe { Status::at(array + index * self.abi.status_size, self.abi) })
     }
 }

@@ -10,7 +10,6 @@ use std::sync::atomic::{
 use laggard_record::Transfer;
 use smallvec::SmallVec;
 
-use crate::abi::Mpi;
 use crate::arguments::Arguments;
 use crate::entries::{Entry, Known, Way};
 use crate::files::Access;
@@ -79,15 +78,14 @@ pub unsafe extern "C-unwind" fn dispatch<K: Known>(entry: &Entry, frame: Frame) 
             _ => return forward(),
         };
         place.set(Place::Inside);
-        let mut mpi = None;
-        guarded(|| mpi = Mpi::get(site));
-        let Some(mpi) = mpi else { return forward() };
+        // SAFETY: it is null, or points to a static.
+        let Some(mpi) = (unsafe { entry.mpi.load(Relaxed).as_ref() }) else { return forward() };
         // Each buffer is made where it stays: moving them together would cost more than the rest.
         let mut statuses = SmallVec::new();
         let mut handles = SmallVec::new();
         // SAFETY: the frame has the arguments of this function, under the ABI that was recognised.
-        let arguments = unsafe { Arguments::<K>::new(frame, function, mpi.abi, &mut statuses) };
-        let access = Access::begin(&arguments);
+        let mut arguments = unsafe { Arguments::<K>::new(frame, function, mpi.abi, &mut statuses) };
+        let access = Access::begin(&mut arguments);
         let end_access = |access: Option<Access>, arguments: &Arguments<K>, result: usize| {
             if let Some(access) = access.filter(|_| result as i32 == 0) {
                 guarded(|| _ = access.end(mpi, arguments));
@@ -113,7 +111,7 @@ pub unsafe extern "C-unwind" fn dispatch<K: Known>(entry: &Entry, frame: Frame) 
 
 /// Runs our own part of a call. A panic stops the recording of MPI, and goes no further.
 #[inline(always)]
-fn guarded(part: impl FnOnce()) {
+pub fn guarded(part: impl FnOnce()) {
     if catch_unwind(AssertUnwindSafe(part)).is_err() && !HAS_FAILED.swap(true, Relaxed) {
         probe::warn("MPI was recorded only until an internal error");
     }

@@ -2,8 +2,10 @@
 
 use std::arch::naked_asm;
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
+use crate::abi::Mpi;
 use crate::arguments::Signature;
 use crate::dispatch::dispatch;
 use crate::frame::Frame;
@@ -20,6 +22,7 @@ pub struct Function {
 }
 
 /// How an exported name reaches a function.
+#[derive(Clone, Copy)]
 pub enum Way {
     C(&'static Function),
     /// The `PMPI_` name, which is the program's call on behalf of Fortran, or of a tool ahead of us.
@@ -43,22 +46,72 @@ impl Known for Any {
     }
 }
 
+type Dispatch = unsafe extern "C-unwind" fn(&Entry, Frame) -> usize;
+
+/// An exported name, or an alias of one.
 #[repr(C)]
 pub struct Entry {
     /// First, for the trampoline.
-    dispatch: unsafe extern "C-unwind" fn(&Entry, Frame) -> usize,
+    dispatch: Dispatch,
     pub symbol: &'static CStr,
-    /// The definition that ours hides, or 0 until it is first needed.
+    /// The definition that ours hides, if that was settled when a caller was loaded; or 0.
+    pub target: AtomicUsize,
+    /// Whether the target's library must be kept loaded from the first call on.
+    pub must_keep: bool,
+    /// The definition that calls go to, or 0 before the first.
     pub next: AtomicUsize,
+    /// The MPI that is recorded, if `next` belongs to it. Set before `next`.
+    pub mpi: AtomicPtr<Mpi>,
     /// For a `PMPI_` name: whether another tool has the `MPI_` one. Set before `next`.
     pub is_behind: AtomicBool,
     pub way: Way,
 }
 
+impl Entry {
+    const fn new(dispatch: Dispatch, symbol: &'static CStr, way: Way) -> Self {
+        Self {
+            dispatch,
+            symbol,
+            target: AtomicUsize::new(0),
+            must_keep: false,
+            next: AtomicUsize::new(0),
+            mpi: AtomicPtr::new(null_mut()),
+            is_behind: AtomicBool::new(false),
+            way,
+        }
+    }
+
+    /// The same function, with another definition behind it.
+    pub fn alias(&self, target: usize, must_keep: bool) -> Self {
+        let target = AtomicUsize::new(target);
+        Self { target, must_keep, ..Self::new(self.dispatch, self.symbol, self.way) }
+    }
+
+    /// Makes `target` the definition, unless there is one. Returns whether that is `target`.
+    pub fn claim(&self, target: usize) -> bool {
+        let before = self.target.compare_exchange(0, target, Relaxed, Relaxed);
+        before.is_ok() || before == Err(target)
+    }
+}
+
+/// The entries of all exported names.
+pub fn exported() -> &'static [Entry] {
+    unsafe extern "C" {
+        static __start_laggard_entries: [usize; 0];
+        static __stop_laggard_entries: [usize; 0];
+    }
+    // SAFETY: the linker defines the section's bounds, and it holds nothing but entries.
+    unsafe {
+        let first = (&raw const __start_laggard_entries).cast::<Entry>();
+        let len = (&raw const __stop_laggard_entries).cast::<Entry>().offset_from_unsigned(first);
+        std::slice::from_raw_parts(first, len)
+    }
+}
+
 /// Calls the `dispatch` of the entry in `r11`. The unwinding directives let a C++ exception that an error handler
 /// throws pass through.
 #[unsafe(naked)]
-unsafe extern "C" fn trampoline() {
+pub unsafe extern "C" fn trampoline() {
     naked_asm!(
         ".cfi_startproc",
         "sub rsp, 56",
@@ -82,13 +135,9 @@ unsafe extern "C" fn trampoline() {
 macro_rules! entry {
     ($symbol:expr, $way:expr, $known:ty) => {
         const _: () = {
-            static ENTRY: Entry = Entry {
-                dispatch: dispatch::<$known>,
-                symbol: terminated(concat!($symbol, "\0")),
-                next: AtomicUsize::new(0),
-                is_behind: AtomicBool::new(false),
-                way: $way,
-            };
+            #[unsafe(link_section = "laggard_entries")]
+            static ENTRY: Entry =
+                Entry::new(dispatch::<$known>, terminated(concat!($symbol, "\0")), $way);
 
             #[unsafe(naked)]
             #[unsafe(export_name = $symbol)]

@@ -3,7 +3,7 @@
 //! An offset counts the bytes of the view from its displacement, so it is the file's own unless the
 //! view has holes. MPI is not asked for it: some versions divide by zero on an empty view.
 
-use std::ffi::{CString, OsStr};
+use std::ffi::{CStr, CString, OsStr};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
@@ -30,6 +30,8 @@ struct Open {
     unit: Option<u64>,
     /// The individual pointer, in bytes of the view.
     position: Option<u64>,
+    /// The file has been seen to be this long.
+    length: u64,
 }
 
 static OPEN: Mutex<FxHashMap<Handle, Open>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
@@ -43,11 +45,12 @@ pub struct Access {
 impl Access {
     /// `None` for any other call, and where I/O is not recorded.
     #[inline(always)]
-    pub fn begin<K: Known>(arguments: &Arguments<K>) -> Option<Self> {
+    pub fn begin<K: Known>(arguments: &mut Arguments<K>) -> Option<Self> {
         if !(arguments.has(b'h') || arguments.has(b'H') || arguments.has(b'Y')) {
             return None;
         }
         let (call, handle) = (probe::begin_io(), arguments.file().or(arguments.file_at(b'Y')));
+        arguments.keep_statuses(call.is_recorded().into());
         call.is_recorded().then_some(Self { call, handle })
     }
 
@@ -66,7 +69,8 @@ impl Access {
             let position = Some(0).filter(|_| arguments.int(b'M').unwrap_or(0) & MODE_APPEND == 0);
             let (path, displacement, unit) = (resolve(name)?, Some(0), Some(1));
             let file = probe::mpi_file(&path, None);
-            all.insert(handle, Open { path, file, hints: vec![], displacement, unit, position });
+            let (hints, length) = (vec![], 0);
+            all.insert(handle, Open { path, file, hints, displacement, unit, position, length });
         }
         let open = all.get_mut(&handle)?;
         open.add_hints(hints);
@@ -97,7 +101,21 @@ impl Access {
                 };
                 offset = open.in_file(in_view);
                 call.is_collective = arguments.function().role != Role::Timed;
-                if name.contains("read") { IoAction::Read } else { IoAction::Write }
+                if name.contains("read") {
+                    let moved = arguments.status(0).and_then(|it| mpi.bytes_moved(it.address));
+                    bytes = bytes.min(moved.unwrap_or(bytes));
+                    // There is no status yet, or it is a collective's, which may repeat the request.
+                    if moved.is_none() || call.is_collective {
+                        bytes = offset.map_or(bytes, |offset| open.readable(offset, bytes));
+                    }
+                    IoAction::Read
+                } else {
+                    IoAction::Write
+                }
+            }
+            "set_size" => {
+                open.length = 0;
+                IoAction::Other
             }
             _ => IoAction::Other,
         };
@@ -112,6 +130,15 @@ impl Open {
         self.displacement?.checked_add(in_view?)
     }
 
+    /// How many of these bytes lie before the end of the file. The system is asked only when a
+    /// read goes further than the file is known to.
+    fn readable(&mut self, offset: u64, bytes: u64) -> u64 {
+        if offset.saturating_add(bytes) > self.length {
+            self.length = length_of(&self.path).unwrap_or(u64::MAX);
+        }
+        bytes.min(self.length.saturating_sub(offset))
+    }
+
     fn add_hints(&mut self, more: Vec<(String, String)>) {
         if more.is_empty() {
             return;
@@ -123,6 +150,19 @@ impl Open {
             self.hints.iter().map(|(key, value)| format!("{key}={value}")).collect();
         probe::mpi_file(&self.path, CString::new(lines.join("\n")).ok().as_deref());
     }
+}
+
+/// `None` unless it is a regular file.
+fn length_of(path: &CStr) -> Option<u64> {
+    // SAFETY: the path is terminated, and the status is plain data, valid for writing. The call is
+    // raw, so that it is not counted as the program's.
+    let (result, status) = unsafe {
+        let (errno, mut status) = (*libc::__errno_location(), std::mem::zeroed::<libc::stat>());
+        let result = libc::syscall(libc::SYS_stat, path.as_ptr(), &raw mut status);
+        *libc::__errno_location() = errno;
+        (result, status)
+    };
+    (result == 0 && status.st_mode & libc::S_IFMT == libc::S_IFREG).then_some(status.st_size as u64)
 }
 
 /// The path by which the POSIX calls know the file. A name may begin with its file system, as `ufs:`.

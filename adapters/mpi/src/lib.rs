@@ -12,7 +12,9 @@
 #![cfg(target_arch = "x86_64")]
 
 mod abi;
+mod aliases;
 mod arguments;
+mod binding;
 mod communicators;
 mod dispatch;
 mod entries;
@@ -22,4 +24,5 @@ mod loader;
 mod probe;
 mod requests;
 mod roles;
-mod weak;
+mod scopes;
+mod shifted;

@@ -1,9 +1,13 @@
 //! Finds the definitions that ours hide.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::io::Write;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
+use laggard_image::{Image, each_module};
+
+use crate::abi::Mpi;
+use crate::dispatch::guarded;
 use crate::entries::{Entry, Way};
 
 /// The module that holds an address: where it starts, and its file.
@@ -57,25 +61,9 @@ pub fn within(file: &CStr, name: &CStr) -> Option<usize> {
     }
 }
 
-/// Calls `visit` for each loaded module, with the loader's lock held.
-pub fn each_module(mut visit: impl FnMut(&libc::dl_phdr_info)) {
-    unsafe extern "C" fn callback(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        visit: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader passes a valid description, and `visit` is the closure below.
-        unsafe { (*visit.cast::<&mut dyn FnMut(&libc::dl_phdr_info)>())(&*info) };
-        0
-    }
-    let mut visit: &mut dyn FnMut(&libc::dl_phdr_info) = &mut visit;
-    // SAFETY: the callback has the required signature, and `visit` outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(callback), (&raw mut visit).cast()) };
-}
-
-/// The next definition of a name. Python loads MPI with `RTLD_LOCAL`, so that only the caller's own
-/// dependencies, or some other module's, may have it.
-pub fn next(name: &CStr, caller: u64) -> Option<usize> {
+/// The next definition of a name, for a caller that `binding` has not seen, such as one that used
+/// `dlsym`. Only its own dependencies, or some other module's, may have it.
+fn next(name: &CStr, caller: u64) -> Option<usize> {
     let near_caller = || within(module_of(caller as usize)?.1, name);
     let anywhere = || {
         let mut files: Vec<CString> = Vec::new();
@@ -90,10 +78,27 @@ pub fn next(name: &CStr, caller: u64) -> Option<usize> {
     symbol(libc::RTLD_NEXT, name).or_else(near_caller).or_else(anywhere)
 }
 
-/// Where there is no definition, the program ends as the loader would have ended it.
+/// The library that does the work of a function: its own, or the MPI beneath it if it is a tool's.
+fn library_behind(function: usize) -> Option<(usize, &'static CStr)> {
+    let own = module_of(function)?;
+    let beneath_tool = || {
+        let mut is_tool = false;
+        each_module(|info| {
+            // SAFETY: no module is unloaded during the walk.
+            let image = unsafe { Image::new(info) };
+            is_tool |= image.contains(function) && image.imports(&["PMPI_"]).next().is_some();
+        });
+        is_tool.then(|| next(c"PMPI_Init", function as u64))?
+    };
+    within(own.1, c"PMPI_Init").or_else(beneath_tool).map_or(Some(own), module_of)
+}
+
+/// Prepares an entry for its first call. Where there is no definition, the program ends as the
+/// loader would have ended it.
 #[cold]
 pub fn resolve(entry: &Entry, caller: u64) -> usize {
-    let Some(next) = next(entry.symbol, caller) else {
+    let settled = Some(entry.target.load(Relaxed)).filter(|&target| target != 0);
+    let Some(next) = settled.or_else(|| next(entry.symbol, caller)) else {
         let _ = writeln!(
             std::io::stderr(),
             "symbol lookup error: undefined symbol: {}",
@@ -102,6 +107,17 @@ pub fn resolve(entry: &Entry, caller: u64) -> usize {
         // SAFETY: no preconditions.
         unsafe { libc::_exit(127) }
     };
+    entry.claim(next);
+    if entry.must_keep {
+        module_of(next).and_then(|(_, file)| within(file, entry.symbol));
+    }
+    if !matches!(entry.way, Way::Fortran) {
+        guarded(|| {
+            if let Some(mpi) = library_behind(next).and_then(Mpi::of_library) {
+                entry.mpi.store(std::ptr::from_ref(mpi).cast_mut(), Relaxed);
+            }
+        });
+    }
     if let Way::Profiling(_) = entry.way {
         entry
             .is_behind

@@ -20,6 +20,7 @@ unsafe extern "C" {
         second: u64,
     );
     fn laggard_call1_end(transfers: *const Transfer, len: usize);
+    pub safe fn laggard_call1_follow_loader(notice: unsafe extern "C" fn());
     fn laggard_call1_warn(text: *const u8, len: usize);
     safe fn laggard_io1_begin_by_path(interface: Interface, action: IoAction) -> IoCall;
     safe fn laggard_io1_end(call: IoCall, offset: i64, result: i64);
@@ -85,6 +86,8 @@ impl Drop for Independent {
 }
 
 pub fn warn(text: &str) {
-    // SAFETY: the pointer and length describe the text.
-    unsafe { laggard_call1_warn(text.as_ptr(), text.len()) }
+    if is_enabled() {
+        // SAFETY: the pointer and length describe the text.
+        unsafe { laggard_call1_warn(text.as_ptr(), text.len()) }
+    }
 }

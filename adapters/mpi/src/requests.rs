@@ -10,6 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::abi::Handle;
 use crate::arguments::Status;
 use crate::communicators::Communicator;
+use crate::shifted::unless_shifted;
 
 /// Both MPIs give one handle to all sends that are over at once. A program that never waits for
 /// them must not grow our table.
@@ -29,12 +30,12 @@ impl Wanted {
         Transfer::new(operation, self.communicator.id, self.peer, self.tag)
     }
 
-    /// The same without wildcards, if the status resolves them.
+    /// The same without wildcards, if the status resolves them and that channel can be matched.
     #[inline(always)]
     pub fn resolved(&self, operation: Operation, status: Option<Status>) -> Option<Transfer> {
         let peer = self.peer.or_else(|| self.communicator.peer(status?.source))?;
         let tag = self.tag.or_else(|| status?.tag.try_into().ok())?;
-        Some(Transfer::new(operation, self.communicator.id, Some(peer), Some(tag)))
+        unless_shifted(Transfer::new(operation, self.communicator.id, Some(peer), Some(tag)))
     }
 }
 
@@ -44,6 +45,8 @@ pub struct Request {
     pub start: Option<Transfer>,
     pub receive: Option<Wanted>,
     pub is_persistent: bool,
+    /// Whether the program has asked for that since it was started.
+    pub may_be_cancelled: bool,
     /// 0 while a persistent request is inactive.
     pub id: u32,
     /// When it was made, by [`now`].

@@ -70,6 +70,24 @@ pub extern "C" fn laggard_io1_end(call: IoCall, offset: i64, result: i64) {
     laggard_files::end(call, offset.try_into().ok(), result.try_into().ok());
 }
 
+/// Before a transfer whose position is due for a check: the kernel's position, if the call must be
+/// ended by [`laggard_io1_end_checked`]; or -1.
+#[unsafe(no_mangle)]
+pub extern "C" fn laggard_io1_check(call: IoCall, descriptor: c_int) -> i64 {
+    laggard_files::check(call, descriptor).map_or(-1, |position| position as i64)
+}
+
+/// Ends such a call. A negative `result` is a failure.
+#[unsafe(no_mangle)]
+pub extern "C" fn laggard_io1_end_checked(
+    call: IoCall,
+    descriptor: c_int,
+    before: u64,
+    result: i64,
+) {
+    laggard_files::end_checked(call, descriptor, before, result.try_into().ok());
+}
+
 /// # Safety
 /// `path` is null or terminated, and outlives the result.
 unsafe fn relative<'a>(directory: c_int, path: *const c_char) -> Option<(c_int, &'a [u8])> {

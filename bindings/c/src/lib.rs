@@ -12,6 +12,7 @@
 mod adapter;
 mod api;
 mod calls;
+mod companions;
 mod fortran;
 mod io;
 mod languages;

@@ -56,6 +56,8 @@ pub extern "C" fn __gmon_start__() {
     let is_too_early = unsafe { environ.is_null() };
     if !is_too_early && !Undisturbed::is_held() {
         follow_loader();
+        // SAFETY: only constructors call this.
+        unsafe { crate::companions::tell() };
     }
 }
 

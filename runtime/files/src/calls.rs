@@ -30,7 +30,9 @@ pub fn begin(descriptor: Option<c_int>, interface: Interface, action: IoAction) 
         None => Some((MISSING, IoCall::NO_POSITION)),
     };
     let Some((file, position)) = found else { return IoCall::IGNORED };
-    IoCall { start: ticks(), file, position, interface, action, is_collective: false }
+    let start = ticks();
+    let is_check_due = descriptors::description(position).is_some_and(|it| it.checks.is_due(start));
+    IoCall { start, file, position, interface, action, is_collective: false, is_check_due }
 }
 
 /// Ends a call. `result` is its bytes, or a seek's new position, and `None` if it failed. Without

@@ -7,8 +7,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
 
-use laggard_probe::{KeepErrno, contain, registry};
+use laggard_probe::{KeepErrno, contain, registry, ticks};
 
+use crate::positions::Checks;
 use crate::{files, life, paths};
 
 /// Few enough for a description's index to leave room for `IoCall::NO_POSITION`.
@@ -31,6 +32,7 @@ pub(crate) struct Description {
     reached: AtomicU64,
     users: AtomicU32,
     file: AtomicU16,
+    pub checks: Checks,
 }
 
 struct Table {
@@ -83,6 +85,7 @@ impl Table {
                 description.file.store(file, Relaxed);
                 description.position.store(position, Relaxed);
                 description.reached.store(u64::MAX, Relaxed);
+                description.checks.trust(ticks());
                 return index as u16 + FIRST;
             }
         }

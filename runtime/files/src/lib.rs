@@ -8,6 +8,7 @@ mod descriptors;
 mod files;
 mod life;
 mod paths;
+mod positions;
 mod stripes;
 mod totals;
 
@@ -15,5 +16,6 @@ pub use calls::{begin, end, end_by_path, end_open, open_mpi, position, unread};
 pub use descriptors::{duplicate, forget};
 pub use files::{File, all, hold};
 pub use life::{is_on, may_finish, note_collector, note_sharing, reset_in_child, start};
+pub use positions::{check, end_checked};
 pub use stripes::Stripes;
 pub use totals::{Flow, Totals};

@@ -1,12 +1,12 @@
 //! Where a module's calls go, and sending them elsewhere.
 
 use std::cell::{Cell, OnceCell};
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+use laggard_image::{Image, Import};
 use laggard_probe::{Undisturbed, registry};
 
-use crate::image::{Image, Import};
 use crate::scope::{closure, global, root_of};
 
 /// Passes all modules, none of which is unloaded meanwhile. `inspect` must not call the loader.
@@ -150,22 +150,9 @@ impl Module<'_> {
     /// # Safety
     /// Each address is of a function that can be called in place of the import, and stays loaded.
     pub unsafe fn redirect(&self, calls: &[(&Import, usize)]) -> bool {
-        // SAFETY: no preconditions.
-        let page = unsafe { libc::getauxval(libc::AT_PAGESZ) } as usize;
-        // The loader makes most of the words read-only once it has filled them in.
-        let protect = |access| {
-            self.image.segments(libc::PT_GNU_RELRO).all(|(range, _)| {
-                let (start, end) = (range.start / page * page, range.end / page * page);
-                // SAFETY: these are the very pages that the loader protected, and they stay readable.
-                unsafe { libc::mprotect(start as *mut c_void, end - start, access) == 0 }
+        calls.is_empty()
+            || self.image.with_writable_words(|| {
+                calls.iter().for_each(|(import, address)| import.word.store(*address, Relaxed));
             })
-        };
-        if calls.is_empty() {
-            return true;
-        }
-        protect(libc::PROT_READ | libc::PROT_WRITE) && {
-            calls.iter().for_each(|(import, address)| import.word.store(*address, Relaxed));
-            protect(libc::PROT_READ)
-        }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::ffi::CStr;
 
-use crate::image::Image;
+use laggard_image::Image;
 
 /// The modules that a root brings in, as indices, in the order of search.
 pub(crate) fn closure(all: &[Image], root: usize) -> Vec<usize> {

@@ -106,6 +106,8 @@ pub struct IoCall {
     pub action: IoAction,
     /// Whether all ranks make it together.
     pub is_collective: bool,
+    /// Whether it is time to compare its position with the kernel's.
+    pub is_check_due: bool,
 }
 
 impl IoCall {
@@ -120,6 +122,7 @@ impl IoCall {
         interface: Interface::Posix,
         action: IoAction::Other,
         is_collective: false,
+        is_check_due: false,
     };
 
     /// Whether it is recorded.

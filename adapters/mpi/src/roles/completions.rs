@@ -6,6 +6,7 @@ use super::{Call, Role, poll};
 use crate::arguments::Status;
 use crate::entries::Known;
 use crate::requests::{self, Request};
+use crate::shifted;
 
 impl<K: Known> Call<'_, K> {
     #[inline(always)]
@@ -78,14 +79,42 @@ impl<K: Known> Call<'_, K> {
         }
     }
 
-    /// A freed receive is taken to arrive, since its place on its channel is used up.
-    pub(super) fn free(&mut self) {
-        if let Some(&handle) = self.handles.first() {
-            requests::table().visit(handle, self.then, |request| {
-                self.finish(request, None);
-                true
+    pub(super) fn cancel(&mut self) {
+        if let Some(handle) = self.arguments.handle_at(b'r', 0) {
+            requests::table().visit(handle, requests::now(), |request| {
+                request.may_be_cancelled = request.id != 0;
+                false
             });
         }
+    }
+
+    /// This is the last chance to learn which message a request has taken, if any.
+    pub(super) fn before_free(&mut self) {
+        self.before_requests();
+        let Some(&handle) = self.handles.first() else { return };
+        let mut is_open = false;
+        requests::table().visit(handle, self.then, |request| {
+            is_open = is_undecided(request);
+            false
+        });
+        self.outcome = is_open.then(|| self.mpi.status_if_complete(handle)).flatten();
+    }
+
+    /// A freed receive that names its channel is taken to arrive, since its place there is used up.
+    pub(super) fn free(&mut self) {
+        let Some(&handle) = self.handles.first() else { return };
+        let outcome = self.outcome.take();
+        // SAFETY: MPI has filled it, and it lives to the end of this function.
+        let status =
+            outcome.as_ref().map(|it| unsafe { Status::at(it.as_ptr() as usize, self.mpi.abi) });
+        requests::table().visit(handle, self.then, |request| {
+            if status.is_none() && is_undecided(request) {
+                let receive = request.receive.as_ref().map(|it| it.transfer(Operation::Receive));
+                receive.into_iter().for_each(shifted::add);
+            }
+            self.finish(request, status);
+            true
+        });
     }
 
     #[inline(always)]
@@ -94,7 +123,11 @@ impl<K: Known> Call<'_, K> {
         if id == 0 {
             return;
         }
-        if request.start.is_some() {
+        let may_be_cancelled = std::mem::take(&mut request.may_be_cancelled);
+        if let Some(start) = &request.start {
+            if may_be_cancelled && status.is_some_and(|it| self.mpi.is_cancelled(it.address)) {
+                shifted::add(*start);
+            }
             self.emit(Transfer::on_request(Operation::Done, id));
         }
         if let Some(wanted) = &request.receive {
@@ -108,4 +141,11 @@ impl<K: Known> Call<'_, K> {
             );
         }
     }
+}
+
+/// Whether only its status can tell which place on a channel a request has taken.
+fn is_undecided(request: &Request) -> bool {
+    let has_wildcard =
+        request.receive.as_ref().is_some_and(|it| it.peer.is_none() || it.tag.is_none());
+    request.id != 0 && (has_wildcard || request.may_be_cancelled)
 }

@@ -7,7 +7,7 @@ mod messages;
 use laggard_record::{Operation, Transfer, WORLD};
 use smallvec::SmallVec;
 
-use crate::abi::{Handle, Mpi};
+use crate::abi::{Handle, Mpi, StatusRoom};
 use crate::arguments::Arguments;
 use crate::communicators::{self, Communicator, Key};
 use crate::entries::Known;
@@ -28,6 +28,7 @@ pub enum Role {
     Complete,
     /// Completes, or finds nothing.
     Test,
+    Cancel,
     Free,
     Synchronise,
     FromRoot,
@@ -59,6 +60,8 @@ pub struct Call<'a, K: Known> {
     /// The first words of the transfer that the call is for, as far as that is known.
     pub purpose: [u64; 2],
     matched: Option<Box<requests::Request>>,
+    /// The status of a request that was complete when it was freed.
+    outcome: Option<Box<StatusRoom>>,
     transfers: &'a mut SmallVec<[Transfer; 8]>,
 }
 
@@ -78,6 +81,7 @@ impl<'a, K: Known> Call<'a, K> {
             then: 0,
             purpose: [0; 2],
             matched: None,
+            outcome: None,
             transfers,
         }
     }
@@ -97,7 +101,9 @@ impl<'a, K: Known> Call<'a, K> {
         match self.arguments.function().role {
             Message | Probe => self.before_message(),
             Matched => self.before_matched(),
-            Start | Complete | Test | Free => self.before_requests(),
+            Start | Complete | Test => self.before_requests(),
+            Free => self.before_free(),
+            Cancel => self.cancel(),
             Synchronise | FromRoot | ToRoot | Collective | Duplicate | Derive | Window => {
                 self.aim(self.collective().unwrap_or_default());
             }
@@ -150,7 +156,7 @@ impl<'a, K: Known> Call<'a, K> {
             Duplicate | Derive | Assemble | Window => self.create(),
             Init | Session => self.join_job(),
             Release => self.issue(self.collective(), None),
-            Finalize | Abort | Timed => {}
+            Finalize | Abort | Cancel | Timed => {}
         }
     }
 

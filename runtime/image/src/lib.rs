@@ -1,10 +1,17 @@
 //! A loaded ELF module, as the loader sees it: what it imports, and what it defines.
+//!
+//! It holds no state and does not depend on the probe, so each adapter's library can have a copy.
+
+mod modules;
+mod writing;
 
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use libc::{Elf64_Phdr, Elf64_Sym};
+
+pub use modules::{count_loads, each_module};
 
 const DT_NEEDED: u64 = 1;
 const DT_PLTRELSZ: u64 = 2;
@@ -21,9 +28,12 @@ const DT_RELACOUNT: u64 = 0x6fff_fff9;
 const DT_VERDEF: u64 = 0x6fff_fffc;
 const DT_VERNEED: u64 = 0x6fff_fffe;
 
-/// `GLOB_DAT` and `JUMP_SLOT`: the relocations of words that hold a function's address.
-const CALL_RELOCATIONS: [u32; 2] =
-    if cfg!(target_arch = "aarch64") { [1025, 1026] } else { [6, 7] };
+const IS_ARM: bool = cfg!(target_arch = "aarch64");
+// The relocations of words that hold a function's address: a variable, and the two kinds of slot.
+const ABSOLUTE: u32 = if IS_ARM { 257 } else { 1 };
+const GLOB_DAT: u32 = if IS_ARM { 1025 } else { 6 };
+const JUMP_SLOT: u32 = if IS_ARM { 1026 } else { 7 };
+const STB_WEAK: u8 = 2;
 const STT_FUNC: u8 = 2;
 const UNDEFINED: u16 = 0;
 /// In a symbol's version: it is not the default one.
@@ -36,7 +46,7 @@ struct Relocation {
     offset: u64,
     /// The symbol's index, above the type's 32 bits.
     info: u64,
-    _addend: i64,
+    addend: i64,
 }
 
 /// `Elf64_Verneed`: a library that versions are needed from.
@@ -67,16 +77,18 @@ struct DefinedVersion {
     next: u32,
 }
 
-/// A function of another module that a module calls.
+/// A word through which a module calls a function of another.
 pub struct Import<'a> {
-    /// Its name.
+    /// The function's.
     pub name: &'a CStr,
-    /// The version that the module was linked with.
+    /// The one that the module was linked with, if the function had versions.
     pub version: Option<&'a CStr>,
-    /// Whether the loader may leave it unbound until its first call.
-    pub(crate) may_be_lazy: bool,
-    /// Holds where the calls go.
-    pub(crate) word: &'a AtomicUsize,
+    /// Whether the word is only jumped through, and so may be filled in at the first call.
+    pub may_be_lazy: bool,
+    /// Whether the word is null where nothing defines the function.
+    pub is_weak: bool,
+    /// Holds where the calls go. It may be read-only.
+    pub word: &'a AtomicUsize,
 }
 
 impl Import<'_> {
@@ -86,7 +98,7 @@ impl Import<'_> {
     }
 }
 
-/// A module's tables.
+/// A module.
 ///
 /// Every `unsafe` block below reads tables that the loader has read too, of a module that is loaded.
 #[derive(Clone, Copy)]
@@ -105,7 +117,7 @@ pub struct Image<'a> {
 impl<'a> Image<'a> {
     /// # Safety
     /// `info` is from the loader, and its module stays loaded for `'a`.
-    pub(crate) unsafe fn new(info: &libc::dl_phdr_info) -> Self {
+    pub unsafe fn new(info: &libc::dl_phdr_info) -> Self {
         let bias = info.dlpi_addr as usize;
         // SAFETY: the caller's promise. The dynamic section is mapped, and ends with tag 0.
         let (path, headers, dynamic) = unsafe {
@@ -128,12 +140,12 @@ impl<'a> Image<'a> {
         Self { soname: image.values(DT_SONAME).next().map(|offset| image.string(offset)), ..image }
     }
 
-    /// Whether it is the program, and not a library.
+    /// Whether it is the program itself.
     pub fn is_executable(&self) -> bool {
         self.path.is_empty()
     }
 
-    /// False for a program that is linked statically.
+    /// Whether it has symbols for the loader.
     pub fn is_dynamic(&self) -> bool {
         !self.dynamic.is_empty()
     }
@@ -146,7 +158,7 @@ impl<'a> Image<'a> {
         })
     }
 
-    /// Whether an address is in one of its segments.
+    /// Whether an address is in one of its loaded segments.
     pub fn contains(&self, address: usize) -> bool {
         self.segments(libc::PT_LOAD).any(|(range, _)| range.contains(&address))
     }
@@ -178,7 +190,12 @@ impl<'a> Image<'a> {
 
     /// Whether it is what a module gets that needs `name`.
     pub fn answers_to(&self, name: &CStr) -> bool {
-        self.soname == Some(name) || self.path == name || self.file_name == name.to_bytes()
+        self.is_named(name) || self.file_name() == name.to_bytes()
+    }
+
+    /// Whether `name` is its whole path, or the name that it gives itself.
+    pub fn is_named(&self, name: &CStr) -> bool {
+        self.soname == Some(name) || self.path == name
     }
 
     /// The last part of its path.
@@ -195,7 +212,7 @@ impl<'a> Image<'a> {
     }
 
     /// What the last word that the loader fills in holds.
-    pub(crate) fn last_word(&self) -> Option<usize> {
+    pub fn last_word(&self) -> Option<usize> {
         let offset = self.relocations(DT_JMPREL, DT_PLTRELSZ).last()?.offset as usize;
         // SAFETY: it is an aligned word of the module, which is only ever written whole.
         Some(unsafe { AtomicUsize::from_ptr(self.bias.wrapping_add(offset) as _) }.load(Relaxed))
@@ -203,27 +220,52 @@ impl<'a> Image<'a> {
 
     /// The imported functions whose names start with one of `prefixes`.
     pub fn imports(&self, prefixes: &[&str]) -> impl Iterator<Item = Import<'a>> {
+        self.words(prefixes, |kind, symbol| kind != ABSOLUTE && symbol.st_shndx == UNDEFINED)
+    }
+
+    /// The same, with the variables that start as a function's address, and with the module's uses
+    /// of its own functions, which another module's may replace.
+    pub fn references(&self, prefixes: &[&str]) -> impl Iterator<Item = Import<'a>> {
+        let is_writable = |slot| {
+            let mut segments = self.segments(libc::PT_LOAD);
+            segments.any(|(range, flags)| range.contains(&slot) && flags & libc::PF_W != 0)
+        };
+        self.words(prefixes, |_, _| true).filter(move |it| is_writable(it.word.as_ptr() as usize))
+    }
+
+    fn words(
+        &self,
+        prefixes: &[&str],
+        is_wanted: fn(u32, &Elf64_Sym) -> bool,
+    ) -> impl Iterator<Item = Import<'a>> {
         // Those that name no symbol come first, and may be millions.
         let unnamed = self.values(DT_RELACOUNT).next().unwrap_or(0);
         let eager = self.relocations(DT_RELA, DT_RELASZ).iter().skip(unnamed);
-        eager.chain(self.relocations(DT_JMPREL, DT_PLTRELSZ)).filter_map(|relocation| {
+        eager.chain(self.relocations(DT_JMPREL, DT_PLTRELSZ)).filter_map(move |relocation| {
             let (index, kind) = ((relocation.info >> 32) as usize, relocation.info as u32);
-            let symbol = CALL_RELOCATIONS.contains(&kind).then(|| self.symbol(index))?;
-            let name = (symbol.st_shndx == UNDEFINED).then(|| self.string(symbol.st_name as _))?;
-            prefixes.iter().any(|prefix| name.to_bytes().starts_with(prefix.as_bytes())).then(
-                || Import {
-                    name,
-                    may_be_lazy: kind == CALL_RELOCATIONS[1],
-                    version: self.needed_version(self.version_number(index)),
-                    // SAFETY: it is an aligned word of the module, which is only ever written whole.
-                    word: unsafe {
-                        AtomicUsize::from_ptr(
-                            self.bias.wrapping_add(relocation.offset as usize) as _
-                        )
-                    },
-                },
-            )
+            let is_address =
+                matches!((kind, relocation.addend), (GLOB_DAT | JUMP_SLOT, _) | (ABSOLUTE, 0));
+            let symbol = is_address.then(|| self.symbol(index))?;
+            let name = is_wanted(kind, symbol).then(|| self.symbol_name_if(symbol, prefixes))??;
+            let word = self.bias.wrapping_add(relocation.offset as usize) as *mut usize;
+            word.is_aligned().then(|| Import {
+                name,
+                version: self.needed_version(self.version_number(index)),
+                may_be_lazy: kind == JUMP_SLOT,
+                is_weak: symbol.st_info >> 4 == STB_WEAK,
+                // SAFETY: it is an aligned word of the module, which is only ever written whole.
+                word: unsafe { AtomicUsize::from_ptr(word) },
+            })
         })
+    }
+
+    /// A symbol's name, if it has one of the prefixes. Most are long, and differ in the first byte.
+    fn symbol_name_if(&self, symbol: &Elf64_Sym, prefixes: &[&str]) -> Option<&'a CStr> {
+        // SAFETY: see the type.
+        let first = unsafe { &*((self.strings + symbol.st_name as usize) as *const u8) };
+        let may_match = prefixes.iter().any(|prefix| prefix.as_bytes().first() == Some(first));
+        let name = may_match.then(|| self.string(symbol.st_name as usize))?;
+        prefixes.iter().any(|prefix| name.to_bytes().starts_with(prefix.as_bytes())).then_some(name)
     }
 
     fn version_number(&self, index: usize) -> u16 {
@@ -267,34 +309,62 @@ impl<'a> Image<'a> {
                 Some(_) if number >= FIRST_VERSION => self.defined_version(number) == version,
                 _ => number & HIDDEN == 0,
             };
-            symbol.st_shndx != UNDEFINED
-                && symbol.st_info & 0xf == STT_FUNC
-                && self.string(symbol.st_name as usize) == name
-                && has_version()
+            self.is_function(index) && self.string(symbol.st_name as usize) == name && has_version()
         };
         let index = self.candidates(name).find(is_it)?;
         Some(self.bias.wrapping_add(self.symbol(index).st_value as usize))
     }
 
+    fn is_function(&self, index: usize) -> bool {
+        let symbol = self.symbol(index);
+        symbol.st_shndx != UNDEFINED && symbol.st_info & 0xf == STT_FUNC
+    }
+
     /// The symbols among which a name must be.
     fn candidates(&self, name: &CStr) -> Range<usize> {
-        // SAFETY: see the type.
-        let word = |table: usize, at: usize| unsafe { *(table as *const u32).add(at) as usize };
-        let Some(table) = self.table(DT_GNU_HASH) else {
-            return 0..self.table(DT_HASH).map_or(0, |table| word(table, 1));
-        };
-        // Four words of header and a Bloom filter, then the buckets, then a hash for each symbol.
-        let (buckets, first_hashed, first_bucket) =
-            (word(table, 0), word(table, 1), 4 + 2 * word(table, 2));
+        let Some(table) = self.table(DT_GNU_HASH).map(GnuHash) else { return self.hashed() };
         let hash = (name.to_bytes().iter())
             .fold(5381u32, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
-        let bucket = (hash as usize).checked_rem(buckets);
-        let first = bucket.map_or(0, |bucket| word(table, first_bucket + bucket));
+        (hash as usize).checked_rem(table.buckets()).map_or(0..0, |bucket| table.chain(bucket))
+    }
+
+    /// The symbols among which all that it defines must be.
+    fn hashed(&self) -> Range<usize> {
+        let Some(table) = self.table(DT_GNU_HASH).map(GnuHash) else {
+            return 0..self.table(DT_HASH).map_or(0, |table| hash_word(table, 1));
+        };
+        let mut chains = (0..table.buckets()).rev().map(|bucket| table.chain(bucket));
+        chains.find(|chain| !chain.is_empty()).map_or(0..0, |last| table.first_symbol()..last.end)
+    }
+}
+
+fn hash_word(table: usize, at: usize) -> usize {
+    // SAFETY: see `Image`.
+    unsafe { *(table as *const u32).add(at) as usize }
+}
+
+/// Four words of header and a Bloom filter, then the buckets, then a hash for each symbol.
+struct GnuHash(usize);
+
+impl GnuHash {
+    fn buckets(&self) -> usize {
+        hash_word(self.0, 0)
+    }
+
+    fn first_symbol(&self) -> usize {
+        hash_word(self.0, 1)
+    }
+
+    /// The symbols in a bucket.
+    fn chain(&self, bucket: usize) -> Range<usize> {
+        let first_bucket = 4 + 2 * hash_word(self.0, 2);
+        let first = hash_word(self.0, first_bucket + bucket);
         if first == 0 {
             return 0..0;
         }
+        let hashes = first_bucket + self.buckets();
         let is_last =
-            |&index: &usize| word(table, first_bucket + buckets + index - first_hashed) & 1 == 1;
+            |&index: &usize| hash_word(self.0, hashes + index - self.first_symbol()) & 1 == 1;
         first..(first..usize::MAX).find(is_last).map_or(first, |last| last + 1)
     }
 }

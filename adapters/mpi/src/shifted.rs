@@ -1,0 +1,63 @@
+//! Channels on which ends can no longer be counted off against each other.
+//!
+//! A receive that is freed with a wildcard still open takes a message from a channel that nobody
+//! learns. A cancelled send has been recorded, and never arrives. Later ends on the channels that
+//! either may have touched are left out, so that they are unmatched and not matched wrongly.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+use laggard_record::{Operation, Transfer};
+
+use crate::probe;
+
+/// Past this many, every channel in that direction is taken to be shifted.
+const MAX_PATTERNS: usize = 64;
+
+static HAS_ANY: AtomicBool = AtomicBool::new(false);
+/// Sends and receives, in which no peer or no tag stands for all.
+static PATTERNS: Mutex<[Vec<Transfer>; 2]> = Mutex::new([Vec::new(), Vec::new()]);
+
+fn is_send(end: Transfer) -> bool {
+    end.operation() == Operation::Send
+}
+
+/// Notes a send that was cancelled, or a receive whose channel will stay unknown.
+#[cold]
+pub fn add(end: Transfer) {
+    probe::warn(match is_send(end) {
+        true => {
+            "a send was cancelled, so it may be paired with the next receive on its channel, and later messages there are unmatched"
+        }
+        false => {
+            "a receive was freed before its outcome was known, so later messages that it could have matched are unmatched"
+        }
+    });
+    let mut all = PATTERNS.lock().unwrap_or_else(PoisonError::into_inner);
+    let patterns = &mut all[usize::from(is_send(end))];
+    if !covers(patterns, end) {
+        patterns.push(end);
+    }
+    HAS_ANY.store(true, Relaxed);
+}
+
+/// `end`, unless its channel is shifted.
+#[inline(always)]
+pub fn unless_shifted(end: Transfer) -> Option<Transfer> {
+    #[cold]
+    fn is_shifted(end: Transfer) -> bool {
+        let all = PATTERNS.lock().unwrap_or_else(PoisonError::into_inner);
+        covers(&all[usize::from(is_send(end))], end)
+    }
+    (!HAS_ANY.load(Relaxed) || !is_shifted(end)).then_some(end)
+}
+
+fn covers(patterns: &[Transfer], end: Transfer) -> bool {
+    let end = end.row();
+    patterns.len() > MAX_PATTERNS
+        || patterns.iter().map(|pattern| pattern.row()).any(|pattern| {
+            pattern.communicator == end.communicator
+                && (pattern.peer.is_none() || pattern.peer == end.peer)
+                && (pattern.tag.is_none() || pattern.tag == end.tag)
+        })
+}
