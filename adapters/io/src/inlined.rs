@@ -114,8 +114,13 @@ fn pointers(stream: Word) -> Pointers {
 /// Makes a call on a stream that stays open.
 #[inline(always)]
 pub fn around(stream: Word, call: impl FnOnce() -> Word) -> Word {
-    let marks = if is_needed() { enter(stream) } else { None };
-    let result = call();
+    if is_needed() { counting(stream, call) } else { call() }
+}
+
+#[cold]
+#[inline(never)]
+fn counting(stream: Word, call: impl FnOnce() -> Word) -> Word {
+    let (marks, result) = (enter(stream), call());
     if let Some(marks) = marks {
         marks.leave(stream);
     }

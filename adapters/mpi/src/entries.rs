@@ -94,6 +94,9 @@ impl Entry {
     }
 }
 
+// The linker would export them.
+std::arch::global_asm!(".hidden __start_laggard_entries, __stop_laggard_entries");
+
 /// The entries of all exported names.
 pub fn exported() -> &'static [Entry] {
     unsafe extern "C" {

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _library: Library | None = None
 # The library judges every other value, and warns of mistakes.
 if os.environ.get("LAGGARD", "").strip().lower() not in ("", "0", "off", "no", "false"):
+    from . import _suspension
     from ._library import load
 
     _library = load()
@@ -52,7 +53,13 @@ class _Recorded(Region):
         self._name = library.encode(name)
 
     def __enter__(self) -> None:
-        if _getframe(1).f_code.co_flags & _SUSPENDABLE and self._is_skipped(_getframe(1)):
+        frame = _getframe(1)
+        code = frame.f_code
+        if (
+            code.co_flags & _SUSPENDABLE
+            and (_skipping or (id(code), frame.f_lasti) not in _suspension.unbroken)
+            and self._is_skipped(frame)
+        ):
             return
         library, name = self._library, self._name
         library.thread.open.append(name)
@@ -69,11 +76,9 @@ class _Recorded(Region):
             library.end(name)
 
     def _is_skipped(self, frame: FrameType) -> bool:
-        from ._suspension import warn_once, would_stay_open
-
-        is_skipped = would_stay_open(frame)
+        is_skipped = _suspension.would_stay_open(frame)
         if is_skipped:
-            warn_once(self._library, self._name, frame.f_code)
+            _suspension.warn_once(self._library, self._name, frame.f_code)
         if is_skipped or frame in _skipping:
             _skipping.setdefault(frame, []).append(is_skipped)
         return is_skipped

@@ -9,6 +9,7 @@ import types
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, TypeVar, cast
 
+from . import _suspension
 from ._library import Library
 from ._proxies import proxy
 from ._recursion import C_CALL, DEEP, borrow, caller
@@ -61,14 +62,14 @@ class _Resumed:
     __next__ = send
 
 
-RESUME = _Resumed._resume.__code__
+_suspension.resume = _Resumed._resume.__code__
 
 
 def decorate(function: Function, library: Library, name: bytes) -> Function:
     if isinstance(function, (staticmethod, classmethod)):
         return type(function)(decorate(function.__func__, library, name))
 
-    thread, begin, end = library.thread, library.begin_in_c, library.end
+    thread, begin, end = library.thread, library.begin_in_c, library.end_in_c
     # `plain` and its caller of the function; and a proxy's `__call__`, reached through C.
     is_function = isinstance(function, types.FunctionType)
     frames = 2 if is_function else 3 + C_CALL
@@ -85,7 +86,10 @@ def decorate(function: Function, library: Library, name: bytes) -> Function:
                 return caller(len(arguments), tuple(keywords))(function, arguments, keywords)
             return function(*arguments, **keywords)
         finally:
-            end(name)
+            if open_now and open_now[-1] is name:
+                end(open_now.pop())
+            else:
+                library.end(name)
             if is_deep:
                 borrow(-frames)
 

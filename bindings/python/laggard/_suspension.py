@@ -7,28 +7,36 @@ whatever ran meanwhile, and end regions that are not its own. Only a decorator s
 from __future__ import annotations
 
 import contextlib
-import dis
-import functools
-import inspect
 from types import CodeType, FrameType
 
-from ._decorators import RESUME
 from ._library import Library
 
-SUSPENDABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+# The code through which a decorator resumes its generator or coroutine, once there is one.
+resume: CodeType | None = None
 _CONTEXT_MANAGER = contextlib._GeneratorContextManager.__enter__.__code__
+_MAX_BLOCKS = 4096
+# The blocks that cannot be suspended, and those that can, by their code's id and their offset.
+# Hashing code is slow, so each is only kept alive.
+unbroken: dict[tuple[int, int], CodeType] = {}
+_broken: dict[tuple[int, int], CodeType] = {}
 _warned: set[CodeType] = set()
 
 
 def would_stay_open(frame: FrameType) -> bool:
     """For a frame that is entering a `with` block."""
-    if not (frame.f_code.co_flags & SUSPENDABLE and _suspends(frame.f_code, frame.f_lasti)):
+    block = (id(frame.f_code), frame.f_lasti)
+    if block not in unbroken and block not in _broken:
+        known = _broken if _suspends(frame.f_code, frame.f_lasti) else unbroken
+        if len(known) >= _MAX_BLOCKS:
+            known.clear()
+        known[block] = frame.f_code
+    if block not in _broken:
         return False
     caller = frame.f_back
     # The `yield` of a `contextmanager` stands for the block that uses it.
     if caller is not None and caller.f_code is _CONTEXT_MANAGER:
         return caller.f_back is not None and would_stay_open(caller.f_back)
-    while caller is not None and caller.f_code is not RESUME:
+    while caller is not None and caller.f_code is not resume:
         caller = caller.f_back
     return caller is None
 
@@ -43,9 +51,10 @@ def warn_once(library: Library, name: bytes, code: CodeType) -> None:
         )
 
 
-@functools.lru_cache(maxsize=1024)
 def _suspends(code: CodeType, offset: int) -> bool:
     """Whether a `with` block is entered at this offset, and can be suspended."""
+    import dis
+
     bytecode = dis.Bytecode(code)
     instructions = list(bytecode)
     at = max(index for index, it in enumerate(instructions) if it.offset <= offset)
