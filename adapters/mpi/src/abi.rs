@@ -180,10 +180,10 @@ impl Mpi {
     }
 
     /// The status of an active request, which is left as it is.
-    pub fn status_if_complete(&self, request: Handle) -> Option<Box<StatusRoom>> {
-        let (mut flag, mut status) = (0, Box::<StatusRoom>::default());
+    pub fn status_if_complete(&self, request: Handle) -> Option<StatusRoom> {
+        let (mut flag, mut status) = (0, StatusRoom::default());
         // SAFETY: the handle is valid, as the type's contract says, and the answers have room.
-        let result = unsafe { (self.request_status)(request, &mut flag, &mut *status) };
+        let result = unsafe { (self.request_status)(request, &mut flag, &mut status) };
         (result == 0 && flag != 0).then_some(status)
     }
 

@@ -10,7 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::abi::Handle;
 use crate::arguments::Status;
 use crate::communicators::Communicator;
-use crate::shifted::unless_shifted;
+use crate::shifted::is_shifted;
 
 /// Both MPIs give one handle to all sends that are over at once. A program that never waits for
 /// them must not grow our table.
@@ -35,7 +35,8 @@ impl Wanted {
     pub fn resolved(&self, operation: Operation, status: Option<Status>) -> Option<Transfer> {
         let peer = self.peer.or_else(|| self.communicator.peer(status?.source))?;
         let tag = self.tag.or_else(|| status?.tag.try_into().ok())?;
-        unless_shifted(Transfer::new(operation, self.communicator.id, Some(peer), Some(tag)))
+        let end = Transfer::new(operation, self.communicator.id, Some(peer), Some(tag));
+        if is_shifted(&end) { None } else { Some(end) }
     }
 }
 
@@ -125,6 +126,16 @@ impl Table {
             (false, ..) => {}
             (true, None, true) => _ = self.requests.remove(&handle),
             (true, ..) => self.remove_shared(handle, at),
+        }
+    }
+
+    /// The same for a request that stays. It is apart so that rare calls add no copies of the above.
+    #[inline(never)]
+    pub fn inspect(&mut self, handle: Handle, then: u64, inspect: &mut dyn FnMut(&mut Request)) {
+        let later = self.later.get_mut(&handle).into_iter().flatten().rev();
+        let mut newest_first = later.chain(self.requests.get_mut(&handle));
+        if let Some(request) = newest_first.find(|request| request.made <= then) {
+            inspect(request);
         }
     }
 

@@ -41,15 +41,18 @@ pub fn add(end: Transfer) {
     HAS_ANY.store(true, Relaxed);
 }
 
-/// `end`, unless its channel is shifted.
+/// Whether an end's channel is shifted.
 #[inline(always)]
-pub fn unless_shifted(end: Transfer) -> Option<Transfer> {
+pub fn is_shifted(&Transfer([first, second, _]): &Transfer) -> bool {
+    // It takes two words, so that the usual path keeps the transfer in registers.
     #[cold]
-    fn is_shifted(end: Transfer) -> bool {
+    #[inline(never)]
+    fn look_up(first: u64, second: u64) -> bool {
+        let end = Transfer([first, second, 0]);
         let all = PATTERNS.lock().unwrap_or_else(PoisonError::into_inner);
         covers(&all[usize::from(is_send(end))], end)
     }
-    (!HAS_ANY.load(Relaxed) || !is_shifted(end)).then_some(end)
+    HAS_ANY.load(Relaxed) && look_up(first, second)
 }
 
 fn covers(patterns: &[Transfer], end: Transfer) -> bool {

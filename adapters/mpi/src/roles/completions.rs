@@ -3,6 +3,7 @@
 use laggard_record::{Operation, Transfer};
 
 use super::{Call, Role, poll};
+use crate::abi::Mpi;
 use crate::arguments::Status;
 use crate::entries::Known;
 use crate::requests::{self, Request};
@@ -33,6 +34,10 @@ impl<K: Known> Call<'_, K> {
             let after = self.arguments.handle_at(b'r', at).unwrap_or(before);
             let mut moved = None;
             table.visit(before, self.then, |request| {
+                // A persistent send may have been made before its channel was shifted.
+                request.start = request
+                    .start
+                    .filter(|it| it.operation() != Operation::Send || !shifted::is_shifted(it));
                 self.activate(request, id);
                 moved = (after != before).then(|| std::mem::take(request));
                 moved.is_some()
@@ -81,9 +86,8 @@ impl<K: Known> Call<'_, K> {
 
     pub(super) fn cancel(&mut self) {
         if let Some(handle) = self.arguments.handle_at(b'r', 0) {
-            requests::table().visit(handle, requests::now(), |request| {
+            requests::table().inspect(handle, requests::now(), &mut |request| {
                 request.may_be_cancelled = request.id != 0;
-                false
             });
         }
     }
@@ -93,9 +97,8 @@ impl<K: Known> Call<'_, K> {
         self.before_requests();
         let Some(&handle) = self.handles.first() else { return };
         let mut is_open = false;
-        requests::table().visit(handle, self.then, |request| {
+        requests::table().inspect(handle, self.then, &mut |request| {
             is_open = is_undecided(request);
-            false
         });
         self.outcome = is_open.then(|| self.mpi.status_if_complete(handle)).flatten();
     }
@@ -123,11 +126,10 @@ impl<K: Known> Call<'_, K> {
         if id == 0 {
             return;
         }
-        let may_be_cancelled = std::mem::take(&mut request.may_be_cancelled);
-        if let Some(start) = &request.start {
-            if may_be_cancelled && status.is_some_and(|it| self.mpi.is_cancelled(it.address)) {
-                shifted::add(*start);
-            }
+        if request.may_be_cancelled {
+            note_cancelled_send(self.mpi, request, status.map(|status| status.address));
+        }
+        if request.start.is_some() {
             self.emit(Transfer::on_request(Operation::Done, id));
         }
         if let Some(wanted) = &request.receive {
@@ -148,4 +150,16 @@ fn is_undecided(request: &Request) -> bool {
     let has_wildcard =
         request.receive.as_ref().is_some_and(|it| it.peer.is_none() || it.tag.is_none());
     request.id != 0 && (has_wildcard || request.may_be_cancelled)
+}
+
+/// For a request that is ending, and that the program has tried to cancel.
+#[cold]
+#[inline(never)]
+fn note_cancelled_send(mpi: &Mpi, request: &mut Request, status: Option<usize>) {
+    request.may_be_cancelled = false;
+    if let Some((send, status)) = request.start.zip(status)
+        && mpi.is_cancelled(status)
+    {
+        shifted::add(send);
+    }
 }

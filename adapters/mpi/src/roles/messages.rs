@@ -6,7 +6,7 @@ use super::Call;
 use crate::abi::ANY_TAG;
 use crate::entries::Known;
 use crate::requests::{self, Request, Wanted};
-use crate::shifted::unless_shifted;
+use crate::shifted::is_shifted;
 
 impl<K: Known> Call<'_, K> {
     /// `None` if the function sends nothing, or only to `MPI_PROC_NULL`.
@@ -40,8 +40,9 @@ impl<K: Known> Call<'_, K> {
 
     #[inline(always)]
     pub(super) fn after_message(&mut self) {
-        let Some(send) = self.send().and_then(unless_shifted) else {
-            return self.issue(None, self.wanted());
+        let send = match self.send() {
+            Some(send) if !is_shifted(&send) => send,
+            _ => return self.issue(None, self.wanted()),
         };
         let length = self.arguments.count().zip(self.arguments.handle(b'd'));
         let bytes = length.and_then(|(count, datatype)| self.mpi.bytes(count, datatype));
@@ -80,12 +81,6 @@ impl<K: Known> Call<'_, K> {
     #[inline(always)]
     pub(super) fn activate(&mut self, request: &mut Request, id: u32) {
         request.id = id;
-        // A persistent send may have been made before its channel was shifted.
-        if request.is_persistent {
-            request.start = request
-                .start
-                .filter(|it| it.operation() != Operation::Send || unless_shifted(*it).is_some());
-        }
         if let Some(start) = request.start {
             self.emit(start.with_request(id));
         }

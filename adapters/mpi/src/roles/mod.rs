@@ -61,7 +61,7 @@ pub struct Call<'a, K: Known> {
     pub purpose: [u64; 2],
     matched: Option<Box<requests::Request>>,
     /// The status of a request that was complete when it was freed.
-    outcome: Option<Box<StatusRoom>>,
+    outcome: Option<StatusRoom>,
     transfers: &'a mut SmallVec<[Transfer; 8]>,
 }
 
