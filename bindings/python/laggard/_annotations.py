@@ -91,6 +91,16 @@ class _Recorded(Region):
 
 
 _UNRECORDED = Region()
+_MAX_KNOWN = 1024
+# Making a region costs a third as much as entering and leaving it.
+_known: dict[str, Region] = {}
+
+
+def _make(library: Library, name: str) -> Region:
+    if len(_known) >= _MAX_KNOWN:
+        _known.clear()
+    made = _known[name] = _Recorded(library, name)
+    return made
 
 
 def _was_skipped(frame: FrameType) -> bool:
@@ -122,7 +132,7 @@ def region(name: str | Function, /) -> Region | Function:
     `await` or a `yield` is recorded only inside such a one.
     """
     if isinstance(name, str):
-        return _UNRECORDED if _library is None else _Recorded(_library, name)
+        return _UNRECORDED if _library is None else _known.get(name) or _make(_library, name)
     function = getattr(name, "__func__", name)
     return region(getattr(function, "__qualname__", type(function).__qualname__))(name)
 
