@@ -95,7 +95,14 @@ impl State {
         }
         for (image, imports) in &users {
             let user = User { image, ours, modules, scope: modules.scope_of(image) };
-            image.with_writable_words(|| imports.iter().for_each(|it| self.bind(&user, it)));
+            let changes: Vec<_> = imports.iter().filter_map(|it| self.change(&user, it)).collect();
+            if !changes.is_empty() {
+                image.with_writable_words(|| {
+                    for (import, entry, remedy) in changes {
+                        import.word.store(self.value(modules, import, entry, remedy), Relaxed);
+                    }
+                });
+            }
         }
         let mpis: Vec<&Image> =
             modules.all.iter().filter(is_other).filter(|it| is_mpi(it)).collect();
@@ -103,33 +110,34 @@ impl State {
         unsafe { ours.show_only(|name| mpis.iter().any(|mpi| mpi.find(name, None).is_some())) };
     }
 
-    fn bind(&mut self, user: &User, import: &Import) {
+    /// For an import whose word must change: its exported entry, and the change.
+    fn change<'a>(
+        &mut self,
+        user: &User,
+        import: &'a Import,
+    ) -> Option<(&'a Import<'a>, &'static Entry, Remedy)> {
         let by_name = || entries::exported().iter().map(|entry| (entry.symbol, entry)).collect();
-        let Some(entry) = self.exported.get_or_insert_with(by_name).get(import.name) else {
-            return;
+        let entry = *self.exported.get_or_insert_with(by_name).get(import.name)?;
+        Some((import, entry, user.remedy(entry, import)?))
+    }
+
+    fn value(
+        &mut self,
+        modules: &Modules,
+        import: &Import,
+        entry: &Entry,
+        remedy: Remedy,
+    ) -> usize {
+        let Remedy::Alias { target, must_keep } = remedy else { return 0 };
+        let read = |at: usize| {
+            // SAFETY: it was an import's word, so it is aligned, and a loaded module holds it.
+            modules.holder(at).map(|_| unsafe { AtomicUsize::from_ptr(at as _) }.load(Relaxed))
         };
-        let value = match user.remedy(entry, import) {
-            None => return,
-            Some(Remedy::Null) => 0,
-            Some(Remedy::Alias { target, must_keep }) => {
-                // SAFETY: it was an import's word, so it is aligned, and a loaded module holds it.
-                let read = |at| {
-                    user.modules
-                        .holder(at)
-                        .map(|_| unsafe { AtomicUsize::from_ptr(at as _) }.load(Relaxed))
-                };
-                let alias = self.aliases.add(
-                    import.word.as_ptr() as usize,
-                    entry.alias(target, must_keep),
-                    read,
-                );
-                alias.unwrap_or_else(|| {
-                    probe::warn("some MPI calls were not recorded: too many libraries import them");
-                    target
-                })
-            }
-        };
-        import.word.store(value, Relaxed);
+        let (word, alias) = (import.word.as_ptr() as usize, entry.alias(target, must_keep));
+        self.aliases.add(word, alias, read).unwrap_or_else(|| {
+            probe::warn("some MPI calls were not recorded: too many libraries import them");
+            target
+        })
     }
 }
 
@@ -159,8 +167,9 @@ impl User<'_> {
             |address| modules.holder(address).is_some_and(|it| modules.follows(it, ours));
         let is_bound = ours.contains(held) && !aliases::is_alias(held);
         // Until a lazily bound call is first made, its word points into the module itself.
-        let is_pending =
-            import.may_be_lazy && image.contains(held) && image.find(import.name, None) != Some(held);
+        let is_pending = import.may_be_lazy
+            && image.contains(held)
+            && image.find(import.name, None) != Some(held);
         if !is_bound && !is_pending {
             // An import with a version passes over our name while that is hidden.
             let was_missed = import.version.is_some() && !ours.contains(held) && is_behind(held);

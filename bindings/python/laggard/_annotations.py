@@ -62,8 +62,8 @@ class _Recorded(Region):
         ):
             return
         library, name = self._library, self._name
-        library.thread.open.append(name)
         library.begin_in_c(name)
+        library.thread.open.append(name)
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if _skipping and _was_skipped(_getframe(1)):

@@ -35,16 +35,18 @@ class _Resumed:
         frames = 3 + C_CALL if depth >= DEEP else 0
         if frames:
             borrow(frames)
-        for name in self.names:
-            library.begin(name)
         try:
+            for name in self.names:
+                library.begin(name)
             return method(*arguments)
         finally:
-            self.names[1:] = open_now[depth + 1 :]
-            for name in reversed(open_now[depth:]):
-                library.end(name)
-            if frames:
-                borrow(-frames)
+            try:
+                self.names[1:] = open_now[depth + 1 :]
+                for name in reversed(open_now[depth:]):
+                    library.end(name)
+            finally:
+                if frames:
+                    borrow(-frames)
 
     def send(self, value: Any = None) -> Any:
         return self._resume(self.body.send, value)
@@ -76,22 +78,28 @@ def decorate(function: Function, library: Library, name: bytes) -> Function:
 
     def plain(*arguments: Any, **keywords: Any) -> Any:
         open_now = thread.open
-        is_deep = len(open_now) >= DEEP
-        if is_deep:
+        if len(open_now) >= DEEP:
             borrow(frames)
+            # Any call here may be the one that meets the limit.
+            try:
+                call = caller(len(arguments), tuple(keywords))
+                begin(name)
+                open_now.append(name)
+                try:
+                    return call(function, arguments, keywords)
+                finally:
+                    library.end(name)
+            finally:
+                borrow(-frames)
         open_now.append(name)
         begin(name)
         try:
-            if is_deep:
-                return caller(len(arguments), tuple(keywords))(function, arguments, keywords)
             return function(*arguments, **keywords)
         finally:
             if open_now and open_now[-1] is name:
                 end(open_now.pop())
             else:
                 library.end(name)
-            if is_deep:
-                borrow(-frames)
 
     def generator(*arguments: Any, **keywords: Any) -> Generator[Any, Any, Any]:
         return (yield from _Resumed(library, name, function(*arguments, **keywords)))

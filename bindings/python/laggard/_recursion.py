@@ -6,7 +6,6 @@ the limit by just what it uses, and lowers it again as it returns.
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import keyword
 import os
@@ -33,14 +32,17 @@ class _Limit:
     def borrow(self, frames: int) -> None:
         """Gives them back if `frames` is negative."""
         with self.lock:
-            self.borrowed += frames
             limit = sys.getrecursionlimit()
+            # A `RecursionError` comes before this line, or not at all.
+            self.borrowed += frames
             # Any other value is one that the program has set meanwhile.
             own = limit - self.added if limit == self.left_at else limit
             added = self.borrowed + _SLACK if self.borrowed else 0
-            with contextlib.suppress(RecursionError, OverflowError):
+            try:
                 sys.setrecursionlimit(own + added)
-                self.left_at, self.added = own + added, added
+            except (RecursionError, OverflowError):
+                return
+            self.left_at, self.added = own + added, added
 
 
 _limit = _Limit()

@@ -31,9 +31,9 @@ impl Image<'_> {
                 with_writable(start / page * page..end / page * page, libc::PROT_READ, write)
             }
             None => {
-write();
-true
-}
+                write();
+                true
+            }
         }
     }
 
