@@ -92,7 +92,7 @@ def test_serial_first_touch_is_half_remote_and_parallel_is_not(laggard):
     assert grid["object"] == f"halves {line_of('memory.c', 'grid')}"
     assert 0.35 < grid["remote"] / grid["samples"] < 0.65
     assert grid["findings"] == ["serial-first-touch"]
-    # An OpenMP runtime may bind the main thread only at the first fork, so the array may be on either node.
+    # The main thread may be bound only at the first fork, so the array may be on either node.
     first, second = sorted(grid["threads"], key=lambda thread: thread["remote"])
     assert first["remote"] < 0.05 * first["samples"] and second["remote"] > 0.9 * second["samples"]
     routes = {(it["cpu_node"], it["page_node"]): it["samples"] for it in serial["memory"]["nodes"]}

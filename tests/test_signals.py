@@ -1,4 +1,4 @@
-"""Signals are the application's. If asked to, Laggard delays a fatal SIGTERM until it has written."""
+"""Signals are the application's. If asked to, Laggard writes before a fatal SIGTERM."""
 
 import os
 import signal

@@ -8,8 +8,8 @@ import inspect
 import multiprocessing
 import os
 import pickle
-import subprocess
 import signal
+import subprocess
 import sys
 import threading
 import time

@@ -3,9 +3,7 @@
 //!
 //! The loader cannot be asked. Opening a module that is waiting for its constructors would run them.
 
-use std::ffi::CStr;
-
-use laggard_image::{Image, each_module};
+use laggard_image::{Image, each_module, search_order};
 
 /// All that are loaded, in the order of their loading.
 pub struct Modules {
@@ -57,37 +55,11 @@ impl Modules {
 
     /// The scope of a new module. The library that was opened comes before those that it brought.
     pub fn scope_of<'a>(&'a self, image: &'a Image<'a>) -> Scope<'a> {
-        let (needed, is_whole) = self.search_order(image);
+        let (needed, is_whole) = search_order(&self.all, image);
         let roots = self.newest().iter().take_while(|root| self.follows(image, root));
-        let has_it = |(members, _): &(Vec<&Image>, bool)| contains(members, image);
-        let of_root = roots.map(|root| self.search_order(root)).find(has_it);
+        let has_it = |(members, _): &(Vec<&Image>, bool)| image.is_among(members);
+        let of_root = roots.map(|root| search_order(&self.all, root)).find(has_it);
         let (members, is_whole) = of_root.unwrap_or_else(|| (needed.clone(), is_whole));
         Scope { members, is_whole, needed }
     }
-
-    /// `root` and all that it needs, and whether each was found.
-    fn search_order<'a>(&'a self, root: &'a Image<'a>) -> (Vec<&'a Image<'a>>, bool) {
-        let (mut order, mut is_whole, mut at) = (vec![root], true, 0);
-        while let Some(&image) = order.get(at) {
-            for name in image.needed() {
-                match self.library(name) {
-                    Some(library) if !contains(&order, library) => order.push(library),
-                    found => is_whole &= found.is_some(),
-                }
-            }
-            at += 1;
-        }
-        (order, is_whole)
-    }
-
-    /// The loader takes the first that has this very name. A file that only ends in it is not
-    /// taken, so of several such files the last is the one that the search for the name found.
-    fn library(&self, name: &CStr) -> Option<&Image<'_>> {
-        let named = self.all.iter().find(|image| image.is_named(name));
-        named.or_else(|| self.all.iter().rfind(|image| image.answers_to(name)))
-    }
-}
-
-fn contains(images: &[&Image], wanted: &Image) -> bool {
-    images.iter().any(|image| std::ptr::eq(*image, wanted))
 }

@@ -3,6 +3,7 @@
 //! It holds no state and does not depend on the probe, so each adapter's library can have a copy.
 
 mod modules;
+mod needs;
 mod writing;
 
 use std::ffi::{CStr, c_char};
@@ -12,6 +13,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use libc::{Elf64_Phdr, Elf64_Sym};
 
 pub use modules::{count_loads, each_module};
+pub use needs::search_order;
 
 const DT_NEEDED: u64 = 1;
 const DT_PLTRELSZ: u64 = 2;

@@ -4,10 +4,11 @@ use std::cell::{Cell, OnceCell};
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+use laggard_image::search_order;
 use laggard_image::{Image, Import};
 use laggard_probe::{Undisturbed, registry};
 
-use crate::scope::{closure, global, root_of};
+use crate::scope::{global, root_of};
 
 /// Passes all modules, none of which is unloaded meanwhile. `inspect` must not call the loader.
 pub fn inspect_images(inspect: impl FnOnce(&[Image])) {
@@ -77,8 +78,8 @@ pub struct Module<'a> {
     all: &'a [Image<'a>],
     index: usize,
     /// The modules that the program needs.
-    at_start: &'a OnceCell<Vec<usize>>,
-    own_scope: OnceCell<Vec<usize>>,
+    at_start: &'a OnceCell<Vec<&'a Image<'a>>>,
+    own_scope: OnceCell<Vec<&'a Image<'a>>>,
     order: Cell<Option<Order>>,
 }
 
@@ -103,16 +104,14 @@ impl Module<'_> {
 
     /// The global definition, and the one in the module's own scope.
     fn definitions(&self, name: &CStr, version: Option<&CStr>) -> [Option<usize>; 2] {
-        let is_at_start = self.at_start.get_or_init(|| closure(self.all, 0)).contains(&self.index);
-        let own_scope = || match is_at_start {
+        let brought_by = |root: usize| search_order(self.all, &self.all[root]).0;
+        let own_scope = || match self.image.is_among(self.at_start.get_or_init(|| brought_by(0))) {
             true => Vec::new(),
-            false => closure(self.all, root_of(self.all, self.index)),
+            false => brought_by(root_of(self.all, self.index)),
         };
-        let mut own_scope = self.own_scope.get_or_init(own_scope).iter();
-        [
-            global(self.all, name, version),
-            own_scope.find_map(|&at| self.all[at].find(name, version)),
-        ]
+        let own =
+            self.own_scope.get_or_init(own_scope).iter().find_map(|it| it.find(name, version));
+        [global(self.all, name, version), own]
     }
 
     /// What the loader would find for it, if that is certain.

@@ -7,20 +7,6 @@ use std::ffi::CStr;
 
 use laggard_image::Image;
 
-/// The modules that a root brings in, as indices, in the order of search.
-pub(crate) fn closure(all: &[Image], root: usize) -> Vec<usize> {
-    let mut found = vec![root];
-    let mut next = 0;
-    while let Some(&index) = found.get(next) {
-        for needed in all[index].needed() {
-            let library = all.iter().position(|image| image.answers_to(needed));
-            found.extend(library.filter(|library| !found.contains(library)));
-        }
-        next += 1;
-    }
-    found
-}
-
 /// The module whose loading brought in this one. What is loaded together is listed together, and
 /// all of that but the first is needed by something before it.
 pub(crate) fn root_of(all: &[Image], index: usize) -> usize {

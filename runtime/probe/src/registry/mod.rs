@@ -1,18 +1,26 @@
 //! What all threads share. One lock guards it, and recording takes that only on first sight of
 //! something.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, PoisonError, RwLock, RwLockWriteGuard};
+mod loading;
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError, RwLockWriteGuard};
 
 use laggard_record::{Context, ContextId, Kind, Launch, Module, TimelineId};
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::contexts::{CONSTRUCT_CONTEXTS, ContextKey, MAX_CONTEXTS, SHORT_CONTEXTS};
 use crate::lock::{Lock, Locked};
-use crate::modules::{Loaded, loaded, loaded_after, visit_while};
+use crate::modules::Loaded;
 use crate::names::{MAX_NAMES, NameId, Names, Use};
 use crate::reader::Reader;
 use crate::warnings::Warnings;
+use loading::{LOADER, MAY_BE_LOCKED};
+pub(crate) use loading::{UNLOADINGS, module_id, walk_loader, with_loader};
+pub use loading::{
+    inspect_modules, loaded_modules, loads, locate, modules, note_load, scan_modules,
+    thread_local_bytes,
+};
 
 /// A context, more compactly than [`Context`].
 struct Entry {
@@ -54,62 +62,14 @@ static REGISTRY: Lock<Registry> = Lock::new(Registry {
     warnings: Warnings::new(),
 });
 
-/// Held for reading while walking the loader's lists: a fork in the middle would leave the
-/// loader's lock taken in the child.
-static LOADER: RwLock<()> = RwLock::new(());
-
-/// Whether this is a forked child that has loaded nothing. Another thread of its parent may have held
-/// the loader's lock, which then stays taken.
-static MAY_BE_LOCKED: AtomicBool = AtomicBool::new(false);
-
 /// Records that had no ring to count them in.
 pub(crate) static UNPLACED: AtomicU64 = AtomicU64::new(0);
-
-/// Counts the times that contexts' addresses lost their meaning, which threads' caches must follow.
-pub(crate) static UNLOADINGS: AtomicU32 = AtomicU32::new(0);
 
 /// The collector's `pthread_t`, which the heap must know without a lock.
 static COLLECTOR: AtomicUsize = AtomicUsize::new(0);
 
 fn lock() -> Locked<'static, Registry> {
     REGISTRY.lock()
-}
-
-pub(crate) fn with_loader<T>(walk: impl FnOnce() -> T) -> T {
-    let _undisturbed = crate::Undisturbed::default();
-    let _no_fork = LOADER.read();
-    walk()
-}
-
-pub(crate) fn walk_loader(address: Option<u64>) -> Vec<Loaded> {
-    let mut known = Vec::new();
-    if MAY_BE_LOCKED.load(Relaxed) {
-        let holds = |it: &&Loaded| address.is_none_or(|address| it.range.contains(&address));
-        known.extend(lock().last_loaded.iter().filter(holds).cloned());
-    }
-    if known.is_empty() { with_loader(|| loaded(address)) } else { known }
-}
-
-/// The loader's counts of loads and of unloads.
-fn changes() -> (u64, u64) {
-    let mut counts = (0, 0);
-    with_loader(|| {
-        visit_while(|info| {
-            counts = (info.dlpi_adds, info.dlpi_subs);
-            false
-        })
-    });
-    counts
-}
-
-/// How many modules have ever been loaded, if it is safe to ask.
-pub fn loads() -> Option<u64> {
-    (!MAY_BE_LOCKED.load(Relaxed)).then(|| changes().0)
-}
-
-/// What each thread needs for the modules' thread-local variables.
-pub fn thread_local_bytes() -> usize {
-    walk_loader(None).iter().map(|it| it.thread_local_bytes).sum()
 }
 
 impl Registry {
@@ -246,83 +206,6 @@ pub fn describe_launch(context: ContextId) -> Option<Launch> {
     let registry = lock();
     let site = registry.contexts.get(context.index().checked_sub(1)?)?.key.launch()?;
     Some(Launch { context, ..Launch::clone(registry.launches.get(site)?) })
-}
-
-/// The module that holds some code now, and the code's address in that module's file.
-pub fn locate(address: u64) -> Option<(u32, u64)> {
-    let Loaded { module, .. } = walk_loader(Some(address)).pop()?;
-    let in_file = address.wrapping_sub(module.bias);
-    Some((lock().module(module), in_file))
-}
-
-pub(crate) fn module_id(module: Module) -> u32 {
-    lock().module(module)
-}
-
-/// Adds the modules loaded now to those that [`modules`] returns.
-pub fn scan_modules() {
-    let found = walk_loader(None);
-    let mut registry = lock();
-    for Loaded { module, .. } in found {
-        registry.module(module);
-    }
-}
-
-/// Call when a module has been loaded, before it runs: it may lie where another did.
-pub fn note_load() {
-    static UNLOADS: AtomicU64 = AtomicU64::new(0);
-    let _undisturbed = crate::Undisturbed::default();
-    MAY_BE_LOCKED.store(false, Relaxed);
-    crate::arrivals::note();
-    let unloads = changes().1;
-    let has_only_grown = UNLOADS.swap(unloads, Relaxed) == unloads;
-    let kept = if has_only_grown { lock().last_loaded.len() } else { 0 };
-    let new = with_loader(|| loaded_after(kept, None));
-    let mut registry = lock();
-    registry.last_loaded.truncate(kept);
-    registry.last_loaded.extend(new);
-    drop(registry);
-    if has_only_grown {
-        return;
-    }
-    let loaded: FxHashSet<u32> = loaded_modules().iter().map(|(it, _)| it.module).collect();
-    let Registry { contexts, context_ids, unloaded_ids, .. } = &mut *lock();
-    context_ids.retain(|&key, &mut id| {
-        let gone = contexts[id.index() - 1].module.filter(|module| !loaded.contains(module));
-        gone.map(|module| unloaded_ids.insert((key, module), id)).is_none()
-    });
-    UNLOADINGS.fetch_add(1, Relaxed);
-}
-
-/// Passes the loader's descriptions of all modules, none of which is unloaded meanwhile. `inspect`
-/// must not call the loader.
-pub fn inspect_modules(inspect: impl FnOnce(&[libc::dl_phdr_info])) {
-    let mut inspect = Some(inspect);
-    // The outer walk only holds the loader's lock, which is recursive.
-    with_loader(|| {
-        visit_while(|_| {
-            let mut all = Vec::new();
-            visit_while(|info| {
-                all.push(*info);
-                true
-            });
-            inspect.take().map(|inspect| inspect(&all)).is_none()
-        })
-    });
-}
-
-/// The modules loaded now, as [`modules`] will list them, each with its addresses.
-pub fn loaded_modules() -> Vec<(Module, std::ops::Range<u64>)> {
-    let found = walk_loader(None).into_iter();
-    let mut registry = lock();
-    found
-        .map(|it| (Module { module: registry.module(it.module.clone()), ..it.module }, it.range))
-        .collect()
-}
-
-/// The modules seen so far. The executable's path is empty.
-pub fn modules() -> Vec<Module> {
-    lock().modules.clone()
 }
 
 /// Notes a problem for the collector to report, once for each topic.
