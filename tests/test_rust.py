@@ -23,7 +23,8 @@ def test_scopes_spans_and_attributes_are_recorded_once(laggard, examples, start)
     assert result.stdout == "true\nthe program's own hook\n"
     report, regions = laggard.report(), laggard.regions()
     assert (report["run"]["processes"], report["complete"]) == (1, True)
-    assert [warning for warning in report["warnings"] if '"last"' not in warning] == []
+    others = [warning for warning in report["warnings"] if '"last"' not in warning]
+    assert ["status 3" in warning for warning in others] == [True] * (start == "run")
     # An instrumented future also enters its span to be dropped.
     once = dict.fromkeys(["x" * 200, "a\\x00é", "unwound", "span", "last"], 1)
     assert {name: it["count"] for name, it in regions.items()} == once | {"work": 4, "polled": 3}

@@ -19,5 +19,6 @@ all:
 	grep -o 'ProtocolVersion = [0-9]*' $(TRACY)/common/TracyProtocol.hpp | tr -dc 0-9 > $(TO)/tracy.version
 	clang $(CFLAGS) -shared -fPIC empty_tool.c -o $(TO)/libempty.so
 	clang $(CFLAGS) -fopenmp forks.c -o $(TO)/forks
+	gcc $(CFLAGS) -fopenmp forks.c -o $(TO)/forks-gcc
 	$(CC) $(CFLAGS) trivial.c -o $(TO)/trivial $(LAGGARD)
 	$(CC) $(CFLAGS) trivial.c -o $(TO)/bare -DBARE

@@ -56,13 +56,33 @@ def openmp(setting: Setting, title: str, command: Words) -> Iterator[Row]:
         yield Row(f"{title}, x no tool", name, values, target if "Laggard" in name else None)
 
 
-def loops(setting: Setting) -> Iterator[Row]:
-    forks = setting.programs / "forks"
+def libgomp(setting: Setting, title: str, command: Words) -> Iterator[Row]:
+    tools: dict[str, Words] = {
+        "Laggard, summary": [setting.laggard, "run", "--mode", "summary", "--", *command],
+        "Laggard, trace": [setting.laggard, "run", "--", *command],
+    }
+    for name, values in ratios(setting, command, tools).items():
+        yield Row(f"{title}, x no tool", name, values)
+
+
+def sized_loops(setting: Setting, forks: Path) -> Iterator[tuple[int, Words]]:
+    """Commands whose loops take each of two lengths, in microseconds."""
     few, many = (seconds(setting, [forks, "20000", size]) / 20_000 for size in ("8", "208"))
     for micros in [5, 50]:
         size = round(8 + 200 * (micros * 1e-6 - few) / (many - few))
-        command: Words = [forks, str(250_000 // micros), str(max(size, 1))]
+        yield micros, [forks, str(250_000 // micros), str(max(size, 1))]
+
+
+def loops(setting: Setting) -> Iterator[Row]:
+    for micros, command in sized_loops(setting, setting.programs / "forks"):
         yield from openmp(setting, f"OpenMP loops of {micros} us", command)
+
+
+def gcc(setting: Setting) -> Iterator[Row]:
+    for micros, command in sized_loops(setting, setting.programs / "forks-gcc"):
+        yield from libgomp(setting, f"GCC's loops of {micros} us", command)
+    if program := os.environ.get("LULESH_GCC"):
+        yield from libgomp(setting, "GCC's LULESH -s 20", [program, "-s", "20", "-i", "100"])
 
 
 def lulesh(setting: Setting) -> Iterator[Row]:

@@ -15,6 +15,7 @@ PARTS = {
     "regions": regions.rows,
     "loops": applications.loops,
     "lulesh": applications.lulesh,
+    "gcc": applications.gcc,
     "lammps": applications.lammps,
     "start": ends.start,
     "report": ends.report,

@@ -82,6 +82,7 @@ static void pointers(void) {
     printf("%d %d\n", timer() <= omp_get_wtime(), tester(&lock) && tester == omp_test_lock);
 }
 
+#ifndef __clang__
 /* libgomp makes every task's copy of the array on the stack, before it runs the first. */
 static void copies(void) {
     volatile int length = 1;
@@ -96,11 +97,14 @@ static void copies(void) {
     }
     printf("%d\n", sum);
 }
+#endif
 
 int main(int argc, char **argv) {
     SCENARIO(team);
     SCENARIO(pointers);
+#ifndef __clang__
     SCENARIO(copies);
+#endif
     SCENARIO(deep);
     SCENARIO(schedule);
     SCENARIO(main_leaves);

@@ -54,6 +54,13 @@ impl Slice {
         self.released_ns.is_some() && !self.is_whole()
     }
 
+    /// Whether it was released only because a member lost records, so that the team may be in it still.
+    pub fn is_cut_short(&self) -> bool {
+        self.members
+            .iter()
+            .any(|member| member.spoiled_ns.is_some() && member.spoiled_ns == self.released_ns)
+    }
+
     fn release(&mut self, time_ns: u64) {
         self.released_ns = Some(self.released_ns.map_or(time_ns, |known| known.min(time_ns)));
     }

@@ -184,6 +184,11 @@ impl Tasks {
         self.advance(frontier, solver, tree);
         let graph = self.graphs.get_mut(&team)?;
         graph.has_lost |= slice.has_lost();
+        // The rest of its tasks must not pass for another graph.
+        if slice.is_cut_short() {
+            graph.has_lost = true;
+            return None;
+        }
         slice.members.iter().for_each(|member| graph.add_bystander(member));
         self.close(team, None, solver, tree)
     }

@@ -57,7 +57,6 @@ impl ThreadRecorder {
     /// Names a new task. `flags` are those of [`Creation`].
     #[inline]
     pub fn create_task(&mut self, parent: Task, site: u64, mut flags: u32) -> Task {
-        let now = ticks();
         let top = self.stack.top();
         let context = match self.taskloops.last() {
             Some(taskloop) if taskloop.depth == self.stack.depth() => {
@@ -70,11 +69,13 @@ impl ThreadRecorder {
                 top.context()
             }
             _ => {
-                self.return_to(parent, now);
+                if self.openmp_task(0).1 != parent.id() {
+                    self.return_to(parent, ticks());
+                }
                 self.team_child(Kind::Task, site)
             }
         };
-        let other = self.new_id();
+        let (other, now) = (self.new_id(), ticks());
         self.act(TaskAction { context, other, detail: flags, ..Action::Create.into() }, now);
         Task::new(other, context)
     }
@@ -154,7 +155,7 @@ impl ThreadRecorder {
     /// Begins a wait for tasks.
     #[inline]
     pub fn begin_taskwait(&mut self, site: u64) {
-        let (now, context) = (ticks(), self.child(Kind::Taskwait, site));
+        let (context, now) = (self.child(Kind::Taskwait, site), ticks());
         self.push_frame(Label::new(Kind::Taskwait, 0), context, 0, now);
         self.act(TaskAction { context, ..Action::Wait.into() }, now);
     }

@@ -212,6 +212,7 @@ impl ThreadRecorder {
 
     /// Notes that it has waited for its team since `since`, in ticks, and goes to a barrier next.
     pub fn backdate_next_arrival(&mut self, since: u64) {
+        self.learn_from_skip(since);
         // Tasks that it ran meanwhile are in this stretch already.
         let has_worked = self.stack.frame(self.stack.depth() + 1).start() > since;
         if let Some(team) = self.teams.last_mut().filter(|_| !has_worked) {
@@ -222,10 +223,14 @@ impl ThreadRecorder {
     /// Arrives at a barrier. With no site, it is taken to belong to the parallel construct.
     #[inline]
     pub fn arrive(&mut self, site: u64) {
-        let now =
-            self.teams.last_mut().and_then(|team| team.waiting_since.take()).unwrap_or_else(ticks);
-        self.end_open_workshare(now);
+        if self.skipped_single.is_some() || self.stack.top().label().kind().is_workshare() {
+            self.end_open_workshare(ticks());
+        }
+        // The first sight of a site takes a lock. A time from before that could reach the collector
+        // after it has moved on.
         let context = self.child(Kind::Barrier, site);
+        let since = self.teams.last_mut().and_then(|team| team.waiting_since.take());
+        let now = since.unwrap_or_else(ticks);
         let fits = self.push_frame(Label::new(Kind::Barrier, 0), context, 0, now);
         let Some(team) = self.teams.last_mut() else { return };
         let Team { depth, shape, barriers, stretch_start, .. } = *team;
