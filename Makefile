@@ -18,7 +18,7 @@ PYTHON_SOURCES := bindings/python/laggard packaging/wheel.py $(wildcard examples
 FORTRAN := $(shell command -v gfortran)
 MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
 PYTEST := $(VENV)/bin/pytest tests -raR --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)" \
-    --newest-gcc="$(abspath $(TARGET)/newest)"
+    --newest="$(abspath $(TARGET)/newest)"
 
 .PHONY: build install dist wheel stage demo test-tools test test-full soak fuzz lint lint-page header docs clean
 .PHONY: bench bench-bursts bench-causes bench-files bench-languages bench-logs bench-long-runs bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-stages bench-steps bench-tasks

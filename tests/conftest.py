@@ -16,7 +16,7 @@ TARGET = Path(__file__).parent.parent / "target"
 def pytest_addoption(parser):
     parser.addoption("--prefix", default=TARGET / "stage", help="where Laggard is installed")
     parser.addoption("--libomps", default=TARGET / "libomp", help="holds VERSION/libomp.so.5")
-    parser.addoption("--newest-gcc", default=TARGET / "newest", help="holds bin/gcc and python")
+    parser.addoption("--newest", default=TARGET / "newest", help="holds gcc/bin and clang/bin")
 
 
 def require(found, what):

@@ -106,7 +106,7 @@ def test_python_has_one_thread_when_it_has_forked(laggard, program):
 
 @pytest.mark.full
 def test_the_newest_python_forks_without_a_warning(request, laggard, program):
-    python = Path(request.config.getoption("--newest-gcc")) / "bin/python"
+    python = Path(request.config.getoption("--newest")) / "gcc/bin/python"
     require(python.exists(), "Python 3.12 or later")
     assert "multi-threaded" not in with_io(laggard, python, "-W", "always", "-c", FORKS).stderr
     threaded = "import threading, time; threading.Thread(target=time.sleep, args=[1]).start()"

@@ -109,15 +109,16 @@ class Toolchain:
 def toolchain(request, laggard, monkeypatch):
     name, level = request.param.split()
     flags = [level, "-g1"]
-    if name == "newest":
-        directory = Path(request.config.getoption("--newest-gcc")).resolve()
-        require((directory / "bin/gcc").exists(), "the newest GCC")
+    compiler = "clang" if name.endswith("clang") else "gcc"
+    if name.startswith("newest"):
+        directory = Path(request.config.getoption("--newest")).resolve() / compiler
+        require((directory / "bin" / compiler).exists(), f"the newest {compiler}")
         monkeypatch.setenv("PATH", str(directory / "bin"), prepend=os.pathsep)
-        # Builds are kept by their command, which this sets apart from the system GCC's.
+        # Builds are kept by their command, which this sets apart from the system compiler's.
         flags.append(f"-L{directory}/lib")
-    laggard.compiler = "clang" if name == "clang" else "gcc"
-    for compiler in ["clang", "clang++"] if name == "clang" else ["gcc", "g++", "gfortran"]:
-        require(shutil.which(compiler), compiler)
+    laggard.compiler = compiler
+    for command in ["clang", "clang++"] if compiler == "clang" else ["gcc", "g++", "gfortran"]:
+        require(shutil.which(command), command)
     return Toolchain(name, laggard, flags)
 
 
@@ -132,11 +133,14 @@ def each(toolchains):
 
 def sources(toolchain):
     beyond = {"newest": set(), "gcc": NEWEST_ONLY, "clang": NEWEST_ONLY | GCC_ONLY}
+    beyond["newest-clang"] = beyond["clang"]
     return [source for source in SOURCES if source not in beyond[toolchain.split()[0]]]
 
 
+# libomp 23 aborts when it reads this schedule a second time, after a fork or a hard pause.
+ABORT_ALONE = {("newest-clang -O2", source, "five") for source in ["forks.c", "routines.c"]}
 GCCS = ["gcc -O2", "newest -O2"]
-TOOLCHAINS = [*GCCS, "clang -O2"]
+TOOLCHAINS = [*GCCS, "clang -O2", "newest-clang -O2"]
 
 
 @pytest.mark.parametrize(
@@ -147,6 +151,7 @@ TOOLCHAINS = [*GCCS, "clang -O2"]
         for source in sources(toolchain)
         for environment in (["five"] if "-O0" in toolchain else ENVIRONMENTS)
         if source != "endings.c"
+        if (toolchain, source, environment) not in ABORT_ALONE
     ],
     indirect=["toolchain"],
 )

@@ -157,8 +157,7 @@ fn examine(path: &Path) -> Result<Vec<Check>> {
     };
     let loading =
         program.obstacle().map_or(Ok(format!("{} is linked dynamically", path.display())), Err);
-    let is_annotated =
-        program.linkage.imports.iter().any(|(symbol, _)| symbol.name.starts_with("laggard_"));
+    let is_annotated = program.linkage.imports.iter().any(|name| name.starts_with("laggard_"));
     let lines = match (program.linkage.has_lines, program.linkage.has_symbols) {
         (true, _) => Ok("sites will have function, file and line".into()),
         (false, true) => {

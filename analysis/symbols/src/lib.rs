@@ -12,5 +12,5 @@ mod mix;
 pub use binary::{Binary, Location, SymbolError};
 pub use demangle::{type_name, variable_name};
 pub use library::is_library_file;
-pub use linkage::{Linkage, Symbol};
+pub use linkage::Linkage;
 pub use mix::CLASSES;

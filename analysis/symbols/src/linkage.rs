@@ -9,24 +9,14 @@ use object::{Endianness, Object, ReadCache};
 
 use crate::SymbolError;
 
-/// A dynamic symbol.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Symbol {
-    /// Its name.
-    pub name: String,
-    /// Its version, or empty.
-    pub version: String,
-}
-
 /// A 64-bit ELF file's dealings with the loader.
 #[derive(Debug, Default)]
 pub struct Linkage {
     /// The loader that it names; `None` for libraries and static programs.
     pub interpreter: Option<String>,
-    /// The symbols that it cannot run without, each with the library that its version names.
-    pub imports: Vec<(Symbol, Option<String>)>,
-    /// The symbols that it defines, each with whether new programs link to that version.
-    pub exports: Vec<(Symbol, bool)>,
+    /// The symbols that it cannot run without.
+    pub imports: Vec<String>,
+    exports: Vec<String>,
     /// Whether it has line tables, or names a separate debug file.
     pub has_lines: bool,
     /// Whether it has a symbol table.
@@ -51,21 +41,13 @@ impl Linkage {
         {
             linkage.interpreter = header.interpreter(endian, &cache)?.map(text);
         }
-        let versions = elf.elf_section_table().versions(endian, &cache)?.unwrap_or_default();
         let table = elf.elf_dynamic_symbol_table();
-        for (index, entry) in table.enumerate().skip(1) {
-            let versym = versions.version_index(endian, index);
-            let version = versions.version(versym.index())?;
-            let symbol = Symbol {
-                name: text(table.symbol_name(endian, entry)?),
-                version: version.map(|version| text(version.name())).unwrap_or_default(),
-            };
+        for entry in table.iter().skip(1) {
+            let name = text(table.symbol_name(endian, entry)?);
             if !entry.is_undefined(endian) {
-                linkage.exports.push((symbol, !versym.is_hidden()));
+                linkage.exports.push(name);
             } else if entry.st_bind() != STB_WEAK {
-                linkage
-                    .imports
-                    .push((symbol, version.and_then(|version| version.file()).map(text)));
+                linkage.imports.push(name);
             }
         }
         Ok(linkage)
@@ -73,6 +55,6 @@ impl Linkage {
 
     /// Whether it defines a symbol of this name.
     pub fn defines(&self, name: &str) -> bool {
-        self.exports.iter().any(|(symbol, _)| symbol.name == name)
+        self.exports.iter().any(|symbol| symbol == name)
     }
 }

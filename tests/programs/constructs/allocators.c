@@ -67,10 +67,10 @@ static void in_tasks(omp_allocator_handle_t allocator) {
 
 static void clauses(void) {
     /* Clang 14 cuts the handle of any allocator but a predefined one to 32 bits. */
-    omp_allocator_handle_t allocator = GCC ? aligning(128) : omp_default_mem_alloc;
+    omp_allocator_handle_t handle = GCC ? aligning(128) : omp_default_mem_alloc;
     long sum = 0;
     int copied = 3, apart = 0, last = 0;
-#pragma omp parallel firstprivate(copied) allocate(allocator : copied)
+#pragma omp parallel firstprivate(copied) allocate(handle : copied)
     {
         CHECK(aligned(&copied, GCC ? 128 : 4) && copied == 3);
 #pragma omp for reduction(+ : sum) lastprivate(last) allocate(sum, last)
@@ -83,9 +83,9 @@ static void clauses(void) {
 #if GCC
 #pragma omp parallel
 #pragma omp single
-    in_tasks(allocator);
+    in_tasks(handle);
 #endif
-    omp_destroy_allocator(allocator);
+    omp_destroy_allocator(handle);
 }
 
 static void directive(void) {

@@ -99,7 +99,12 @@ static void reductions(void) {
 #pragma omp taskloop in_reduction(+ : outer) nogroup
         for (int i = 0; i < n; i++)
             outer += i;
+/* Clang 23 gets the sum wrong with `simd`. */
+#if GCC
 #pragma omp taskloop simd in_reduction(+ : outer) reduction(+ : sum)
+#else
+#pragma omp taskloop in_reduction(+ : outer) reduction(+ : sum)
+#endif
         for (int i = 0; i < n; i++)
             outer++, sum++;
     }

@@ -21,7 +21,7 @@ pub fn examine(program: &Program) -> Option<Result<String, String>> {
     };
     let defining = |name| libraries().find(|(_, linkage)| linkage.defines(name));
     let Some((path, linkage)) = defining("PMPI_Init").or_else(|| defining("MPI_Init")) else {
-        let calls_mpi = program.linkage.imports.iter().any(|(symbol, _)| is_init(&symbol.name));
+        let calls_mpi = program.linkage.imports.iter().any(|name| is_init(name));
         return calls_mpi.then(|| {
             Err("it calls MPI, but its MPI library is not found; set LD_LIBRARY_PATH".into())
         });
