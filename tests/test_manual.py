@@ -68,7 +68,7 @@ def test_documented_calls_use_commands_and_options_that_exist(laggard):
 
 
 def test_every_variable_is_listed_once_and_no_other_is_named():
-    settings = (ROOT / "runtime/collector/src/settings.rs").read_text()
+    settings = (ROOT / "runtime/config/src/settings/mod.rs").read_text()
     known = re.findall(r'^    "(LAGGARD\w*)",$', settings, re.MULTILINE)
     table = PAGES[ROOT / "docs/recording.md"]
     assert sorted(re.findall(r"^\| `(LAGGARD\w*)` ", table, re.MULTILINE)) == sorted(known) != []

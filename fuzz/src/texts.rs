@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use laggard_collector::settings::{Settings, VARIABLES};
+use laggard_config::settings::{Settings, VARIABLES};
 use laggard_sensors::Meter;
 use laggard_symbols::{Binary, Linkage};
 

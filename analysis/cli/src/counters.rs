@@ -1,7 +1,6 @@
 //! What `run` and `doctor` say about counters before anything is recorded.
 
-use laggard_collector::machine::{parse_events, refusals};
-use laggard_collector::settings::Settings;
+use laggard_config::settings::{Settings, parse_events, refusals};
 use laggard_counters::{Groups, Sampler, Ticker};
 
 /// Checks the value of `--counters`.

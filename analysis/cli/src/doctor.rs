@@ -5,8 +5,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use laggard_collector::settings::Settings;
-use laggard_collector::silence::tools_are_disabled;
+use laggard_config::settings::Settings;
+use laggard_config::silence::tools_are_disabled;
 use serde::Serialize;
 
 use crate::launch::program::{self, Program};

@@ -89,8 +89,7 @@ pub fn running(run: &Run) -> Result<BTreeSet<String>> {
 
 /// Whether a name, `HOST-PID`, is of this host and of no present process.
 fn has_ended_here(process: &str) -> bool {
-    let label =
-        laggard_collector::job::host_label(&laggard_sensors::host_name().unwrap_or_default());
+    let label = laggard_config::job::host_label(&laggard_sensors::host_name().unwrap_or_default());
     let pid = process
         .strip_prefix(&label)
         .and_then(|rest| rest.strip_prefix('-')?.split('-').next()?.parse().ok());

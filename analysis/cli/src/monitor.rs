@@ -6,9 +6,8 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use laggard_collector::job;
-use laggard_collector::machine::parse_period;
-use laggard_collector::settings::Settings;
+use laggard_config::job;
+use laggard_config::settings::{Settings, parse_period};
 use laggard_dump::tables::METRICS;
 use laggard_dump::{Appender, JOB_FILE, ProcessWriter, table_path};
 use laggard_sensors::Meter;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use laggard_collector::machine::parse_period;
+use laggard_config::settings::parse_period;
 use laggard_dump::Run;
 
 use crate::liveness;

@@ -4,7 +4,8 @@ use std::ffi::{c_char, c_uint};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use laggard_collector::{is_exploring, loader, silence};
+use laggard_collector::{is_exploring, loader};
+use laggard_config::silence;
 use laggard_loader::{Module, for_each_new_module};
 use laggard_ompt::StartToolResult;
 use laggard_probe::{KeepErrno, PrivateHeap, Undisturbed, contain, is_enabled, registry};

@@ -59,5 +59,9 @@ fn the_tools_header_matches_the_code() {
         ("ArrowArray", "struct ArrowArray"),
     ];
     config.export.rename = names.map(|(from, to)| (from.into(), to.into())).into();
-    check("laggard/tool.h", &["src/tool.rs", "../../runtime/collector/src/tools/abi.rs"], config);
+    check(
+        "laggard/tool.h",
+        &["src/tool.rs", "../../runtime/collector/src/services/tools/abi.rs"],
+        config,
+    );
 }

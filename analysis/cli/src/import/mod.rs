@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, ensure};
-use laggard_collector::{Pipeline, quote};
+use laggard_collector::Pipeline;
+use laggard_config::quote;
 use laggard_dump::tables::{
     NAMES, PROCESSES, Process, SETTINGS, Setting, THREADS, WARNINGS, Warning,
 };

@@ -21,13 +21,13 @@ static IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
 #[unsafe(link_section = ".init_array")]
 static NOTE_SIGPIPE: extern "C" fn() = {
     extern "C" fn note() {
-        IGNORED_SIGPIPE.store(laggard_collector::ignores_sigpipe(), Relaxed);
+        IGNORED_SIGPIPE.store(laggard_config::sigpipe::ignores_sigpipe(), Relaxed);
     }
     note
 };
 
 fn inherit_sigpipe(command: &mut Command) -> &mut Command {
-    laggard_collector::pass_sigpipe(command, IGNORED_SIGPIPE.load(Relaxed))
+    laggard_config::sigpipe::pass_sigpipe(command, IGNORED_SIGPIPE.load(Relaxed))
 }
 
 /// Makes a file that reaches the limit on size give an error, like a full disk. A program that this

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use laggard_collector::forward::{ASAN_OPTION, is_plain, joined};
+use laggard_config::forward::{ASAN_OPTION, is_plain, joined};
 use tempfile::TempDir;
 
 use super::libraries;

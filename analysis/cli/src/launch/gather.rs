@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use laggard_collector::job;
+use laggard_config::job;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 /// Holds an empty file, `WORLD.RANK.UNIQUE`, for each rank that has ended and is not yet counted.

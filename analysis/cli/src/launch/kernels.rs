@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-use laggard_collector::kernels::{VARIABLES, is_ours};
+use laggard_config::kernels::{VARIABLES, is_ours};
 use object::{Object, ObjectSection, ReadCache};
 
 use super::program::Program;

@@ -18,8 +18,10 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use laggard_collector::settings::{Mode, Settings};
-use laggard_collector::{explain_stall, job, quote, within};
+use laggard_collector::within;
+use laggard_config::settings::{Mode, Settings};
+use laggard_config::silence::explain_stall;
+use laggard_config::{job, quote};
 use laggard_dump::tables::{WARNINGS, Warning};
 use laggard_dump::{ProcessWriter, Run};
 

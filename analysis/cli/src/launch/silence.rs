@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use laggard_collector::silence::{IDLE, NO_FILES, UNEXPLORED, tools_are_disabled};
+use laggard_config::silence::{IDLE, NO_FILES, UNEXPLORED, tools_are_disabled};
 use laggard_dump::tables::PROCESSES;
 
 use super::program::Program;

@@ -42,7 +42,7 @@ pub fn render(outcome: &Outcome) -> String {
     outcome.warnings.iter().for_each(|warning| out += &wrap("Warning: ", warning));
     out + &match &outcome.saved {
         Some(path) => {
-            let path = laggard_collector::quote(path.as_ref());
+            let path = laggard_config::quote(path.as_ref());
             wrap("", &format!("Saved. Run the program with LAGGARD_MODEL={path}"))
         }
         None => "Nothing is saved without -o MODEL.\n".into(),

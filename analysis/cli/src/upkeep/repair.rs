@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use laggard_collector::staged::Staged;
+use laggard_config::staged::Staged;
 use laggard_dump::Run;
 use laggard_dump::tables::SETTINGS;
 use laggard_dump::upkeep::{self, Lock};

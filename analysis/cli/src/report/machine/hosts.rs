@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use laggard_collector::job::host_label;
+use laggard_config::job::host_label;
 use laggard_dump::Run;
 use laggard_dump::tables::{METRICS, Metrics};
 use serde::Serialize;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use laggard_collector::job::host_label;
+use laggard_config::job::host_label;
 use laggard_dump::Run;
 use laggard_dump::tables::{METRICS, Metrics};
 use serde::Serialize;

@@ -1,0 +1,275 @@
+//! Follows what the kernel does with each thread, so that a stretch can be split by cause.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use laggard_config::settings::Evidence;
+use laggard_perf::Refusal;
+use laggard_probe::monotonic_ns;
+use laggard_record::{Causes, Thread, TimelineId};
+use laggard_sensors::{FAULT_PERIOD, SchedulerTotals, Switch, Switches};
+
+use crate::host::control::Control;
+use crate::pipeline::absences::{Absences, BLOCKED, FAULTS, PREEMPTED, UNSEEN};
+
+/// The most that one minor fault is taken to cost, and the spacing beyond which faults are not
+/// counted: the kernel tells when they happen, and not how long they take.
+const FAULT_NS: u64 = 5000;
+const SPARSE_FAULTS_NS: u64 = 20_000;
+/// The time between two readings of the scheduler's totals: the least, and what each thread adds.
+/// That keeps them under 1% of one CPU.
+const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
+const PERIOD_PER_THREAD: Duration = Duration::from_millis(4);
+
+struct Exact {
+    switches: Switches,
+    /// Why and since when the thread has been off its CPU, if it is.
+    away: Option<(usize, u64)>,
+    /// The time of the last record, and whether the state since then is known.
+    last: (u64, bool),
+    /// The last sample of faults, and the time that the thread had been away by then.
+    faulted: Option<(u64, i64)>,
+}
+
+struct Watch {
+    thread: Thread,
+    absences: Absences,
+    exact: Option<Exact>,
+    totals: Option<(u64, SchedulerTotals)>,
+    /// How far `absences` goes.
+    known_ns: u64,
+    has_tried: bool,
+}
+
+impl Watch {
+    fn sample(&mut self) {
+        let (Some(now), now_ns) = (SchedulerTotals::read(self.thread.tid), monotonic_ns()) else {
+            return;
+        };
+        match self.totals {
+            // A wait for a CPU is booked only when it is over.
+            Some((_, then)) if now.is_runnable && now.run_ns == then.run_ns => return,
+            Some((then_ns, then)) => {
+                let (run_ns, queued_ns) = (
+                    now.run_ns.saturating_sub(then.run_ns),
+                    now.queued_ns.saturating_sub(then.queued_ns),
+                );
+                let faults_ns = time_in_faults(now.faults.saturating_sub(then.faults), run_ns);
+                let blocked_ns = (now_ns - then_ns) as i64 - run_ns as i64 - queued_ns as i64;
+                // A thread that never ran slept all along.
+                self.absences.add(
+                    then_ns,
+                    now_ns,
+                    run_ns == 0,
+                    [queued_ns as i64, blocked_ns, faults_ns as i64, 0],
+                );
+            }
+            None => self.absences = Absences::since(now_ns),
+        }
+        (self.totals, self.known_ns) = (Some((now_ns, now)), now_ns);
+    }
+
+    fn open(&mut self) -> Result<(), Refusal> {
+        self.has_tried = true;
+        let switches = Switches::open(self.thread.tid)?;
+        self.sample();
+        let now_ns = monotonic_ns();
+        match self.totals {
+            Some(_) => self.absences.add_whole(UNSEEN, self.known_ns, now_ns),
+            None => self.absences = Absences::since(now_ns),
+        }
+        let state = self.totals.filter(|(_, totals)| !totals.is_runnable);
+        self.exact = Some(Exact {
+            switches,
+            away: state.map(|_| (BLOCKED, now_ns)),
+            last: (now_ns, true),
+            faulted: None,
+        });
+        Ok(())
+    }
+
+    /// `until_ns` has passed.
+    fn drain(&mut self, until_ns: u64) {
+        let (Some(Exact { switches, away, last, faulted }), absences) =
+            (&mut self.exact, &mut self.absences)
+        else {
+            return;
+        };
+        let had_room = switches.drain(|switch, time_ns| {
+            match (switch, away.take(), *last) {
+                (.., (since_ns, false)) => absences.add_whole(UNSEEN, since_ns, time_ns),
+                (Switch::Resumed, Some((sort, since_ns)), _) => {
+                    absences.add_whole(sort, since_ns, time_ns)
+                }
+                // It was waiting for a CPU when the watch began.
+                (Switch::Resumed, None, (since_ns, _)) => {
+                    absences.add_whole(PREEMPTED, since_ns, time_ns)
+                }
+                _ => {}
+            }
+            match switch {
+                Switch::Preempted => *away = Some((PREEMPTED, time_ns)),
+                Switch::Blocked => *away = Some((BLOCKED, time_ns)),
+                Switch::Resumed => {}
+                Switch::Faults => {
+                    if let Some((then_ns, away_ns)) = faulted.replace((time_ns, absences.away_ns()))
+                    {
+                        let run_ns = time_ns
+                            .saturating_sub(then_ns)
+                            .saturating_add_signed(away_ns - absences.away_ns());
+                        if let ns @ 1.. = time_in_faults(FAULT_PERIOD, run_ns) {
+                            absences.add(
+                                time_ns - ns,
+                                time_ns,
+                                true,
+                                std::array::from_fn(|at| if at == FAULTS { ns as i64 } else { 0 }),
+                            );
+                        }
+                    }
+                }
+            }
+            *last = (time_ns, true);
+        });
+        last.1 &= had_room;
+        // After a loss nothing is known until the next record.
+        if !last.1 {
+            absences.add_whole(UNSEEN, last.0, until_ns);
+        }
+        self.known_ns = until_ns;
+    }
+}
+
+fn time_in_faults(faults: u64, run_ns: u64) -> u64 {
+    if run_ns <= faults * SPARSE_FAULTS_NS { run_ns.min(faults * FAULT_NS) } else { 0 }
+}
+
+/// The first perf event on a host takes the kernel some 20 ms, for which an exit would have to wait.
+/// So a process has only the scheduler's totals until it has lived this long.
+const YOUTH: Duration = Duration::from_millis(40);
+
+/// A thread's whole life: this would keep the collector from the rings. The pause after the first
+/// `pauses` ends it early.
+pub(crate) fn open_first_event(control: &Control, pauses: u64) {
+    if !control.bell.wait(YOUTH, || control.pauses.load(SeqCst) != pauses) {
+        crate::host::threads::take_private_descriptors();
+        let first = Switches::open_small();
+        *control.first_event.lock() = Some(first);
+        control.set(&control.has_opened_perf);
+    }
+}
+
+enum Perf {
+    Unused,
+    /// See [`open_first_event`].
+    Awaited,
+    /// Holds that first event, which keeps later ones quick.
+    Ready {
+        _first: Switches,
+    },
+}
+
+/// The watch on all of a process's threads. The default watches none.
+pub struct Watcher {
+    evidence: Evidence,
+    perf: Perf,
+    /// In order of timeline.
+    threads: Vec<Watch>,
+    next_sample: Instant,
+    /// Why some thread has no context-switch records.
+    pub refusal: Option<String>,
+}
+
+impl Default for Watcher {
+    fn default() -> Self {
+        Self {
+            evidence: Evidence::Off,
+            perf: Perf::Unused,
+            threads: Vec::new(),
+            next_sample: Instant::now(),
+            refusal: None,
+        }
+    }
+}
+
+impl Watcher {
+    pub(crate) fn new(evidence: Evidence) -> Self {
+        let perf = if evidence == Evidence::Auto { Perf::Awaited } else { Perf::Unused };
+        Self { evidence, perf, ..Self::default() }
+    }
+
+    pub(crate) fn add(&mut self, thread: Thread) {
+        if self.evidence != Evidence::Off {
+            let at = self.threads.partition_point(|watch| watch.thread.timeline < thread.timeline);
+            let mut watch = Watch {
+                thread,
+                absences: Absences::since(u64::MAX),
+                exact: None,
+                totals: None,
+                known_ns: 0,
+                has_tried: false,
+            };
+            watch.sample();
+            self.threads.insert(at, watch);
+        }
+    }
+
+    pub(crate) fn remove(&mut self, timeline: TimelineId) {
+        self.threads.retain(|watch| watch.thread.timeline != timeline);
+    }
+
+    pub(crate) fn take_first_event(&mut self, control: &Control) {
+        if matches!(self.perf, Perf::Awaited)
+            && let Some(first) = control.first_event.lock().take()
+        {
+            self.refusal = first.as_ref().err().map(Refusal::to_string);
+            self.perf = first.map_or(Perf::Unused, |_first| Perf::Ready { _first });
+        }
+    }
+
+    /// Call at the start of each pass.
+    pub(crate) fn update(&mut self) {
+        let (is_due, now_ns) = (Instant::now() >= self.next_sample, monotonic_ns());
+        for watch in &mut self.threads {
+            if matches!(self.perf, Perf::Ready { .. })
+                && !watch.has_tried
+                && let Err(error) = watch.open()
+                && error != Refusal::NoThread
+            {
+                self.refusal.get_or_insert_with(|| error.to_string());
+            }
+            match watch.exact {
+                Some(_) => watch.drain(now_ns),
+                None if is_due => watch.sample(),
+                None => {}
+            }
+        }
+        if is_due {
+            self.next_sample =
+                Instant::now() + SHORTEST_PERIOD.max(PERIOD_PER_THREAD * self.threads.len() as u32);
+        }
+    }
+
+    /// When [`update`](Self::update) is next needed, if before the next flush.
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        let is_sampled = |watch: &Watch| {
+            watch.exact.is_none()
+                && (watch.totals.is_some()
+                    || !watch.has_tried && !matches!(self.perf, Perf::Unused))
+        };
+        self.threads.iter().any(is_sampled).then_some(self.next_sample)
+    }
+
+    /// What a thread did in a period that is over.
+    #[inline]
+    pub(crate) fn between(&mut self, timeline: TimelineId, from_ns: u64, to_ns: u64) -> Causes {
+        let Ok(at) = self.threads.binary_search_by_key(&timeline, |watch| watch.thread.timeline)
+        else {
+            return Causes::default();
+        };
+        let watch = &mut self.threads[at];
+        if watch.known_ns < to_ns {
+            watch.drain(to_ns);
+        }
+        watch.absences.between(from_ns, to_ns.min(watch.known_ns))
+    }
+}

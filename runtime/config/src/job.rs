@@ -1,0 +1,168 @@
+//! Which job a process belongs to, and which directory is that job's.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use laggard_dump::JOB_FILE;
+
+use crate::launcher::place;
+
+/// Holds a file for each rank, naming the daemon that started it.
+const RANKS: &str = ".ranks";
+
+/// The rank that a launcher gave this process, or 0.
+pub fn rank() -> u32 {
+    place().rank
+}
+
+/// The number of ranks that the launcher started with this one, if it says.
+pub fn size() -> Option<u32> {
+    place().size
+}
+
+/// The launcher's id for this process's `MPI_COMM_WORLD`, if it gives one. Each `mpirun` of a script
+/// has its own, and so has each spawned world.
+pub fn world() -> Option<String> {
+    place().world.clone()
+}
+
+/// The launcher's id for a job of several processes, or else a new one.
+///
+/// A launcher's id for one process will not do: an interactive shell has one, and would give it to
+/// every program that it starts.
+pub fn identity() -> String {
+    place().launch.clone().filter(|_| size() != Some(1)).unwrap_or_else(new_id)
+}
+
+/// An id from the time and the PID.
+pub fn new_id() -> String {
+    let millis = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
+    format!("{millis:x}-{}", std::process::id())
+}
+
+/// The run directory of a job that names none.
+pub fn default_directory(program: &Path, job: &str) -> PathBuf {
+    // The ranks of a job of several programs must agree too.
+    let is_mixed = std::env::var("OMPI_NUM_APP_CTX").is_ok_and(|count| count != "1");
+    let program = if is_mixed { Path::new("mpirun") } else { program };
+    let program = program.file_name().unwrap_or_default().to_string_lossy();
+    format!("laggard-{}-{}", file_safe(&program), file_safe(job)).into()
+}
+
+/// A host's name as it appears in the names of files.
+pub fn host_label(host: &str) -> String {
+    file_safe(host).trim_start_matches(['.', '_']).into()
+}
+
+/// The start of a text, with only characters that are safe in a file's name.
+pub fn file_safe(text: &str) -> String {
+    let safe = |c: char| if c.is_ascii_alphanumeric() || "-_.".contains(c) { c } else { '_' };
+    text.chars().take(64).map(safe).collect()
+}
+
+/// Makes `wanted` this job's directory or, if it is another's, the first such of `wanted-2`,
+/// `wanted-3` and so on. All of a job's processes arrive at the same one.
+pub fn claim(wanted: &Path, job: &str) -> io::Result<PathBuf> {
+    for directory in candidates(wanted) {
+        if directory != wanted && directory.is_file() {
+            continue;
+        }
+        fs::create_dir_all(&directory)?;
+        if try_claim(&directory.join(JOB_FILE), job)? && is_same_launch(&directory, job)? {
+            return Ok(directory);
+        }
+    }
+    Err(io::Error::other("it and all its numbered siblings belong to other jobs"))
+}
+
+fn candidates(wanted: &Path) -> impl Iterator<Item = PathBuf> {
+    let sibling = |number: u32| {
+        // `.` and `..` have no name to add a number to.
+        let base = match wanted.file_name() {
+            Some(_) => wanted.components().collect(),
+            None => wanted.canonicalize().ok()?,
+        };
+        let mut sibling = base.into_os_string();
+        sibling.push(format!("-{number}"));
+        Some(sibling.into())
+    };
+    [wanted.to_owned()].into_iter().chain((2..100_000).map_while(sibling))
+}
+
+/// The directory that some process has claimed for this job, if any has.
+pub fn claimed(wanted: &Path, job: &str) -> Option<PathBuf> {
+    let is_ours = |directory: &PathBuf| {
+        fs::read(directory.join(JOB_FILE)).is_ok_and(|owner| owner.trim_ascii() == job.as_bytes())
+    };
+    candidates(wanted).take_while(|directory| directory.exists()).filter(is_ours).last()
+}
+
+/// A launcher's id may recur, as Hydra's does on a fixed port. Then each rank finds that its place
+/// in the directory was taken under another daemon, or that the job had another size.
+fn is_same_launch(directory: &Path, job: &str) -> io::Result<bool> {
+    let place = place();
+    let is_recurring = place.launch.as_deref() == Some(job);
+    let (true, Some(world), Some(daemon)) = (is_recurring, &place.world, &place.daemon) else {
+        return Ok(true);
+    };
+    let ranks = directory.join(RANKS);
+    fs::create_dir_all(&ranks)?;
+    Ok(try_claim(&ranks.join(world), &place.size.unwrap_or(0).to_string())?
+        && claim_rank(&ranks.join(format!("{world}.{}", place.rank)), daemon)?)
+}
+
+/// As [`try_claim`], but a daemon's ranks share one file, and so one block of the disk.
+fn claim_rank(path: &Path, daemon: &str) -> io::Result<bool> {
+    let shared = path.with_file_name(format!("daemon-{}", file_safe(daemon)));
+    let is_linked =
+        !path.exists() && try_claim(&shared, daemon)? && fs::hard_link(shared, path).is_ok();
+    Ok(is_linked || try_claim(path, daemon)?)
+}
+
+/// Removes a directory that was claimed, if it holds nothing else.
+pub fn release(directory: &Path) -> io::Result<()> {
+    let is_claim =
+        |entry: fs::DirEntry| entry.file_name() == RANKS || entry.file_name() == JOB_FILE;
+    if !fs::read_dir(directory)?.flatten().all(is_claim) {
+        return Err(ErrorKind::DirectoryNotEmpty.into());
+    }
+    let _ = fs::remove_dir_all(directory.join(RANKS));
+    fs::remove_file(directory.join(JOB_FILE))?;
+    fs::remove_dir(directory)
+}
+
+/// Writes `owner` to a new file, or returns whether the file names it already.
+fn try_claim(path: &Path, owner: &str) -> io::Result<bool> {
+    match File::create_new(path) {
+        Ok(mut file) => {
+            let written = file.write_all(format!("{owner}\n").as_bytes());
+            return written.map(|()| true).inspect_err(|_| drop(fs::remove_file(path)));
+        }
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+        Err(error) => return Err(error),
+    }
+    // Another process may have created the file and not yet written it.
+    for _ in 0..100 {
+        match fs::read(path)? {
+            found if found.is_empty() => std::thread::sleep(Duration::from_millis(10)),
+            found => return Ok(found.trim_ascii() == owner.as_bytes()),
+        }
+    }
+    Ok(false)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_keeps_its_directory_and_others_get_siblings() {
+        let root = tempfile::tempdir().unwrap();
+        let claim = |job| claim(&root.path().join("deep/run/"), job).unwrap();
+        let claimed = ["a", "b", "a", "c", "b"].map(claim);
+        let names = claimed.each_ref().map(|path| path.file_name().unwrap().to_str().unwrap());
+        assert_eq!(names, ["run", "run-2", "run", "run-3", "run-2"]);
+    }
+}

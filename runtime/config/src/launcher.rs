@@ -1,0 +1,160 @@
+//! What an MPI launcher has told this process, read with no communication.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+/// Set by Hydra's `mpiexec`, when Laggard is loaded into it, to tell its launches apart.
+pub const LAUNCH: &str = "_LAGGARD_LAUNCH";
+/// How far up the process tree the launcher's daemon is looked for.
+const MAX_ANCESTORS: usize = 32;
+
+/// One of a launcher's own programs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Program {
+    /// Open MPI's `mpirun`, up to version 4.
+    Orterun,
+    /// Open MPI's `mpirun`, from version 5.
+    Prterun,
+    /// MPICH's `mpiexec`.
+    Hydra,
+    /// Slurm's `srun`.
+    Srun,
+    /// What any of them starts on each host.
+    Daemon,
+}
+
+impl Program {
+    /// The one that this process is running, if any.
+    pub fn this() -> Option<Self> {
+        match std::env::current_exe().ok()?.file_name()?.to_str()? {
+            "orterun" => Some(Self::Orterun),
+            "prte" | "prterun" => Some(Self::Prterun),
+            "mpiexec.hydra" => Some(Self::Hydra),
+            "srun" => Some(Self::Srun),
+            "orted" | "prted" | "hydra_pmi_proxy" | "hydra_bstrap_proxy" => Some(Self::Daemon),
+            _ => None,
+        }
+    }
+}
+
+/// This process's place in a launch.
+#[derive(Default)]
+pub(crate) struct Place {
+    pub rank: u32,
+    pub size: Option<u32>,
+    /// Shared by all that one `mpirun` starts, spawned worlds included.
+    pub launch: Option<String>,
+    pub world: Option<String>,
+    /// Where a later launch may have the same ids: this run of the daemon that started the rank.
+    pub daemon: Option<String>,
+}
+
+/// Read once, since reading the environment later could race with `setenv`.
+pub(crate) fn place() -> &'static Place {
+    static PLACE: OnceLock<Place> = OnceLock::new();
+    // The innermost launcher wins, and either MPI's may run inside a Slurm step.
+    PLACE.get_or_init(|| open_mpi().or_else(hydra).or_else(slurm).unwrap_or_else(unknown))
+}
+
+/// How many of the launch's ranks share this host, as far as the launcher says.
+pub fn ranks_on_this_host() -> u32 {
+    // Slurm's is a list such as `4(x2),3`, most first.
+    let slurm = || text("SLURM_STEP_TASKS_PER_NODE")?.split(['(', ',']).next()?.parse().ok();
+    let stated = number("OMPI_COMM_WORLD_LOCAL_SIZE").or(number("MPI_LOCALNRANKS"));
+    stated.or_else(slurm).unwrap_or(1).max(1)
+}
+
+fn text(variable: &str) -> Option<String> {
+    std::env::var(variable).ok()
+}
+
+fn number(variable: &str) -> Option<u32> {
+    text(variable)?.trim().parse().ok()
+}
+
+/// A short id that every host computes alike: FNV-1a.
+fn digest(parts: &[Option<String>]) -> String {
+    let bytes = parts.iter().flat_map(|part| part.iter().flat_map(|it| it.bytes()).chain([0]));
+    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    format!("{:016x}", bytes.fold(0xcbf2_9ce4_8422_2325, step))
+}
+
+fn open_mpi() -> Option<Place> {
+    let rank = number("OMPI_COMM_WORLD_RANK")?;
+    let size = number("OMPI_COMM_WORLD_SIZE");
+    let Some(namespace) = text("PMIX_NAMESPACE").or_else(|| text("OMPI_MCA_ess_base_jobid")) else {
+        return Some(Place { rank, size, ..Place::default() });
+    };
+    // A namespace is `mpirun`'s name and a count of its worlds. Up to version 4 each has 16 bits.
+    let mpirun = match namespace.parse::<u32>() {
+        Ok(both) => (both >> 16).to_string(),
+        Err(_) => namespace.split('@').next().unwrap_or_default().to_owned(),
+    };
+    // The name comes from a PID, which recurs. This key is random.
+    let key = text("OMPI_MCA_orte_precondition_transports");
+    let daemon = key.is_none().then(|| Some(ancestor(&["prterun", "prte", "prted"])?.instance));
+    let launch = digest(&[Some(mpirun), key]);
+    let world = Some(digest(&[Some(launch.clone()), Some(namespace)]));
+    Some(Place { rank, size, launch: Some(launch), world, daemon: daemon.flatten() })
+}
+
+/// Hydra puts no id in the environment, but tells each proxy where `mpiexec` listens.
+fn hydra() -> Option<Place> {
+    let rank = pmi_rank()?;
+    let Ancestor { words, instance } = ancestor(&["hydra_pmi_proxy"])?;
+    let option = |name: &str| words.iter().skip_while(|word| *word != name).nth(1).cloned();
+    let launch = digest(&[Some(option("--control-port")?), text(LAUNCH)]);
+    let size = number("PMI_SIZE");
+    let world = Some(digest(&[Some(launch.clone()), option("--pgid")]));
+    Some(Place { rank, size, launch: Some(launch), world, daemon: Some(instance) })
+}
+
+fn pmi_rank() -> Option<u32> {
+    number("PMI_RANK").or_else(|| text("PMI_PORT").and(number("PMI_ID")))
+}
+
+fn slurm() -> Option<Place> {
+    let (job, step) = (number("SLURM_JOB_ID")?, number("SLURM_STEP_ID")?);
+    let (rank, size) = (number("SLURM_PROCID")?, number("SLURM_STEP_NUM_TASKS"));
+    // A step of one task may be an interactive shell, or may run a launcher that we do not know.
+    size.filter(|&size| size > 1)?;
+    // The shell of `srun --pty` is its step's only real task. Steps that it starts have no terminal.
+    if text("SLURM_PTY_PORT").is_some() && std::fs::File::open("/dev/tty").is_ok() {
+        return None;
+    }
+    // A requeued job keeps its number, and another cluster may use it too.
+    let rest = ["SLURM_CLUSTER_NAME", "SLURM_RESTART_COUNT", "SLURM_SRUN_COMM_PORT"].map(text);
+    let id = Some(format!("{job}.{step}-{}", &digest(&rest)[8..]));
+    Some(Place { rank, size, launch: id.clone(), world: id, daemon: None })
+}
+
+fn unknown() -> Place {
+    let rank = number("PMIX_RANK").or_else(pmi_rank).unwrap_or(0);
+    Place { rank, ..Place::default() }
+}
+
+struct Ancestor {
+    words: Vec<String>,
+    /// Its PID and start time.
+    instance: String,
+}
+
+/// The nearest ancestor that was started under one of these names.
+fn ancestor(names: &[&str]) -> Option<Ancestor> {
+    let mut pid = std::os::unix::process::parent_id();
+    for _ in 0..MAX_ANCESTORS {
+        let read = |file| {
+            let bytes = std::fs::read(format!("/proc/{pid}/{file}")).ok()?;
+            Some(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        let words: Vec<String> = read("cmdline")?.split('\0').map(str::to_owned).collect();
+        let stat = read("stat")?;
+        let mut fields = stat.rsplit(')').next()?.split_whitespace();
+        let (parent, started) = (fields.nth(1)?, fields.nth(17)?);
+        if names.iter().any(|name| Path::new(&words[0]).ends_with(name)) {
+            return Some(Ancestor { words, instance: format!("{pid}-{started}") });
+        }
+        pid = parent.parse().ok()?;
+    }
+    None
+}
