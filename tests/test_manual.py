@@ -112,5 +112,5 @@ def test_bash_completes_commands_options_and_values(laggard):
 
     assert commands(laggard) == {it for it in offered("") if it[0] != "-"} - {"help"}
     assert offered("compare", "--th") == {"--threshold"}
-    assert offered("run", "--mode", "") == {"trace", "summary", "triggered"}
+    assert offered("run", "--mode", "") == {"auto", "trace", "summary", "triggered"}
     assert "#compdef laggard" in (laggard.prefix / "share/zsh/site-functions/_laggard").read_text()

@@ -27,7 +27,12 @@ impl Sink for Discard {
 
 fn probe(criterion: &mut Criterion) {
     let counter = laggard_probe::counter_is_usable(None);
-    laggard_probe::enable(Options { counter, wait_when_full: false, on_new_thread: || {} });
+    laggard_probe::enable(Options {
+        counter,
+        wait_when_full: false,
+        budget: None,
+        on_new_thread: || {},
+    });
     with_thread(|_| {});
     let (mut clock, mut joins, mut reader) =
         (Clock::start(), Joins::default(), registry::take_readers().remove(0));

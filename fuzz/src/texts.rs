@@ -21,7 +21,7 @@ pub fn settings(input: &[u8]) {
     let variable = |(name, value): (&u8, &[u8])| {
         (OsString::from(pick(VARIABLES, *name)), OsString::from_vec(value.into()))
     };
-    Settings::parse(pieces(input).map(variable).chain([("LAGGARD".into(), "1".into())]));
+    Settings::parse(pieces(input).map(variable).chain([("LAGGARD".into(), "auto".into())]));
 }
 
 const SYSTEM: [(&str, &str); 17] = [

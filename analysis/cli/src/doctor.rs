@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use laggard_config::settings::Settings;
+use laggard_config::settings::{Mode, Settings};
 use laggard_config::silence::tools_are_disabled;
 use serde::Serialize;
 
@@ -68,7 +68,9 @@ fn machine() -> Result<Vec<Check>> {
                       In a virtual machine, expose the invariant TSC"
             .into()),
     };
-    let settings = Settings::parse(std::env::vars_os().chain([("LAGGARD".into(), "1".into())]));
+    let mode = Settings::parse(std::env::vars_os()).mode.unwrap_or(Mode::Auto);
+    let settings =
+        Settings::parse(std::env::vars_os().chain([("LAGGARD".into(), mode.name().into())]));
     let output = settings.output.clone().unwrap_or(".".into());
     let existing = output.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."));
     let writable = match tempfile::tempfile_in(existing) {

@@ -29,6 +29,8 @@ pub struct Options {
     pub counter: bool,
     /// Wait for room in a full ring, instead of dropping.
     pub wait_when_full: bool,
+    /// The share of a thread's time that recording may take, or `None` to keep every event.
+    pub budget: Option<f64>,
     /// Called on each thread before its first record, to make sure that a collector runs.
     pub on_new_thread: fn(),
 }

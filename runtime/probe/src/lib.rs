@@ -10,7 +10,8 @@
 //! use laggard_probe::{Clock, Joins, Options, registry, with_thread};
 //! use laggard_record::Record;
 //!
-//! laggard_probe::enable(Options { counter: false, wait_when_full: false, on_new_thread: || {} });
+//! let on_new_thread = || {};
+//! laggard_probe::enable(Options { counter: false, wait_when_full: false, budget: None, on_new_thread });
 //! with_thread(|thread| {
 //!     thread.begin(b"solve");
 //!     thread.end(b"solve");

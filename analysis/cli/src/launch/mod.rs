@@ -11,6 +11,7 @@ pub mod program;
 mod silence;
 mod witness;
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -19,7 +20,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use laggard_collector::within;
-use laggard_config::settings::{Mode, Settings};
+use laggard_config::settings::{Mode, Settings, parse_budget};
 use laggard_config::silence::explain_stall;
 use laggard_config::{job, quote};
 use laggard_dump::tables::{WARNINGS, Warning};
@@ -38,9 +39,12 @@ pub struct Arguments {
     /// Write to this node-local directory first, and copy to the run in the background
     #[arg(long, value_name = "DIR")]
     staging: Option<PathBuf>,
-    /// Keep every event, only summaries and the worst slices, or also the events around anomalies [default: trace]
-    #[arg(long, value_parser = ["trace", "summary", "triggered"], ignore_case = true)]
+    /// Keep the events that fit the budget, every event, only summaries and the worst slices, or also the events around anomalies [default: auto]
+    #[arg(long, value_parser = ["auto", "trace", "summary", "triggered"], ignore_case = true)]
     mode: Option<String>,
+    /// The share of the run's time that recording may take in the mode auto [default: 2%]
+    #[arg(long, value_name = "SHARE", value_parser = budget)]
+    budget: Option<String>,
     /// Count these perf events in each region and burst, as in cycles,instructions
     #[arg(long, value_name = "EVENTS", value_parser = crate::counters::list)]
     counters: Option<String>,
@@ -68,10 +72,19 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
+    let mut settings = settings(arguments.mode.as_deref(), arguments.budget.as_deref());
+    let mode = settings.mode.unwrap_or(Mode::Auto);
+    if arguments.budget.is_some() && mode != Mode::Auto {
+        let source = if arguments.mode.is_some() { "--mode" } else { "LAGGARD" };
+        let message = format!(
+            "--budget applies only to the mode auto, but {source} asks for {}\n",
+            mode.name()
+        );
+        clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
+    }
     let path = program::find(&arguments.command[0])?;
     let library = libraries::liblaggard()?;
     let programs = Program::all_in(&path, &arguments.command[1..]);
-    let mut settings = settings(arguments.mode.as_deref());
     settings.explore = arguments.explore || (settings.explore && arguments.model.is_none());
     let speaks = job::rank() == 0 && !settings.quiet;
 
@@ -104,10 +117,11 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
 
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]);
-    command.env("LAGGARD", settings.mode.unwrap_or(Mode::Trace).name()).env("LAGGARD_JOB", &job);
+    command.env("LAGGARD", mode.name()).env("LAGGARD_JOB", &job);
     let absolute = std::path::absolute(&directory)?;
     command.env("LAGGARD_OUTPUT", &absolute);
     command.env("LAGGARD_QUIET", "1").env("LAGGARD_RESOLVE", "0");
+    command.envs(arguments.budget.iter().map(|share| ("LAGGARD_BUDGET", share)));
     command.envs(arguments.counters.iter().map(|list| ("LAGGARD_COUNTERS", list)));
     command.envs(arguments.stacks.then_some(("LAGGARD_STACKS", "1")));
     command.envs(arguments.samples.then_some(("LAGGARD_SAMPLES", "1")));
@@ -174,15 +188,21 @@ fn claim(wanted: &Path, job: &str, patience: Duration) -> std::io::Result<PathBu
         .unwrap_or(Err(std::io::Error::other("its file system does not answer")))
 }
 
+fn budget(text: &str) -> Result<String, String> {
+    parse_budget(text).map(|_| text.into())
+}
+
 /// The settings that the program will have. `LAGGARD` is on, whatever it was.
-fn settings(mode: Option<&str>) -> Settings {
+fn settings(mode: Option<&str>, budget: Option<&str>) -> Settings {
     let given = Settings::parse(std::env::vars_os().filter(|(name, _)| name == "LAGGARD"));
-    let chosen = mode.or(given.mode.map(Mode::name)).unwrap_or("trace");
-    let others = std::env::vars_os().filter(|(name, _)| name != "LAGGARD");
-    let mut settings = Settings::parse(others.chain([("LAGGARD".into(), chosen.into())]));
+    let chosen = mode.or(given.mode.map(Mode::name)).unwrap_or("auto");
+    let mut variables: HashMap<OsString, OsString> = std::env::vars_os().collect();
+    variables.insert("LAGGARD".into(), chosen.into());
+    variables.extend(budget.map(|share| ("LAGGARD_BUDGET".into(), share.into())));
+    let mut settings = Settings::parse(variables);
     if mode.is_none() {
         settings.warnings.extend(
-            given.warnings.iter().map(|text| text.replace("Nothing is recorded", "Using trace")),
+            given.warnings.iter().map(|text| text.replace("Nothing is recorded", "Using auto")),
         );
     }
     settings

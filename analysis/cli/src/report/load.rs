@@ -65,7 +65,7 @@ pub fn replayed(
     contexts: &[Context],
 ) -> Result<Summaries> {
     // A process may be killed, or end, before its first span.
-    let is_summary = |it: &Setting| it.name == "LAGGARD" && it.value != "trace";
+    let is_summary = |it: &Setting| it.name == "LAGGARD" && !matches!(&*it.value, "auto" | "trace");
     let is_traced = run.has(&SPANS, process)
         || (!run.has_finished(process) && !run.read(&SETTINGS, process)?.iter().any(is_summary));
     let is_whole =

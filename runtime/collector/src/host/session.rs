@@ -123,6 +123,7 @@ fn configure() -> Option<Config> {
     laggard_probe::enable(Options {
         counter,
         wait_when_full: settings.wait_when_full,
+        budget: settings.thinning_budget(),
         on_new_thread,
     });
     *idle = Some(begin(is_first));

@@ -48,6 +48,10 @@ pub(crate) fn applied_settings(config: &Config) -> impl Iterator<Item = Setting>
         ("LAGGARD_TRACE_LIMIT", settings.trace_limit.to_string()),
         ("LAGGARD_COMMUNICATION_LIMIT", settings.communication_limit.to_string()),
     ];
+    // Rounded, or 7% would come back as 7.000000000000001%.
+    let percent = (settings.budget * 1e11).round() / 1e9;
+    let budget =
+        (settings.mode == Some(Mode::Auto)).then(|| ("LAGGARD_BUDGET", format!("{percent}%")));
     let memory = settings.memory.then(|| {
         ("LAGGARD_MEMORY", if settings.memory_hardware { "1" } else { "timer" }.to_owned())
     });
@@ -56,8 +60,9 @@ pub(crate) fn applied_settings(config: &Config) -> impl Iterator<Item = Setting>
     let explore = settings.explore.then(|| ("LAGGARD_EXPLORE", "1".to_owned()));
     let model = settings.model.iter().map(|path| ("LAGGARD_MODEL", path.display().to_string()));
     let arguments = (!settings.arguments).then(|| ("LAGGARD_ARGUMENTS", "off".to_owned()));
-    let others = memory
+    let others = budget
         .into_iter()
+        .chain(memory)
         .chain(arguments)
         .chain(staging)
         .chain(explore)

@@ -4,7 +4,6 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use laggard_config::settings::Mode;
 use laggard_dump::tables::*;
 use laggard_dump::{Appender, ProcessWriter, Purpose};
 use laggard_probe::{monotonic_ns, registry};
@@ -57,7 +56,7 @@ impl Output {
         on_claim();
         let writer =
             ProcessWriter::new(home.directory.clone(), job.clone(), home.name.clone(), *rank);
-        let trace_limit = if settings.mode == Some(Mode::Trace) { settings.trace_limit } else { 0 };
+        let trace_limit = if settings.traces() { settings.trace_limit } else { 0 };
         let mut output = Self {
             pipeline: Pipeline::new(writer, registry::describe, trace_limit),
             config,
@@ -236,9 +235,7 @@ impl Output {
         let Self { pipeline, process, config: Config { settings, .. }, .. } = self;
         let (before, mut warnings) = ((process.traced_ns, process.communicated_ns), Vec::new());
         let has_ended = |purpose| pipeline.writer.has_ended(purpose);
-        if settings.mode == Some(Mode::Trace)
-            && (has_ended(Purpose::Trace) || !pipeline.is_tracing())
-        {
+        if settings.traces() && (has_ended(Purpose::Trace) || !pipeline.is_tracing()) {
             process.traced_ns.get_or_insert(process.duration_ns);
             let limit = settings.trace_limit;
             warnings.extend((!has_ended(Purpose::Trace)).then(|| format!(

@@ -13,6 +13,8 @@ pub use period::parse_period;
 /// How much is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
+    /// A trace, while that fits the budget.
+    Auto,
     /// Summaries and every record, up to the size limit.
     Trace,
     /// Summaries and the worst slices.
@@ -25,10 +27,16 @@ impl Mode {
     /// Its spelling in `LAGGARD`.
     pub fn name(self) -> &'static str {
         match self {
+            Self::Auto => "auto",
             Self::Trace => "trace",
             Self::Summary => "summary",
             Self::Triggered => "triggered",
         }
+    }
+
+    /// Whether events are written as they come.
+    pub fn traces(self) -> bool {
+        matches!(self, Self::Auto | Self::Trace)
     }
 }
 
@@ -46,6 +54,7 @@ pub enum Evidence {
 /// Every variable that Laggard reads.
 pub const VARIABLES: &[&str] = &[
     "LAGGARD",
+    "LAGGARD_BUDGET",
     "LAGGARD_OUTPUT",
     "LAGGARD_STAGING",
     "LAGGARD_PATIENCE",
@@ -77,6 +86,8 @@ pub const VARIABLES: &[&str] = &[
 pub struct Settings {
     /// `None` when Laggard is off.
     pub mode: Option<Mode>,
+    /// The share of the run's time that recording may take in [`Mode::Auto`].
+    pub budget: f64,
     /// The run directory.
     pub output: Option<PathBuf>,
     /// Node-local storage to write to first.
@@ -147,6 +158,7 @@ impl Settings {
     pub fn parse(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
         let mut settings = Self {
             mode: None,
+            budget: 0.02,
             output: None,
             staging: None,
             patience: std::time::Duration::from_secs(10),
@@ -190,6 +202,19 @@ impl Settings {
         settings
     }
 
+    /// Whether events are written as they come.
+    pub fn traces(&self) -> bool {
+        self.mode.is_some_and(Mode::traces)
+    }
+
+    /// The budget, if events may be thinned to meet it. Counters, stacks and samples are joined to
+    /// every span, so with any of them none may be left out.
+    pub fn thinning_budget(&self) -> Option<f64> {
+        let needs_every_span =
+            !self.counters.is_empty() || self.stacks || self.samples || self.memory;
+        (self.mode == Some(Mode::Auto) && !needs_every_span).then_some(self.budget)
+    }
+
     fn apply(&mut self, name: &str, raw: &OsString) -> Result<(), String> {
         let text = raw.to_string_lossy();
         let value = text.trim();
@@ -214,11 +239,18 @@ impl Settings {
         match name {
             _ if value.is_empty() => {}
             "LAGGARD" => {
-                let modes = [Mode::Trace, Mode::Summary, Mode::Triggered]
+                let modes = [Mode::Auto, Mode::Trace, Mode::Summary, Mode::Triggered]
                     .map(|mode| (mode.name(), Some(mode)));
                 let switches = SWITCH.map(|(word, on)| (word, on.then_some(Mode::Trace)));
                 self.mode =
                     choose(name, value, &[&modes[..], &switches].concat(), "Nothing is recorded")?;
+            }
+            "LAGGARD_BUDGET" if self.mode != Some(Mode::Auto) => {
+                return Err(format!("{name} is ignored, since it applies only with LAGGARD=auto"));
+            }
+            "LAGGARD_BUDGET" => {
+                let mistake = |why| format!("{name}={value:?} is {why}. Using 2%");
+                self.budget = parse_budget(value).map_err(mistake)?;
             }
             "LAGGARD_OUTPUT" => self.output = Some(path()),
             "LAGGARD_STAGING" if switch("") == Ok(false) => {}
@@ -319,6 +351,14 @@ fn nearest<'a>(typed: &str, words: impl Iterator<Item = &'a str>) -> &'a str {
     words.min_by_key(likeness).unwrap_or_default()
 }
 
+/// A share such as `2%`. A bare number is refused, since `0.5` might mean a half or 0.5%.
+pub fn parse_budget(text: &str) -> Result<f64, String> {
+    parse_share(text.trim()).ok_or_else(|| match text.trim().parse::<f64>() {
+        Ok(_) => "a bare number; write a share with its percent sign, such as 2%".into(),
+        Err(_) => "not a share above 0% and up to 100%, such as 2%".into(),
+    })
+}
+
 fn parse_share(text: &str) -> Option<f64> {
     let percent: f64 = text.strip_suffix('%')?.trim().parse().ok()?;
     (percent > 0.0 && percent <= 100.0).then_some(percent / 100.0)
@@ -382,6 +422,20 @@ mod tests {
             assert_eq!(Settings { warnings: vec![], ..settings }, parse(&[("LAGGARD", "1")]));
         }
         assert!(parse(&[("LAGGARD", "sumary")]).warnings[0].contains("did you mean summary?"));
+    }
+
+    #[test]
+    fn a_budget_is_a_share_and_thins_only_in_auto_without_samples() {
+        let auto = |name, value| parse(&[("LAGGARD", "auto"), (name, value)]);
+        assert_eq!(auto("LAGGARD_BUDGET", " 50 %").thinning_budget(), Some(0.5));
+        let bare = auto("LAGGARD_BUDGET", "5");
+        assert!(bare.warnings[0].contains("bare number") && bare.thinning_budget() == Some(0.02));
+        for name in ["LAGGARD_STACKS", "LAGGARD_SAMPLES", "LAGGARD_MEMORY"] {
+            assert_eq!(auto(name, "1").thinning_budget(), None, "{name}");
+        }
+        assert_eq!(auto("LAGGARD_COUNTERS", "cycles").thinning_budget(), None);
+        let trace = parse(&[("LAGGARD", "1"), ("LAGGARD_BUDGET", "5%")]);
+        assert!(trace.warnings[0].contains("LAGGARD=auto") && trace.thinning_budget().is_none());
     }
 
     #[test]

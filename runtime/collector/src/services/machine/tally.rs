@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use laggard_config::settings::{Mode, refusals};
+use laggard_config::settings::refusals;
 use laggard_counters::{Count, Groups, Sampler};
 use laggard_probe::{KeepErrno, Move, Observer, monotonic_ns, registry};
 use laggard_record::{ContextId, Thread, TimelineId};
@@ -164,7 +164,7 @@ pub(super) fn observe(thread: Thread) -> Option<Observer> {
     let owner = Owner(Arc::new(Mutex::new(Tally {
         timeline: thread.timeline,
         harvest: Harvest::default(),
-        keeps_bursts: settings.mode == Some(Mode::Trace) && refused.len() < zeros.len(),
+        keeps_bursts: settings.traces() && refused.len() < zeros.len(),
         groups: Some(groups),
         sampler,
         instances,
