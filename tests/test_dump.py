@@ -39,7 +39,7 @@ def test_metadata_describes_the_run_and_keeps_no_secret(laggard):
     laggard.run(program, "alone", "two words", OMP_NUM_THREADS=3, API_TOKEN="hunter2")
     assert laggard.table("processes")[0]["command"] == f"{program} alone 'two words'"
     settings = {row["name"]: row["value"] for row in laggard.table("settings")}
-    assert (settings["LAGGARD"], settings["OMP_NUM_THREADS"]) == ("trace", "3")
+    assert (settings["LAGGARD"], settings["OMP_NUM_THREADS"]) == ("auto", "3")
     assert "hunter2" not in settings.values()
     (module,) = [row for row in laggard.table("modules") if row["path"] == str(program)]
     assert f"Build ID: {module['build_id']}" in laggard.execute("readelf", "-n", program).stdout
