@@ -14,14 +14,13 @@ KERNEL_HEADERS := -isystem /usr/include/trilinos -Itests/programs/raja
 # Empty where hwloc 2 is missing: the topology then comes from sysfs alone.
 HWLOC = $(shell pkg-config --atleast-version=2 hwloc 2>/dev/null && echo laggard-hwloc)
 PAGE := analysis/cli/page
-PYTHON_SOURCES := bindings/python/laggard packaging/wheel.py $(wildcard examples/*.py benches/*.py benches/table/*.py)
+PYTHON_SOURCES := bindings/python/laggard packaging/wheel.py $(wildcard examples/*.py benches/*.py benches/*/*.py)
 FORTRAN := $(shell command -v gfortran)
 MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
 PYTEST := $(VENV)/bin/pytest tests -raR --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)" \
     --newest="$(abspath $(TARGET)/newest)"
 
-.PHONY: build install dist wheel stage demo test-tools test test-full soak fuzz lint lint-page header docs clean
-.PHONY: bench bench-bursts bench-causes bench-files bench-languages bench-logs bench-long-runs bench-memory bench-mpi bench-page bench-policy bench-rebalance bench-stages bench-steps bench-tasks
+.PHONY: build install dist wheel stage demo test-tools test test-full soak fuzz lint lint-page bench header docs clean
 .NOTPARALLEL:
 
 build:
@@ -134,109 +133,15 @@ lint-page: $(TARGET)/node/ready
 	$(TARGET)/node/node_modules/.bin/tsc -p $(PAGE)
 	$(TARGET)/node/node_modules/.bin/eslint -c $(TARGET)/node/eslint.config.js $(PAGE)/src tests/programs/*.mjs
 
-# PARTS may name some of those in benches/table/main.py.
+# ONLY=list names the benchmarks. OPTIONS are those of `benches/run.py --help`.
 bench:
-	@.ci/packages build test full bench peers
-	@$(MAKE) --no-print-directory stage
-	@mkdir -p $(TARGET)/peers
-	@$(MAKE) -s -C benches/peers TO="$(abspath $(TARGET)/peers)" STAGE="$(STAGE)" RELEASE="$(abspath $(RELEASE))"
-	python3 -B benches/table/main.py "$(STAGE)" $(TARGET)/peers $(PARTS)
-
-bench-stages:
-	cargo bench --locked -p laggard-benches
-
-bench-bursts:
-	@.ci/packages build bench full
-	@$(MAKE) --no-print-directory stage $(VENV)/ready
-	$(VENV)/bin/pip install --quiet scikit-learn
-	$(VENV)/bin/python benches/bursts.py "$(STAGE)/bin/laggard"
-
-bench-causes: demo
-	cargo run --release --locked -p laggard-benches --bin causes -- "$(STAGE)/bin/laggard" $(TARGET)/demo/heat
-
-bench-files: stage
-	@rm -rf $(TARGET)/bench/files-run && mkdir -p $(TARGET)/bench
-	$(CC) -O2 $(WARNINGS) benches/c/files.c -o $(TARGET)/bench/files -ldl
-	LAGGARD_QUIET=1 "$(STAGE)/bin/laggard" run --io -o $(TARGET)/bench/files-run -- $(TARGET)/bench/files
-
-bench-languages: TO := $(TARGET)/bench
-bench-languages:
-	@.ci/packages build test
-	@$(MAKE) --no-print-directory stage
-	@mkdir -p $(TO)
-	$(CC) -O2 -shared -fPIC $(WARNINGS) benches/c/floor.c -o $(TO)/libfloor.so
-	gfortran -O2 $(WARNINGS) benches/languages/pairs.f90 benches/languages/pairs.cpp -o $(TO)/languages $(LINK) \
-	    -lstdc++ -L$(TO) -lfloor -Wl,-rpath,'$$ORIGIN'
-	$(CXX) -O2 -fopenmp $(WARNINGS) -DKOKKOS $(KERNEL_HEADERS) benches/languages/launches.cpp -o $(TO)/kokkos -ltrilinos_kokkoscore
-	$(CXX) -O2 -fopenmp $(WARNINGS) $(KERNEL_HEADERS) benches/languages/launches.cpp tests/programs/raja/host.cpp -o $(TO)/raja
-	cargo build --release --locked -p laggard-benches --bin scopes
-	python3 benches/languages.py "$(STAGE)" $(TO) $(RELEASE)/scopes
-
-bench-logs:
-	@$(MAKE) --no-print-directory stage $(VENV)/ready
-	$(VENV)/bin/pip install --quiet darshan
-	cargo build --release --locked -p laggard-io --example read
-	$(VENV)/bin/python -B benches/logs.py "$(STAGE)" read $(RELEASE)/examples/read $(if $(REFERENCE_DATA),"$(REFERENCE_DATA)"/darshan/*.darshan)
-	$(VENV)/bin/python -B benches/logs.py "$(STAGE)" fleet
-
-bench-long-runs:
-	@.ci/packages build test
-	@$(MAKE) --no-print-directory stage $(VENV)/ready
-	@mkdir -p $(TARGET)/bench
-	mpicc.openmpi -O2 -g -fopenmp $(WARNINGS) benches/c/triggered.c -o $(TARGET)/bench/triggered $(LINK)
-	$(VENV)/bin/python benches/long_runs.py "$(STAGE)/bin/laggard" $(TARGET)/bench/triggered
-
-bench-memory:
-	@.ci/packages build test full
-	@$(MAKE) --no-print-directory stage
-	@mkdir -p $(TARGET)/bench
-	$(CC) -O2 -g -fopenmp $(WARNINGS) benches/c/triad.c -o $(TARGET)/bench/triad
-	cargo run --release --locked -p laggard-benches --bin memory -- "$(STAGE)/bin/laggard" $(TARGET)/bench/triad
-
-bench-policy:
+ifeq ($(ONLY),list)
+	@python3 -B benches/run.py list
+else
 	@.ci/packages build
-	@$(MAKE) --no-print-directory stage
-	@mkdir -p $(TARGET)/bench
-	$(CC) -O2 -g -fopenmp $(WARNINGS) benches/c/policies.c benches/c/loops.c -o $(TARGET)/bench/policies $(LINK) -lm
-	python3 benches/policies.py "$(STAGE)/bin/laggard" $(TARGET)/bench/policies
-
-bench-rebalance:
-	@.ci/packages build
-	@$(MAKE) --no-print-directory stage
-	@mkdir -p $(TARGET)/bench
-	$(CC) -O2 -g -fopenmp $(WARNINGS) examples/rebalance.c -o $(TARGET)/bench/rebalance $(LINK)
-	python3 benches/rebalance.py "$(STAGE)/bin/laggard" $(TARGET)/bench/rebalance
-
-bench-tasks:
-	@.ci/packages build test
-	@$(MAKE) --no-print-directory stage
-	@mkdir -p $(TARGET)/bench
-	clang -O2 -g -fopenmp $(WARNINGS) benches/c/tasks.c -o $(TARGET)/bench/tasks -Wl,--no-as-needed $(LINK)
-	python3 benches/tasks.py "$(STAGE)/bin/laggard" $(TARGET)/bench/tasks
-
-bench-mpi:
-	@.ci/packages build test bench peers
-	@$(MAKE) --no-print-directory stage
-	@mkdir -p $(TARGET)/bench
-	mpicc.openmpi -O2 $(WARNINGS) benches/c/pingpong.c -o $(TARGET)/bench/pingpong -ldl
-	cargo run --release --locked -p laggard-benches --bin mpi -- "$(STAGE)/lib/liblaggard_mpi.so" $(TARGET)/bench/pingpong
-
-bench-page:
-	@.ci/packages build bench full
 	@$(MAKE) --no-print-directory stage $(VENV)/ready
-	@mkdir -p $(TARGET)/bench
-	$(CC) -O2 $(WARNINGS) tests/programs/simulate.c -o $(TARGET)/bench/simulate $$(pkg-config --cflags --libs otf2)
-	$(VENV)/bin/python benches/page.py "$(STAGE)/bin/laggard" $(TARGET)/bench/simulate
-
-bench-steps:
-	@.ci/packages build bench
-	@$(MAKE) --no-print-directory stage
-	@mkdir -p $(TARGET)/bench
-	$(CC) -O2 $(WARNINGS) tests/programs/simulate.c -o $(TARGET)/bench/simulate $$(pkg-config --cflags --libs otf2)
-	cargo run --release --locked -p laggard-benches --bin steps -- "$(STAGE)/bin/laggard" $(TARGET)/bench/simulate
-	python3 benches/upkeep.py "$(STAGE)/bin/laggard" $(TARGET)/bench/simulate
-	python3 benches/scale.py "$(STAGE)/bin/laggard" $(TARGET)/bench/simulate
-	python3 benches/exports.py "$(STAGE)/bin/laggard" $(TARGET)/bench/simulate
+	$(VENV)/bin/python -B benches/run.py $(ONLY) $(TURNS:%=--turns=%) $(OPTIONS)
+endif
 
 header docs:
 	UPDATE_GENERATED=1 cargo test --workspace --locked --test $@

@@ -1,4 +1,5 @@
-/* Prints what each call takes through liblaggard_io and straight to libc, in alternating rounds. */
+/* Prints the nanoseconds that each call takes straight to libc, and those that liblaggard_io adds,
+ * from alternating rounds. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -71,15 +72,13 @@ int main(int count, char **arguments) {
     relative = path + 1;
     null = open("/dev/null", O_WRONLY), self = open(path, O_RDONLY), stream = fopen("/dev/null", "w");
     if (pipe(ends) || bare.write == wrapped.write) return 1;
-    printf("%-16s %9s %9s %6s\n", "call", "bare ns", "added ns", "ratio");
     for (int call = 0; call < 9; call++) {
         double alone[ROUNDS], added[ROUNDS];
         for (int round = 0; round < ROUNDS; round++) {
             alone[round] = round_ns(&bare, call);
             added[round] = round_ns(&wrapped, call) - alone[round];
         }
-        const double base = median(alone), more = median(added);
-        printf("%-16s %9.0f %9.0f %6.2f\n", NAMES[call], base, more, 1 + more / base);
+        printf("%s, bare %f\n%s, added %f\n", NAMES[call], median(alone), NAMES[call], median(added));
     }
     return 0;
 }

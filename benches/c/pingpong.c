@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { ROUNDS = 10001, TRIPS = 100 };
+enum { ROUNDS = 1001, TRIPS = 100 };
 
 typedef struct {
     __typeof__(&MPI_Send) send;

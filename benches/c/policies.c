@@ -1,4 +1,4 @@
-/* Runs the suite in loops.c, for benches/policies.py.
+/* Runs the suite in loops.c, for suite/policies.py.
  *
  *   explore   asks for a policy at each of the training sizes
  *   judge     times each policy, and asking, at the sizes half-way between those

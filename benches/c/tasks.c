@@ -1,4 +1,4 @@
-/* tasks SHAPE COUNT: runs that many empty OpenMP tasks, and prints the seconds and the peak KiB. */
+/* tasks SHAPE COUNT: runs that many empty OpenMP tasks, and prints their time. */
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,10 +43,6 @@ int main(int argc, char **argv) {
 #pragma omp parallel num_threads(2)
 #pragma omp single
     (!strcmp(argv[1], "flat") ? flat : !strcmp(argv[1], "tree") ? tree : stencil)(atol(argv[2]));
-    printf("%f", omp_get_wtime() - start);
-    char line[256];
-    for (FILE *file = fopen("/proc/self/status", "r"); file && fgets(line, sizeof line, file);)
-        if (strncmp(line, "VmHWM:", 6) == 0)
-            printf(" %ld\n", atol(line + 6));
+    printf("Loop time of %f\n", omp_get_wtime() - start);
     return 0;
 }

@@ -1,4 +1,5 @@
-/* An OMPT tool that is told of teams, loops and barriers, and does nothing. */
+/* An OMPT tool that is told of teams, loops and barriers, and does nothing.
+ * With -DTASKS it is told of tasks too. */
 #include <omp-tools.h>
 #include <stddef.h>
 
@@ -6,9 +7,13 @@ static void nothing(void) {}
 
 static int initialize(ompt_function_lookup_t lookup, int device, ompt_data_t *data) {
     (void)device, (void)data;
-    const ompt_callbacks_t events[] = {ompt_callback_parallel_begin, ompt_callback_parallel_end,
-                                       ompt_callback_implicit_task, ompt_callback_work,
-                                       ompt_callback_sync_region_wait};
+    const ompt_callbacks_t events[] = {
+        ompt_callback_parallel_begin, ompt_callback_parallel_end, ompt_callback_implicit_task,
+        ompt_callback_work,           ompt_callback_sync_region_wait,
+#ifdef TASKS
+        ompt_callback_task_create,    ompt_callback_task_schedule, ompt_callback_dependences,
+#endif
+    };
     ompt_set_callback_t set = (ompt_set_callback_t)lookup("ompt_set_callback");
     for (size_t i = 0; i < sizeof events / sizeof *events; i++)
         set(events[i], nothing);

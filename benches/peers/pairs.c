@@ -2,8 +2,7 @@
  *
  * Times a tracer's empty regions beside the floor's. The two take turns, PAIRS at a time, so that
  * they meet the same machine. Prints, in CPU nanoseconds for a pair: the floor's median and the
- * tracer's, on the recording threads; then their means, with the tracer's own threads counted.
- * Ends with the peak memory in KiB. */
+ * tracer's, on the recording threads; then their means, with the tracer's own threads counted. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,15 +47,6 @@ static int ascending(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static long peak_kib(void) {
-    char line[256];
-    long peak = -1;
-    FILE *status = fopen("/proc/self/status", "r");
-    while (status && fgets(line, sizeof line, status))
-        sscanf(line, "VmHWM: %ld", &peak);
-    return peak;
-}
-
 int main(int argc, char **argv) {
     if (argc != 4)
         return 2;
@@ -80,7 +70,7 @@ int main(int argc, char **argv) {
         floor_mean += floors[at] / turns;
     qsort(floors, turns, sizeof *floors, ascending);
     qsort(tools, turns, sizeof *tools, ascending);
-    printf("%f %f %f %f %ld\n", floors[turns / 2], tools[turns / 2], floor_mean, both - floor_mean, peak_kib());
+    printf("%f %f %f %f\n", floors[turns / 2], tools[turns / 2], floor_mean, both - floor_mean);
     fflush(stdout);
     return 0;
 }
