@@ -15,6 +15,14 @@ def installed(laggard):
     laggard.environment["PYTHONPATH"] = str(laggard.prefix / "lib/python")
 
 
+@pytest.fixture(params=["builtins", "ctypes"])
+def way(request, laggard):
+    """Both ways in which the package reaches the library."""
+    if request.param == "ctypes":
+        laggard.environment["WITHOUT_PYTHONAPI"] = "1"
+    return request.param
+
+
 def counts(laggard):
     return {name: region["count"] for name, region in laggard.regions().items()}
 
@@ -29,7 +37,7 @@ def misuses(laggard):
 
 
 @pytest.mark.parametrize("start", ["run", "record"])
-def test_functions_and_blocks_are_regions(laggard, start):
+def test_functions_and_blocks_are_regions(laggard, start, way):
     assert getattr(laggard, start)(*SCRIPT, "functions").stdout.endswith("True True\n")
     assert counts(laggard) == {
         "work": 2,
@@ -57,11 +65,20 @@ def test_a_callable_that_is_no_function_is_a_region_and_stays_itself(laggard):
     assert counts(laggard) == {"cached": 2, "model": 3, "builtin": 1, "cached method": 1}
 
 
-def test_a_decorated_function_recurses_as_deep_as_before_and_no_further(laggard):
+def test_a_decorated_function_recurses_as_deep_as_before_and_no_further(laggard, way):
     off = laggard.execute(*SCRIPT, "recursion").stdout
     assert off.startswith("980 450 [0] 1000\nstopped 1000\n")
     assert laggard.record(*SCRIPT, "recursion").stdout == off
     assert counts(laggard)["down"] > 100
+
+
+def test_a_region_may_be_entered_and_left_by_hand(laggard, way):
+    assert laggard.record(*SCRIPT, "by_hand").stdout == "refused\n" * 3 + "1000\n"
+    assert counts(laggard) == {"kept": 2, "careless": 40, "left open": 40, "limit": 1}
+
+
+def test_regions_neither_leak_nor_lose_references(laggard, way):
+    assert laggard.record(*SCRIPT, "references").stdout == f"{[True] * 7}\n{way == 'builtins'}\n"
 
 
 def test_attributes_keep_their_types(laggard):
@@ -75,14 +92,14 @@ def test_a_flush_outlives_the_process(laggard):
     assert (counts(laggard), laggard.report()["complete"]) == ({"work": 1}, False)
 
 
-def test_each_thread_has_its_own_regions(laggard):
+def test_each_thread_has_its_own_regions(laggard, way):
     laggard.record(*SCRIPT, "threads")
     assert len({span["thread"] for span in laggard.table("spans")}) == 4
     main = laggard.regions()["main"]
     assert (main["exclusive_ns"], misuses(laggard)) == (main["total_ns"], [])
 
 
-def test_a_generator_is_timed_only_while_it_runs(laggard):
+def test_a_generator_is_timed_only_while_it_runs(laggard, way):
     laggard.record(*SCRIPT, "generators")
     regions = laggard.regions()
     assert counts(laggard) == {"produce": 6, "inner": 6, "work": 1}
@@ -98,7 +115,7 @@ def test_coroutines_that_take_turns_keep_their_own_time(laggard):
     assert not misuses(laggard)
 
 
-def test_a_block_that_is_suspended_unseen_is_left_out_and_named(laggard):
+def test_a_block_that_is_suspended_unseen_is_left_out_and_named(laggard, way):
     laggard.record(*SCRIPT, "undecorated")
     regions = laggard.regions()
     assert regions.keys() == {

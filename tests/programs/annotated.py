@@ -15,6 +15,12 @@ import threading
 import time
 from collections.abc import Hashable, Iterable, Sized
 
+# As on another interpreter, the library's built-in functions are then out of reach.
+if os.environ.get("WITHOUT_PYTHONAPI"):
+    import ctypes
+
+    del ctypes.pythonapi
+
 import laggard
 
 
@@ -284,6 +290,53 @@ def undecorated():
     with managed("all"):
         asyncio.run(main())
         print(list(zip(count("left"), count("right"), strict=True)))
+
+
+def by_hand():
+    kept = laggard.region("kept")
+    with contextlib.ExitStack() as stack:
+        assert stack.enter_context(kept) is None
+        type(kept).__enter__(kept)
+        assert kept.__exit__(None, None, None) is None
+    for mistake in [kept.__exit__, type(kept).__enter__, lambda: kept.__enter__(1)]:
+        try:
+            mistake()
+        except TypeError:
+            print("refused")
+
+    @laggard.region("careless")
+    def careless():
+        laggard.region("left open").__enter__()
+
+    # What it leaves open ends with it, so that it never seems to be deep in regions.
+    for _ in range(40):
+        careless()
+    print(laggard.region("limit")(sys.getrecursionlimit)())
+
+
+def references():
+    kept, decorated = laggard.region("kept"), laggard.region("decorated")(lambda: None)
+
+    @laggard.region("resumed")
+    def steps():
+        with kept:
+            yield
+
+    def turn():
+        with kept:
+            decorated()
+        list(steps())
+
+    def held():
+        watched = [None, True, False, kept, kept._name, turn.__code__]
+        return [sys.getallocatedblocks(), *map(sys.getrefcount, watched)]
+
+    turn()
+    before = held()
+    for _ in range(5000):
+        turn()
+    print([abs(now - then) < 500 for now, then in zip(held(), before, strict=True)])
+    print(inspect.isbuiltin(type(kept).__enter__))
 
 
 def children():

@@ -19,6 +19,7 @@ mod languages;
 mod life;
 mod long_runs;
 mod policy;
+mod python;
 mod tool;
 mod watched;
 

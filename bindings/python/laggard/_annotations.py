@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, TypeVar, overload
 
+    from ._builtins import Builtins
     from ._library import Library
 
     Function = TypeVar("Function", bound=Callable[..., Any])
@@ -61,19 +62,12 @@ class _Recorded(Region):
             and self._is_skipped(frame)
         ):
             return
-        library, name = self._library, self._name
-        library.begin_in_c(name)
-        library.thread.open.append(name)
+        self._library.stack.begin(self._name)
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if _skipping and _was_skipped(_getframe(1)):
             return
-        library, name = self._library, self._name
-        open_now = library.thread.open
-        if open_now and open_now[-1] is name:
-            library.end_in_c(open_now.pop())
-        else:
-            library.end(name)
+        self._library.stack.end(self._name)
 
     def _is_skipped(self, frame: FrameType) -> bool:
         is_skipped = _suspension.would_stay_open(frame)
@@ -87,12 +81,22 @@ class _Recorded(Region):
         from ._decorators import decorate
 
         _check(function)
-        return decorate(function, self._library, self._name)
+        return decorate(function, self._library.stack, self._name)
 
+
+def _use_builtins(builtins: Builtins) -> None:
+    """The library's methods do the usual case, and call the class's own for any other."""
+    state = ("_name", "co_flags", _SUSPENDABLE, _skipping, _Recorded.__enter__, _Recorded.__exit__)
+    for name in ["__enter__", "__exit__"]:
+        setattr(_Recorded, name, builtins.method(name, state))
+
+
+if _library is not None and _library.builtins is not None:
+    _use_builtins(_library.builtins)
 
 _UNRECORDED = Region()
 _MAX_KNOWN = 1024
-# Making a region costs a third as much as entering and leaving it.
+# Making a region costs more than entering and leaving it.
 _known: dict[str, Region] = {}
 
 

@@ -10,9 +10,9 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, TypeVar, cast
 
 from . import _suspension
-from ._library import Library
 from ._proxies import proxy
-from ._recursion import C_CALL, DEEP, borrow, caller
+from ._recursion import C_CALL, borrow, caller
+from ._stack import DEEP, Stack
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,26 +24,26 @@ class _Resumed:
     body has open when it is suspended are ended, and begun again when it is resumed.
     """
 
-    def __init__(self, library: Library, name: bytes, body: Any = None) -> None:
-        self.library, self.names, self.body = library, [name], body
+    def __init__(self, stack: Stack, name: bytes, body: Any = None) -> None:
+        self.stack, self.names, self.body = stack, [name], body
 
     def _resume(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        library = self.library
-        open_now = library.thread.open
-        depth = len(open_now)
+        stack = self.stack
+        depth = stack.depth()
         # The wrapper, `send`, this, and the call of `method`.
         frames = 3 + C_CALL if depth >= DEEP else 0
         if frames:
             borrow(frames)
         try:
             for name in self.names:
-                library.begin(name)
+                stack.begin(name)
             return method(*arguments)
         finally:
             try:
-                self.names[1:] = open_now[depth + 1 :]
-                for name in reversed(open_now[depth:]):
-                    library.end(name)
+                open_now = list(map(stack.name_at, range(depth, stack.depth())))
+                self.names[1:] = open_now[1:]
+                for name in reversed(open_now):
+                    stack.end(name)
             finally:
                 if frames:
                     borrow(-frames)
@@ -67,49 +67,42 @@ class _Resumed:
 _suspension.resume = _Resumed._resume.__code__
 
 
-def decorate(function: Function, library: Library, name: bytes) -> Function:
+def decorate(function: Function, stack: Stack, name: bytes) -> Function:
     if isinstance(function, (staticmethod, classmethod)):
-        return type(function)(decorate(function.__func__, library, name))
+        return type(function)(decorate(function.__func__, stack, name))
 
-    thread, begin, end = library.thread, library.begin_in_c, library.end_in_c
+    begin_if_shallow, end = stack.begin_if_shallow, stack.end
     # `plain` and its caller of the function; and a proxy's `__call__`, reached through C.
     is_function = isinstance(function, types.FunctionType)
     frames = 2 if is_function else 3 + C_CALL
 
     def plain(*arguments: Any, **keywords: Any) -> Any:
-        open_now = thread.open
-        if len(open_now) >= DEEP:
-            borrow(frames)
-            # Any call here may be the one that meets the limit.
+        if begin_if_shallow(name):
             try:
-                call = caller(len(arguments), tuple(keywords))
-                begin(name)
-                open_now.append(name)
-                try:
-                    return call(function, arguments, keywords)
-                finally:
-                    library.end(name)
+                return function(*arguments, **keywords)
             finally:
-                borrow(-frames)
-        open_now.append(name)
-        begin(name)
+                end(name)
+        borrow(frames)
+        # Any call here may be the one that meets the limit.
         try:
-            return function(*arguments, **keywords)
+            call = caller(len(arguments), tuple(keywords))
+            stack.begin(name)
+            try:
+                return call(function, arguments, keywords)
+            finally:
+                end(name)
         finally:
-            if open_now and open_now[-1] is name:
-                end(open_now.pop())
-            else:
-                library.end(name)
+            borrow(-frames)
 
     def generator(*arguments: Any, **keywords: Any) -> Generator[Any, Any, Any]:
-        return (yield from _Resumed(library, name, function(*arguments, **keywords)))
+        return (yield from _Resumed(stack, name, function(*arguments, **keywords)))
 
     async def coroutine(*arguments: Any, **keywords: Any) -> Any:
-        return await _Resumed(library, name, function(*arguments, **keywords))
+        return await _Resumed(stack, name, function(*arguments, **keywords))
 
     async def stream(*arguments: Any, **keywords: Any) -> AsyncGenerator[Any, Any]:
         body = function(*arguments, **keywords)
-        step = _Resumed(library, name, _first_step(body))
+        step = _Resumed(stack, name, _first_step(body))
         while True:
             try:
                 value = await step

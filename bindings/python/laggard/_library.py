@@ -8,19 +8,16 @@ import numbers
 import os
 import shutil
 import sys
-import threading
 from collections.abc import Iterator
 from pathlib import Path
+
+from ._builtins import Builtins
+from ._stack import BuiltinStack, PortableStack, Stack
 
 NAME = "liblaggard.so"
 MPI_NAME = "liblaggard_mpi.so"
 # What the library sets as it starts, so that the program's children share its run.
 INHERITED = ("LAGGARD_JOB", "LAGGARD_OUTPUT", "_LAGGARD_FIRST")
-
-
-class _Thread(threading.local):
-    def __init__(self) -> None:
-        self.open: list[bytes] = []
 
 
 class Library:
@@ -29,11 +26,12 @@ class Library:
     def __init__(self, loaded: ctypes.PyDLL) -> None:
         # `PyDLL` keeps the interpreter's lock, so that an annotation never switches threads.
         self._c = loaded
-        self.begin_in_c, self.end_in_c = loaded.laggard_begin, loaded.laggard_end
-        self.begin_in_c.restype = self.end_in_c.restype = None
         self._enabled = ctypes.c_int.in_dll(loaded, "laggard_enabled")
         self.flush = ctypes.CFUNCTYPE(None)(("laggard_flush", loaded))
-        self.thread = _Thread()
+        self.builtins: Builtins | None = None
+        with contextlib.suppress(AttributeError):
+            self.builtins = Builtins(loaded)
+        self.stack: Stack = BuiltinStack(self.builtins) if self.builtins else PortableStack(loaded)
 
     @staticmethod
     def encode(text: str) -> bytes:
@@ -41,18 +39,6 @@ class Library:
 
     def is_enabled(self) -> bool:
         return self._enabled.value != 0
-
-    def begin(self, name: bytes) -> None:
-        self.thread.open.append(name)
-        self.begin_in_c(name)
-
-    def end(self, name: bytes) -> None:
-        self.end_in_c(name)
-        names = self.thread.open
-        # As in the library, an end closes what was left open inside it.
-        if (names and names[-1] is name) or name in names:
-            while names.pop() != name:
-                pass
 
     def set(self, key: str, value: object) -> None:
         name = self.encode(key)

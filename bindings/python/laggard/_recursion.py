@@ -14,11 +14,12 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-# Wrappers inside fewer regions than this borrow nothing, and so cost nothing more.
-DEEP = 16
+from ._stack import DEEP
+
 # What a call through C counts against the limit.
 C_CALL = int(sys.version_info < (3, 12))
-# Makes up for those, and for the calls that the innermost one makes.
+# Wrappers inside fewer than `DEEP` regions borrow nothing, and so cost nothing more. This makes up
+# for those, and for the calls that the innermost one makes.
 _SLACK = 5 * DEEP + 16
 
 
