@@ -133,6 +133,16 @@ def test_a_name_is_followed_to_the_file_that_it_means_at_the_time(laggard):
     assert found == {"x/f": [21, 1], "y/f": [10, 0], f"{'d' * 200}/" * 3 + "deep": [3, 1]}
 
 
+@pytest.mark.parametrize(
+    "way", ["chdir", "fchdir", "syscall", "rename", "nftw", "fts", "child", "stealth"]
+)
+def test_a_relative_path_follows_the_working_directory(laggard, way):
+    scenario(laggard, f"by_{way}", ["-Wl,--no-as-needed", "-ldl"])
+    paths = {Path(row["path"]): row["stats"] for row in laggard.table("io_files")}
+    found = {path.parent.name: stats for path, stats in paths.items() if path.name == "f"}
+    assert found == {"a": 200, "b": 200}
+
+
 def test_each_opening_of_a_file_is_in_order_by_itself(laggard):
     scenario(laggard, "halves")
     assert pick(totals(laggard, "halves"), "reads consecutive_reads") == [200, 198]

@@ -1,8 +1,11 @@
 /* Does known things to files. The first argument names the scenario. */
 #define _GNU_SOURCE
 #include <assert.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
+#include <ftw.h>
 #include <laggard.h>
 #include <pthread.h>
 #include <sched.h>
@@ -14,6 +17,7 @@
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -226,6 +230,81 @@ static void names(void) {
     assert(stat("deep", &status) == 0);
 }
 
+enum { TRIPS = 200 };
+
+/* Each of the directories "a" and "b" has an "f", and the program starts in the first. */
+static void look(void) { assert(access("f", F_OK) == 0); }
+
+static void by_chdir(void) {
+    assert(chdir("../b") == 0);
+    look();
+    assert(chdir("../a") == 0);
+}
+
+static void by_fchdir(void) {
+    const int a = open(".", O_PATH), b = open("../b", O_PATH);
+    assert(fchdir(b) == 0);
+    look();
+    assert(fchdir(a) == 0 && close(a) == 0 && close(b) == 0);
+}
+
+static void by_syscall(void) {
+    assert(syscall(SYS_chdir, "../b") == 0);
+    look();
+    assert(syscall(SYS_chdir, "../a") == 0);
+}
+
+static void by_rename(void) {
+    assert(rename("../b", "../aside") == 0 && rename("../a", "../b") == 0);
+    look();
+    assert(renameat(AT_FDCWD, "../b", AT_FDCWD, "../a") == 0 && rename("../aside", "../b") == 0);
+}
+
+static int visit(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)path, (void)status, (void)place;
+    if (kind == FTW_F) look();
+    return 0;
+}
+
+static void by_nftw(void) { assert(nftw("../b", visit, 4, FTW_CHDIR) == 0); }
+
+static void by_fts(void) {
+    FTS *walk = fts_open((char *[]){"../b", NULL}, FTS_PHYSICAL, NULL);
+    for (FTSENT *entry; (entry = fts_read(walk));)
+        if (entry->fts_info == FTS_F) look();
+    assert(fts_close(walk) == 0);
+}
+
+static int looks_in_b(void *unused) {
+    assert(chdir("../b") == 0);
+    look();
+    return unused != NULL;
+}
+
+static void by_child(void) {
+    assert(clone(looks_in_b, data + sizeof data, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL) > 0 && wait(NULL) > 0);
+}
+
+/* Nothing announces this one, so only time mends it. */
+static void by_stealth(void) {
+    int (*unwrapped)(const char *) = dlsym(dlopen("libc.so.6", RTLD_LAZY), "chdir");
+    assert(unwrapped("../b") == 0 && usleep(1000) == 0);
+    look();
+    assert(unwrapped("../a") == 0 && usleep(1000) == 0);
+}
+
+/* Looks at each "f" equally often, in quick succession. */
+static void travel(void (*look_in_b)(void)) {
+    assert(mkdir("a", 0700) == 0 && mkdir("b", 0700) == 0);
+    put("a/f", 1);
+    put("b/f", 1);
+    assert(chdir("a") == 0);
+    for (int n = 0; n < TRIPS; n++) {
+        look();
+        look_in_b();
+    }
+}
+
 /* As two threads might, each in its half of a file. */
 static void halves(void) {
     put("halves", 2000);
@@ -255,5 +334,14 @@ int main(int count, char **arguments) {
     SCENARIO(names);
     SCENARIO(halves);
     SCENARIO(absent);
+#define TRAVEL(way) if (count == 2 && !strcmp(arguments[1], #way)) return travel(way), 0
+    TRAVEL(by_chdir);
+    TRAVEL(by_fchdir);
+    TRAVEL(by_syscall);
+    TRAVEL(by_rename);
+    TRAVEL(by_nftw);
+    TRAVEL(by_fts);
+    TRAVEL(by_child);
+    TRAVEL(by_stealth);
     return 2;
 }

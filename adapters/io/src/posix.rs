@@ -54,6 +54,18 @@ fn forgets(first: Word, last: Word, call: impl FnOnce() -> Word) -> Word {
     call()
 }
 
+/// A call that may change the working directory, or rename it.
+fn moves(call: impl FnOnce() -> Word) -> Word {
+    laggard_io1_move();
+    let result = call();
+    laggard_io1_move();
+    result
+}
+
+fn renames(directory: Word, path: Word, call: impl FnOnce() -> Word) -> Word {
+    on_path(Other, directory, path, || moves(call))
+}
+
 wrap! {
     [open open64](path, flags, mode) |call| opens(HERE, path, flags, call);
     [__open_2 __open64_2](path, flags) |call| opens(HERE, path, flags, call);
@@ -90,10 +102,12 @@ wrap! {
     [__fxstatat __fxstatat64](version, at, path, status, flags) |call| on_path(Stat, at, path, call);
     [statx](at, path, flags, mask, status) |call| on_path(Stat, at, path, call);
     [unlink remove rmdir](path) |call| on_path(Other, HERE, path, call);
-    [rename mkdir truncate truncate64](path, more) |call| on_path(Other, HERE, path, call);
+    [mkdir truncate truncate64](path, more) |call| on_path(Other, HERE, path, call);
     [unlinkat mkdirat](at, path, more) |call| on_path(Other, at, path, call);
-    [renameat](at, path, new_at, new_path) |call| on_path(Other, at, path, call);
-    [renameat2](at, path, new_at, new_path, flags) |call| on_path(Other, at, path, call);
+    [rename](path, new_path) |call| renames(HERE, path, call);
+    [renameat](at, path, new_at, new_path) |call| renames(at, path, call);
+    [renameat2](at, path, new_at, new_path, flags) |call| renames(at, path, call);
+    [chdir fchdir](to) |call| moves(call);
 
     [dup](old) |call| duplicates(old, call);
     [dup2](old, new) |call| duplicates(old, call);

@@ -25,6 +25,7 @@ unsafe extern "C" {
     pub safe fn laggard_io1_position(call: IoCall) -> i64;
     pub safe fn laggard_io1_unread(descriptor: c_int);
     pub safe fn laggard_io1_share();
+    pub safe fn laggard_io1_move();
     pub safe fn laggard_io1_duplicate(old: c_int, new: c_int);
     pub safe fn laggard_io1_forget(first: u32, last: u32);
     safe fn laggard_io1_begin_by_path(interface: Interface, action: IoAction) -> IoCall;

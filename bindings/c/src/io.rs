@@ -143,6 +143,12 @@ pub extern "C" fn laggard_io1_share() {
     laggard_files::note_sharing();
 }
 
+/// Call before and after a call that may change the working directory, or its path.
+#[unsafe(no_mangle)]
+pub extern "C" fn laggard_io1_move() {
+    laggard_files::forget_directory();
+}
+
 /// Call after `new` has been made a copy of `old`.
 #[unsafe(no_mangle)]
 pub extern "C" fn laggard_io1_duplicate(old: c_int, new: c_int) {

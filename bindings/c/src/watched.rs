@@ -1,11 +1,13 @@
 //! The calls of libc that Laggard must see coming: those that end a process without its destructors,
-//! those that the kernel allows only to a process with one thread, and `dlclose`.
+//! those that the kernel allows only to a process with one thread, those that change the working
+//! directory where no wrapper sees, and `dlclose`.
 //!
 //! Some take a list of any length, so each is passed on by a jump, with the stack as its caller made it.
 
 use std::arch::naked_asm;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+use laggard_files::distrust_directory;
 use laggard_loader::{Import, Module};
 use laggard_probe::{KeepErrno, Undisturbed, contain, is_enabled};
 
@@ -48,20 +50,31 @@ fn before_dlclose(_handle: usize, _: usize) {
 fn before_exec(_: usize, _: usize) {
     warn_of_unseen_openmp();
     if !laggard_files::is_on() {
-        before_daemon(0, 0);
+        flush();
     }
 }
 
-/// The parent leaves by an `_exit` inside libc.
+/// The parent leaves by an `_exit` inside libc, and the child may move to `/`.
 fn before_daemon(_: usize, _: usize) {
+    distrust_directory();
+    flush();
+}
+
+fn flush() {
     if is_enabled() {
         laggard_collector::flush();
     }
 }
 
+fn before_unseen_chdir(_: usize, _: usize) {
+    distrust_directory();
+}
+
+/// The thread may get a working directory of its own.
 fn before_unshare(flags: usize, _: usize) {
     const NEED_ONE_THREAD: libc::c_int =
         libc::CLONE_NEWUSER | libc::CLONE_THREAD | libc::CLONE_SIGHAND | libc::CLONE_VM;
+    distrust_directory();
     if flags as libc::c_int & NEED_ONE_THREAD != 0 {
         laggard_collector::pause();
     }
@@ -71,6 +84,7 @@ fn before_unshare(flags: usize, _: usize) {
 fn before_setns(_descriptor: usize, kinds: usize) {
     const NEED_ONE_THREAD: libc::c_int =
         libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWTIME;
+    distrust_directory();
     if kinds as libc::c_int == 0 || kinds as libc::c_int & NEED_ONE_THREAD != 0 {
         laggard_collector::pause();
     }
@@ -81,6 +95,9 @@ fn before_syscall(number: usize, first: usize) {
         libc::SYS_exit_group => before_abrupt_exit(first, 0),
         libc::SYS_unshare => before_unshare(first, 0),
         libc::SYS_setns => before_setns(first, 0),
+        libc::SYS_chdir | libc::SYS_fchdir | libc::SYS_chroot | libc::SYS_pivot_root => {
+            distrust_directory();
+        }
         _ => {}
     }
 }
@@ -174,6 +191,7 @@ watch! {
     before_dlclose: "dlclose";
     before_daemon: "daemon";
     before_exec: "execl" "execle" "execlp" "execv" "execve" "execvp" "execvpe" "execveat" "fexecve" "quick_exit";
+    before_unseen_chdir: "nftw" "nftw64" "fts_open" "fts64_open" "chroot" "pivot_root";
     before_unshare: "unshare";
     before_setns: "setns";
     before_syscall: "syscall";

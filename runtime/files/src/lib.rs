@@ -5,6 +5,7 @@
 
 mod calls;
 mod descriptors;
+mod directory;
 mod files;
 mod life;
 mod paths;
@@ -14,6 +15,7 @@ mod totals;
 
 pub use calls::{begin, end, end_by_path, end_open, open_mpi, position, unread};
 pub use descriptors::{duplicate, forget};
+pub use directory::{distrust_directory, forget_directory};
 pub use files::{File, all, hold};
 pub use life::{is_on, may_finish, note_collector, note_sharing, reset_in_child, start};
 pub use positions::{check, end_checked};

@@ -43,19 +43,11 @@ pub(crate) fn of_descriptor(descriptor: c_int, room: &mut [u8]) -> Option<&[u8]>
     Some(path.strip_suffix(b" (deleted)").unwrap_or(path))
 }
 
-/// It is asked for each time: `nftw` and others change it where no wrapper sees.
-fn working_directory(room: &mut [u8]) -> Option<&[u8]> {
-    let _errno = KeepErrno::default();
-    // SAFETY: the kernel writes at most the length given.
-    let len = unsafe { libc::syscall(libc::SYS_getcwd, room.as_mut_ptr(), room.len()) };
-    room.get(..usize::try_from(len).ok()?.checked_sub(1)?)
-}
-
 /// `path` as the `at` functions take it. Links are not followed, which would be I/O of our own.
 pub(crate) fn absolute<'a>(directory: c_int, path: &[u8], room: &'a mut [u8]) -> Option<&'a [u8]> {
     let start = match directory {
         _ if path.starts_with(b"/") => b"",
-        libc::AT_FDCWD => working_directory(room)?,
+        libc::AT_FDCWD => crate::directory::working(room)?,
         _ => of_descriptor(directory, room)?,
     };
     let mut len = start.strip_suffix(b"/").unwrap_or(start).len();
