@@ -5,6 +5,7 @@
 
 mod budget;
 mod event;
+mod owner;
 mod refusal;
 mod ring;
 

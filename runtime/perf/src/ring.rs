@@ -5,6 +5,7 @@ use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::budget::Grant;
+use crate::owner::Owner;
 use crate::{Attributes, Event, Refusal, abi};
 
 /// Where the first page has the two cursors, in words.
@@ -38,6 +39,7 @@ pub struct Ring {
     base: *mut AtomicU64,
     page_words: usize,
     data_words: usize,
+    owner: Owner,
     _grant: Grant,
 }
 
@@ -63,14 +65,18 @@ impl Ring {
             (base != libc::MAP_FAILED).then_some((base.cast(), bytes))
         };
         let halve = |&bytes: &usize| (bytes > page).then_some(bytes / 2);
+        let owner = Owner::this_process().ok_or(Refusal::LockedMemory)?;
         let grant = Grant::take(bytes, page).ok_or(Refusal::LockedMemory)?;
         let mut sizes = std::iter::successors(Some(grant.bytes), halve);
         let (base, bytes) = sizes.find_map(map).ok_or(Refusal::LockedMemory)?;
-        Ok(Self { base, page_words: page / 8, data_words: bytes / 8, _grant: grant })
+        Ok(Self { base, page_words: page / 8, data_words: bytes / 8, owner, _grant: grant })
     }
 
     /// Hands over each new record.
     pub fn drain(&mut self, mut take: impl FnMut(Record)) -> Drained {
+        if !self.owner.is_here() {
+            return Drained::default();
+        }
         // SAFETY: the mapping is this long, aligned, and lives until `self` is dropped.
         let all =
             unsafe { std::slice::from_raw_parts(self.base, self.page_words + self.data_words) };
@@ -108,8 +114,9 @@ impl Ring {
 
 impl Drop for Ring {
     fn drop(&mut self) {
-        // SAFETY: this is the mapping that `map` made, and nothing borrows from it. A forked child
-        // has no such mapping, and never drops what holds a ring.
-        unsafe { libc::munmap(self.base.cast(), (self.page_words + self.data_words) * 8) };
+        if self.owner.is_here() {
+            // SAFETY: this is the mapping that `map` made, and nothing borrows from it.
+            unsafe { libc::munmap(self.base.cast(), (self.page_words + self.data_words) * 8) };
+        }
     }
 }
