@@ -81,6 +81,25 @@ def test_a_forked_child_counts_its_own(laggard, program):
     assert counts(laggard) == {"parent": about(300), "child": about(700)}
 
 
+@pytest.mark.parametrize("variables", [{"LAGGARD_COUNTERS": "task-clock"}, {"LAGGARD_STACKS": 1}])
+def test_a_child_that_ran_no_fork_handler_is_unharmed(laggard, program, variables):
+    laggard.run(program, "raw_forking", **variables)
+    assert laggard.regions().keys() == {"parent"}
+
+
+@pytest.mark.parametrize("events", ["task-clock", "context-switches,task-clock"])
+def test_counts_that_follow_from_the_clock_leave_out_short_sleeps(laggard, program, events):
+    require(check(laggard, LAGGARD_COUNTERS=events)["ok"], events)
+    busy, napping = map(int, laggard.run(program, "brief", LAGGARD_COUNTERS=events).stdout.split())
+    # The kernel's CPU time lacks what a hypervisor stole, which `task-clock` has.
+    clock, asleep = counts(laggard, "task-clock"), 200 * 300_000
+    assert 0.95 * busy < clock["busy"] < 1.5 * busy
+    assert clock["nap"] < napping + asleep / 2
+    assert {it["coverage"] for it in laggard.report()["counters"]} == {1}
+    if "switches" in events:
+        assert counts(laggard, "context-switches")["nap"] >= 195
+
+
 def test_multiplexing_is_scaled_and_disclosed(laggard, program):
     laggard.run(program, "regions", LAGGARD_COUNTERS="page-faults")
     assert "multiplexed" not in laggard.text()

@@ -3,9 +3,13 @@
 #include <fcntl.h>
 #include <laggard.h>
 #include <omp.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "plant.h"
@@ -57,6 +61,46 @@ static void daemon_like(void) {
         if (fcntl(number, F_GETFD) < 0) exit(4);
 }
 
+static long long cpu_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+/* Regions much shorter than the time for which counters may go unread. Prints each one's CPU time. */
+static void brief(void) {
+    long long busy = 0, napping = 0;
+    for (int round = 0; round < 200; round++) {
+        for (int turn = 0; turn < 3; turn++) {
+            LAGGARD_BEGIN("busy");
+            long long start = cpu_ns(), now;
+            while ((now = cpu_ns()) < start + 100000) {}
+            busy += now - start;
+            LAGGARD_END("busy");
+        }
+        long long start = cpu_ns();
+        LAGGARD_BEGIN("nap");
+        usleep(300);
+        LAGGARD_END("nap");
+        napping += cpu_ns() - start;
+    }
+    printf("%lld %lld\n", busy, napping);
+}
+
+/* This child runs no fork handler, and has none of its parent's rings. */
+static void raw_forking(void) {
+    int status;
+    LAGGARD_BEGIN("parent");
+    if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) {
+        LAGGARD_BEGIN("child");
+        LAGGARD_END("child");
+        LAGGARD_END("parent");
+        _exit(0);
+    }
+    if (wait(&status) < 0 || status != 0) exit(3);
+    LAGGARD_END("parent");
+}
+
 static void forking(void) {
     LAGGARD_BEGIN("parent");
     fault(300);
@@ -104,6 +148,8 @@ int main(int argc, char **argv) {
     SCENARIO(regions);
     SCENARIO(bursts);
     SCENARIO(daemon_like);
+    SCENARIO(brief);
+    SCENARIO(raw_forking);
     SCENARIO(forking);
     SCENARIO(stacks);
     return 2;

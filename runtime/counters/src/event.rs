@@ -93,6 +93,15 @@ impl Event {
             .contains(&self.source)
     }
 
+    /// What it gains in a nanosecond in which its thread stays on a CPU, if that is certain.
+    pub(crate) fn steady_rate(&self) -> Option<u64> {
+        match self.source {
+            Source::Software(Software::TASK_CLOCK) => Some(1),
+            Source::Software(Software::CONTEXT_SWITCHES | Software::CPU_MIGRATIONS) => Some(0),
+            _ => None,
+        }
+    }
+
     pub(crate) fn builder(&self) -> Builder<'static> {
         let mut builder = match self.source.clone() {
             Source::Hardware(event) => Builder::new(event),

@@ -6,9 +6,11 @@ use laggard_perf::Refusal;
 use perf_event::{Counter, ReadFormat};
 
 use crate::descriptor::Descriptor;
+use crate::switches::Switches;
 use crate::{Event, Ticker};
 
-/// A reading begins with the number of events, the time enabled and the time running.
+/// A reading begins with the number of events, the time enabled and the time running. An event that
+/// is alone is read faster as no group, and has its value in place of that number.
 const HEAD: usize = 3;
 
 /// What one event did over some stretches of threads.
@@ -58,8 +60,50 @@ impl Count {
 struct Group {
     /// Each event's place in the list that was asked for. The leader is first.
     members: Vec<(usize, Descriptor)>,
-    last: Vec<u64>,
-    next: Vec<u64>,
+    /// Where a reading has the leader's value.
+    first_value: usize,
+    /// The kernel's last reading.
+    read: Vec<u64>,
+    /// What has been handed out, which is ahead of that while the group goes unread.
+    told: Vec<u64>,
+    /// With the rate of each word of a reading, if all are steady between switches.
+    steady: Option<(Switches, Vec<u64>)>,
+}
+
+impl Group {
+    /// Sets its events' counts since the last call. Returns false if it cannot be read.
+    fn count(&mut self, counts: &mut [Count]) -> bool {
+        let Self { members, first_value, read, told, steady } = self;
+        let unread_ns = steady.as_mut().and_then(|(switches, _)| switches.unbroken_ns());
+        if unread_ns.is_none() {
+            if !members[0].1.read(read) {
+                return false;
+            }
+            steady.iter_mut().for_each(|(switches, _)| switches.note_reading());
+        }
+        let mut since = |word: usize| {
+            let rate = steady.as_ref().map_or(0, |(_, rates)| rates[word]);
+            let gain = (read[word] + rate * unread_ns.unwrap_or(0)).saturating_sub(told[word]);
+            told[word] += gain;
+            gain
+        };
+        let (enabled_ns, running_ns) = (since(1), since(2));
+        for (word, (at, _)) in (*first_value..).zip(&*members) {
+            counts[*at] = Count { value: since(word), enabled_ns, running_ns, is_lost: false };
+        }
+        true
+    }
+
+    /// Has it read less often, if its events allow that.
+    fn watch_switches(&mut self, events: &[Event]) -> Option<()> {
+        let mut rates = vec![0; self.read.len()];
+        rates[1..HEAD].fill(1);
+        for (word, (at, _)) in (self.first_value..).zip(&self.members) {
+            rates[word] = events[*at].steady_rate()?;
+        }
+        self.steady = Some((Switches::watch()?, rates));
+        Some(())
+    }
 }
 
 /// The counters of the thread that opened them. Any thread may read them.
@@ -68,10 +112,16 @@ pub struct Groups(Vec<Group>);
 type Members = Vec<(usize, Descriptor)>;
 
 /// Adds an event to the last group or, if the CPU has too few counters for that, to a new one.
-fn join(groups: &mut Vec<(Counter, Members)>, at: usize, event: &Event) -> io::Result<()> {
+fn join(
+    groups: &mut Vec<(Counter, Members)>,
+    at: usize,
+    event: &Event,
+    is_alone: bool,
+) -> io::Result<()> {
     let mut builder = event.builder();
     let times = ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING;
-    builder.attrs_mut().read_format = (times | ReadFormat::GROUP).bits();
+    builder.attrs_mut().read_format =
+        if is_alone { times } else { times | ReadFormat::GROUP }.bits();
     // A group has one clock, and a ticker may join it.
     builder.attrs_mut().clockid = libc::CLOCK_MONOTONIC_RAW;
     builder.attrs_mut().set_use_clockid(1);
@@ -94,10 +144,13 @@ fn explain(error: &io::Error, event: &Event) -> String {
 impl Groups {
     /// Starts counting on the calling thread. Also returns each refused event's place and reason.
     pub fn open(events: &[Event]) -> (Self, Vec<(usize, String)>) {
-        Self::open_with(events, |_, _| false)
+        let (mut groups, refused) = Self::open_with(events, |_, _| false);
+        groups.0.iter_mut().for_each(|group| _ = group.watch_switches(events));
+        (groups, refused)
     }
 
-    /// The same, with a ticker for each group, or with one alone if there is no group.
+    /// The same, with a ticker for each group, or with one alone if there is no group. These are
+    /// always read, so that their counts agree with the ticks' to the nanosecond.
     pub fn open_sampled(
         events: &[Event],
         tickers: &mut Vec<Result<Ticker, Refusal>>,
@@ -119,8 +172,12 @@ impl Groups {
     ) -> (Self, Vec<(usize, String)>) {
         // Software events stay apart, so that they are never multiplexed with the others.
         let (mut by_sort, mut refused) = ([Vec::new(), Vec::new()], Vec::new());
+        let is_alone = |event: &Event| {
+            events.iter().filter(|other| other.is_software() == event.is_software()).count() == 1
+        };
         for (at, event) in events.iter().enumerate() {
-            if let Err(error) = join(&mut by_sort[usize::from(event.is_software())], at, event) {
+            let groups = &mut by_sort[usize::from(event.is_software())];
+            if let Err(error) = join(groups, at, event, is_alone(event)) {
                 refused.push((at, explain(&error, event)));
             }
         }
@@ -130,8 +187,10 @@ impl Groups {
                 refused.extend(members.iter().map(|it| (it.0, explain(&error, &events[it.0]))));
                 return None;
             }
-            let zeros = vec![0; HEAD + size];
-            Some(Group { members, last: zeros.clone(), next: zeros })
+            let (first_value, words) =
+                if is_alone(&events[members[0].0]) { (0, HEAD) } else { (HEAD, HEAD + size) };
+            let zeros = vec![0; words];
+            Some(Group { members, first_value, read: zeros.clone(), told: zeros, steady: None })
         };
         (Self(by_sort.into_iter().flatten().filter_map(start).collect()), refused)
     }
@@ -141,18 +200,7 @@ impl Groups {
     pub fn read(&mut self, counts: &mut [Count]) -> bool {
         counts.fill(Count::LOST);
         let before = self.0.len();
-        self.0.retain_mut(|Group { members, last, next }| {
-            if !members[0].1.read(next) {
-                return false;
-            }
-            let since = |word: usize| next[word].saturating_sub(last[word]);
-            let (enabled_ns, running_ns) = (since(1), since(2));
-            for (word, (at, _)) in (HEAD..).zip(&*members) {
-                counts[*at] = Count { value: since(word), enabled_ns, running_ns, is_lost: false };
-            }
-            std::mem::swap(last, next);
-            true
-        });
+        self.0.retain_mut(|group| group.count(counts));
         self.0.len() == before
     }
 }

@@ -6,6 +6,7 @@ mod descriptor;
 mod event;
 mod groups;
 mod sampler;
+mod switches;
 mod ticker;
 
 pub use descriptor::make_room;
