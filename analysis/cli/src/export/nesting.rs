@@ -41,17 +41,37 @@ struct Frame {
     rows: Vec<Communication>,
 }
 
-pub fn walk(
+/// A process's spans and calls, sorted.
+pub struct Timelines {
+    /// Names the process in the progress line.
+    which: String,
+    spans: Sorted<4>,
+    calls: Sorted<11>,
+    /// The first OpenMP thread number of each timeline that has one.
+    numbers: BTreeMap<u32, u32>,
+}
+
+/// `see` gets every row of the calls as it is read, which saves others from decoding them again.
+pub fn sort(
     source: &mut Source,
     process: &str,
     names: &[(Name, Option<ContextId>)],
-    mut visit: impl FnMut(Step) -> Result<()>,
-) -> Result<()> {
+    see: impl FnMut(&Communication) -> Result<()>,
+) -> Result<Timelines> {
     source.begun += 1;
     let which = format!("process {} of {}", source.begun, source.run.processes().len());
     let _sorting = Progress::start(format!("sorting {which}"), None);
-    let (mut calls, last_call_ns) = sort_calls(source, process, names.len())?;
-    let (mut spans, numbers) = sort_spans(source, process, names, last_call_ns)?;
+    let (calls, last_call_ns) = sort_calls(source, process, names.len(), see)?;
+    let (spans, numbers) = sort_spans(source, process, names, last_call_ns)?;
+    Ok(Timelines { which, spans, calls, numbers })
+}
+
+pub fn walk(
+    source: &Source,
+    Timelines { which, mut spans, mut calls, numbers }: Timelines,
+    names: &[(Name, Option<ContextId>)],
+    mut visit: impl FnMut(Step) -> Result<()>,
+) -> Result<()> {
     let progress = Progress::start(format!("writing {which}"), Some(spans.count() + calls.count()));
     let (mut stack, mut thread, mut has_left_region) = (Vec::<Frame>::new(), None, false);
     loop {
@@ -137,8 +157,14 @@ fn decode([_, _, _, _, _, what, optional @ ..]: CallRecord) -> Communication {
 }
 
 /// Also returns when the last one ended.
-fn sort_calls(source: &mut Source, process: &str, contexts: usize) -> Result<(Sorted<11>, u64)> {
-    let (mut calls, mut sorter) = (Calls::new(process, 64), Sorter::new(source.draft.path()));
+fn sort_calls(
+    source: &Source,
+    process: &str,
+    contexts: usize,
+    mut see: impl FnMut(&Communication) -> Result<()>,
+) -> Result<(Sorted<11>, u64)> {
+    let mut calls = Calls::alone(&source.run, process)?;
+    let mut sorter = Sorter::new(source.draft.path());
     let (mut number, mut last_ns) = (0, 0);
     while let Some(rows) = calls.next(&source.run)? {
         source.draft.check_signals()?;
@@ -148,6 +174,7 @@ fn sort_calls(source: &mut Source, process: &str, contexts: usize) -> Result<(So
             ensure!(!source.run.has_finished(process), unnamed);
             break;
         }
+        rows.iter().try_for_each(&mut see)?;
         let is_own = |row: &&Communication| !row.operation.is_part() && row.lost.is_none();
         for (place, row) in (0..).zip(rows.iter().filter(is_own)) {
             sorter.push(encode(number, place, row))?;

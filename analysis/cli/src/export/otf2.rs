@@ -129,7 +129,8 @@ impl Export {
         if rank.is_some() && source.run.process(process)?.0.dropped > 0 {
             source.warn("OTF2 cannot mark lost messages, so later ones may be paired wrongly");
         }
-        nesting::walk(source, process, &names, |step| {
+        let timelines = nesting::sort(source, process, &names, |_| Ok(()))?;
+        nesting::walk(source, timelines, &names, |step| {
             let (context, ns, rows, is_entry) = match step {
                 Step::Thread { name, .. } => {
                     threads.push((self.writer.begin_thread(&name)?, 0));

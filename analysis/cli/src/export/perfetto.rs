@@ -12,7 +12,7 @@ use laggard_dump::Tasks;
 use laggard_record::Operation;
 use rustc_hash::FxHashMap;
 
-use super::arrows::{self, End};
+use super::arrows::{End, Ends};
 use super::nesting::{self, Step};
 use super::protobuf::Message;
 use super::source::{Name, Source};
@@ -83,15 +83,22 @@ pub fn write(source: &mut Source) -> Result<()> {
         let names = source.names(process)?;
         let ids =
             names.iter().map(|(name, _)| trace.intern(name)).collect::<io::Result<Vec<_>>>()?;
-        let ends = |source: &Source, trace: &mut Trace, operation| {
+        let [mut sends, mut receives] =
+            [Operation::Send, Operation::Receive].map(|it| Ends::new(it, source.draft.path()));
+        let timelines = nesting::sort(source, process, &names, |row| {
+            sends.add(row).and_then(|()| receives.add(row))
+        })?;
+        let write_ends = |trace: &mut Trace, ends: Ends, operation| {
             let Some(member) = member else { return Ok(()) };
-            let visit = |end: End| Ok(trace.message(axis(end.time_ns), operation, &end)?);
-            arrows::ends(source, process, member, operation, visit)
+            ends.visit(member, |end| {
+                source.draft.check_signals()?;
+                Ok(trace.message(axis(end.time_ns), operation, &end)?)
+            })
         };
         // In this order, both fall inside calls that have the same times.
-        ends(source, &mut trace, Operation::Receive)?;
+        write_ends(&mut trace, receives, Operation::Receive)?;
         let mut track = 0;
-        nesting::walk(source, process, &names, |step| {
+        nesting::walk(source, timelines, &names, |step| {
             match step {
                 Step::Thread { timeline, name } => track = trace.name_thread(timeline, &name)?,
                 Step::Untraced(_) => {}
@@ -108,7 +115,7 @@ pub fn write(source: &mut Source) -> Result<()> {
             }
             Ok(())
         })?;
-        ends(source, &mut trace, Operation::Send)?;
+        write_ends(&mut trace, sends, Operation::Send)?;
         for task in Tasks::open(&source.run, process)? {
             source.draft.check_signals()?;
             let (to, edges) = task?;

@@ -1,7 +1,7 @@
 //! Sorts more records than fit in memory, through an unnamed file.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
@@ -23,8 +23,13 @@ pub struct Sorter<const N: usize> {
 
 impl<const N: usize> Sorter<N> {
     pub fn new(directory: &Path) -> Self {
+        Self::holding(HELD_BYTES, directory)
+    }
+
+    /// One that sorts so many bytes at once.
+    pub fn holding(bytes: usize, directory: &Path) -> Self {
         let (held, file, pieces) = Default::default();
-        Self { directory: directory.into(), most_held: HELD_BYTES / (8 * N), held, file, pieces }
+        Self { directory: directory.into(), most_held: bytes / (8 * N), held, file, pieces }
     }
 
     pub fn push(&mut self, record: [u64; N]) -> io::Result<()> {
@@ -41,7 +46,9 @@ impl<const N: usize> Sorter<N> {
         let start = self.pieces.last().map_or(0, |piece| piece.end);
         self.pieces.push(start..start + (self.held.len() * 8 * N) as u64);
         let mut out = BufWriter::with_capacity(1 << 16, file);
-        self.held.drain(..).flatten().try_for_each(|word| out.write_all(&word.to_ne_bytes()))?;
+        for record in self.held.drain(..) {
+            out.write_all(record.map(u64::to_ne_bytes).as_flattened())?;
+        }
         out.flush()
     }
 
@@ -59,7 +66,10 @@ impl<const N: usize> Sorter<N> {
         let block = (self.most_held / pieces.len()).clamp(16, 4096);
         let mut sorted =
             Sorted { count, file: self.file, block, pieces, firsts: BinaryHeap::new() };
-        (0..sorted.pieces.len()).try_for_each(|piece| sorted.advance(piece))?;
+        for (number, piece) in sorted.pieces.iter_mut().enumerate() {
+            let first = piece.next(sorted.file.as_ref(), block)?;
+            sorted.firsts.extend(first.map(|record| Reverse((record, number))));
+        }
         Ok(sorted)
     }
 }
@@ -68,6 +78,22 @@ struct Piece<const N: usize> {
     unread: Range<u64>,
     /// The next is last.
     ahead: Vec<[u64; N]>,
+}
+
+impl<const N: usize> Piece<N> {
+    /// Reads `block` records at once.
+    fn next(&mut self, file: Option<&File>, block: usize) -> io::Result<Option<[u64; N]>> {
+        let Self { unread, ahead } = self;
+        if let Some(file) = file.filter(|_| ahead.is_empty()) {
+            let len = (unread.end - unread.start).min((block * 8 * N) as u64);
+            let mut bytes = vec![0; len as usize];
+            file.read_exact_at(&mut bytes, unread.start)?;
+            unread.start += len;
+            let records = bytes.as_chunks::<8>().0.as_chunks::<N>().0;
+            ahead.extend(records.iter().rev().map(|record| record.map(u64::from_ne_bytes)));
+        }
+        Ok(ahead.pop())
+    }
 }
 
 pub struct Sorted<const N: usize> {
@@ -90,22 +116,14 @@ impl<const N: usize> Sorted<N> {
     }
 
     pub fn pop(&mut self) -> io::Result<Option<[u64; N]>> {
-        let Some(Reverse((record, piece))) = self.firsts.pop() else { return Ok(None) };
-        self.advance(piece).map(|()| Some(record))
-    }
-
-    fn advance(&mut self, number: usize) -> io::Result<()> {
-        let Piece { unread, ahead } = &mut self.pieces[number];
-        if let Some(file) = self.file.as_ref().filter(|_| ahead.is_empty()) {
-            let len = (unread.end - unread.start).min((self.block * 8 * N) as u64);
-            let mut bytes = vec![0; len as usize];
-            file.read_exact_at(&mut bytes, unread.start)?;
-            unread.start += len;
-            let records = bytes.as_chunks::<8>().0.as_chunks::<N>().0;
-            ahead.extend(records.iter().rev().map(|record| record.map(u64::from_ne_bytes)));
+        let Some(mut least) = self.firsts.peek_mut() else { return Ok(None) };
+        let Reverse((record, piece)) = *least;
+        // Records come nearly in order, so the next is mostly from the same piece, and stays on top.
+        match self.pieces[piece].next(self.file.as_ref(), self.block)? {
+            Some(next) => *least = Reverse((next, piece)),
+            None => _ = PeekMut::pop(least),
         }
-        self.firsts.extend(ahead.pop().map(|record| Reverse((record, number))));
-        Ok(())
+        Ok(Some(record))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use laggard_dump::tables::COMMUNICATIONS;
-use laggard_dump::{Place, ReadError, Run};
+use laggard_dump::{Place, ReadError, Rows, Run};
 use laggard_record::Communication;
 
 use super::packed::Packed;
@@ -15,12 +15,14 @@ const UNPACKED: usize = 8;
 /// A call has a row for each request that it completes.
 const MOST_IN_A_CALL: usize = 1 << 20;
 
-/// It holds no file open.
+/// It holds no file open, unless it is read [`alone`](Self::alone).
 pub struct Calls {
     process: String,
     place: Place,
     most_rows: usize,
     packed: Packed,
+    /// Takes the place of those three for a rank that is read alone.
+    stream: Option<Box<Rows<Communication>>>,
     /// Set if damage is to end the calls, and not be an error. It then holds what was found.
     pub damage: Option<Option<String>>,
     rows: Vec<Communication>,
@@ -36,10 +38,18 @@ impl Calls {
             place: Place::default(),
             most_rows,
             packed: Packed::default(),
+            stream: None,
             damage: None,
             rows: Vec::new(),
             next: 0,
         }
+    }
+
+    /// For a rank that is read to its end before the next. It holds a whole batch, and so decodes
+    /// each only once, and packs nothing. Damage is always an error.
+    pub fn alone(run: &Run, process: &str) -> Result<Self> {
+        let stream = Some(Box::new(run.rows(&COMMUNICATIONS, process)?));
+        Ok(Self { stream, ..Self::new(process, 1) })
     }
 
     /// Makes a damaged file end the calls, so that the other ranks can still be analysed.
@@ -79,6 +89,12 @@ impl Calls {
     fn refill(&mut self, run: &Run) -> Result<bool> {
         self.rows.drain(..std::mem::take(&mut self.next));
         let before = self.rows.len();
+        if let Some(stream) = &mut self.stream {
+            for row in stream.take(UNPACKED) {
+                self.rows.push(row?);
+            }
+            return Ok(self.rows.len() > before);
+        }
         self.rows.extend(self.packed.by_ref().take(UNPACKED));
         if self.rows.len() == before {
             let more = run.more(&COMMUNICATIONS, &self.process, &mut self.place, self.most_rows);
