@@ -37,14 +37,14 @@ impl Exclusion {
     #[inline(always)]
     fn acquire(self, call: &Call, thread: &mut ThreadRecorder) {
         if !(self == Self::NestableLock && thread.retake_lock(self.lock(call))) {
-            thread.acquire_lock(self.wait(), self.lock(call));
+            thread.acquire_lock(self.lock(call));
         }
     }
 }
 
 #[inline(never)]
 pub(crate) fn enter(call: &mut Call, exclusion: Exclusion) -> usize {
-    record(|thread| thread.request_lock(call.site()));
+    record(|thread| thread.request_lock(exclusion.wait(), call.site()));
     let result = call.forward();
     record(|thread| exclusion.acquire(call, thread));
     result
@@ -62,7 +62,7 @@ pub(crate) fn test(call: &mut Call, exclusion: Exclusion) -> usize {
     let result = call.forward();
     if result as u32 != 0 {
         record(|thread| {
-            thread.request_lock(call.site());
+            thread.request_lock(exclusion.wait(), call.site());
             exclusion.acquire(call, thread);
         });
     }

@@ -65,12 +65,6 @@ fn arrive_at_join(thread: &mut ThreadRecorder) {
     }
 }
 
-#[inline(always)]
-fn join(thread: &mut ThreadRecorder) {
-    thread.depart();
-    thread.join();
-}
-
 /// One thread's part in a region. libgomp goes from here to the join.
 extern "C-unwind" fn run(region: &Region) {
     region.enter();
@@ -92,7 +86,7 @@ pub(crate) fn parallel(call: &mut Call, work: Option<Work>, has_reductions: bool
         call.replace(1, &raw const region as usize);
     }
     let result = call.forward();
-    record(join);
+    record(ThreadRecorder::depart_and_join);
     result
 }
 
@@ -143,7 +137,7 @@ pub(crate) fn parallel_end(call: &mut Call) -> usize {
     }
     record(arrive_at_join);
     let result = call.forward();
-    record(join);
+    record(ThreadRecorder::depart_and_join);
     result
 }
 

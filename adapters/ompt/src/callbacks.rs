@@ -199,18 +199,18 @@ fn barrier_site(thread: &ThreadRecorder, is_join: Option<bool>, code: Code) -> u
     }
 }
 
-extern "C" fn mutex_acquire(_kind: c_int, _hint: c_uint, _how: c_uint, _lock: u64, code: Code) {
-    record(|thread| thread.request_lock(site(code)));
-}
-
-extern "C" fn mutex_acquired(kind: c_int, lock: u64, _code: Code) {
+extern "C" fn mutex_acquire(kind: c_int, _hint: c_uint, _how: c_uint, _lock: u64, code: Code) {
     let wait = match kind {
         MUTEX_CRITICAL => Kind::CriticalWait,
         MUTEX_ORDERED => Kind::OrderedWait,
         _ => Kind::LockWait,
     };
+    record(|thread| thread.request_lock(wait, site(code)));
+}
+
+extern "C" fn mutex_acquired(_kind: c_int, lock: u64, _code: Code) {
     record(|thread| {
-        thread.acquire_lock(wait, lock);
+        thread.acquire_lock(lock);
         if !SEES_RELEASES.load(Relaxed) {
             thread.forget_lock();
         }

@@ -34,6 +34,13 @@ impl Activities {
         }
     }
 
+    /// Whether some pass may have run between two times.
+    pub fn overlap(&self, from_ns: u64, to_ns: u64) -> bool {
+        let latest_first = self.future.iter().rev().chain(self.past.iter().rev());
+        let mut since = latest_first.take_while(|pass| pass.start_ns + pass.duration_ns > from_ns);
+        since.any(|pass| pass.start_ns < to_ns)
+    }
+
     /// The collector's CPU time on `cpu` between two times.
     pub fn busy_ns(&self, cpu: Option<u16>, from_ns: u64, to_ns: u64) -> u64 {
         let end_ns = |pass: &Activity| pass.start_ns + pass.duration_ns;

@@ -1,12 +1,13 @@
 //! The operators, wired together.
 
 use laggard_record::{
-    Barrier, Causes, Communication, Context, Edge, Execution, Frontier, Kind, Leaf, Origin,
-    Profile, Record, SliceMember, Span, TaskGraph, TaskSite, TimelineId,
+    Barrier, Causes, Communication, Context, ContextId, Edge, Estimate, Execution, Frontier, Kind,
+    Leaf, Origin, PlainSlices, Profile, Record, SliceMember, Span, TaskGraph, TaskSite, TimelineId,
 };
 
-use crate::assembly::Assembly;
+use crate::assembly::{Assembly, Slice};
 use crate::calls::Calls;
+use crate::plain::{self, Operators, Slices};
 use crate::profile::Profiler;
 use crate::solver::Solver;
 use crate::tasks::Tasks;
@@ -28,7 +29,7 @@ impl Analysis {
     /// others are ignored, and so are their records.
     pub fn define(&mut self, context: &Context) {
         if self.tree.define(context) {
-            self.profiler.grow();
+            self.profiler.grow(context.kind);
             self.solver.ledger.pool.define(context);
         }
     }
@@ -85,6 +86,61 @@ impl Analysis {
         passes
     }
 
+    /// Whether [`plain`](Self::plain) may be called. Declared tasks need to hear of every barrier.
+    pub fn takes_plain(&self) -> bool {
+        !self.tasks.has_declared
+    }
+
+    /// Takes and solves plain slices, after every earlier record of their threads.
+    #[inline(always)]
+    pub fn plain(&mut self, batch: &PlainSlices, out: &mut impl Slices) {
+        let Self { tree, profiler, assembly, solver, calls, tasks } = self;
+        plain::profile(batch, profiler);
+        let Some(first) = batch.stretches.first() else { return };
+        assembly.close_complete(first.arrival_ns, |slice| {
+            solve(slice, solver, calls, tasks, tree, &mut |members| out.take(members));
+        });
+        Operators { solver, assembly, calls, tree }.solve(batch, out);
+    }
+
+    /// Takes what stands for records that a budget left out.
+    pub fn estimate(&mut self, estimate: &Estimate) {
+        match estimate {
+            Estimate::Sample(span, weight) => {
+                self.profiler.add_sample(span, weight.overall.into());
+                self.assembly.sample(span, *weight, &self.tree);
+            }
+            Estimate::TaskPart(part) => {
+                if matches!(self.kind(part.span.context), Kind::Task | Kind::Taskwait) {
+                    self.profiler.add_task_part(part);
+                }
+                self.assembly.task_part(part, &self.tree);
+                self.tasks.part(part, &self.assembly, &self.tree);
+            }
+            Estimate::Skipped(skipped) => {
+                self.profiler.add_skipped(skipped);
+                match self.kind(skipped.context) {
+                    Kind::Barrier if skipped.items > 0 => {
+                        *self.solver.ledger.barrier(skipped.context).skipped.get_or_insert(0) +=
+                            skipped.items;
+                    }
+                    Kind::Task => self.tasks.skipped(skipped, &self.tree),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// What a context is.
+    pub fn kind(&self, context: ContextId) -> Kind {
+        self.tree.node(context).kind
+    }
+
+    /// Whether it is a parallel region, or inside one.
+    pub fn is_in_team(&self, context: ContextId) -> bool {
+        self.tree.node(context).team != ContextId::ROOT
+    }
+
     /// Takes the next record of a thread.
     #[inline(always)]
     pub fn record(&mut self, record: &Record) {
@@ -122,13 +178,7 @@ impl Analysis {
     pub fn advance(&mut self, frontier: Frontier, mut emit: impl FnMut(&[SliceMember])) {
         let solver = &mut self.solver;
         let (tree, calls, tasks) = (&self.tree, &mut self.calls, &mut self.tasks);
-        self.assembly.close(frontier, |slice| {
-            let verdict = if tasks.is_active { tasks.end_slice(slice, solver, tree) } else { None };
-            if let Some(members) = solver.solve(slice, verdict.as_ref(), tree) {
-                emit(members);
-                calls.slice(slice, &solver.last_debt);
-            }
-        });
+        self.assembly.close(frontier, |slice| solve(slice, solver, calls, tasks, tree, &mut emit));
         tasks.advance(frontier, solver, tree);
         if frontier == Frontier::END {
             tasks.finish(solver, tree);
@@ -188,5 +238,20 @@ impl Analysis {
     /// Every origin, in a fixed order.
     pub fn origins(&self) -> impl Iterator<Item = Origin> {
         self.solver.ledger.origins()
+    }
+}
+
+fn solve(
+    slice: &Slice,
+    solver: &mut Solver,
+    calls: &mut Calls,
+    tasks: &mut Tasks,
+    tree: &Tree,
+    emit: &mut impl FnMut(&[SliceMember]),
+) {
+    let verdict = if tasks.is_active { tasks.end_slice(slice, solver, tree) } else { None };
+    if let Some(members) = solver.solve(slice, verdict.as_ref(), tree) {
+        emit(members);
+        calls.slice(&slice.members[0].arrival, &solver.last_debt);
     }
 }

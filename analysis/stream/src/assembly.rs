@@ -7,7 +7,8 @@
 use std::rc::Rc;
 
 use laggard_record::{
-    Arrival, Attribute, Frontier, Gap, GapKind, Kind, Leaf, Span, TeamId, TimelineId,
+    Arrival, Attribute, Frontier, Gap, GapKind, Kind, Leaf, Span, TaskPart, TeamId, TimelineId,
+    Weight,
 };
 use rustc_hash::FxHashMap;
 
@@ -16,6 +17,8 @@ use crate::tree::Tree;
 use crate::usage::{Nesting, Usage};
 
 const MAX_SPARE: usize = 256;
+/// The thinned slices that may wait for members. Some never get them, since thread 0 can decide alone.
+const MAX_AWAITED: usize = 64;
 
 /// A thread's attributes, one for each key.
 pub(crate) type Attributes = Rc<Vec<Attribute>>;
@@ -38,7 +41,29 @@ pub(crate) struct Slice {
     pub released_ns: Option<u64>,
 }
 
+impl Member {
+    /// One whose stretch held nothing but `usage`, and that ran no task.
+    pub fn new(arrival: Arrival, usage: Usage, attributes: Option<Attributes>) -> Self {
+        let (finish_ns, work_ns) = (arrival.start_ns + arrival.duration_ns, arrival.duration_ns);
+        Self { arrival, finish_ns, work_ns, usage, attributes, spoiled_ns: None }
+    }
+}
+
 impl Slice {
+    /// How many slices it stands for, if they are thinned.
+    pub fn stands_for(&self) -> Option<u64> {
+        self.members.iter().map(|member| member.arrival.stands_for).min().flatten()
+    }
+
+    /// Whether it was skipped at first, so that members may yet send their arrivals.
+    pub fn awaits_members(&self) -> bool {
+        self.members
+            .first()
+            .is_some_and(|first| first.arrival.team_size as usize > self.members.len())
+            && self.stands_for().is_some()
+            && self.members.iter().all(|member| member.spoiled_ns.is_none())
+    }
+
     /// Whether every member's work is known.
     pub fn is_whole(&self) -> bool {
         let Some(released_ns) = self.released_ns else { return false };
@@ -89,13 +114,20 @@ struct Timeline {
 
 impl Timeline {
     #[inline(always)]
-    fn stretch(&mut self, team: TeamId) -> &mut Stretch {
+    fn stretch(&mut self, team: TeamId, newest: &mut Option<TeamId>) -> &mut Stretch {
         let at = self.stretches.iter().rposition(|known| known.team == team);
-        let at = at.unwrap_or_else(|| self.enter(team));
+        let at = at.unwrap_or_else(|| self.enter(team, newest));
         &mut self.stretches[at]
     }
 
-    fn enter(&mut self, team: TeamId) -> usize {
+    fn leave(&mut self, team: TeamId) {
+        if self.stretches.pop_if(|innermost| innermost.team == team).is_none() {
+            self.stretches.retain(|stretch| stretch.team != team);
+        }
+    }
+
+    fn enter(&mut self, team: TeamId, newest: &mut Option<TeamId>) -> usize {
+        *newest = Some(team).max(*newest);
         let (usage, nesting) = Default::default();
         self.stretches.push(Stretch { team, usage, nesting, idle_ns: 0, waiting: None });
         self.stretches.len() - 1
@@ -108,6 +140,8 @@ pub(crate) struct Assembly {
     pending: FxHashMap<SliceKey, Slice>,
     /// Emptied lists of members, kept for their memory.
     spare: Vec<Vec<Member>>,
+    /// No team with a higher id has had a [`Stretch`].
+    newest: Option<TeamId>,
 }
 
 impl Assembly {
@@ -116,9 +150,7 @@ impl Assembly {
         let node = tree.node(span.context);
         let timeline = self.timelines.entry(span.timeline);
         if node.kind == Kind::Parallel {
-            if timeline.stretches.pop_if(|innermost| innermost.team == team).is_none() {
-                timeline.stretches.retain(|stretch| stretch.team != team);
-            }
+            timeline.leave(team);
             // A team that a task forks inside a barrier is part of that task's work.
             if let Some(&Stretch { team, waiting: Some((ordinal, at)), .. }) =
                 timeline.stretches.last()
@@ -130,7 +162,7 @@ impl Assembly {
             }
             return;
         }
-        let stretch = timeline.stretch(team);
+        let stretch = timeline.stretch(team, &mut self.newest);
         let slice = stretch.waiting.and_then(|(ordinal, _)| self.pending.get_mut(&(team, ordinal)));
         if node.kind == Kind::Barrier {
             if let Some(slice) = slice {
@@ -170,7 +202,7 @@ impl Assembly {
     /// As [`span`](Self::span) for each, but finds the stretch only once.
     pub fn leaves(&mut self, like: &Span, leaves: &[Leaf], tree: &Tree) {
         let Some(team) = like.team else { return };
-        let stretch = self.timelines.entry(like.timeline).stretch(team);
+        let stretch = self.timelines.entry(like.timeline).stretch(team, &mut self.newest);
         if stretch.waiting.is_some() {
             return leaves.iter().for_each(|leaf| self.span(&leaf.span(like), tree));
         }
@@ -189,7 +221,7 @@ impl Assembly {
         let timeline = self.timelines.entry(arrival.timeline);
         let attributes = timeline.attributes.clone();
         let lost_some = timeline.last_loss_ns.is_some_and(|loss_ns| loss_ns >= arrival.start_ns);
-        let stretch = timeline.stretch(arrival.team);
+        let stretch = timeline.stretch(arrival.team, &mut self.newest);
         let slice = self.pending.entry((arrival.team, arrival.ordinal)).or_insert_with(|| {
             let fresh = || Vec::with_capacity(arrival.team_size.min(1024) as usize);
             Slice { members: self.spare.pop().unwrap_or_else(fresh), released_ns: None }
@@ -198,21 +230,59 @@ impl Assembly {
         let mut usage = std::mem::take(&mut stretch.usage);
         usage.partial |= lost_some;
 
-        slice.members.push(Member {
-            arrival: *arrival,
-            finish_ns: arrival.start_ns + arrival.duration_ns,
-            work_ns: arrival.duration_ns.saturating_sub(stretch.idle_ns),
-            usage,
-            attributes,
-            spoiled_ns: None,
-        });
+        let work_ns = arrival.duration_ns.saturating_sub(stretch.idle_ns);
+        slice.members.push(Member { work_ns, ..Member::new(*arrival, usage, attributes) });
+    }
+
+    /// Forgets a team whose last slice was plain. An earlier one need not have been.
+    #[inline(always)]
+    pub fn leave(&mut self, team: TeamId, timelines: &[TimelineId]) {
+        if Some(team) <= self.newest {
+            timelines.iter().for_each(|&timeline| self.timelines.entry(timeline).leave(team));
+        }
+    }
+
+    /// Call after [`span`](Self::span) for a sample, to add those in its stretch that it stands for.
+    pub fn sample(&mut self, span: &Span, weight: Weight, tree: &Tree) {
+        let (Some(team), 2..) = (span.team, weight.in_stretch) else { return };
+        let node = tree.node(span.context);
+        let others_ns = |weight: u32, ns| Weight::others_ns(weight.into(), ns);
+        let mut stretches = self.timelines.entry(span.timeline).stretches.iter_mut();
+        let Some(stretch) = stretches.rfind(|it| it.team == team && it.waiting.is_none()) else {
+            return;
+        };
+        if node.kind == Kind::Region {
+            stretch.usage.add(span.context, others_ns(weight.in_stretch, span.exclusive_ns()));
+            let in_parent = weight.in_parent.min(weight.in_stretch);
+            stretch.nesting.add(others_ns(in_parent, span.duration_ns), node.depth);
+        } else if node.kind.is_lock_wait() {
+            stretch.usage.waits_mut().lock_ns += others_ns(weight.in_stretch, span.duration_ns);
+        }
+    }
+
+    /// As [`span`](Self::span), for the time of thinned tasks and their waits.
+    pub fn task_part(&mut self, part: &TaskPart, tree: &Tree) {
+        let (Some(team), kind) = (part.span.team, tree.node(part.span.context).kind) else {
+            return;
+        };
+        let stretch = self.timelines.entry(part.span.timeline).stretch(team, &mut self.newest);
+        let own_ns = part.total_ns() - part.span.nested_ns;
+        let Some((ordinal, at)) = stretch.waiting else {
+            return stretch.idle_ns += if kind == Kind::Taskwait { own_ns } else { 0 };
+        };
+        let member = self.pending.get_mut(&(team, ordinal)).and_then(|it| it.members.get_mut(at));
+        if let Some(member) = member.filter(|_| kind == Kind::Task) {
+            member.finish_ns = member.finish_ns.max(part.span.end_ns());
+            member.work_ns =
+                (member.work_ns + own_ns).min(member.finish_ns - member.arrival.start_ns);
+        }
     }
 
     pub fn gap(&mut self, gap: &Gap) {
         let timeline = self.timelines.entry(gap.timeline);
         if gap.kind == GapKind::Stall {
             if let Some(team) = gap.team {
-                timeline.stretch(team).usage.stall_ns += gap.duration_ns;
+                timeline.stretch(team, &mut self.newest).usage.stall_ns += gap.duration_ns;
             }
             return;
         }
@@ -256,10 +326,37 @@ impl Assembly {
     }
 
     /// Hands over the slices that `frontier` has passed, in order of release.
-    pub fn close(&mut self, frontier: Frontier, mut solve: impl FnMut(&Slice)) {
+    pub fn close(&mut self, frontier: Frontier, solve: impl FnMut(&Slice)) {
+        let awaited = self.pending.values().filter(|slice| slice.awaits_members()).count();
+        let is_patient = frontier != Frontier::END && awaited <= MAX_AWAITED;
+        let is_due = |slice: &Slice| {
+            frontier.has_passed(slice.released_ns.unwrap_or(u64::MAX))
+                && !(is_patient && slice.awaits_members())
+        };
+        self.close_if(is_due, solve);
+    }
+
+    /// The same for those that have all their members, and were released before a time.
+    #[inline(always)]
+    pub fn close_complete(&mut self, before_ns: u64, solve: impl FnMut(&Slice)) {
+        let is_complete = |slice: &Slice| {
+            slice
+                .members
+                .first()
+                .is_some_and(|it| it.arrival.team_size as usize == slice.members.len())
+        };
+        if !self.pending.is_empty() {
+            self.close_if(
+                |it| it.released_ns.is_some_and(|ns| ns <= before_ns) && is_complete(it),
+                solve,
+            );
+        }
+    }
+
+    fn close_if(&mut self, is_due: impl Fn(&Slice) -> bool, mut solve: impl FnMut(&Slice)) {
         let mut closed: Vec<(u64, SliceKey)> = (self.pending.iter())
+            .filter(|(_, slice)| is_due(slice))
             .map(|(key, slice)| (slice.released_ns.unwrap_or(u64::MAX), *key))
-            .filter(|(released_ns, _)| frontier.has_passed(*released_ns))
             .collect();
         closed.sort_unstable();
         for (_, key) in closed {

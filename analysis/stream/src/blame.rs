@@ -29,7 +29,13 @@ pub(crate) struct Blame {
     pub baseline: usize,
     /// In ascending order of delay.
     pub late: Vec<Late>,
-    by_work: Vec<usize>,
+    /// Times with their peers, each as one word: these sort several times faster than pairs.
+    keys: Vec<u128>,
+}
+
+#[inline(always)]
+fn key(time_ns: u64, peer: usize) -> u128 {
+    u128::from(time_ns) << 64 | peer as u128
 }
 
 impl Blame {
@@ -37,39 +43,74 @@ impl Blame {
     ///
     /// A wait is *explained* as far as the last peer worked longer than the waiter. A peer that is
     /// last only because it started late is not to blame.
+    #[inline(always)]
     pub fn judge(&mut self, peers: &[Peer]) {
         self.late.clear();
+        match *peers {
+            [first, second] => self.judge_pair([first, second]),
+            _ => self.judge_many(peers),
+        }
+    }
+
+    /// What [`judge_many`](Self::judge_many) comes to, for the commonest team.
+    #[inline(always)]
+    fn judge_pair(&mut self, peers: [Peer; 2]) {
+        self.baseline = usize::from(peers[1].work_ns < peers[0].work_ns);
+        let (peer, usual) = (1 - self.baseline, peers[self.baseline]);
+        let behind_ns = peers[peer].done_ns().saturating_sub(usual.done_ns());
+        if let delay_ns @ 1.. = behind_ns.min(peers[peer].work_ns - usual.work_ns) {
+            self.late.push(Late { peer, delay_ns, wait_ns: delay_ns });
+        }
+    }
+
+    #[inline(never)]
+    fn judge_many(&mut self, peers: &[Peer]) {
         let Some(&last) = peers.iter().max_by_key(|peer| peer.done_ns()) else { return };
-        let explained_ns = (peers.iter())
-            .map(|peer| {
-                (last.done_ns() - peer.done_ns()).min(last.work_ns.saturating_sub(peer.work_ns))
-            })
-            .sum();
+        let (mut explained_ns, mut first_done_ns) = (0, u64::MAX);
+        for peer in peers {
+            explained_ns +=
+                (last.done_ns() - peer.done_ns()).min(last.work_ns.saturating_sub(peer.work_ns));
+            first_done_ns = first_done_ns.min(peer.done_ns());
+        }
         self.choose_baseline(peers, last);
+        if explained_ns == 0 {
+            return;
+        }
         let usual_ns = peers[self.baseline].work_ns;
-        let first_done_ns = peers.iter().map(|peer| peer.done_ns()).min().unwrap_or(0);
-        self.late.extend(peers.iter().enumerate().filter_map(|(at, peer)| {
+        let mut count = 0;
+        for (at, peer) in peers.iter().enumerate() {
             let delay_ns =
                 peer.work_ns.saturating_sub(usual_ns).min(peer.done_ns() - first_done_ns);
-            (delay_ns > 0 && explained_ns > 0).then_some(Late { peer: at, delay_ns, wait_ns: 0 })
-        }));
-        self.late.sort_unstable_by_key(|late| (late.delay_ns, late.peer));
+            // Half are late, by chance, so a branch would be mispredicted.
+            self.keys[count] = key(delay_ns, at);
+            count += usize::from(delay_ns > 0);
+        }
+        self.keys[..count].sort_unstable();
+        let late = |&key: &u128| Late {
+            peer: key as u64 as usize,
+            delay_ns: (key >> 64) as u64,
+            wait_ns: 0,
+        };
+        self.late.extend(self.keys[..count].iter().map(late));
         self.share(explained_ns, peers.len());
     }
 
     /// The lower median, which noise barely moves. Where most peers are long, the median would hide
     /// the imbalance, and the shortest stretch is the baseline.
+    #[inline(always)]
     fn choose_baseline(&mut self, peers: &[Peer], last: Peer) {
-        self.by_work.clear();
-        self.by_work.extend(0..peers.len());
-        self.by_work.sort_unstable_by_key(|&at| (peers[at].work_ns, at));
-        let (shortest, median) = (self.by_work[0], self.by_work[(peers.len() - 1) / 2]);
+        self.keys.clear();
+        self.keys.extend(peers.iter().enumerate().map(|(at, peer)| key(peer.work_ns, at)));
+        let (below, &mut median, _) = self.keys.select_nth_unstable((peers.len() - 1) / 2);
+        let [shortest, median] =
+            [below.iter().fold(median, |a, &b| a.min(b)), median].map(|key| key as u64 as usize);
         let beyond = |at: usize| last.work_ns.saturating_sub(peers[at].work_ns);
         self.baseline = if beyond(median) * 2 >= beyond(shortest) { median } else { shortest };
     }
 
     /// While some peers are still running, they share the waiting of the rest equally. So a
     /// long delay is not diluted by many short ones, and two equal delays get equal blame.
+    #[inline(always)]
     fn share(&mut self, explained_ns: u64, size: usize) {
         let running = self.late.len();
         let (mut below_ns, mut weight, mut total) = (0, 0, 0);
@@ -87,6 +128,7 @@ impl Blame {
 }
 
 /// `amount × part / whole`, rounded down, and 0 for an empty whole.
+#[inline]
 pub fn scale(amount: u64, part: u64, whole: u64) -> u64 {
     match whole {
         0 => 0,
@@ -109,6 +151,18 @@ mod tests {
         let mut blame = Blame::default();
         blame.judge(&peers);
         blame.late.iter().map(|late| (late.peer, late.delay_ns, late.wait_ns)).collect()
+    }
+
+    #[test]
+    fn a_pair_is_judged_as_any_team_is() {
+        for code in 0..6u64.pow(4) {
+            let [a, b, c, d] = [1, 6, 36, 216].map(|place| code / place % 6 * 10);
+            let peers = [Peer { start_ns: a, work_ns: b }, Peer { start_ns: c, work_ns: d }];
+            let (mut pair, mut many) = (Blame::default(), Blame::default());
+            pair.judge(&peers);
+            many.judge_many(&peers);
+            assert_eq!((pair.baseline, pair.late), (many.baseline, many.late), "{peers:?}");
+        }
     }
 
     #[test]

@@ -6,11 +6,10 @@
 use std::collections::VecDeque;
 
 use laggard_record::{
-    Causes, Communication, Frontier, Gap, GapKind, Kind, Operation, Span, TimelineId,
+    Arrival, Causes, Communication, Frontier, Gap, GapKind, Kind, Operation, Span, TimelineId,
 };
 
 use crate::activity::Activities;
-use crate::assembly::Slice;
 use crate::debt::{Debt, Source};
 use crate::tree::Tree;
 use crate::usage::{Nesting, Usage};
@@ -135,8 +134,7 @@ impl Calls {
     }
 
     /// Adds the delay of an outermost team to the stretch of the thread that forked it.
-    pub fn slice(&mut self, slice: &Slice, debt: &Debt) {
-        let Some(primary) = slice.members.first().map(|member| member.arrival) else { return };
+    pub fn slice(&mut self, primary: &Arrival, debt: &Debt) {
         let Some(caller) = self.caller(primary.timeline).filter(|_| primary.level == 1) else {
             return;
         };

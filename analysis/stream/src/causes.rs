@@ -26,6 +26,18 @@ impl Sample {
         Self { work_ns, lock_ns, io_ns, causes }
     }
 
+    /// That of so many stretches like it.
+    pub fn times(self, weight: u64) -> Self {
+        let [work_ns, lock_ns, io_ns] =
+            [self.work_ns, self.lock_ns, self.io_ns].map(|ns| ns * weight);
+        Self {
+            work_ns,
+            lock_ns,
+            io_ns,
+            causes: Causes::new(self.causes.parts().map(|ns| ns * weight)),
+        }
+    }
+
     /// Adds the known parts of its delay against `peer` to an origin, before that takes it as its
     /// worst. `file` is the one that took it longest. Returns the wait for locks.
     pub fn book(

@@ -4,6 +4,8 @@
 //! waited for, and passes it on to those who wait for it in turn. A nested team's join does this
 //! to the thread that forked it; a message or a task dependence is an edge of the same sort.
 
+use std::hash::{Hash, Hasher};
+
 use laggard_record::ContextId;
 use smallvec::SmallVec;
 
@@ -13,13 +15,25 @@ use crate::blame::scale;
 const MAX_ENTRIES: usize = 8;
 
 /// What makes one origin distinct from another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct OriginKey {
     pub context: ContextId,
     pub outer_thread: Option<u32>,
     pub thread: u32,
     pub region: Option<ContextId>,
     pub workshare: Option<ContextId>,
+}
+
+/// One word, since a key is looked up for most delays.
+impl Hash for OriginKey {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let id = |context: Option<ContextId>| u64::from(context.unwrap_or_default().0);
+        let threads = self.thread ^ self.outer_thread.unwrap_or(0) << 10;
+        let places =
+            id(Some(self.context)) << 16 ^ id(self.region) << 32 ^ id(self.workshare) << 48;
+        state.write_u64(places ^ u64::from(threads));
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -27,15 +27,32 @@ impl Lamport {
         let forked = u64::from(primary.ordinal == 0);
         let before =
             arrivals.clone().map(clock).max().unwrap_or(0).max(clock(primary).max(floor) + forked);
-        let step = before + 1;
-        for arrival in arrivals {
-            self.clocks.insert(arrival.timeline, step + 1);
+        self.meet(arrivals.map(|arrival| arrival.timeline), level, before + 1);
+        before + 1
+    }
+
+    /// The step of the slice that follows the one at `step`, if it has the same threads and is not nested.
+    #[inline(always)]
+    pub fn next(step: u64, ordinal: u64) -> u64 {
+        step + 2 + u64::from(ordinal == 0)
+    }
+
+    /// The step of any slice that is not nested, with thread 0 first. Call [`meet`](Self::meet) afterwards.
+    pub fn first(&self, timelines: &[TimelineId], ordinal: u64) -> u64 {
+        let mut clocks = timelines.iter().map(|it| self.clocks.get(it).copied().unwrap_or(0));
+        let forked = clocks.next().unwrap_or(0) + u64::from(ordinal == 0);
+        clocks.fold(forked, u64::max) + 1
+    }
+
+    /// Ends a slice at its barrier. `level` is 0 for an outermost team.
+    pub fn meet(&mut self, timelines: impl Iterator<Item = TimelineId>, level: usize, step: u64) {
+        for timeline in timelines {
+            self.clocks.insert(timeline, step + 1);
         }
         if self.levels.len() <= level {
             self.levels.resize(level + 1, 0);
         }
         self.levels[level] = self.levels[level].max(step + 1);
-        step
     }
 
     pub fn forget(&mut self, timeline: TimelineId) {

@@ -25,6 +25,7 @@ pub(crate) struct Charged {
 }
 
 impl Ledger {
+    #[inline]
     pub fn barrier(&mut self, context: ContextId) -> &mut Barrier {
         self.barriers.entry(context).or_insert_with(|| Barrier { context, ..Barrier::default() })
     }
@@ -38,6 +39,12 @@ impl Ledger {
         let new =
             || Origin { context, outer_thread, thread, region, workshare, ..Origin::default() };
         self.origins.entry(key).or_insert_with(|| Box::new(new()))
+    }
+
+    /// The same, if it has any yet.
+    #[inline(always)]
+    pub fn known_origin(&mut self, key: &OriginKey) -> Option<&mut Origin> {
+        self.origins.get_mut(key).map(|origin| &mut **origin)
     }
 
     /// Counts a new origin of a thread.
@@ -89,11 +96,50 @@ impl Ledger {
 }
 
 /// Adds `amount` under a delay's power of two.
+#[inline(always)]
 pub(crate) fn count_delay(counts: &mut Vec<u64>, delay_ns: u64, amount: u64) {
+    #[cold]
+    fn lengthen(counts: &mut Vec<u64>, len: usize) {
+        counts.reserve_exact(len - counts.len());
+        counts.resize(len, 0);
+    }
     let Some(octave) = delay_ns.checked_ilog2().map(|octave| octave as usize) else { return };
     if counts.len() <= octave {
-        counts.reserve_exact(octave + 1 - counts.len());
-        counts.resize(octave + 1, 0);
+        lengthen(counts, octave + 1);
     }
     counts[octave] += amount;
+}
+
+/// Adds a delay, `weight` times, to an origin's sum and distribution.
+#[inline(always)]
+pub(crate) fn add_delay(origin: &mut Origin, delay_ns: u64, weight: u64) {
+    origin.delay_ns += delay_ns * weight;
+    count_delay(&mut origin.delay_counts, delay_ns, weight);
+    count_delay(&mut origin.delay_sums_ns, delay_ns, delay_ns * weight);
+}
+
+/// What one slice adds to its barrier's totals.
+pub(crate) struct Solved {
+    pub team_size: u32,
+    pub usual_ns: u64,
+    pub wait_ns: u64,
+    pub largest_delay_ns: u64,
+    /// Unlike the others, times `weight` already.
+    pub charged: Charged,
+    pub weight: u64,
+}
+
+impl Solved {
+    #[inline(always)]
+    pub fn add_to(self, barrier: &mut Barrier) {
+        let Self { team_size, usual_ns, wait_ns, largest_delay_ns, charged, weight } = self;
+        barrier.slices += 1;
+        barrier.team_size = barrier.team_size.max(team_size);
+        barrier.usual_ns += usual_ns * weight;
+        barrier.wait_ns += wait_ns * weight;
+        barrier.tool_ns += charged.tool_ns;
+        barrier.structural_ns +=
+            (wait_ns * weight).saturating_sub(charged.origins_ns + charged.tool_ns);
+        count_delay(&mut barrier.delay_counts, largest_delay_ns, weight);
+    }
 }

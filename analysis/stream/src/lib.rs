@@ -33,9 +33,11 @@ mod by_thread;
 mod calls;
 mod causes;
 mod debt;
+mod estimates;
 mod histogram;
 mod lamport;
 mod ledger;
+mod plain;
 mod pool;
 mod profile;
 mod solver;
@@ -46,4 +48,5 @@ mod worst;
 
 pub use analysis::Analysis;
 pub use blame::scale;
+pub use plain::Slices;
 pub use worst::WorstSlices;

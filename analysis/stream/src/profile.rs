@@ -1,7 +1,8 @@
 //! Count, time and distribution for each context.
 
-use laggard_record::{ContextId, Leaf, Profile, Span};
+use laggard_record::{ContextId, Kind, Leaf, Profile, Skipped, Span, TaskPart};
 
+use crate::estimates::Estimates;
 use crate::histogram::{Histogram, Pages};
 
 #[derive(Clone)]
@@ -15,6 +16,8 @@ struct Entry {
     max_ns: u64,
     iterations: Option<u64>,
     histogram: Histogram,
+    kind: Kind,
+    estimates: Option<Box<Estimates>>,
 }
 
 #[derive(Default)]
@@ -24,7 +27,7 @@ pub(crate) struct Profiler {
 }
 
 impl Profiler {
-    pub fn grow(&mut self) {
+    pub fn grow(&mut self, kind: Kind) {
         self.entries.push(Entry {
             count: 0,
             total_ns: 0,
@@ -34,6 +37,8 @@ impl Profiler {
             max_ns: 0,
             iterations: None,
             histogram: Histogram::default(),
+            kind,
+            estimates: None,
         });
     }
 
@@ -47,6 +52,28 @@ impl Profiler {
         // Every thread of a team reports the whole loop's count.
         if let (Some(iterations), 0) = (span.iterations, span.thread) {
             entry.iterations = Some(entry.iterations.unwrap_or(0).saturating_add(iterations));
+        }
+    }
+
+    /// Call after [`add`](Self::add), for a span that stands for `weight` executions.
+    #[inline]
+    pub fn add_sample(&mut self, span: &Span, weight: u64) {
+        let Some(entry) = self.entries.get_mut(span.context.index()) else { return };
+        entry.histogram.add(span.duration_ns, weight - 1, &mut self.pages);
+        entry.estimates.get_or_insert_default().add_sample(span, weight);
+    }
+
+    pub fn add_task_part(&mut self, part: &TaskPart) {
+        let Some(entry) = self.entries.get_mut(part.span.context.index()) else { return };
+        entry.max_ns = entry.max_ns.max(part.span.duration_ns);
+        entry.estimates.get_or_insert_default().add_part(part);
+    }
+
+    pub fn add_skipped(&mut self, skipped: &Skipped) {
+        let Some(entry) = self.entries.get_mut(skipped.context.index()) else { return };
+        entry.estimates.get_or_insert_default().add_skipped(skipped);
+        if skipped.items > 0 && matches!(entry.kind, Kind::Loop | Kind::Region) {
+            entry.iterations = Some(entry.iterations.unwrap_or(0).saturating_add(skipped.items));
         }
     }
 
@@ -76,17 +103,21 @@ impl Profiler {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = Profile> {
-        let used = self.entries.iter().zip(0..).filter(|(entry, _)| entry.count > 0);
+        let used = self.entries.iter().zip(0..).filter(|(entry, _)| entry.has_run());
         used.map(|(entry, id)| {
             let (mut bucket_ns, mut bucket_counts): (Vec<u64>, Vec<u64>) = match entry.count {
                 1 => (vec![entry.min_ns], vec![1]),
                 _ => entry.histogram.buckets(&self.pages).unzip(),
             };
-            if bucket_counts.iter().sum::<u64>() != entry.count {
+            // A first value is missing if its sample made the page.
+            let sampled = entry.estimates.as_ref().map_or(0, |estimates| estimates.sampled);
+            if entry.count > 1
+                && bucket_counts.iter().sum::<u64>() < entry.count + sampled.saturating_sub(1)
+            {
                 bucket_ns.clear();
                 bucket_counts.clear();
             }
-            Profile {
+            let recorded = Profile {
                 context: ContextId(id),
                 count: entry.count,
                 total_ns: entry.total_ns.saturating_add(entry.leaves_ns),
@@ -96,12 +127,23 @@ impl Profiler {
                 iterations: entry.iterations,
                 bucket_ns,
                 bucket_counts,
+                skipped: None,
+            };
+            match &entry.estimates {
+                Some(it) => {
+                    it.complete(recorded, matches!(entry.kind, Kind::Task | Kind::Taskwait))
+                }
+                None => recorded,
             }
         })
     }
 }
 
 impl Entry {
+    fn has_run(&self) -> bool {
+        self.count > 0 || self.estimates.as_ref().is_some_and(|estimates| !estimates.is_empty())
+    }
+
     #[inline(always)]
     fn count_one(&mut self, duration_ns: u64, pages: &mut Pages) {
         if !self.histogram.try_add(duration_ns, 1, pages) {

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use laggard_record::{Attribute, ContextId, Frontier, Kind, SliceMember, TimelineId};
+use laggard_record::{
+    Attribute, ContextId, Frontier, Kind, MOST_ESTIMATED_NS, SliceMember, TimelineId,
+    long_stretch_ns,
+};
 use rustc_hash::FxHashMap;
 
 use crate::activity::Activities;
@@ -11,7 +14,7 @@ use crate::blame::{Blame, Late, Peer, scale};
 use crate::causes;
 use crate::debt::{Debt, OriginKey, Source};
 use crate::lamport::Lamport;
-use crate::ledger::{Charged, Ledger, count_delay};
+use crate::ledger::{Charged, Ledger, Solved, add_delay};
 use crate::tasks::Verdict;
 use crate::tree::Tree;
 
@@ -28,14 +31,14 @@ pub(crate) struct Solver {
     pub ledger: Ledger,
     /// The delay of the last slice's latest member, by where it came from.
     pub last_debt: Debt,
-    lamport: Lamport,
+    pub lamport: Lamport,
     carried: FxHashMap<TimelineId, Vec<Carried>>,
     retired: Vec<(u64, TimelineId)>,
     // The rest is scratch space for one slice.
-    blame: Blame,
-    peers: Vec<Peer>,
+    pub blame: Blame,
+    pub peers: Vec<Peer>,
     inherited: Vec<Debt>,
-    rows: Vec<SliceMember>,
+    pub rows: Vec<SliceMember>,
 }
 
 impl Solver {
@@ -51,12 +54,29 @@ impl Solver {
         let primary = members.first().filter(|member| member.arrival.thread == 0)?.arrival;
         if !slice.is_whole() {
             // It takes no step: when a broken slice closes depends on batching.
-            self.ledger.barrier(primary.context).unknown += 1;
+            let barrier = self.ledger.barrier(primary.context);
+            match slice.awaits_members() {
+                true => *barrier.skipped.get_or_insert(0) += 1,
+                false => barrier.unknown += 1,
+            }
             return None;
         }
         let step = self.lamport.step(members.iter().map(|member| &member.arrival));
-        self.measure(members, step);
-        self.activities.advance(Frontier::at_ns(slice.released_ns?));
+        Some(self.solve_whole(slice, step, tasks, tree))
+    }
+
+    /// The same for a whole slice, whose step is known.
+    pub fn solve_whole(
+        &mut self,
+        slice: &Slice,
+        step: u64,
+        tasks: Option<&Verdict>,
+        tree: &Tree,
+    ) -> &[SliceMember] {
+        let (members, primary) = (&slice.members, slice.members[0].arrival);
+        let extent_ns = self.measure(members, step);
+        let weight = weight(slice.stands_for(), extent_ns, primary.team_size);
+        self.activities.advance(Frontier::at_ns(slice.released_ns.unwrap_or(0)));
         self.inherited.clear();
         for member in members {
             let debt = self.take_carried(member);
@@ -73,9 +93,9 @@ impl Solver {
         let mut largest = (0, Debt::default());
         for at in 0..self.blame.late.len() {
             let late = self.blame.late[at];
-            let (own_ns, debt) = self.explain(late, members, step, tree);
+            let (own_ns, debt) = self.explain(late, members, (step, weight), tree);
             let cost_ns = late.wait_ns / members.len() as u64;
-            self.ledger.charge(&debt, late.wait_ns, cost_ns, &mut charged);
+            self.ledger.charge(&debt, late.wait_ns * weight, cost_ns * weight, &mut charged);
             largest = (largest.0.max(own_ns), debt);
         }
         tasks.inspect(|tasks| largest.1.inherit(&tasks.debt, tasks.debt.total_ns()));
@@ -85,15 +105,10 @@ impl Solver {
 
         self.last_debt = largest.1;
 
-        let barrier = self.ledger.barrier(primary.context);
-        barrier.slices += 1;
-        barrier.team_size = barrier.team_size.max(primary.team_size);
-        barrier.usual_ns += members[self.blame.baseline].work_ns;
-        barrier.wait_ns += wait_ns;
-        barrier.tool_ns += charged.tool_ns;
-        barrier.structural_ns += wait_ns.saturating_sub(charged.origins_ns + charged.tool_ns);
-        count_delay(&mut barrier.delay_counts, largest.0, 1);
-        Some(&self.rows)
+        let (team_size, usual_ns) = (primary.team_size, members[self.blame.baseline].work_ns);
+        Solved { team_size, usual_ns, wait_ns, largest_delay_ns: largest.0, charged, weight }
+            .add_to(self.ledger.barrier(primary.context));
+        &self.rows
     }
 
     /// Which tasks a thread runs is the scheduler's choice. So a thread is late only by what late
@@ -114,8 +129,8 @@ impl Solver {
         self.blame.late.sort_unstable_by_key(|late| (late.delay_ns, late.peer));
     }
 
-    /// Fills `rows` and `peers`.
-    fn measure(&mut self, members: &[Member], step: u64) {
+    /// Fills `rows` and `peers`. Returns the time from the first start to the last finish.
+    fn measure(&mut self, members: &[Member], step: u64) -> u64 {
         let first_start_ns = members.iter().map(|m| m.arrival.start_ns).min().unwrap_or(0);
         let first_ns = members.iter().map(|member| member.finish_ns).min().unwrap_or(0);
         let last_ns = members.iter().map(|member| member.finish_ns).max().unwrap_or(0);
@@ -137,11 +152,18 @@ impl Solver {
                 differential_ns: lateness_ns.saturating_sub(arrival.start_ns - first_start_ns),
             });
         }
+        last_ns - first_start_ns
     }
 
     /// Splits a delay into Laggard's part, what nested teams passed on, and the thread's own, each
     /// beyond what the baseline had. Books the own part, and returns it with the whole debt.
-    fn explain(&mut self, late: Late, members: &[Member], step: u64, tree: &Tree) -> (u64, Debt) {
+    fn explain(
+        &mut self,
+        late: Late,
+        members: &[Member],
+        (step, weight): (u64, u64),
+        tree: &Tree,
+    ) -> (u64, Debt) {
         let (member, baseline) = (&members[late.peer], &members[self.blame.baseline]);
         let tool = |member: &Member| {
             let Member { arrival, finish_ns, usage, .. } = member;
@@ -171,15 +193,15 @@ impl Solver {
         };
         debt.add(Source::Origin(key), own_ns);
         let origin = self.ledger.origin(key);
-        origin.delay_ns += own_ns;
-        *origin.tool_ns.get_or_insert(0) += tool_ns;
+        *origin.tool_ns.get_or_insert(0) += tool_ns * weight;
         let (late, peer) = (causes::Sample::of(member, tool_ns), causes::Sample::of(baseline, 0));
-        let lock_ns = late.book(peer, own_ns, member.usage.waits().io.file(), origin);
+        let file = member.usage.waits().io.file();
+        let lock_ns =
+            late.times(weight).book(peer.times(weight), own_ns * weight, file, origin) / weight;
         if lock_ns > own_ns / 2 && (own_ns > origin.worst_ns || origin.holder.is_none()) {
             origin.holder = causes::holder(member, members).or(origin.holder);
         }
-        count_delay(&mut origin.delay_counts, own_ns, 1);
-        count_delay(&mut origin.delay_sums_ns, own_ns, own_ns);
+        add_delay(origin, own_ns, weight);
         if own_ns > origin.worst_ns {
             origin.worst_ns = own_ns;
             origin.worst_start_ns = member.arrival.start_ns;
@@ -207,7 +229,15 @@ impl Solver {
                 debt.inherit(&inner.debt, inner.debt.total_ns());
             }
         }
+        if carried.is_empty() {
+            self.carried.remove(&member.arrival.timeline);
+        }
         debt
+    }
+
+    /// Whether some thread carries the delay of a nested team.
+    pub fn has_carried(&self) -> bool {
+        !self.carried.is_empty()
     }
 
     pub fn retire(&mut self, timeline: TimelineId, time_ns: u64) {
@@ -221,6 +251,21 @@ impl Solver {
             self.carried.remove(&timeline);
         }
         self.activities.advance(frontier);
+    }
+}
+
+/// How many times a slice counts. A long one would have been recorded anyway, so it stands for no others.
+#[inline(always)]
+pub(crate) fn weight(stands_for: Option<u64>, extent_ns: u64, team_size: u32) -> u64 {
+    match stands_for {
+        Some(weight @ 2..) if extent_ns < long_stretch_ns(team_size) => {
+            if weight.saturating_mul(extent_ns) <= MOST_ESTIMATED_NS {
+                weight
+            } else {
+                MOST_ESTIMATED_NS / extent_ns + 1
+            }
+        }
+        _ => 1,
     }
 }
 

@@ -148,13 +148,19 @@ impl Nesting {
         self.since_ns = since_ns;
     }
 
-    pub fn own_time(&mut self, region: &Span, depth: u16) -> u64 {
+    /// Adds the time of regions at a depth.
+    #[inline(always)]
+    pub fn add(&mut self, time_ns: u64, depth: u16) {
         let depth = usize::from(depth);
         if self.below.len() < depth + 2 {
             self.below.resize(depth + 2, 0);
         }
+        self.below[depth] += time_ns;
+    }
+
+    pub fn own_time(&mut self, region: &Span, depth: u16) -> u64 {
         let inside = region.end_ns().saturating_sub(region.start_ns.max(self.since_ns));
-        self.below[depth] += inside;
-        inside.saturating_sub(std::mem::take(&mut self.below[depth + 1]))
+        self.add(inside, depth);
+        inside.saturating_sub(std::mem::take(&mut self.below[usize::from(depth) + 1]))
     }
 }

@@ -12,10 +12,15 @@ pub struct WorstSlices {
 }
 
 impl WorstSlices {
+    /// The waiting that a slice must exceed to be kept, once there are enough.
+    pub fn least_ns(&self) -> Option<u64> {
+        self.slices.get(KEPT - 1).map(|(least_ns, _)| *least_ns)
+    }
+
     /// Keeps a slice if it is among the worst so far.
     pub fn offer(&mut self, slice: &[SliceMember]) {
         let wait_ns = slice.iter().map(|member| member.wait_ns).sum();
-        if self.slices.get(KEPT - 1).is_some_and(|(least_ns, _)| *least_ns >= wait_ns) {
+        if self.least_ns() >= Some(wait_ns) {
             return;
         }
         self.slices.truncate(KEPT - 1);

@@ -24,6 +24,7 @@ fn stretch(thread: u32, start_ns: u64, end_ns: u64) -> [Record; 2] {
         preempted_ns: 0,
         blocked_ns: 0,
         faults_ns: 0,
+        stands_for: None,
     };
     let wait = Span {
         timeline,

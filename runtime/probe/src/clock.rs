@@ -3,9 +3,11 @@
 //! The reference is `CLOCK_MONOTONIC_RAW`. All processes of a host share it, and NTP does not slew
 //! it, so it stays in a fixed ratio to the cycle counter.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 static USE_COUNTER: AtomicBool = AtomicBool::new(false);
+/// In 1,024ths. A guess, until the collector has measured it.
+static TICKS_PER_NS: AtomicU64 = AtomicU64::new(1024);
 
 /// Bits after the binary point in a rate.
 const RATE_SHIFT: u32 = 40;
@@ -14,6 +16,13 @@ const SHORTEST_BASELINE_NS: u64 = 300_000;
 
 pub(crate) fn use_counter(wanted: bool) {
     USE_COUNTER.store(wanted, Relaxed);
+    TICKS_PER_NS.store(if wanted { 2560 } else { 1024 }, Relaxed);
+}
+
+/// About how many ticks a time has, for a thread's thresholds.
+#[inline(always)]
+pub(crate) fn ticks_in(ns: u64) -> u64 {
+    (ns * TICKS_PER_NS.load(Relaxed)) >> 10
 }
 
 /// The time in ticks. The counter is read unfenced: a fence would double the cost of an event.
@@ -140,6 +149,7 @@ impl Clock {
             std::thread::yield_now();
         }
         self.steer(Anchor::now());
+        TICKS_PER_NS.store((1024 << RATE_SHIFT) / self.current.rate.max(1), Relaxed);
     }
 
     fn steer(&mut self, now: Anchor) {
@@ -194,6 +204,7 @@ impl Clock {
     }
 
     /// The length of so many ticks.
+    #[inline(always)]
     pub fn duration_ns(&self, ticks: u64) -> u64 {
         self.current.scale(ticks)
     }

@@ -3,6 +3,12 @@
 /// What a record holds when the CPU is unknown, or too large for its 15 bits.
 pub(crate) const NO_CPU: u32 = 0x7fff;
 
+/// A record's CPU.
+#[inline(always)]
+pub(crate) fn known_cpu(cpu: u32) -> Option<u16> {
+    (cpu != NO_CPU).then_some(cpu as u16)
+}
+
 /// The calling thread's CPU.
 pub fn current_cpu() -> Option<u16> {
     Some(ask_libc()).filter(|&cpu| cpu < NO_CPU).map(|cpu| cpu as u16)

@@ -31,6 +31,8 @@ pub struct Options {
     pub wait_when_full: bool,
     /// The share of a thread's time that recording may take, or `None` to keep every event.
     pub budget: Option<f64>,
+    /// Whether samples are joined to the spans around them, which must then come as soon as they end.
+    pub joins_samples: bool,
     /// Called on each thread before its first record, to make sure that a collector runs.
     pub on_new_thread: fn(),
 }
@@ -140,6 +142,11 @@ fn register(records: u64) -> usize {
         registry::UNPLACED.fetch_add(records, Relaxed);
     }
     slot::get()
+}
+
+/// A recorder that is nobody's own, for a test or benchmark that plays a whole team on one thread.
+pub fn detached_recorder() -> Option<Box<ThreadRecorder>> {
+    SETUP.get().and_then(|setup| ThreadRecorder::register(&setup.options, setup.rseq_offset))
 }
 
 fn create(setup: &Setup) -> Option<usize> {

@@ -1,18 +1,21 @@
 //! From what lies in the ring to records.
 
 use laggard_record::{
-    Access, Action, Arrival, Attribute, Communication, Gap, GapKind, IoOperation, Leaf, Object,
-    Operation, Record, Span, TaskEvent, TaskId, TeamId, TimelineId,
+    Access, Action, Arrival, Attribute, Causes, Communication, Estimate, Gap, GapKind, IoOperation,
+    Leaf, Object, Operation, Record, Span, TaskEvent, TaskId, TaskPart, TeamId, TimelineId,
 };
 
 use crate::clock::Clock;
-use crate::cpu::NO_CPU;
+use crate::cpu::known_cpu;
 use crate::joins::{Joins, Unjoined};
 use crate::names::NameId;
 use crate::reader::Sink;
 use crate::registry::{name_text, value_text};
 use crate::ring::{Drain, Slot};
-use crate::wire::{FileAccess, Tag, TaskAction, TeamShape, WIDE_SLOTS, Wide, is_narrow};
+use crate::thinning::Sampling;
+use crate::wire::{
+    FileAccess, TEAM_BITS, TEAM_MASK, Tag, TaskAction, TeamShape, WIDE_SLOTS, Wide, is_narrow,
+};
 
 /// Narrow records decoded together. Two tight loops take half the instructions of one long one.
 pub(crate) const LEAVES: usize = 256;
@@ -45,7 +48,7 @@ impl Decoder<'_> {
     fn leaf(&self, slot: Slot) -> Leaf {
         let Wide { context, cpu, start, end, .. } = Wide::from_narrow(slot);
         let (start_ns, duration_ns) = self.clock.period_ns(end, end.wrapping_sub(start) as u32);
-        Leaf { context, cpu: (cpu != NO_CPU).then_some(cpu as u16), start_ns, duration_ns }
+        Leaf { context, cpu: known_cpu(cpu), start_ns, duration_ns }
     }
 
     #[inline(always)]
@@ -60,11 +63,11 @@ impl Decoder<'_> {
             timeline: self.timeline,
             thread: wide.thread,
             context: wide.context,
-            cpu: (wide.cpu != NO_CPU).then_some(wide.cpu as u16),
+            cpu: known_cpu(wide.cpu),
             start_ns,
             duration_ns,
             nested_ns,
-            team: TeamId::new(wide.team),
+            team: TeamId::new(wide.team & TEAM_MASK),
             task: TaskId::new(wide.second),
             iterations: None,
         }
@@ -112,7 +115,7 @@ impl Decoder<'_> {
         TaskEvent {
             timeline: self.timeline,
             thread: wide.thread,
-            cpu: (wide.cpu != NO_CPU).then_some(wide.cpu as u16),
+            cpu: known_cpu(wide.cpu),
             time_ns: self.clock.ns(wide.end),
             team: TeamId::new(team),
             task: TaskId::new(task),
@@ -137,23 +140,27 @@ impl Decoder<'_> {
         let Wide { first, second, .. } = *wide;
         let bare = Span { task: None, ..span };
         let Span { timeline, thread, context, cpu, start_ns, duration_ns, team, .. } = span;
+        let sampling = Sampling::from_wire(wide.team >> TEAM_BITS);
         match wide.tag {
-            Tag::Span => sink.span(&span),
+            Tag::Span => sampling.deliver(&span, sink),
             Tag::Loop => {
-                sink.span(&Span { iterations: (second > 0).then_some(second), ..bare });
+                sampling
+                    .deliver(&Span { iterations: (second > 0).then_some(second), ..bare }, sink);
             }
             Tag::UntilJoin => {
                 // Tasks run in the barrier lie after `end`, so the span's length is no bound yet.
                 let span = Span { nested_ns: self.clock.duration_ns(first), ..bare };
-                joins.worker(Unjoined { span, is_parallel: second != 0 }, sink);
+                joins.worker(Unjoined { span, is_parallel: second != 0, sampling }, sink);
             }
             Tag::Join => {
                 joins.join(&bare, second);
                 sink.join(&bare, second);
+                sampling.deliver_weight(&bare, sink);
             }
             Tag::Arrival => {
                 let Some(team) = team else { return };
-                let TeamShape { size: team_size, level, outer_thread } = TeamShape::decode(second);
+                let TeamShape { size: team_size, level, outer_thread, shift } =
+                    TeamShape::decode(second);
                 let ordinal = first;
                 sink.record(Record::Arrival(Arrival {
                     timeline,
@@ -171,6 +178,7 @@ impl Decoder<'_> {
                     preempted_ns: 0,
                     blocked_ns: 0,
                     faults_ns: 0,
+                    stands_for: shift.map(|shift| 1 << shift),
                 }))
             }
             _ => {}
@@ -237,9 +245,15 @@ impl Decoder<'_> {
                 }
                 return cpu;
             }
+            Tag::TaskPart => {
+                let part = TaskPart { span: bare, stands_for: second, causes: Causes::default() };
+                sink.estimate(Estimate::TaskPart(part));
+                return cpu;
+            }
             Tag::Span | Tag::Loop | Tag::Join | Tag::UntilJoin | Tag::Arrival | Tag::Task => {
                 return cpu;
             }
+            Tag::Stretch | Tag::Exit | Tag::Joined | Tag::Left => return cpu,
             Tag::Open => Record::Open(bare),
             Tag::Gap => {
                 let kind = GapKind::ALL[second as usize % GapKind::ALL.len()];

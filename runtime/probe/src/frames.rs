@@ -9,6 +9,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering:
 use laggard_record::{ContextId, Kind};
 
 use crate::names::NameId;
+use crate::plain::wire::MAX_SHARES;
+use crate::ring::Slot;
+use crate::thinning::{Sampling, Tallies};
 use crate::wire::THREAD_MASK;
 
 /// Frame 0 is the root and the last one counts what did not fit, which leaves 1022 levels.
@@ -45,8 +48,9 @@ impl Label {
 pub(crate) struct Frame {
     start: AtomicU64,
     nested: AtomicU64,
-    /// A team's or task's id, or a loop's iterations.
+    /// A team's or task's id, a loop's iterations, or the start of the stretch before a barrier.
     value: AtomicU64,
+    /// Above its 16 bits, the frame's [`Sampling`].
     context: AtomicU32,
     label: AtomicU32,
 }
@@ -66,7 +70,18 @@ impl Frame {
 
     #[inline(always)]
     pub fn context(&self) -> ContextId {
-        ContextId(self.context.load(Relaxed))
+        ContextId(self.context.load(Relaxed) & 0xffff)
+    }
+
+    #[inline(always)]
+    pub fn sampling(&self) -> Sampling {
+        Sampling::from_wire(u64::from(self.context.load(Relaxed) >> 16))
+    }
+
+    /// A skipped frame's start need only be a time before it began.
+    #[inline(always)]
+    pub fn set_sampling(&self, sampling: Sampling) {
+        self.context.store((sampling.to_wire() as u32) << 16 | self.context().0, Relaxed);
     }
 
     #[inline(always)]
@@ -112,6 +127,39 @@ impl Frame {
     }
 }
 
+/// The worksharing constructs that have ended in a stretch, and wait for its record.
+pub(crate) struct HeldShares {
+    pub stretch_start: AtomicU64,
+    count: AtomicUsize,
+    slots: [[AtomicU64; 2]; MAX_SHARES + 1],
+}
+
+impl HeldShares {
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.count.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, at: usize) -> Slot {
+        self.slots[at % self.slots.len()].each_ref().map(|word| word.load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub fn push(&self, slot: Slot) {
+        let at = self.len();
+        let words = &self.slots[at % self.slots.len()];
+        words[0].store(slot[0], Relaxed);
+        words[1].store(slot[1], Relaxed);
+        self.count.store(at + 1, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn clear(&self) {
+        self.count.store(0, Relaxed);
+    }
+}
+
 /// What a thread shows the collector, besides its ring.
 #[repr(align(128))]
 pub(crate) struct Stack {
@@ -119,6 +167,10 @@ pub(crate) struct Stack {
     frames: [Frame; FRAMES],
     /// The first two words of the transfer that the innermost MPI call is for.
     pub purpose: [AtomicU64; 2],
+    pub shares: HeldShares,
+    /// At a barrier whose arrival is held back: its ordinal, and the team's size.
+    pub held_arrival: [AtomicU64; 2],
+    pub tallies: Tallies,
     pub dropped: AtomicU64,
     /// Set, with release ordering, after the thread's last record.
     pub retired: AtomicBool,
@@ -129,7 +181,7 @@ impl Stack {
     pub fn new() -> Arc<Self> {
         let mut stack = Arc::<Self>::new_uninit();
         let only = Arc::get_mut(&mut stack).expect("a new Arc is not shared");
-        // SAFETY: every field is an atomic integer or flag, for which zero is valid.
+        // SAFETY: every field is an atomic integer, pointer or flag, for which zero is valid.
         unsafe {
             only.as_mut_ptr().write_bytes(0, 1);
             stack.assume_init()

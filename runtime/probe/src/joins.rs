@@ -3,10 +3,11 @@
 //! A worker learns that its team has joined only at the next fork, or never. Its spans end when
 //! thread 0's parallel region did; otherwise every serial gap would read as waiting.
 
-use laggard_record::{Span, TeamId};
+use laggard_record::{Span, TeamId, long_stretch_ns};
 use rustc_hash::FxHashMap;
 
 use crate::reader::Sink;
+use crate::thinning::Sampling;
 
 /// More joins than this await a worker only when workers' records were dropped.
 const MAX_JOINS: usize = 8192;
@@ -19,15 +20,18 @@ pub(crate) struct Unjoined {
     pub span: Span,
     /// Whether this is the parallel region, in which the rest is nested, or the barrier.
     pub is_parallel: bool,
+    pub sampling: Sampling,
 }
 
 impl Unjoined {
-    fn until(mut self, join_ns: u64) -> Span {
+    fn deliver(mut self, join_ns: u64, sink: &mut impl Sink) {
         let rest_ns = join_ns.saturating_sub(self.span.end_ns());
         self.span.duration_ns += rest_ns;
         self.span.nested_ns += if self.is_parallel { rest_ns } else { 0 };
         self.span.nested_ns = self.span.nested_ns.min(self.span.duration_ns);
-        self.span
+        // Only now is it known to be long, and so to stand for no others.
+        let is_long = rest_ns >= long_stretch_ns(self.span.thread + 1);
+        if is_long { Sampling::WHOLE } else { self.sampling }.deliver(&self.span, sink);
     }
 }
 
@@ -55,7 +59,7 @@ impl Joins {
         // A team's last span makes its join forgotten, so the earlier ones go first.
         self.settle(sink);
         match self.join_of(&unjoined) {
-            Some(join_ns) => sink.span(&unjoined.until(join_ns)),
+            Some(join_ns) => unjoined.deliver(join_ns, sink),
             None => self.parked.push((unjoined, None)),
         }
     }
@@ -78,7 +82,7 @@ impl Joins {
         }
         let mut parked = std::mem::take(&mut self.parked);
         parked.retain(|(unjoined, _)| {
-            self.join_of(unjoined).inspect(|&join_ns| sink.span(&unjoined.until(join_ns))).is_none()
+            self.join_of(unjoined).inspect(|&join_ns| unjoined.deliver(join_ns, sink)).is_none()
         });
         self.parked = parked;
     }
@@ -102,7 +106,7 @@ impl Joins {
         self.settle(sink);
         for (unjoined, _) in self.parked.drain(..) {
             match nothing_dropped {
-                true => sink.span(&unjoined.until(now_ns)),
+                true => unjoined.deliver(now_ns, sink),
                 false => self.lost += 1,
             }
         }
@@ -130,7 +134,10 @@ mod tests {
                     joins.join(&Span { duration_ns: 90, ..span }, 2);
                 }
                 if at < 2 {
-                    joins.worker(Unjoined { span, is_parallel: at == 1 }, &mut records);
+                    joins.worker(
+                        Unjoined { span, is_parallel: at == 1, sampling: Sampling::WHOLE },
+                        &mut records,
+                    );
                 }
             }
             joins.settle(&mut records);

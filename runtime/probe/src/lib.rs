@@ -11,7 +11,8 @@
 //! use laggard_record::Record;
 //!
 //! let on_new_thread = || {};
-//! laggard_probe::enable(Options { counter: false, wait_when_full: false, budget: None, on_new_thread });
+//! let (counter, wait_when_full, joins_samples) = (false, false, false);
+//! laggard_probe::enable(Options { counter, wait_when_full, budget: None, joins_samples, on_new_thread });
 //! with_thread(|thread| {
 //!     thread.begin(b"solve");
 //!     thread.end(b"solve");
@@ -41,10 +42,12 @@ mod lock;
 mod modules;
 mod name_cache;
 mod names;
+mod plain;
 mod reader;
 pub mod registry;
 mod ring;
 mod slot;
+mod thinning;
 mod thread;
 mod unwind;
 mod wakeup;
@@ -55,8 +58,8 @@ pub use callers::Callback;
 pub use clock::{Clock, counter_is_usable, monotonic_ns, ticks};
 pub use cpu::current_cpu;
 pub use current::{
-    Aside, ENABLED, Options, disable, enable, enable_again, is_enabled, reset_in_child,
-    with_thread, with_thread_to_open,
+    Aside, ENABLED, Options, detached_recorder, disable, enable, enable_again, is_enabled,
+    reset_in_child, with_thread, with_thread_to_open,
 };
 pub use failure::{contain, failure, note_panic};
 pub use guards::{KeepErrno, NoCancellation, Undisturbed};
@@ -67,7 +70,9 @@ pub use literals::{begin_literal, c_bytes, end_literal};
 pub use lock::{Lock, Locked};
 pub use modules::code_range;
 pub use names::as_text;
+pub use plain::Zipper;
 pub use reader::{Reader, Sink};
+pub use thinning::{beat::keep_beat, set_collector_cost};
 pub use thread::{Fork, Move, Observer, Switch, Task, ThreadRecorder, Value, observe_threads};
 pub use thread::{LaunchSite, Launcher, Started, name_for_file, warn_of_doacross};
 pub use unwind::{StackFrame, walk_stack};

@@ -4,17 +4,21 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use laggard_record::{
-    Communication, Gap, GapKind, Kind, Leaf, Record, Span, TaskId, TeamId, Thread, Transfer,
+    Communication, Estimate, Kind, Leaf, PlainSlices, Record, Skipped, Span, Stretch, TaskId,
+    TeamId, Thread, Transfer,
 };
 
-use crate::clock::{Clock, ticks};
-use crate::cpu::NO_CPU;
+use crate::clock::Clock;
 use crate::decoder::{Decoder, LEAVES};
 use crate::frames::{DEEPEST, Frame, Stack};
 use crate::joins::Joins;
-use crate::ring::Consumer;
-use crate::thread::{Lease, warn_not_ended};
-use crate::wire::{Tag, Wide, is_narrow};
+use crate::plain::wire::{Expander, Header};
+use crate::ring::{Consumer, Drain};
+use crate::thinning::Taken;
+use crate::thread::Lease;
+use crate::wire::{Tag, Wide, has_tag, is_narrow};
+
+mod leftovers;
 
 /// The work of one drain, in wide records or runs of narrow ones.
 const BATCH: usize = 256;
@@ -41,6 +45,16 @@ pub trait Sink {
     fn leaves(&mut self, like: &Span, leaves: &[Leaf]) {
         leaves.iter().for_each(|leaf| self.span(&leaf.span(like)));
     }
+    /// Whether a [`Zipper`](crate::Zipper) may call [`plain`](Self::plain), in place of the others.
+    fn takes_plain(&self) -> bool {
+        false
+    }
+    /// Takes whole slices. Their causes are for it to fill in.
+    fn plain(&mut self, batch: &mut PlainSlices) {
+        batch.records().into_iter().for_each(|record| self.record(record));
+    }
+    /// Takes what stands for the records that a budget left out.
+    fn estimate(&mut self, _estimate: Estimate) {}
 }
 
 impl Sink for Vec<Record> {
@@ -66,6 +80,11 @@ pub struct Reader {
     last_ns: u64,
     last_cpu: Option<u16>,
     leaves: Box<[Leaf; LEAVES]>,
+    pub(crate) expander: Expander,
+    /// The plain stretch at which the last drain stopped.
+    pub(crate) next_plain: Option<Header>,
+    /// What has been delivered of the thread's tallies, and when.
+    taken: (Taken, u64),
     _lease: Lease,
 }
 
@@ -85,6 +104,9 @@ impl Reader {
             last_ns: thread.start_ns,
             last_cpu: None,
             leaves: crate::boxed_array(Leaf::default()),
+            expander: Expander::default(),
+            next_plain: None,
+            taken: (Taken::default(), thread.start_ns),
             _lease,
         }
     }
@@ -97,6 +119,26 @@ impl Reader {
     /// The number of records that the thread has lost.
     pub fn dropped(&self) -> u64 {
         self.stack.dropped.load(Relaxed)
+    }
+
+    /// The number of slots of its ring that have been read.
+    pub fn slots_read(&self) -> u64 {
+        self.consumer.taken() as u64
+    }
+
+    /// Delivers the counts of what the thread has skipped since the last call.
+    pub fn take_skipped(&mut self, now_ns: u64, sink: &mut impl Sink) {
+        let timeline = self.thread.timeline;
+        let period_ns = now_ns.saturating_sub(std::mem::replace(&mut self.taken.1, now_ns));
+        self.stack.tallies.take(&mut self.taken.0, |context, count, items| {
+            sink.estimate(Estimate::Skipped(Skipped {
+                timeline,
+                context,
+                count,
+                items,
+                period_ns,
+            }));
+        });
     }
 
     /// Whether the thread has ended. If so, nothing more will enter its ring.
@@ -165,11 +207,57 @@ impl Reader {
     /// Delivers a batch of records, and returns whether there may be more.
     #[inline]
     pub fn drain(&mut self, clock: &Clock, joins: &mut Joins, sink: &mut impl Sink) -> bool {
+        self.deliver(BATCH, false, clock, joins, sink)
+    }
+
+    /// The same, but it stops at a plain stretch.
+    #[inline]
+    pub(crate) fn drain_to_plain(
+        &mut self,
+        clock: &Clock,
+        joins: &mut Joins,
+        sink: &mut impl Sink,
+    ) -> bool {
+        self.next_plain.is_some() || self.deliver(BATCH, true, clock, joins, sink)
+    }
+
+    /// Delivers that stretch as ordinary records.
+    pub(crate) fn expand_next(&mut self, clock: &Clock, joins: &mut Joins, sink: &mut impl Sink) {
+        self.deliver(1, false, clock, joins, sink);
+    }
+
+    /// What is in the ring.
+    #[inline(always)]
+    pub(crate) fn slots(&mut self) -> Drain<'_> {
+        self.consumer.drain()
+    }
+
+    /// Frees so many slots, which have been read and end with this stretch.
+    pub(crate) fn pass_over(&mut self, slots: usize, last: &Stretch) {
+        self.consumer.drain().discard(slots);
+        (self.last_ns, self.last_cpu, self.next_plain) = (last.arrival_ns, last.cpu, None);
+    }
+
+    #[inline(never)]
+    fn deliver(
+        &mut self,
+        most: usize,
+        stops_at_plain: bool,
+        clock: &Clock,
+        joins: &mut Joins,
+        sink: &mut impl Sink,
+    ) -> bool {
         let decoder = Decoder { timeline: self.thread.timeline, clock };
         let mut slots = self.consumer.drain();
         let mut done = 0;
-        while done < BATCH {
+        self.next_plain = None;
+        while done < most {
             done += 1;
+            if stops_at_plain && slots.peek(0).is_some_and(|head| has_tag(head, Tag::Stretch)) {
+                self.next_plain = Header::peek(&slots, 0);
+                self.last_ns = self.next_plain.map_or(self.last_ns, |it| clock.ns(it.arrived()));
+                return true;
+            }
             let Some(head) = slots.next() else { return false };
             if is_narrow(head) {
                 let leaves = decoder.leaves(head, &mut slots, &mut self.leaves);
@@ -177,6 +265,14 @@ impl Reader {
                 (self.last_ns, self.last_cpu) = (last.start_ns + last.duration_ns, last.cpu);
                 sink.leaves(&self.last_span, leaves);
                 done += leaves.len() * FULL_RUN / LEAVES;
+                continue;
+            }
+            if Expander::is_compact(head) {
+                self.expander.expand(head, &mut slots, |wide| {
+                    let span = decoder.span(wide);
+                    decoder.deliver_construct(span, wide, joins, sink);
+                    (self.last_ns, self.last_cpu) = (span.end_ns(), span.cpu);
+                });
                 continue;
             }
             let (Some(second), Some(third)) = (slots.next(), slots.next()) else { return false };
@@ -207,60 +303,5 @@ impl Reader {
             };
         }
         true
-    }
-
-    /// After the last drain, marks any final losses and ends whatever the thread left open.
-    pub fn finish(&mut self, clock: &Clock, joins: &mut Joins, sink: &mut impl Sink) {
-        let decoder = Decoder { timeline: self.thread.timeline, clock };
-        let now = ticks();
-        let here =
-            Wide { thread: self.thread.timeline.0, cpu: NO_CPU, end: now, ..Wide::default() };
-        if let lost @ 1.. = self.dropped().saturating_sub(self.marked) {
-            sink.record(Record::Gap(Gap {
-                timeline: self.thread.timeline,
-                thread: here.thread,
-                team: None,
-                kind: GapKind::Detail,
-                start_ns: self.last_ns,
-                duration_ns: clock.ns(now).saturating_sub(self.last_ns),
-                lost,
-            }));
-        }
-
-        let mut open = Vec::new();
-        let mut place = here;
-        for frame in self.open_frames() {
-            let label = frame.label();
-            match label.kind() {
-                Kind::Parallel => {
-                    place = Wide { thread: label.detail(), team: frame.value(), ..here }
-                }
-                Kind::Task => place.second = frame.value(),
-                _ => {}
-            }
-            let (context, start, first) = (frame.context(), frame.start().min(now), frame.nested());
-            open.push((label, Wide { context, start, first, ..place }));
-        }
-        // An idle worker is still in the barrier that ended its last team.
-        if let [.., (outer, parallel), (inner, barrier)] = open[..]
-            && (outer.kind(), inner.kind()) == (Kind::Parallel, Kind::Barrier)
-            && parallel.thread != 0
-        {
-            let (tag, end) = (Tag::UntilJoin, barrier.start);
-            for wide in
-                [Wide { tag, end, second: 0, ..barrier }, Wide { tag, end, second: 1, ..parallel }]
-            {
-                decoder.deliver_construct(decoder.span(&wide), &wide, joins, sink);
-            }
-            open.truncate(open.len() - 2);
-        }
-        let mut inner = 0;
-        for (label, wide) in open.into_iter().rev() {
-            if label.kind() == Kind::Region {
-                warn_not_ended(label);
-            }
-            sink.span(&decoder.span(&Wide { first: wide.first.saturating_add(inner), ..wide }));
-            inner = now - wide.start;
-        }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
-use crate::monotonic_ns;
+use crate::{keep_beat, monotonic_ns};
 
 const AWAKE: u32 = 0;
 const ASLEEP: u32 = 1;
@@ -50,12 +50,16 @@ pub fn sleep_until_woken(mut longest: Duration) {
     if since_thread_news_ns() < 2 * THREAD_NEWS_NS {
         longest = longest.min(Duration::from_nanos(THREAD_NEWS_NS));
     }
-    if STATE.compare_exchange(AWAKE, ASLEEP, SeqCst, SeqCst).is_ok() {
-        let longest =
-            libc::timespec { tv_sec: longest.as_secs() as _, tv_nsec: longest.subsec_nanos() as _ };
+    let end_ns = monotonic_ns().saturating_add(longest.as_nanos().try_into().unwrap_or(u64::MAX));
+    let _ = STATE.compare_exchange(AWAKE, ASLEEP, SeqCst, SeqCst);
+    while STATE.load(SeqCst) == ASLEEP
+        && let rest_ns @ 1.. = end_ns.saturating_sub(monotonic_ns())
+    {
+        let nap = Duration::from_nanos(keep_beat().map_or(rest_ns, |due_ns| due_ns.min(rest_ns)));
+        let nap = libc::timespec { tv_sec: nap.as_secs() as _, tv_nsec: nap.subsec_nanos() as _ };
         let wait = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
         // SAFETY: the word and the timeout are valid for reading.
-        unsafe { libc::syscall(libc::SYS_futex, STATE.as_ptr(), wait, ASLEEP, &longest) };
+        unsafe { libc::syscall(libc::SYS_futex, STATE.as_ptr(), wait, ASLEEP, &nap) };
     }
     STATE.swap(AWAKE, SeqCst);
 }

@@ -67,13 +67,20 @@ pub(crate) enum Tag {
     Io,
     /// The same, and also the call's span, outside any task.
     WholeIo,
+    /// The time between two task events. Nested ticks; how many such it stands for.
+    TaskPart,
+    /// This and the next three have other lengths. See [`plain`](crate::plain::wire).
+    Stretch,
+    Exit,
+    Joined,
+    Left,
 }
 
-const TAGS: [Tag; 20] = {
+const TAGS: [Tag; 25] = {
     use Tag::*;
     [
         Span, Loop, UntilJoin, Open, Arrival, Join, Gap, Int, Double, Text, Track, Untrack, Access,
-        Transfer, WholeCall, Part, Lost, Task, Io, WholeIo,
+        Transfer, WholeCall, Part, Lost, Task, Io, WholeIo, TaskPart, Stretch, Exit, Joined, Left,
     ]
 };
 
@@ -98,6 +105,18 @@ fn place(cpu: u32, context: ContextId) -> u64 {
 #[inline(always)]
 pub(crate) fn narrow(end: u64, duration: u32, cpu: u32, context: ContextId) -> Slot {
     [end, place(cpu, context) | u64::from(duration)]
+}
+
+/// The first slot of any record but a narrow one. `low` has 24 bits.
+#[inline(always)]
+pub(crate) fn head(word: u64, tag: Tag, cpu: u32, context: ContextId, low: u32) -> Slot {
+    [word, WIDE | place(cpu, context) | u64::from((tag as u32) << 24 | low & THREAD_MASK)]
+}
+
+/// Whether a record's first slot has this tag.
+#[inline(always)]
+pub(crate) fn has_tag(slot: Slot, tag: Tag) -> bool {
+    slot[1] & (WIDE | 0xff << 24) == WIDE | (tag as u64) << 24
 }
 
 #[inline(always)]
@@ -134,9 +153,8 @@ impl Wide {
 
     #[inline(always)]
     pub fn encode(&self) -> [Slot; WIDE_SLOTS] {
-        let low = (self.tag as u32) << 24 | self.thread & THREAD_MASK;
-        let head = WIDE | place(self.cpu, self.context) | u64::from(low);
-        [[self.end, head], [self.start, self.first], [self.second, self.team]]
+        let head = head(self.end, self.tag, self.cpu, self.context, self.thread);
+        [head, [self.start, self.first], [self.second, self.team]]
     }
 
     #[inline(always)]
@@ -165,17 +183,21 @@ pub(crate) struct TeamShape {
     pub size: u32,
     pub level: u32,
     pub outer_thread: Option<u32>,
+    /// Where slices are thinned, this one stands for two to this power.
+    pub shift: Option<u32>,
 }
 
 impl TeamShape {
     pub fn encode(self) -> u64 {
         let outer = self.outer_thread.map_or(0, |thread| thread + 1);
-        u64::from(outer) << 32 | u64::from(self.level << 24 | self.size & THREAD_MASK)
+        let shift = self.shift.map_or(0, |shift| shift + 1);
+        u64::from(shift << 25 | outer) << 32 | u64::from(self.level << 24 | self.size & THREAD_MASK)
     }
 
     pub fn decode(word: u64) -> Self {
-        let (low, outer) = (word as u32, (word >> 32) as u32);
-        Self { size: low & THREAD_MASK, level: low >> 24, outer_thread: outer.checked_sub(1) }
+        let (low, high) = (word as u32, (word >> 32) as u32);
+        let (outer_thread, shift) = ((high << 7 >> 7).checked_sub(1), (high >> 25).checked_sub(1));
+        Self { size: low & THREAD_MASK, level: low >> 24, outer_thread, shift }
     }
 }
 
@@ -191,7 +213,9 @@ pub(crate) struct TaskAction {
     pub detail: u32,
 }
 
-const TEAM_BITS: u32 = 44;
+/// In a span's record, the bits above these hold its [`Sampling`](crate::thinning::Sampling).
+pub(crate) const TEAM_BITS: u32 = 44;
+pub(crate) const TEAM_MASK: u64 = (1 << TEAM_BITS) - 1;
 
 impl From<Action> for TaskAction {
     #[inline(always)]
@@ -224,7 +248,7 @@ impl TaskAction {
             value: wide.second,
             detail: (wide.team >> TEAM_BITS) as u32,
         };
-        (action, wide.team & ((1 << TEAM_BITS) - 1))
+        (action, wide.team & TEAM_MASK)
     }
 }
 

@@ -80,3 +80,26 @@ fn a_record_of_several_slots_is_never_seen_in_part() {
         pushing.join().unwrap();
     });
 }
+
+#[test]
+fn what_is_peeked_at_stays_until_it_is_discarded() {
+    loom::model(|| {
+        let (mut producer, mut consumer) = queue::ring(memory::Slots::new(2));
+        let pushing = loom::thread::spawn(move || {
+            for _ in 0..3 {
+                producer.set_credit(usize::MAX);
+                producer.try_push([[producer.pushed() as u64, 0]]);
+            }
+        });
+        for _ in 0..2 {
+            let taken = consumer.taken() as u64;
+            let mut slots = consumer.drain();
+            slots.prefetch(0);
+            let seen: Vec<_> =
+                (0..).map_while(|ahead| slots.peek(ahead)).map(|slot| slot[0]).collect();
+            assert!(seen.iter().copied().eq(taken..taken + seen.len() as u64), "{seen:?}");
+            slots.discard(1);
+        }
+        pushing.join().unwrap();
+    });
+}

@@ -132,6 +132,9 @@ pub struct Arrival {
     pub blocked_ns: u64,
     /// The same, for page faults.
     pub faults_ns: u64,
+    /// Where slices are thinned, how many this one stands for. The team's least number counts. Other
+    /// threads' arrivals may then come after the barrier's end.
+    pub stands_for: Option<u64>,
 }
 
 /// What happened when a ring was full.

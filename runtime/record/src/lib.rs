@@ -14,8 +14,10 @@ mod ids;
 mod io;
 mod launch;
 mod machine;
+mod plain;
 mod summary;
 mod task;
+mod thinning;
 
 pub use causes::Causes;
 pub use communication::{Communication, Operation, Transfer, WORLD};
@@ -26,5 +28,9 @@ pub use ids::{ContextId, RankId, TaskId, TeamId, TimelineId};
 pub use io::{Interface, IoAction, IoCall, IoOperation};
 pub use launch::Launch;
 pub use machine::{Cpu, Module, Thread};
+pub use plain::{Join, PlainSlice, PlainSlices, Share, Stretch};
 pub use summary::{Barrier, Origin, Profile, SliceMember};
 pub use task::{Action, Creation, Edge, EdgeKind, Execution, TaskEvent, TaskGraph, TaskSite, Use};
+pub use thinning::{
+    Estimate, LONG_SPAN_NS, MOST_ESTIMATED_NS, Skipped, TaskPart, Weight, long_stretch_ns,
+};

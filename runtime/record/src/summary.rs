@@ -23,6 +23,8 @@ pub struct Profile {
     pub bucket_ns: Vec<u64>,
     /// The number of spans in each of those buckets.
     pub bucket_counts: Vec<u64>,
+    /// How many of `count` were only counted. If any were, the times are estimates.
+    pub skipped: Option<u64>,
 }
 
 /// One thread's part in a slice: the stretches of a team between two synchronisations.
@@ -59,6 +61,8 @@ pub struct Barrier {
     pub slices: u64,
     /// The number left out because records were missing.
     pub unknown: u64,
+    /// The number that were only counted. If any were, the times and delays are estimates.
+    pub skipped: Option<u64>,
     /// The largest team.
     pub team_size: u32,
     /// The usual thread's work, summed over slices.

@@ -38,15 +38,17 @@ pub enum Action {
     Event,
     /// It cancelled a construct, whose tasks may then be discarded unseen.
     Cancel,
+    /// From here to the graph's end, its tasks are only counted and sampled, because of those at `context`.
+    Thin,
 }
 
 impl Action {
     /// Every action, in the order of its discriminant.
-    pub const ALL: [Self; 15] = {
+    pub const ALL: [Self; 16] = {
         use Action::*;
         [
             Enter, Create, Depend, Switch, Finish, Detach, Fulfil, Group, Wait, Resume, Send,
-            Receive, Exit, Event, Cancel,
+            Receive, Exit, Event, Cancel, Thin,
         ]
     };
 }
@@ -258,6 +260,8 @@ pub struct TaskGraph {
     pub approximate: u64,
     /// The graphs that lost records.
     pub unknown: u64,
+    /// The graphs whose tasks were only counted and sampled, from some point on.
+    pub thinned: Option<u64>,
     /// The most threads in one.
     pub threads: u32,
     /// The largest step.
@@ -300,6 +304,7 @@ impl TaskGraph {
     /// Takes in another's graphs.
     pub fn add(&mut self, more: &Self) {
         (self.threads, self.steps) = (self.threads.max(more.threads), self.steps.max(more.steps));
+        self.thinned = self.thinned.into_iter().chain(more.thinned).reduce(u64::saturating_add);
         add_fields!(self, more: graphs approximate unknown work_ns critical_ns elapsed_ns idle_ns);
         add_fields!(self, more: unknown_tasks unfinished_tasks unmatched_sends unmatched_receives);
     }

@@ -8,6 +8,7 @@ use laggard_dump::{Place, Row, Run, Table};
 use laggard_record::{GapKind, Kind, TimelineId};
 use rustc_hash::FxHashMap;
 
+use super::sampled::Sampled;
 use super::stretches::{Boundary, Stretch, Sweep};
 use super::table::{Bursts, DURATION, Lane, UNKNOWN_SITE};
 use crate::progress::Progress;
@@ -37,19 +38,24 @@ pub struct Reader {
     processes: FxHashMap<String, Progression>,
     sites: Words,
     spoiled: u64,
+    is_sampled: bool,
 }
 
 /// All the bursts of the surveyed processes, or those in the first `most_rows` of each.
 pub fn read(survey: &mut Survey, most_rows: usize) -> Result<Bursts> {
     let mut reader = Reader::default();
     reader.read(survey, most_rows)?;
-    reader.bursts.coverage = coverage(survey, &reader.bursts).filter(|_| !reader.is_partial);
+    reader.bursts.coverage =
+        coverage(survey, &reader.bursts).filter(|_| !reader.is_partial && !reader.is_sampled);
     let (run, notes) = (survey.run, &mut reader.bursts.notes);
     if survey.members.len() < run.processes().len() || reader.is_partial {
         notes.push("Only a part of this large run was read; `laggard bursts` reads all.".into());
     }
     if reader.spoiled > 0 {
         notes.push(format!("{} bursts are left out, as records were dropped.", reader.spoiled));
+    }
+    if reader.is_sampled {
+        notes.push("To keep to the budget, short bursts in teams were only sampled, and those outside teams are left out; `--mode trace` keeps all.".into());
     }
     if survey.members.iter().any(|it| it.row.kept_spans.is_some()) {
         notes.push("Recording was triggered, so only its windows have bursts.".into());
@@ -208,9 +214,16 @@ impl Reader {
                         all.get(next).is_some_and(|window| window.0 <= it.start_ns)
                     })
                 };
+                let sampled = member
+                    .row
+                    .skipped
+                    .and_then(|_| Sampled::of(run, process, &names).transpose())
+                    .transpose()?;
+                self.is_sampled |= sampled.is_some();
                 for (timeline, boundaries) in threads {
                     let mut found = Vec::new();
                     sweeps.entry(timeline).or_default().advance(boundaries, &mut found);
+                    sampled.iter().for_each(|sampled| sampled.keep_whole(timeline, &mut found));
                     let gaps = gaps.get(&timeline).map_or(&[][..], Vec::as_slice);
                     for it in found
                         .iter()

@@ -108,6 +108,9 @@ pub fn warnings(before: &Side, after: &Side) -> Vec<String> {
             warnings.push(format!("no run from {name} finished, so run time is not compared"));
         }
     }
+    if before.0.iter().chain(&after.0).any(|run| run.overview.skipped > 0) {
+        warnings.push("to keep to the budget, frequent short events were only sampled, so their times are estimates".into());
+    }
     warnings.extend(Crowding::of(before, after).map(|it| it.warning()));
     let mut differ = |what: &str, of: fn(&Overview) -> u64| {
         let counts: BTreeSet<u64> = runs().map(|run| of(&run.overview)).collect();

@@ -13,6 +13,7 @@ use crate::progress::Progress;
 use crate::report::labels::{self, Labels, Place};
 use crate::report::load;
 use crate::report::losses::Losses;
+use crate::report::overhead::sampled_trace;
 use crate::resolve::Resolver;
 
 /// A context, without its path. It is the same in every process.
@@ -77,6 +78,8 @@ impl<'a> Source<'a> {
     pub fn finish(self) -> Result<Vec<String>> {
         let mut all = Losses::of(&self.run)?.warnings;
         all.extend(self.run.processes().is_empty().then(|| "nothing was recorded".into()));
+        let rows = self.run.processes().iter().map(|process| Ok(self.run.process(process)?.0));
+        all.extend(sampled_trace(&rows.collect::<Result<Vec<_>>>()?));
         all.extend(self.resolver.warnings.into_iter().chain(self.warnings));
         Ok(all)
     }

@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_dump::tables::{CPUS, Exit, LAUNCHES, MODULES, POLICY_TRIALS, Process, WARNINGS};
+use laggard_dump::tables::{
+    CPUS, Exit, LAUNCHES, MODULES, POLICY_TRIALS, Process, SETTINGS, WARNINGS,
+};
 use laggard_record::{Context, ContextId, Kind};
 
 use super::add;
@@ -11,6 +13,7 @@ use super::load::{self, Summaries};
 use super::losses::Losses;
 use super::model::{Overview, Report, Waiting};
 use super::origins::{Origins, Source};
+use super::overhead::Overhead;
 use super::regions::Regions;
 use crate::across::{Across, Summary};
 use crate::exits;
@@ -76,6 +79,10 @@ pub fn with_jobs(
             .any(|(context, place)| context.module.is_some() && place.has_line);
         totals.has_lines |= sites.iter().any(|site| site.line.is_some());
         totals.overview.has_trials |= run.has(&POLICY_TRIALS, process);
+        if totals.overview.processes == 0 {
+            let settings = run.read(&SETTINGS, process)?;
+            totals.overview.has_budget = settings.iter().any(|it| it.name == "LAGGARD_BUDGET");
+        }
         totals.has_sites |= !sites.is_empty();
         totals.cpus = totals.cpus.max(run.read(&CPUS, process)?.len());
         totals.add(&row, &contexts, &summaries);
@@ -100,6 +107,7 @@ pub fn with_jobs(
     {
         totals.overview.duration_ns = only.duration_ns;
     }
+    totals.overview.overhead_share = totals.overhead.share(totals.overview.duration_ns, &jobs);
     let mut seen = std::collections::HashSet::new();
     warnings.extend(
         stored
@@ -136,6 +144,7 @@ pub fn with_jobs(
 struct Totals {
     overview: Overview,
     waiting: Waiting,
+    overhead: Overhead,
     /// The first start and the last flush, in Unix time.
     period_ns: Option<(u64, u64)>,
     dropped: u64,
@@ -161,6 +170,8 @@ impl Totals {
         overview.duration_ns = last_ns.max(end_ns) - first_ns.min(start_ns);
         overview.processes += 1;
         add(&mut overview.records, row.records);
+        add(&mut overview.skipped, row.skipped.unwrap_or(0));
+        self.overhead.add(row);
         add(&mut overview.collector_ns, row.collector_ns);
         add(&mut self.dropped, row.dropped);
         self.refusal = self.refusal.take().or(row.causes_refused.clone());
@@ -171,7 +182,8 @@ impl Totals {
         for barrier in &summaries.barriers {
             overview.threads =
                 overview.threads.max(Some(barrier.team_size).filter(|&size| size > 0));
-            add(&mut waiting.slices, barrier.slices);
+            add(&mut waiting.slices, barrier.slices.saturating_add(barrier.skipped.unwrap_or(0)));
+            add(&mut waiting.skipped_slices, barrier.skipped.unwrap_or(0));
             add(&mut waiting.unknown_slices, barrier.unknown);
             add(&mut waiting.barrier_ns, barrier.wait_ns);
             add(&mut waiting.structural_ns, barrier.structural_ns);

@@ -1,11 +1,12 @@
 //! One finding in words: who, where, how often, what it cost, and what to try.
 
-use laggard_record::Kind;
+use laggard_record::{Kind, LONG_SPAN_NS};
 
 use super::causes::Cause;
 use super::findings::Finding;
 use super::job_text::call_at;
 use super::model::{Level, Origin, Pattern};
+use super::overhead::marked;
 use crate::terminal::{duration, percent, plural, shorten, wrap};
 
 /// A sentence, and labelled lines that support it.
@@ -66,6 +67,9 @@ pub fn explain(finding: &Finding, with_rank: bool) -> Words {
         Pattern::Sporadic => "a sporadic delay",
         Pattern::Unknown => "too few to tell imbalance from chance",
     };
+    // Long delays are all recorded, so only a count of short ones is an estimate.
+    let is_sampled = origin.level == Level::Thread && origin.typical_ns < LONG_SPAN_NS;
+    let count = marked(count.to_string(), origin.estimated && is_sampled);
     let times =
         format!("{which}in {count} of {}: {verdict}", plural(origin.executions, "execution"));
     facts.push(("How often", times));
@@ -78,8 +82,8 @@ pub fn explain(finding: &Finding, with_rank: bool) -> Words {
         facts.push(("Why", why));
     }
 
-    let (waited, saved) =
-        (duration(finding.sum(|origin| origin.wait_ns)), duration(finding.cost().0));
+    let [waited, saved] = [finding.sum(|origin| origin.wait_ns), finding.cost().0]
+        .map(|ns| marked(duration(ns), origin.estimated));
     let waited = match finding.sum(|origin| origin.rank_wait_ns) {
         ns @ 1.. if origin.level == Level::Thread => {
             format!("{waited}, {} of it in other ranks", duration(ns))
@@ -132,7 +136,7 @@ fn advice(origin: &Origin) -> &'static str {
             "touching its data first from this thread, and binding threads and ranks"
         }
         _ if origin.cause == Cause::Tool => {
-            "leaving a core free for Laggard, --mode summary, or fewer annotations"
+            "leaving a core free for Laggard, --mode auto, or fewer annotations"
         }
         _ if is(Kind::Single) => "sharing that work out, or `nowait` if the others need not wait",
         _ if is(Kind::Sections) => "sections of more equal size, or tasks",

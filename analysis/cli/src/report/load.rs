@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use laggard_dump::tables::*;
 use laggard_dump::{Replay, Run};
-use laggard_record::{Barrier, Context, Frontier, Origin, Profile, Record, TaskGraph, TaskSite};
+use laggard_record::{
+    Barrier, Context, ContextId, Frontier, Origin, Profile, Record, TaskGraph, TaskSite,
+};
 use laggard_stream::Analysis;
 
 pub struct Summaries {
@@ -14,6 +16,13 @@ pub struct Summaries {
     pub origins: Vec<Origin>,
     pub task_graphs: Vec<TaskGraph>,
     pub task_sites: Vec<TaskSite>,
+}
+
+impl Summaries {
+    /// Whether the tasks of some graph of a parallel construct were only counted and sampled.
+    pub fn is_thinned(&self, graph: ContextId) -> bool {
+        self.task_graphs.iter().any(|it| it.context == graph && it.thinned.is_some())
+    }
 }
 
 /// Far more contexts than a process can record, and a far longer path to one.
@@ -73,6 +82,11 @@ pub fn replayed(
     ensure!(
         is_whole,
         "cannot replay {}: process {process} has no whole trace, only summaries",
+        run.path().display()
+    );
+    ensure!(
+        row.skipped.is_none(),
+        "cannot replay {}: the trace of process {process} was thinned to keep to the budget; --mode trace keeps every event",
         run.path().display()
     );
     let mut analysis = Analysis::default();

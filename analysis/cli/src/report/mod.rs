@@ -17,6 +17,7 @@ mod model;
 mod notable;
 mod notes;
 mod origins;
+pub mod overhead;
 pub mod page;
 mod regions;
 mod tasks;

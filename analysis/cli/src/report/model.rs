@@ -40,10 +40,17 @@ pub struct Overview {
     pub threads: Option<u32>,
     pub duration_ns: u64,
     pub records: u64,
+    /// The spans that were only counted, to keep to the budget.
+    pub skipped: u64,
     pub collector_ns: u64,
+    /// An estimate of the part of `duration_ns` that Laggard added.
+    pub overhead_share: Option<f64>,
     /// Whether loops tried their policies.
     #[serde(skip)]
     pub has_trials: bool,
+    /// Whether it was recorded within a budget.
+    #[serde(skip)]
+    pub has_budget: bool,
 }
 
 /// Where threads were idle, summed over threads.
@@ -51,6 +58,8 @@ pub struct Overview {
 pub struct Waiting {
     pub slices: u64,
     pub unknown_slices: u64,
+    /// The part of `slices` that were only counted. If any were, the times below are estimates.
+    pub skipped_slices: u64,
     /// The time of all threads in parallel regions, against which the rest can be judged.
     pub parallel_ns: u64,
     pub barrier_ns: u64,
@@ -66,6 +75,8 @@ pub struct Region {
     pub name: String,
     pub kind: &'static str,
     pub count: u64,
+    /// Whether some were only counted, so that the times are estimates.
+    pub estimated: bool,
     pub total_ns: u64,
     pub exclusive_ns: u64,
     pub min_ns: u64,
@@ -124,6 +135,8 @@ pub struct Origin {
     pub count: u64,
     pub executions: u64,
     pub pattern: Pattern,
+    /// Whether its short delays are known only from samples.
+    pub estimated: bool,
     pub delay_ns: u64,
     /// The mean of the delays that `count` counts.
     pub typical_ns: u64,

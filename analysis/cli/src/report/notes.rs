@@ -39,7 +39,7 @@ pub fn notes(report: &Report) -> Vec<String> {
         format!("threads spent {share} of their time waiting for others to start, wake or find a task. Try fewer, longer parallel regions, and a core for each thread.")
     });
     let tool = share(waiting.tool_ns).map(|share| {
-        format!("threads spent {share} of their time waiting because of Laggard, which is blamed on nobody. Try --mode summary, or fewer annotations.")
+        format!("threads spent {share} of their time waiting because of Laggard, which is blamed on nobody. Try --mode auto, or fewer annotations.")
     });
     let cut = report.mpi.iter().find(|job| job.is_cut && job.ranks > 1).map(|job| {
         format!(

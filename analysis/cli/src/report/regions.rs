@@ -51,6 +51,7 @@ impl Regions {
         sum.min_ns = if sum.count == 0 { row.min_ns } else { sum.min_ns.min(row.min_ns) };
         sum.max_ns = sum.max_ns.max(row.max_ns);
         add(&mut sum.count, row.count);
+        sum.skipped = sum.skipped.max(row.skipped);
         // The outer call's time already includes it.
         add(&mut sum.total_ns, if is_recursive { 0 } else { row.total_ns });
         add(
@@ -98,6 +99,7 @@ impl Regions {
                 name,
                 kind,
                 count,
+                estimated: profile.skipped.is_some(),
                 total_ns,
                 exclusive_ns: exclusive_ns.saturating_sub(nested_ns),
                 min_ns,

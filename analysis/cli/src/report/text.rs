@@ -10,6 +10,7 @@ use super::findings::{Finding, findings};
 use super::job_text;
 use super::model::{Level, Pattern, Region, Report};
 use super::notes::notes;
+use super::overhead::{self, marked};
 use crate::terminal::{duration, percent, plural, rank_list, shorten, wrap};
 
 /// A finding is worth fixing if that would save this share of the run.
@@ -33,6 +34,7 @@ pub fn render(report: &Report, all: bool) -> String {
         ),
         None => String::new(),
     };
+    out.extend(overhead::distortion(&report.run).map(|text| wrap("", &text) + "\n"));
     out += &match lead {
         Some(lead) => explain(&findings[lead], with_rank).text(),
         None => wrap("", &no_finding(report, &findings, is_quiet)),
@@ -117,7 +119,8 @@ pub fn no_finding(report: &Report, findings: &[Finding], is_quiet: bool) -> Stri
         "Nobody to blame"
     };
     let jobs = || report.mpi.iter().filter(|job| job.ranks > 1);
-    let shared = report.tasks.iter().filter(|graph| graph.threads > 1 && graph.graphs > 0);
+    let shared =
+        report.tasks.iter().filter(|graph| graph.threads > 1 && graph.graphs + graph.thinned > 0);
     let counts = [
         (waiting.slices, "barrier"),
         (shared.fold(0, |sum, graph| graph.tasks.saturating_add(sum)), "task"),
@@ -194,7 +197,8 @@ fn finding_row(finding: &Finding, with_rank: bool) -> String {
     let place = shorten(&format!("{rank}{region}{}", finding.place()), 42);
     let threads =
         if origin.level == Level::Rank { String::new() } else { finding.threads().join(",") };
-    let (threads, waited) = (shorten(&threads, 8), duration(finding.sum(|origin| origin.wait_ns)));
+    let waited = marked(duration(finding.sum(|origin| origin.wait_ns)), origin.estimated);
+    let threads = shorten(&threads, 8);
     format!("  {place:<42} {threads:>8} {pattern:>9} {waited:>9} {:>6}\n", percent(finding.share()))
 }
 
@@ -211,7 +215,8 @@ fn without_repeats(regions: &[Region]) -> Vec<&Region> {
 }
 
 fn region_row(region: &Region, in_full: bool) -> String {
-    let known = |ns: Option<u64>| ns.map_or("unknown".into(), duration);
+    let time = |ns: u64| marked(duration(ns), region.estimated);
+    let known = |ns: Option<u64>| ns.map_or("unknown".into(), time);
     let name = match &region.sites[..] {
         [only] if *only != region.name => {
             format!(
@@ -223,8 +228,7 @@ fn region_row(region: &Region, in_full: bool) -> String {
         _ => region.name.clone(),
     };
     let name = shorten(&name, if in_full { usize::MAX } else { 41 });
-    let (total, median, p99) =
-        (duration(region.total_ns), known(region.p50_ns), known(region.p99_ns));
+    let (total, median, p99) = (time(region.total_ns), known(region.p50_ns), known(region.p99_ns));
     format!("  {name:<41} {:>9} {total:>8} {median:>8} {p99:>8}\n", region.count)
 }
 
@@ -232,7 +236,11 @@ fn footer(report: &Report) -> String {
     let run = &report.run;
     let mut out: String =
         report.warnings.iter().map(|warning| wrap("Warning: ", warning)).collect();
+    out.extend(overhead::thinning(run).map(|text| wrap("", &text)));
     if let Some(command) = &run.command {
+        let cost = run
+            .overhead_share
+            .map_or(String::new(), |share| format!(", overhead ~{}", percent(share)));
         let threads = run.threads.map_or(String::new(), |threads| format!(", {threads} threads"));
         let processes = if run.processes > 1 {
             format!(", {} processes", run.processes)
@@ -240,7 +248,7 @@ fn footer(report: &Report) -> String {
             String::new()
         };
         let facts = format!(
-            "{}{processes}{threads}, {}",
+            "{}{processes}{threads}, {}{cost}",
             duration(run.duration_ns),
             plural(run.records, "record")
         );

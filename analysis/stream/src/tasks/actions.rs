@@ -20,11 +20,19 @@ impl Graph {
     pub fn apply(&mut self, timeline: TimelineId, time_ns: u64, mut act: Act, court: &mut Court) {
         let or_own = |id| if id == 0 { own_id(timeline) } else { id };
         let id = or_own(act.task);
+        // Other threads take a moment to hear of it.
+        if self.thinned.is_some() {
+            if act.action == Action::Create {
+                court.totals.count_unseen(act.context, self.row.context, 1);
+            }
+            return;
+        }
         self.seats.advance(time_ns);
         self.seats.seat(timeline).thread = act.thread;
         self.tick(timeline, act.interval.take());
         match act.action {
             Action::Enter => self.enter(timeline, &act, court),
+            Action::Thin => return self.thin(act.context, court),
             Action::Switch => {
                 return self.switch_to(or_own(act.other), timeline, act.context, court);
             }

@@ -12,6 +12,7 @@ use super::meetings::Meetings;
 use super::peers::Role;
 use super::seats::{Seats, State};
 use super::task::{Effort, Life, Run, Task, is_own, own_id};
+use super::thinned::Thinned;
 use super::totals::Sums;
 use crate::assembly::Member;
 use crate::causes::Sample;
@@ -24,6 +25,8 @@ pub(super) struct Graph {
     /// `None` for the adapter interface, where only tasks are work.
     pub team: Option<TeamId>,
     pub has_lost: bool,
+    /// Set once its threads record no more events.
+    pub thinned: Option<Thinned>,
     /// Whether it has passed a limit, so that what looks like misuse need not be.
     pub is_over_limit: bool,
     /// Whether tasks may have been discarded before they began.
@@ -294,6 +297,32 @@ impl Graph {
         self.occupy(timeline, 0);
     }
 
+    /// From now on its tasks are only counted, and so are those that have not ended.
+    pub fn thin(&mut self, site: ContextId, court: &mut Court) {
+        self.note_site(site, court);
+        self.window.judge(self.row.context, self.seats.most, court);
+        let is_uncounted = |task: &Task| {
+            task.life.as_ref().map_or(!task.is_detached, |life| life.part == 0 && !life.is_divider)
+        };
+        for (_, task) in self.tasks.drain().filter(|(id, task)| !is_own(*id) && is_uncounted(task))
+        {
+            court.totals.count_unseen(task.context, self.row.context, 1);
+        }
+        self.thinned.get_or_insert_default().since_ns = self.now_ns();
+    }
+
+    /// Ends a thinned graph with its slice.
+    pub fn close_thinned(self, members: &[Member], court: &mut Court) -> Option<Verdict> {
+        self.add_to(&mut court.totals.sums);
+        let tasks_ns = |it: &Member| {
+            self.seats.seats.get(&it.arrival.timeline).map_or(0, |seat| seat.tasks_ns)
+        };
+        let mut verdict = self.thinned.as_ref()?.judge(self.row.context, members, tasks_ns, court);
+        verdict.debt.inherit(&self.window.verdict.debt, self.window.verdict.debt.total_ns());
+        verdict.wait_ns += self.window.verdict.wait_ns;
+        Some(verdict)
+    }
+
     /// Ends the graph, at a time or with its last event. Returns nothing if it had no tasks.
     pub fn close(mut self, time_ns: Option<u64>, court: &mut Court) -> Option<Verdict> {
         self.row.unmatched_sends = self.mail.unreceived();
@@ -323,6 +352,15 @@ impl Graph {
                 context,
                 threads,
                 unknown,
+                ..TaskGraph::default()
+            });
+        }
+        if self.thinned.is_some() {
+            let (context, threads) = (row.context, row.threads.max(self.seats.size));
+            return sums.add_graph(&TaskGraph {
+                context,
+                threads,
+                thinned: Some(1),
                 ..TaskGraph::default()
             });
         }

@@ -10,7 +10,7 @@ use super::totals::Totals;
 use crate::blame::scale;
 use crate::causes::Sample;
 use crate::debt::{Debt, OriginKey, Source};
-use crate::ledger::{Charged, Ledger, count_delay};
+use crate::ledger::{Charged, Ledger, add_delay};
 use crate::solver::describe_attributes;
 use crate::tree::Tree;
 
@@ -98,14 +98,8 @@ impl Window {
                 left_ns -= paid_ns;
                 largest = largest.max(Some((owed_ns - paid_ns, key)));
                 if paid_ns > 0 {
-                    let (mut debt, wait_ns) =
-                        (Debt::default(), scale(blame_ns, paid_ns, exposed_ns));
-                    debt.add(Source::Origin(key), paid_ns);
-                    let cost_ns = wait_ns / u64::from(threads.max(1));
-                    court.ledger.charge(&debt, wait_ns, cost_ns, &mut Charged::default());
-                    court.totals.sums.site(key.context, graph).wait_ns += wait_ns;
-                    self.verdict.debt.add(Source::Origin(key), paid_ns);
-                    self.verdict.wait_ns += wait_ns;
+                    let wait_ns = scale(blame_ns, paid_ns, exposed_ns);
+                    charge(key, paid_ns, wait_ns, (graph, threads), &mut self.verdict, court);
                 }
             }
             if let Some((owed_ns @ 1.., key)) = largest {
@@ -115,8 +109,26 @@ impl Window {
     }
 }
 
+/// Charges an origin with the waiting that `paid_ns` of its lateness caused, in a graph of so many threads.
+pub(super) fn charge(
+    key: OriginKey,
+    paid_ns: u64,
+    wait_ns: u64,
+    (graph, threads): (ContextId, u32),
+    verdict: &mut Verdict,
+    court: &mut Court,
+) {
+    let mut debt = Debt::default();
+    debt.add(Source::Origin(key), paid_ns);
+    let cost_ns = wait_ns / u64::from(threads.max(1));
+    court.ledger.charge(&debt, wait_ns, cost_ns, &mut Charged::default());
+    court.totals.sums.site(key.context, graph).wait_ns += wait_ns;
+    verdict.debt.add(Source::Origin(key), paid_ns);
+    verdict.wait_ns += wait_ns;
+}
+
 /// Adds a late execution to its origin. Returns that, and its lateness.
-fn book(ended: &Ended, standing: &Standing, court: &mut Court) -> (OriginKey, u64) {
+pub(super) fn book(ended: &Ended, standing: &Standing, court: &mut Court) -> (OriginKey, u64) {
     let (Ended { row, effort, .. }, Standing { lateness_ns, usual, .. }) = (ended, *standing);
     let inner = effort.known.as_ref().map(|known| known.region);
     let region = match inner.filter(|&(_, lead_ns)| lead_ns > lateness_ns / 2) {
@@ -128,9 +140,7 @@ fn book(ended: &Ended, standing: &Standing, court: &mut Court) -> (OriginKey, u6
     let origin = court.ledger.origin(key);
     let file = effort.known.as_ref().and_then(|known| known.io.file());
     ended.sample().book(usual, lateness_ns, file, origin);
-    origin.delay_ns += lateness_ns;
-    count_delay(&mut origin.delay_counts, lateness_ns, 1);
-    count_delay(&mut origin.delay_sums_ns, lateness_ns, lateness_ns);
+    add_delay(origin, lateness_ns, 1);
     if lateness_ns > origin.worst_ns {
         let attributes = effort.known.as_ref().and_then(|known| known.attributes.as_ref());
         (origin.worst_ns, origin.worst_start_ns) = (lateness_ns, row.start_ns);

@@ -5,10 +5,11 @@ use std::collections::binary_heap::PeekMut;
 use std::collections::{BinaryHeap, VecDeque};
 
 use laggard_record::{
-    Action, Causes, ContextId, Frontier, Gap, Kind, Span, TaskEvent, TeamId, TimelineId,
+    Action, Causes, ContextId, Frontier, Gap, Kind, Span, TaskEvent, TaskPart, TeamId, TimelineId,
 };
 use rustc_hash::FxHashMap;
 
+use super::thinned::LongGap;
 use crate::activity::Activities;
 use crate::assembly::Attributes;
 use crate::tree::Tree;
@@ -39,6 +40,7 @@ pub(super) enum Item {
     Depart,
     Join(TeamId),
     Loss(Option<TeamId>),
+    Gap(Box<LongGap>),
 }
 
 /// What is known of the time between two events of a thread.
@@ -124,6 +126,25 @@ impl Lanes {
         let task = event.task.map_or(0, |task| task.0.get());
         let act = Act { team, task, action, thread, context, other, value, detail, interval };
         self.push(event.timeline, time_ns, Item::Act(act));
+    }
+
+    /// Where tasks are thinned, these take the place of events.
+    pub fn part(
+        &mut self,
+        part: &TaskPart,
+        kind: Kind,
+        attributes: impl FnOnce() -> Option<Attributes>,
+    ) {
+        let Span { timeline, team, start_ns, cpu, .. } = part.span;
+        let lane = self.lanes.entry(timeline).or_default();
+        let since = std::mem::take(&mut lane.interval);
+        lane.last_ns = Some(part.span.end_ns());
+        if part.stands_for == 1 {
+            let interval =
+                Interval { start_ns, cpu, causes: part.causes, attributes: attributes(), ..since };
+            let gap = LongGap { team, span: part.span, kind, interval };
+            self.push(timeline, part.span.end_ns(), Item::Gap(Box::new(gap)));
+        }
     }
 
     pub fn last_ns(&self, timeline: TimelineId) -> Option<u64> {

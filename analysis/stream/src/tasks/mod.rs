@@ -17,11 +17,12 @@ mod meetings;
 mod peers;
 mod seats;
 mod task;
+mod thinned;
 mod totals;
 
 use laggard_record::{
-    Action, Arrival, Frontier, Gap, GapKind, Kind, Leaf, Span, TaskEvent, TaskGraph, TaskSite,
-    TeamId, TimelineId,
+    Action, Arrival, ContextId, Frontier, Gap, GapKind, Kind, Leaf, Skipped, Span, TaskEvent,
+    TaskGraph, TaskPart, TaskSite, TeamId, TimelineId,
 };
 use rustc_hash::FxHashMap;
 
@@ -43,6 +44,8 @@ const MAX_GRAPHS: usize = 8192;
 pub(crate) struct Tasks {
     /// False until the first task event. A process without tasks pays for nothing else.
     pub is_active: bool,
+    /// Whether the adapter interface has been used.
+    pub has_declared: bool,
     pub has_news: bool,
     pub totals: Totals,
     lanes: Lanes,
@@ -55,10 +58,41 @@ pub(crate) struct Tasks {
 
 impl Tasks {
     pub fn event(&mut self, event: &TaskEvent, assembly: &Assembly) {
+        self.activate(assembly);
+        self.has_declared |= event.team.is_none() && event.action != Action::Fulfil;
+        self.lanes.event(event, || assembly.attributes(event.timeline));
+    }
+
+    #[inline(always)]
+    fn activate(&mut self, assembly: &Assembly) {
         if !std::mem::replace(&mut self.is_active, true) {
             assembly.waiting().iter().for_each(|arrival| self.arrive(arrival));
         }
-        self.lanes.event(event, || assembly.attributes(event.timeline));
+    }
+
+    /// Takes some of the time of a thread whose tasks are thinned.
+    pub fn part(&mut self, part: &TaskPart, assembly: &Assembly, tree: &Tree) {
+        let (Span { timeline, context, team: Some(_), .. }, node) =
+            (part.span, tree.node(part.span.context))
+        else {
+            return;
+        };
+        self.activate(assembly);
+        self.lanes.part(part, node.kind, || assembly.attributes(timeline));
+        if node.kind == Kind::Task {
+            let site = self.totals.sums.site(context, node.team);
+            (site.work_ns, site.max_ns) =
+                (site.work_ns + part.total_ns(), site.max_ns.max(part.span.duration_ns));
+        }
+    }
+
+    /// Counts the tasks that were created at a site of a thinned graph.
+    pub fn skipped(&mut self, skipped: &Skipped, tree: &Tree) {
+        let graph = tree.node(skipped.context).team;
+        if graph != ContextId::ROOT {
+            self.totals.count_unseen(skipped.context, graph, skipped.items);
+            self.has_news = true;
+        }
     }
 
     /// The time of a thread's last event.
@@ -151,6 +185,11 @@ impl Tasks {
                 Item::Barrier(team) | Item::Join(team) => {
                     self.close(Some(team), Some(time_ns), solver, tree);
                 }
+                Item::Gap(mut gap) => {
+                    gap.interval.find_tool(&mut solver.activities, time_ns);
+                    let graph = self.graphs.get_mut(&gap.team).and_then(|it| it.thinned.as_mut());
+                    graph.into_iter().zip([*gap]).for_each(|(graph, gap)| graph.push(gap));
+                }
                 Item::Loss(team) => {
                     self.waiting.remove(&timeline);
                     team.inspect(|_| _ = self.graph(team, solver, tree));
@@ -188,6 +227,10 @@ impl Tasks {
         if slice.is_cut_short() {
             graph.has_lost = true;
             return None;
+        }
+        if graph.thinned.is_some() {
+            let mut court = Court { ledger: &mut solver.ledger, totals: &mut self.totals, tree };
+            return self.graphs.remove(&team)?.close_thinned(&slice.members, &mut court);
         }
         slice.members.iter().for_each(|member| graph.add_bystander(member));
         self.close(team, None, solver, tree)

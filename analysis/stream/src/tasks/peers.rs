@@ -65,6 +65,10 @@ pub(super) struct Standing {
 }
 
 impl Standing {
+    pub fn late(lateness_ns: u64, usual: Sample) -> Self {
+        Self { is_compared: true, lateness_ns, usual, has_twin: false }
+    }
+
     fn compare(&mut self, work_ns: u64, usual: Sample) {
         let excess_ns = work_ns.saturating_sub(usual.work_ns);
         if excess_ns >= JITTER_NS.max(usual.work_ns / JITTER_PART).max(self.lateness_ns) {

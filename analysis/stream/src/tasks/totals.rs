@@ -59,6 +59,12 @@ impl Totals {
         self.execution_count
     }
 
+    /// Counts tasks whose executions will not be seen.
+    pub(super) fn count_unseen(&mut self, site: ContextId, graph: ContextId, tasks: u64) {
+        let site = self.sums.site(site, graph);
+        (site.tasks, site.executions) = (site.tasks + tasks, site.executions + tasks);
+    }
+
     pub(super) fn add(&mut self, graph: ContextId, ended: &Ended, standing: &Standing) {
         let Ended { row, edges, .. } = ended;
         let site = self.sums.site(row.context, graph);

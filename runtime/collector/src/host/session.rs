@@ -33,6 +33,9 @@ pub(crate) struct Config {
     pub arguments: Vec<std::ffi::OsString>,
     /// Taken before the OpenMP runtime pins the thread that will start the collector.
     pub affinity: Option<Affinity>,
+    /// The job's ranks on this host, and its CPUs.
+    pub ranks_here: usize,
+    pub cpus: usize,
 }
 
 /// When this process began to be measured.
@@ -117,13 +120,15 @@ fn configure() -> Option<Config> {
     let counter = settings.allow_counter && laggard_probe::counter_is_usable(sources.as_deref());
     crate::services::machine::start(&settings);
     let ranks_here = laggard_config::launcher::ranks_on_this_host() as usize;
-    laggard_perf::share_locked_memory(ranks_here, system::online_cpus() / ranks_here);
+    let cpus = system::online_cpus();
+    laggard_perf::share_locked_memory(ranks_here, cpus / ranks_here);
     // Held until it is set, since another thread may record as soon as it is enabled.
     let mut idle = IDLE.lock();
     laggard_probe::enable(Options {
         counter,
         wait_when_full: settings.wait_when_full,
         budget: settings.thinning_budget(),
+        joins_samples: settings.memory,
         on_new_thread,
     });
     *idle = Some(begin(is_first));
@@ -138,6 +143,8 @@ fn configure() -> Option<Config> {
         variables: crate::pipeline::identity::recorded_variables(),
         arguments: system::arguments(),
         affinity: Affinity::of_this_thread(),
+        ranks_here,
+        cpus,
     })
 }
 

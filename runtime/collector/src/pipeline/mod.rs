@@ -2,9 +2,12 @@
 
 mod absences;
 mod communications;
+mod costs;
 pub mod identity;
 mod output;
+mod overhead;
 mod placement;
+mod plain;
 mod tasks;
 pub mod usage;
 pub mod watcher;
@@ -14,10 +17,10 @@ use std::io;
 
 use laggard_dump::tables::{BARRIERS, ORIGINS, PROFILE, SLICES};
 use laggard_dump::{Appender, Batch, Flushed, ProcessWriter, Purpose, Trace};
-use laggard_probe::Sink;
+use laggard_probe::{Clock, Joins, Reader, Sink, Zipper, keep_beat};
 use laggard_record::{
-    Communication, Context, ContextId, Frontier, Leaf, Record, SliceMember, Span, TaskEvent,
-    TimelineId,
+    Communication, Context, ContextId, Estimate, Frontier, GapKind, Kind, Leaf, PlainSlices,
+    Record, SliceMember, Span, TaskEvent, TaskPart, TimelineId,
 };
 use laggard_stream::{Analysis, WorstSlices};
 
@@ -42,6 +45,10 @@ pub struct Pipeline<Describe> {
     describe: Describe,
     defined: u32,
     records: u64,
+    /// The spans that threads only counted.
+    skipped: u64,
+    /// The time for which threads waited for room in their rings.
+    stalled_ns: u64,
     /// Whether anything has happened since the summaries were written.
     changed: bool,
     is_tracing: bool,
@@ -67,6 +74,8 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
             describe,
             defined: 0,
             records: 0,
+            skipped: 0,
+            stalled_ns: 0,
             changed: true,
             is_tracing: trace_limit > 0,
             trace_limit,
@@ -109,6 +118,31 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
     pub fn retire(&mut self, timeline: TimelineId, time_ns: u64) {
         self.analysis.retire(timeline, time_ns);
         self.services.each(&mut self.writer, |it, writer| it.retire(timeline, time_ns, writer));
+    }
+
+    /// Takes every record that was made before `until_ns`.
+    ///
+    /// The rings take turns, and slices are solved between turns. That keeps the unsolved ones few
+    /// enough to stay in the cache, however full the rings are.
+    pub fn drain(
+        &mut self,
+        readers: &mut [Reader],
+        until_ns: u64,
+        clock: &Clock,
+        joins: &mut Joins,
+        zipper: &mut Zipper,
+    ) {
+        let mut behind: Vec<&mut Reader> = readers.iter_mut().collect();
+        loop {
+            keep_beat();
+            zipper.turn(&mut behind, until_ns, clock, joins, self);
+            joins.settle(self);
+            let reached_ns = behind.iter().map(|reader| reader.last_ns()).min();
+            self.advance(Frontier::of_pass(reached_ns.unwrap_or(until_ns)));
+            if behind.is_empty() {
+                return joins.expire(until_ns);
+            }
+        }
     }
 
     /// Solves the slices that `frontier` closes, and ends the trace if it has reached its limit.
@@ -224,6 +258,30 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
         }
     }
 
+    fn takes_plain(&self) -> bool {
+        !self.services.want_events() && self.analysis.takes_plain()
+    }
+
+    fn plain(&mut self, batch: &mut PlainSlices) {
+        self.digest_plain(batch);
+    }
+
+    #[inline(never)]
+    fn estimate(&mut self, mut estimate: Estimate) {
+        match &mut estimate {
+            Estimate::Sample(span, weight) => {
+                self.services.others(span, weight.overall.into(), &mut self.writer)
+            }
+            Estimate::TaskPart(part) => self.digest_part(part),
+            Estimate::Skipped(skipped) => {
+                self.need(skipped.context);
+                self.skipped += skipped.count;
+            }
+        }
+        self.changed = true;
+        self.analysis.estimate(&estimate);
+    }
+
     #[inline(always)]
     fn call(&mut self, row: Communication, span: &Span) {
         self.need(row.context);
@@ -270,6 +328,22 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
         }
     }
 
+    /// A part of a task, or of a wait for tasks, is a span in the trace. Any other is already in one.
+    fn digest_part(&mut self, TaskPart { span, stands_for, causes }: &mut TaskPart) {
+        self.need(span.context);
+        self.records += 1;
+        if *stands_for == 1 {
+            *causes = self.watcher.between(span.timeline, span.start_ns, span.end_ns());
+        }
+        if matches!(self.analysis.kind(span.context), Kind::Task | Kind::Taskwait) {
+            self.services.span(span, &mut self.writer);
+            self.services.others(span, *stands_for, &mut self.writer);
+            if self.is_tracing {
+                self.trace.span(span, &mut self.writer);
+            }
+        }
+    }
+
     /// Completes and analyses any record but a span.
     #[inline(always)]
     fn digest(&mut self, record: &mut Record) {
@@ -292,6 +366,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
                 }
             }
             Record::Call(row, _) => self.need(row.context),
+            Record::Gap(gap) if gap.kind == GapKind::Stall => self.stalled_ns += gap.duration_ns,
             // Not counted: the call's span is.
             Record::Io(_) => return,
             _ => {}

@@ -16,11 +16,13 @@ use crate::host::voice::Voice;
 use crate::host::{silence, system};
 use crate::pipeline::Pipeline;
 use crate::pipeline::identity;
+use crate::pipeline::overhead::Overhead;
 use crate::pipeline::watcher::Watcher;
 use crate::services;
 
 pub(crate) struct Output {
     pub pipeline: Pipeline<fn(ContextId) -> Option<Context>>,
+    pub overhead: Overhead,
     config: &'static Config,
     home: Home,
     voice: Voice,
@@ -59,6 +61,7 @@ impl Output {
         let trace_limit = if settings.traces() { settings.trace_limit } else { 0 };
         let mut output = Self {
             pipeline: Pipeline::new(writer, registry::describe, trace_limit),
+            overhead: Overhead::new(!settings.counters.is_empty()),
             config,
             home,
             voice: Voice::new(config, beginning.is_first),
@@ -211,6 +214,10 @@ impl Output {
         self.note_ends();
         self.process.causes_refused.clone_from(&self.pipeline.watcher.refusal);
         self.process.records = self.pipeline.records();
+        let Pipeline { analysis, skipped, stalled_ns, .. } = &self.pipeline;
+        self.process.skipped = Some(*skipped).filter(|&count| count > 0);
+        self.process.overhead_ns =
+            Some(self.overhead.total_ns(analysis, *stalled_ns, self.process.duration_ns));
         self.process.dropped = dropped;
         self.process.unwritten += trace.unwritten + services.unwritten;
         let before_ns = std::mem::replace(&mut self.counted_cpu_ns, system::thread_cpu_ns());

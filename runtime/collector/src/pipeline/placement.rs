@@ -3,6 +3,7 @@
 //! The kernel likes to wake a thread on its waker's CPU, even beside an idle one, and can keep that
 //! up for a whole run. The application's thread then pays for the analysis as well.
 
+use crate::host::session::Config;
 use crate::host::system::Affinity;
 
 /// Passes for which the kernel chooses, after a spare CPU proved too busy to keep up on.
@@ -14,11 +15,27 @@ pub(crate) struct Placement {
     current: Option<Affinity>,
     dropped: u64,
     hands_off: u32,
+    /// Those of the host.
+    ranks: usize,
+    cpus: usize,
 }
 
 impl Placement {
-    pub fn new(allowed: Option<Affinity>) -> Self {
-        Self { allowed, current: allowed, dropped: 0, hands_off: 0 }
+    pub fn new(Config { affinity, ranks_here, cpus, .. }: &Config) -> Self {
+        Self {
+            allowed: *affinity,
+            current: *affinity,
+            dropped: 0,
+            hands_off: 0,
+            ranks: *ranks_here,
+            cpus: *cpus,
+        }
+    }
+
+    /// Whether a pass took its CPU from the application. Other ranks are taken to be as busy as this one.
+    pub fn is_in_the_way(&self, own_cpu: Option<u16>, busy: &[u16]) -> bool {
+        own_cpu.is_none_or(|own| busy.contains(&own))
+            || (self.ranks > 1 && self.ranks * busy.len() >= self.cpus)
     }
 
     /// Call after each pass, with the CPUs on which its records were made.

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use laggard_probe::{Clock, Joins, Reader, Sink, contain, current_cpu, registry};
+use laggard_probe::{Clock, Joins, Reader, Sink, Zipper, contain, current_cpu, registry};
 use laggard_record::{Activity, Communication, Frontier, Record};
 
 use crate::host::control::{Closed, Control};
@@ -13,6 +13,7 @@ use crate::host::system::Affinity;
 use crate::host::voice::Voice;
 use crate::host::{crew, system, threads};
 use crate::pipeline::Pipeline;
+use crate::pipeline::costs::Costs;
 use crate::pipeline::output::Output;
 use crate::pipeline::placement::Placement;
 use crate::services::{Pass, Plan, Service};
@@ -88,6 +89,8 @@ pub(crate) struct Worker {
     clock: Clock,
     readers: Vec<Reader>,
     joins: Joins,
+    zipper: Zipper,
+    costs: Costs,
     output: Output,
     retired_drops: u64,
     placement: Placement,
@@ -95,17 +98,27 @@ pub(crate) struct Worker {
 
 impl Worker {
     fn take_up(work: Work, config: &'static Config, control: &Control) -> io::Result<Box<Self>> {
-        let placement = Placement::new(config.affinity);
+        let placement = Placement::new(config);
         match work {
             Work::New(beginning) => {
                 let output =
                     Output::create(config, &beginning, || control.set(&control.has_claimed))?;
-                let (readers, joins, retired_drops) = Default::default();
+                let (readers, joins, zipper, costs, retired_drops) = Default::default();
                 let clock = beginning.clock;
-                Ok(Box::new(Self { clock, placement, readers, joins, output, retired_drops }))
+                Ok(Box::new(Self {
+                    clock,
+                    placement,
+                    readers,
+                    joins,
+                    zipper,
+                    costs,
+                    output,
+                    retired_drops,
+                }))
             }
             Work::Paused(mut worker) => {
                 worker.placement = placement;
+                worker.costs.resume();
                 worker.output.resume();
                 Ok(worker)
             }
@@ -192,17 +205,27 @@ impl Worker {
         let (busy_before_ns, records_before) =
             (system::thread_cpu_ns(), self.output.pipeline.records());
         let mut plan = self.begin_pass(control, flush, false);
-        let start_ns = plan.until_ns;
+        let (start_ns, slots_before) = (plan.until_ns, self.slots_read());
         self.drain(start_ns);
+        let slots = self.slots_read() - slots_before;
         let busy_cpus: Vec<u16> = self.readers.iter_mut().filter_map(Reader::take_cpu).collect();
+        let is_in_the_way = self.placement.is_in_the_way(current_cpu(), &busy_cpus);
+        self.costs.learn(slots, busy_before_ns, is_in_the_way);
         self.retire(false);
         plan.will_flush |= self.output.has_new_rank();
+        if plan.will_flush || control.tools.is_used() {
+            self.readers
+                .iter_mut()
+                .for_each(|reader| reader.take_skipped(start_ns, &mut self.output.pipeline));
+        }
         self.serve(control, plan, |it, pass| it.after_drain(pass));
         self.serve(control, plan, |it, pass| it.end_pass(pass));
         if plan.will_flush {
             self.output.flush(self.dropped(), self.pending());
         }
-        let busy_ns = system::thread_cpu_ns() - busy_before_ns;
+        let busy_after_ns = system::thread_cpu_ns();
+        self.output.overhead.taken_ns += self.costs.take(busy_after_ns, is_in_the_way);
+        let busy_ns = busy_after_ns - busy_before_ns;
         if self.output.pipeline.records() > records_before || busy_ns >= NOTICEABLE_NS {
             let duration_ns = self.clock.now_ns().saturating_sub(start_ns);
             let activity = Activity { cpu: current_cpu(), start_ns, duration_ns, busy_ns };
@@ -211,25 +234,15 @@ impl Worker {
         }
     }
 
+    fn slots_read(&self) -> u64 {
+        self.readers.iter().map(Reader::slots_read).sum()
+    }
+
     /// Delivers every record made before `until_ns`.
-    ///
-    /// The rings take turns, and slices are solved between turns. That keeps the unsolved ones few
-    /// enough to stay in the cache, however full the rings are.
     fn drain(&mut self, until_ns: u64) {
-        let Self { clock, readers, joins, output: Output { pipeline, .. }, .. } = self;
+        let Self { clock, readers, joins, zipper, output: Output { pipeline, .. }, .. } = self;
         pipeline.watcher.update();
-        let mut behind: Vec<&mut Reader> = readers.iter_mut().collect();
-        loop {
-            behind.retain_mut(|reader| {
-                reader.drain(clock, joins, pipeline) && reader.last_ns() < until_ns
-            });
-            joins.settle(pipeline);
-            let reached_ns = behind.iter().map(|reader| reader.last_ns()).min();
-            pipeline.advance(Frontier::of_pass(reached_ns.unwrap_or(until_ns)));
-            if behind.is_empty() {
-                return joins.expire(until_ns);
-            }
-        }
+        pipeline.drain(readers, until_ns, clock, joins, zipper);
     }
 
     /// Closes the threads that have ended or, at exit, all of them.
@@ -252,6 +265,8 @@ impl Worker {
 
     /// Takes in the last records.
     fn finish(&mut self, control: &Control) {
+        self.output.overhead.taken_ns +=
+            self.costs.take(system::thread_cpu_ns(), self.costs.was_in_the_way);
         let mut plan = self.begin_pass(control, true, true);
         self.drain(plan.until_ns);
         if control.is_terminated.load(SeqCst) {
@@ -264,5 +279,7 @@ impl Worker {
         self.output.pipeline.advance(Frontier::END);
         self.serve(control, plan, |it, pass| it.end_pass(pass));
         self.output.pipeline.answer(control, true);
+        // The application is waiting to exit.
+        self.output.overhead.taken_ns += self.costs.take(system::thread_cpu_ns(), true);
     }
 }

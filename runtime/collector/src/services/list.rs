@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use laggard_dump::{Batch, Flushed, ProcessWriter};
-use laggard_record::{Communication, Context, Leaf, Record, SliceMember, Span};
+use laggard_record::{Communication, Context, Leaf, Record, SliceMember, Span, Weight};
 
 use super::{Event, Pass, Service, Summaries, Wants, flushed};
 use crate::host::control::Control;
@@ -131,6 +131,14 @@ impl Services {
     pub fn join(&mut self, span: &Span, size: u64, writer: &mut ProcessWriter) {
         if self.wants.spans {
             self.gather(Event::Join(*span, size), writer);
+        }
+    }
+
+    /// Call after [`span`](Self::span), for one that stands for `weight` executions.
+    #[inline(always)]
+    pub fn others(&mut self, span: &Span, weight: u64, writer: &mut ProcessWriter) {
+        if self.wants.spans && weight > 1 {
+            self.gather(Event::Others(*span, Weight::others_ns(weight, span.duration_ns)), writer);
         }
     }
 

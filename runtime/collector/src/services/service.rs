@@ -16,6 +16,8 @@ pub(crate) enum Event {
     Span(Span),
     /// A parallel region's span on the thread that forked it, and the size of its team.
     Join(Span, u64),
+    /// After a sample's span, the time of the skipped executions that it stands for.
+    Others(Span, u64),
     /// Any record but a span, with its causes. A call's row comes before its span.
     Record(Record),
     /// A call's row again, once it is complete and in order of time.
@@ -26,7 +28,7 @@ pub(crate) enum Event {
 /// What a service needs to be handed. It may also get what another one wants.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Wants {
-    /// [`Event::Span`], [`Event::Join`] and leaves.
+    /// [`Event::Span`], [`Event::Join`], [`Event::Others`] and leaves.
     pub spans: bool,
     pub records: bool,
     pub slices: bool,

@@ -98,6 +98,7 @@ impl Program<'_> {
                     preempted_ns: 0,
                     blocked_ns: 30,
                     faults_ns: 0,
+                    stands_for: None,
                 };
                 release_ns = release_ns.max(self.wait_in_barrier(like, arrival));
             }

@@ -47,6 +47,7 @@ row!(Arrival {
     team_size: "count" "The threads in the team",
     level: "count" "The enclosing teams of two or more, this one included",
     outer_thread: "number" "On thread 0 of a nested team, its number in the enclosing team",
+    stands_for: "count" "Where slices were thinned, how many this one stands for. The least in its team counts",
 });
 
 /// Losses and stalls.

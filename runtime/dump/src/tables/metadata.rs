@@ -84,6 +84,8 @@ row! {
         kept_spans: Option<u64>, "count" "In `triggered` mode, the spans that were kept",
         anomalies: Option<u64>, "count" "In that mode, all its anomalies, whether listed or not",
         unkept_anomalies: Option<u64>, "count" "Those for which no events were kept",
+        skipped: Option<u64>, "count" "In `auto` mode, the spans that were only counted, if any. Its trace is then a sample",
+        overhead_ns: Option<u64>, "ns" "An estimate of what Laggard added to `duration_ns`",
     }
 }
 

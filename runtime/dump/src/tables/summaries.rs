@@ -18,6 +18,7 @@ row!(Profile {
     iterations: "count" "A loop's iterations, counted once for each team that ran it",
     bucket_ns: "ns" "The middle of each occupied histogram bucket; empty if histogram memory ran out",
     bucket_counts: "count" "The spans in each of those buckets",
+    skipped: "count" "How many of `count` were only counted, to keep to the budget. If any, the times are estimates",
 });
 
 /// Lateness by slice and thread.
@@ -44,6 +45,7 @@ row!(Barrier {
     context: "id" "The barrier",
     slices: "count" "The slices analysed",
     unknown: "count" "The slices left out because records were missing, at least",
+    skipped: "count" "The slices that were only counted, to keep to the budget. If any, the rest of the row and its origins are estimates",
     team_size: "count" "The threads in the largest team",
     usual_ns: "ns" "The baseline thread's work, summed over slices",
     wait_ns: "ns" "All waiting, summed over threads",

@@ -1,7 +1,7 @@
 //! The stream of records, split into a table for each kind.
 
 use laggard_record::{
-    Access, Activity, Arrival, Attribute, Gap, Leaf, Object, Record, Span, TaskEvent,
+    Access, Activity, Arrival, Attribute, Gap, Leaf, Object, PlainSlices, Record, Span, TaskEvent,
 };
 
 use super::spans::Spans;
@@ -73,6 +73,21 @@ impl Trace {
     pub fn span(&mut self, span: &Span, writer: &mut ProcessWriter) {
         self.sequence += 1;
         self.spans.push(*span, writer);
+    }
+
+    /// Adds the records that a batch stands for. A thread at a time, so that more columns stay constant.
+    pub fn plain(&mut self, batch: &PlainSlices, writer: &mut ProcessWriter) {
+        for thread in 0..batch.timelines.len() {
+            for (slice, stretches) in batch.iter() {
+                let (shares, barrier, parallel) = batch.spans(slice, thread, &stretches[thread]);
+                shares.for_each(|share| self.span(&share, writer));
+                let row = batch.arrival(slice, thread, &stretches[thread]);
+                self.arrivals.push(Sequenced { sequence: self.sequence, row }, writer);
+                self.sequence += 1;
+                self.span(&barrier, writer);
+                parallel.inspect(|parallel| self.span(parallel, writer));
+            }
+        }
     }
 
     /// Adds consecutive spans, each of which is `leaf.span(like)`.

@@ -72,22 +72,34 @@ impl Producer {
         self.shared.slots.prefetch_to_write(self.head + AHEAD);
     }
 
+    /// The number of slots pushed so far.
+    #[inline(always)]
+    pub fn pushed(&self) -> usize {
+        self.head
+    }
+
     /// Pushes all of `record` if the credit covers it.
     #[inline(always)]
     pub fn try_push<const N: usize>(&mut self, record: [Slot; N]) -> bool {
+        self.try_push_with(N, |at| record[at])
+    }
+
+    /// The same for the `len` slots that `slot_at` gives.
+    #[inline(always)]
+    pub fn try_push_with(&mut self, len: usize, slot_at: impl Fn(usize) -> Slot) -> bool {
         let head = self.head;
-        if head + N > self.limit {
+        if head + len > self.limit {
             return false;
         }
         let shared = &*self.shared;
         let mask = shared.slots.len() - 1;
-        for (offset, slot) in record.into_iter().enumerate() {
+        for offset in 0..len {
             // SAFETY: the index is masked. The slot is below `limit`, so the consumer had released
             // it when `free` acquired `tail`, and does not read it before the store below.
-            unsafe { shared.slots.write((head + offset) & mask, slot) };
+            unsafe { shared.slots.write((head + offset) & mask, slot_at(offset)) };
         }
-        self.head = head + N;
-        shared.head.store(head + N, Release);
+        self.head = head + len;
+        shared.head.store(head + len, Release);
         true
     }
 }
@@ -98,6 +110,11 @@ pub struct Consumer {
 }
 
 impl Consumer {
+    /// The number of slots taken so far.
+    pub fn taken(&self) -> usize {
+        self.tail
+    }
+
     /// The slots published so far. The room of those taken is given back on drop.
     #[inline]
     pub fn drain(&mut self) -> Drain<'_> {
@@ -123,6 +140,27 @@ impl Iterator for Drain<'_> {
 }
 
 impl Drain<'_> {
+    /// The slot that is `ahead` of the next one, which stays in the queue.
+    #[inline(always)]
+    pub fn peek(&self, ahead: usize) -> Option<Slot> {
+        let at = self.next + ahead;
+        // SAFETY: as in `next_if`.
+        (at < self.head)
+            .then(|| unsafe { self.shared.slots.read(at & (self.shared.slots.len() - 1)) })
+    }
+
+    /// Asks for the memory some way past that slot.
+    #[inline(always)]
+    pub fn prefetch(&self, ahead: usize) {
+        self.shared.slots.prefetch(self.next + ahead + PREFETCH_SLOTS);
+    }
+
+    /// Takes so many slots, or all that there are.
+    #[inline(always)]
+    pub fn discard(&mut self, slots: usize) {
+        self.next = (self.next + slots).min(self.head);
+    }
+
     /// Takes the next slot if it is wanted.
     #[inline(always)]
     pub fn next_if(&mut self, is_wanted: impl FnOnce(Slot) -> bool) -> Option<Slot> {

@@ -1,11 +1,13 @@
 //! What the program says about itself: attributes, arrays and accesses.
 
-use super::ThreadRecorder;
 use super::outbox::Priority;
+use super::skipping::sample_cost_ns;
+use super::{Held, ThreadRecorder};
 use crate::clock::ticks;
 use crate::name_cache::NameCache;
 use crate::names::Use;
 use crate::registry;
+use crate::thinning::Sampling;
 use crate::wire::{Tag, Wide};
 
 const MAX_KEYS: usize = 64;
@@ -36,8 +38,10 @@ impl ThreadRecorder {
             Value::Double(value) => (Tag::Double, value.to_bits()),
             Value::Text(value) => (Tag::Text, self.value_id(value).into()),
         };
-        let record = Wide { first, second, ..self.record(tag, ticks()) };
-        let current = Current { record, sent: true };
+        let sampling = self.choose_attribute();
+        let now = self.start_time(sampling);
+        let record = Wide { first, second, ..self.record(tag, now) };
+        let current = Current { record, sent: !sampling.is_skipped() };
         let known = self.attributes.iter().position(|known| known.record.first == first);
         let at = known.unwrap_or(self.attributes.len());
         if known.is_some() {
@@ -53,7 +57,29 @@ impl ThreadRecorder {
             });
             return self.stack.count_drop();
         }
+        if sampling.is_skipped() {
+            self.budget.skipped += 1;
+            return self.hold(Held::ATTRIBUTES);
+        }
         self.attributes[at].sent = self.send(&record, Priority::Detail);
+    }
+
+    /// Where values change too often for the budget, each is sent only if some record follows it.
+    fn choose_attribute(&mut self) -> Sampling {
+        let (stretch, size) = (self.stretch_sampling(), self.last_team_size);
+        let cost_ns = || sample_cost_ns(stretch, size);
+        let is_thinned = self.budget.is_thinning
+            && self.attribute_pace.step(cost_ns, self.last_tick, &mut self.budget) > 0;
+        if is_thinned { Sampling::SKIPPED } else { Sampling::WHOLE }
+    }
+
+    pub(super) fn send_held_attributes(&mut self) {
+        for at in 0..self.attributes.len() {
+            if !std::mem::replace(&mut self.attributes[at].sent, true) {
+                let record = self.attributes[at].record;
+                self.attributes[at].sent = self.send(&record, Priority::Detail);
+            }
+        }
     }
 
     fn value_id(&mut self, text: &[u8]) -> u32 {

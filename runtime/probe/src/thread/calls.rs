@@ -41,6 +41,12 @@ pub(super) struct Calls {
 }
 
 impl ThreadRecorder {
+    /// When the thread's last call ended, or 0.
+    #[inline(always)]
+    pub(super) fn last_call_end(&self) -> u64 {
+        self.calls.last_end
+    }
+
     /// Begins a call. `id` starts as 0 and caches the name. `purpose` is shown if the call hangs.
     #[inline]
     pub fn begin_call<'a>(

@@ -166,6 +166,11 @@ impl ThreadRecorder {
         self.declare(receive, ordered_ticks());
     }
 
+    #[inline(always)]
+    pub(super) fn is_in_declared_task(&self) -> bool {
+        self.declared.task != 0
+    }
+
     /// At the thread's end, takes it out of the graph.
     pub(super) fn leave_declared_graph(&mut self) {
         if self.declared.has_acted {

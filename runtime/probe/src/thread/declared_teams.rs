@@ -10,6 +10,7 @@ use super::declared::{Misuse, was_handed_out};
 use super::{Fork, ThreadRecorder};
 use crate::clock::ticks;
 use crate::frames::{DEEPEST, Label};
+use crate::thinning::Sampling;
 use crate::wire::Tag;
 
 const MAX_MEMBERS: i32 = 1 << 16;
@@ -36,7 +37,10 @@ impl ThreadRecorder {
 
     /// Makes this thread a member.
     pub fn enter_declared_team(&mut self, team: Fork, member: i32, size: i32) {
-        if team.team() == 0 || !was_handed_out(team.context(), Kind::Parallel) {
+        if team.team() == 0
+            || !team.sampling().is_whole()
+            || !was_handed_out(team.context(), Kind::Parallel)
+        {
             return self.misuse(Misuse::UnknownTeam);
         }
         if !(0..size).contains(&member) || size > MAX_MEMBERS {
@@ -46,7 +50,7 @@ impl ThreadRecorder {
             return self.overflow();
         }
         if member == 0 {
-            self.push_team(team, 0, false, ticks());
+            self.push_team(team, 0, false, ticks(), Sampling::WHOLE);
         }
         self.enter_team(team, member as u32, size as u32);
         let (last, barriers) = self.declared.last_team;
@@ -55,6 +59,7 @@ impl ThreadRecorder {
             // A pool's threads may leave between jobs. A slice's number must not recur.
             let passed = barriers_in(passed_by(team.team()).load(Relaxed), team.team());
             entered.barriers = passed.max(if last == team.team() { barriers } else { 0 });
+            entered.ordinal = entered.barriers;
         }
     }
 
@@ -103,9 +108,12 @@ impl ThreadRecorder {
 
     /// Ends it.
     pub fn end_declared_loop(&mut self) {
-        let now = ticks();
-        if !self.end_overflow() && !self.close_open(Label::new(Kind::Loop, 0), now) {
-            self.misuse(Misuse::NoLoop);
+        if self.end_overflow() {
+            return;
+        }
+        match self.find_open(Label::new(Kind::Loop, 0)) {
+            Some(_) => self.end_workshare(),
+            None => self.misuse(Misuse::NoLoop),
         }
     }
 }

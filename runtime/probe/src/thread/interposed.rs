@@ -71,7 +71,8 @@ impl ThreadRecorder {
     /// Begins a call that creates a task with dependences or an event.
     #[inline]
     pub fn begin_creation(&mut self, site: u64) {
-        self.creating = Some(Creating { site, since: ticks(), has_run_task: false });
+        let creating = || Creating { site, since: ticks(), has_run_task: false };
+        self.creating = (!self.thin_tasks.is_on).then(creating);
     }
 
     /// Ends that call.
@@ -84,12 +85,9 @@ impl ThreadRecorder {
 
     /// Names `count` tasks of a `taskloop`, and returns the first. See [`Task::nth`].
     pub fn create_looped_tasks(&mut self, site: u64, flags: u32, count: u64) -> Task {
-        let (context, now) = (self.team_child(Kind::Task, site), ticks());
-        let (first, detail) = (self.new_ids(count), flags | Creation::LOOPED);
-        for other in first..first + count {
-            self.act(TaskAction { context, other, detail, ..Action::Create.into() }, now);
-        }
-        Task::new(first, context)
+        self.thins_tasks();
+        let context = self.team_child(Kind::Task, site);
+        self.create_tasks(context, flags | Creation::LOOPED, count)
     }
 
     /// Begins to run a task, on top of whatever was running.
@@ -99,7 +97,8 @@ impl ThreadRecorder {
         if let Some(Creating { site, since, .. }) = interrupted {
             self.note_wait(Kind::Taskwait, site, since);
         }
-        self.switch_to(self.running_task().id(), task, ordered_ticks());
+        let now = self.task_time(ordered_ticks);
+        self.switch_to(self.running(), task, now);
         Started { task, interrupted }
     }
 
@@ -112,7 +111,7 @@ impl ThreadRecorder {
 
     /// Gives the event of the running task, which is detached.
     pub fn note_event(&mut self, event: u64) {
-        self.act(TaskAction { value: event, ..Action::Event.into() }, ticks());
+        self.act_now(TaskAction { value: event, ..Action::Event.into() });
     }
 
     /// Completes the task that has this event, or that will turn out to have it. Any thread may.
@@ -122,6 +121,6 @@ impl ThreadRecorder {
 
     /// Notes that the team's tasks that have not begun may never begin.
     pub fn cancel_tasks(&mut self) {
-        self.act(Action::Cancel.into(), ticks());
+        self.act_now(Action::Cancel.into());
     }
 }

@@ -117,13 +117,12 @@ impl ThreadRecorder {
         }
         open.push(Open { launcher, name, iterations });
         let context = self.child(Kind::Region, launch_subject(name, site.0));
-        self.push_frame(Label::region(name), context, 0, ticks());
+        self.push_region(name, context);
     }
 
     /// Ends the reporter's innermost kernel with that token, or with any if the token is 0.
     #[inline]
     pub fn end_launch(&mut self, Launcher { reporter, token }: Launcher) {
-        let now = ticks();
         let open = &mut self.launches.open;
         let is_it = |it: &Open| {
             it.launcher.reporter == reporter && (token == 0 || it.launcher.token == token)
@@ -131,13 +130,22 @@ impl ThreadRecorder {
         let Some(at) = open.iter().rposition(is_it) else { return };
         let Open { name, iterations, .. } = open.remove(at);
         let label = Label::region(name);
+        let top = self.stack.top();
+        let now = match top.sampling().is_skipped() && top.label() == label {
+            true => self.end_skipped(iterations),
+            false => Some(ticks()),
+        };
+        let Some(now) = now else { return };
         if iterations == 0 {
             if !self.try_end(name.0, now) {
                 self.end_slowly(name, now);
             }
         } else if self.stack.top().label() == label || self.unwind_to_region(label, now) {
             let (record, ..) = self.take_frame(now);
-            self.send(&Wide { tag: Tag::Loop, second: iterations, ..record }, Priority::Detail);
+            self.send_span(
+                &Wide { tag: Tag::Loop, second: iterations, ..record },
+                Priority::Detail,
+            );
         }
     }
 }

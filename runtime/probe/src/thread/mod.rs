@@ -1,5 +1,6 @@
 //! One thread's recorder. Each submodule adds the calls for one sort of thing.
 
+mod agreement;
 mod attributes;
 mod calls;
 mod declared;
@@ -13,14 +14,18 @@ mod outbox;
 mod regions;
 mod rings;
 mod singles;
+mod skipping;
+mod stretches;
 mod tasks;
 mod teams;
+mod thin_tasks;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use laggard_record::{Action, ContextId, Kind, Thread};
 
+pub(crate) use agreement::is_promoted;
 pub use attributes::Value;
 pub use files::name_for_file;
 pub use interposed::Started;
@@ -31,16 +36,38 @@ pub(crate) use rings::{Lease, forget_rings};
 pub use tasks::{Switch, Task};
 pub use teams::{Fork, warn_of_doacross};
 
-use crate::clock::monotonic_ns;
+use crate::clock::{monotonic_ns, ticks};
 use crate::contexts::{ContextCache, ContextKey};
 use crate::cpu::CpuSource;
 use crate::frames::{DEEPEST, Label, Stack};
 use crate::name_cache::NameCache;
 use crate::reader::Reader;
+use crate::thinning::{Budget, Pace, beat};
 use crate::wakeup::announce_thread;
 use crate::wire::{Tag, WIDE_SLOTS, Wide};
 use crate::{Options, registry};
 use outbox::{Outbox, Priority};
+
+/// What a thread has not sent yet, and must before any other record.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Held(u8);
+
+impl Held {
+    const ATTRIBUTES: Self = Self(1);
+    const SHARES: Self = Self(2);
+    const ARRIVAL: Self = Self(4);
+
+    #[inline(always)]
+    fn has(self, sort: Self) -> bool {
+        self.0 & sort.0 != 0
+    }
+
+    /// Returns whether there was any.
+    #[inline(always)]
+    fn take(&mut self, sort: Self) -> bool {
+        std::mem::replace(self, Self(self.0 & !sort.0)).has(sort)
+    }
+}
 
 /// What one thread is doing, and its end of its ring. Reached through
 /// [`with_thread`](crate::with_thread).
@@ -76,6 +103,20 @@ pub struct ThreadRecorder {
     observer: Option<Observer>,
     /// What `narrow_limit` is when it is not 0. With an observer it always is.
     narrow_cap: u64,
+    held: Held,
+    /// Whether a worksharing construct's span may wait for the end of its stretch.
+    holds_shares: bool,
+    budget: Budget,
+    heard: beat::Heard,
+    /// The latest time that it has read.
+    last_tick: u64,
+    /// The time of its last task event that was recorded.
+    last_task_tick: u64,
+    /// Of the team that it is in, or was in last.
+    last_team_size: u32,
+    stretch_pace: Pace,
+    attribute_pace: Pace,
+    thin_tasks: thin_tasks::ThinTasks,
 }
 
 impl ThreadRecorder {
@@ -122,6 +163,16 @@ impl ThreadRecorder {
             ids: 0..0,
             narrow_cap: if observer.is_none() { 1 << 32 } else { 0 },
             observer,
+            held: Held::default(),
+            holds_shares: !options.joins_samples,
+            budget: Budget::new(options.budget, ticks()),
+            heard: beat::Heard::default(),
+            last_tick: ticks(),
+            last_task_tick: 0,
+            last_team_size: 1,
+            stretch_pace: Pace::default(),
+            attribute_pace: Pace::default(),
+            thin_tasks: thin_tasks::ThinTasks::default(),
         }))
     }
 
@@ -140,6 +191,9 @@ impl ThreadRecorder {
         rings::note_ended_thread();
         self.observer = None;
         self.end_polls();
+        if self.held.take(Held::ATTRIBUTES) {
+            self.send_held_attributes();
+        }
         self.leave_declared_graph();
         self.stack.retired.store(true, Ordering::Release);
         announce_thread();
@@ -230,6 +284,9 @@ impl ThreadRecorder {
             self.stack.set_depth(depth - 1);
             return self.moved(depth);
         }
+        if self.stack.top().sampling().is_skipped() {
+            return self.pop_skipped();
+        }
         let (mut record, kind, value) = self.take_frame(now);
         let priority = match kind {
             Kind::Barrier | Kind::Task | Kind::Taskwait => Priority::Structure,
@@ -238,10 +295,30 @@ impl ThreadRecorder {
         if kind == Kind::Loop {
             (record.tag, record.second) = (Tag::Loop, value);
         }
-        self.send(&record, priority);
+        self.send_span(&record, priority);
         if kind == Kind::Task {
             self.leave_task(Action::Switch, now);
         }
+    }
+
+    /// Ends the top frame, which is skipped.
+    #[inline]
+    fn pop_skipped(&mut self) {
+        let top = self.stack.top();
+        let iterations = match top.label().kind() {
+            Kind::Task | Kind::Taskwait => return self.pop_thin_task(),
+            Kind::Loop if self.thread == 0 => top.value(),
+            _ => 0,
+        };
+        if let Some(now) = self.end_skipped(iterations) {
+            self.pop_long(now);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn pop_long(&mut self, now: u64) {
+        self.pop_frame(now);
     }
 
     /// Pops the top frame. Returns it as a span to send, with its kind and value.
@@ -254,7 +331,10 @@ impl ThreadRecorder {
         self.stack.frame(depth - 1).add_nested(end - start);
         self.stack.set_depth(depth - 1);
         let (context, first, second) = (frame.context(), frame.nested(), self.task);
-        let record = Wide { context, start, first, second, ..self.record(Tag::Span, end) };
+        let mut record = Wide { context, start, first, second, ..self.record(Tag::Span, end) };
+        if !frame.sampling().is_whole() {
+            self.weigh(&mut record, frame.label().kind(), frame.sampling());
+        }
         let taken = (record, frame.label().kind(), frame.value());
         self.moved(depth);
         taken
@@ -279,6 +359,8 @@ impl ThreadRecorder {
     /// Returns whether the record got into the ring.
     #[inline(always)]
     fn send(&mut self, record: &Wide, priority: Priority) -> bool {
+        self.release_held();
+        self.last_tick = self.last_tick.max(record.end);
         self.outbox.prefetch();
         if !self.outbox.try_push::<WIDE_SLOTS>(record.encode()) {
             return self.send_slowly(record, priority);
@@ -290,12 +372,41 @@ impl ThreadRecorder {
     #[cold]
     fn send_slowly(&mut self, record: &Wide, priority: Priority) -> bool {
         let _errno = crate::KeepErrno::default();
+        self.review_budget(self.last_tick);
         let sent = self.outbox.make_room(record, priority) && self.outbox.try_push(record.encode());
         if sent {
             self.note_sent(record);
             self.resend_attributes();
         }
         sent
+    }
+
+    /// Narrow records do not pass through [`send`](Self::send), so there are none meanwhile.
+    #[inline(always)]
+    fn hold(&mut self, sort: Held) {
+        (self.held.0, self.narrow_limit) = (self.held.0 | sort.0, 0);
+    }
+
+    /// Sends what has been held back.
+    #[inline(always)]
+    pub fn release_held(&mut self) {
+        if self.held != Held::default() {
+            self.send_held();
+        }
+    }
+
+    #[inline(never)]
+    fn send_held(&mut self) {
+        let held = std::mem::take(&mut self.held);
+        if held.has(Held::ATTRIBUTES) {
+            self.quietly(Self::send_held_attributes);
+        }
+        if held.has(Held::SHARES) {
+            self.send_held_shares();
+        }
+        if held.has(Held::ARRIVAL) {
+            self.send_held_arrival();
+        }
     }
 
     #[inline(always)]

@@ -51,6 +51,22 @@ impl Outbox {
         self.producer.try_push(record)
     }
 
+    #[inline(always)]
+    pub fn try_push_with(&mut self, len: usize, slot_at: impl Fn(usize) -> Slot) -> bool {
+        self.producer.try_push_with(len, slot_at)
+    }
+
+    /// The number of slots pushed so far.
+    #[inline(always)]
+    pub fn pushed(&self) -> usize {
+        self.producer.pushed()
+    }
+
+    /// Whether the collector is half a ring behind.
+    pub fn is_filling(&self) -> bool {
+        self.producer.free() < self.producer.capacity() / 2
+    }
+
     pub fn touch(&mut self) {
         self.producer.touch();
     }

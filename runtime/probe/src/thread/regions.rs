@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use laggard_record::Kind;
+use laggard_record::{ContextId, Kind};
 
 use super::ThreadRecorder;
 use crate::clock::{counter, ticks};
@@ -25,6 +25,10 @@ impl ThreadRecorder {
     /// Ends the innermost region of this name.
     #[inline]
     pub fn end(&mut self, name: &[u8]) {
+        if self.stack.top().sampling().is_skipped() {
+            let id = self.names.id(name);
+            return self.end_in_skipped(id);
+        }
         let now = ticks();
         let id = self.names.id(name);
         if !self.try_end(id.0, now) {
@@ -43,6 +47,9 @@ impl ThreadRecorder {
     /// Ends a region whose name never changes. `id` is as for [`begin_cached`](Self::begin_cached).
     #[inline(always)]
     pub(crate) fn end_cached<'a>(&mut self, id: &AtomicU32, name: impl FnOnce() -> &'a [u8]) {
+        if self.stack.top().sampling().is_skipped() {
+            return self.slowly(id, name, Self::end_in_skipped);
+        }
         let now = ticks();
         if !self.try_end(id.load(Relaxed), now) {
             self.slowly(id, name, move |this, id| this.end_slowly(id, now));
@@ -80,7 +87,9 @@ impl ThreadRecorder {
         let stack = &*self.stack;
         let depth = stack.depth();
         let key = ContextKey::new(stack.frame(depth).context(), Kind::Region, id.into());
-        let (Some(context), true) = (self.contexts.recent(key), depth < DEEPEST) else {
+        let (Some(context), true) =
+            (self.contexts.recent(key), depth < DEEPEST && !self.budget.is_thinning)
+        else {
             return false;
         };
         let frame = stack.frame(depth + 1);
@@ -117,13 +126,33 @@ impl ThreadRecorder {
         }
         stack.frame(depth.wrapping_sub(1)).add_nested(duration);
         stack.set_depth(depth - 1);
+        self.last_tick = now;
         true
     }
 
     #[inline(never)]
     fn begin_slowly(&mut self, id: NameId) {
         let context = self.child(Kind::Region, id.0.into());
-        self.push_frame(Label::region(id), context, 0, ticks());
+        self.push_region(id, context);
+    }
+
+    #[inline(always)]
+    pub(super) fn push_region(&mut self, id: NameId, context: ContextId) {
+        let sampling = self.choose(context);
+        if self.push_chosen(Label::region(id), context, 0, sampling) && !sampling.is_whole() {
+            // The quick way to end a region is only for one with nothing nested.
+            self.stack.top().add_nested(1);
+        }
+    }
+
+    /// Ends a region while the top frame is skipped.
+    #[inline(always)]
+    fn end_in_skipped(&mut self, id: NameId) {
+        if self.stack.top().label() != Label::region(id) {
+            self.end_slowly(id, ticks());
+        } else if let Some(now) = self.end_skipped(0) {
+            self.pop_long(now);
+        }
     }
 
     #[inline(never)]

@@ -29,7 +29,7 @@ impl ThreadRecorder {
     /// Skips one, which another thread runs.
     pub fn skip_open_single(&mut self, site: u64) {
         let now = ticks();
-        self.end_open_workshare(now);
+        self.end_open_workshare(|| now);
         self.pass_workshare(site);
         self.skipped_single = Some((site, now));
     }

@@ -8,6 +8,7 @@ use super::ThreadRecorder;
 use super::outbox::Priority;
 use crate::clock::{ordered_ticks, ticks};
 use crate::frames::{DEEPEST, Label};
+use crate::thinning::Sampling;
 use crate::wire::{Tag, TaskAction, Wide};
 
 const OPENMP: Label = Label::new(Kind::Task, 0);
@@ -57,6 +58,7 @@ impl ThreadRecorder {
     /// Names a new task. `flags` are those of [`Creation`].
     #[inline]
     pub fn create_task(&mut self, parent: Task, site: u64, mut flags: u32) -> Task {
+        self.thins_tasks();
         let top = self.stack.top();
         let context = match self.taskloops.last() {
             Some(taskloop) if taskloop.depth == self.stack.depth() => {
@@ -69,35 +71,69 @@ impl ThreadRecorder {
                 top.context()
             }
             _ => {
-                if self.openmp_task(0).1 != parent.id() {
+                if self.running() != parent.id() {
                     self.return_to(parent, ticks());
                 }
                 self.team_child(Kind::Task, site)
             }
         };
-        let (other, now) = (self.new_id(), ticks());
-        self.act(TaskAction { context, other, detail: flags, ..Action::Create.into() }, now);
-        Task::new(other, context)
+        self.create_tasks(context, flags, 1)
     }
 
-    /// The task that this thread is in, within its innermost team.
+    /// Names `count` tasks, and returns the first.
+    #[inline(always)]
+    pub(super) fn create_tasks(&mut self, context: ContextId, detail: u32, count: u64) -> Task {
+        let first = self.new_ids(count);
+        if self.pace_task(context) {
+            self.stack.tallies.of(context).add(0, count);
+        } else {
+            let now = ticks();
+            for other in first..first + count {
+                self.act(TaskAction { context, other, detail, ..Action::Create.into() }, now);
+            }
+        }
+        Task::new(first, context)
+    }
+
+    /// The task that this thread is in, within its innermost team. It can be a parent, but not be begun.
     #[inline]
     pub fn running_task(&self) -> Task {
-        let (depth, id) = self.openmp_task(0);
-        Task::new(id, self.stack.frame(depth).context())
+        Task::new(self.running(), ContextId::ROOT)
+    }
+
+    /// Its id, or 0.
+    #[inline(always)]
+    pub(super) fn running(&self) -> u64 {
+        if self.is_in_declared_task() { self.openmp_task(0).1 } else { self.task }
+    }
+
+    /// Call first at an event. Where tasks are thinned, it gives some earlier time.
+    #[inline(always)]
+    pub(super) fn task_time(&mut self, clock: impl FnOnce() -> u64) -> u64 {
+        if self.thins_tasks() { self.last_tick } else { clock() }
+    }
+
+    /// The same for the end of the top frame, which may have begun before tasks were thinned.
+    #[inline(always)]
+    fn end_time(&self, now: u64) -> u64 {
+        if self.thin_tasks.is_on && !self.stack.top().sampling().is_skipped() {
+            ticks()
+        } else {
+            now
+        }
     }
 
     /// Gives a new task a dependence; or, with task 0, the wait that has just begun.
     #[inline]
     pub fn depend(&mut self, task: Task, address: u64, how: Use) {
         let (other, value, detail) = (task.id(), address, how as u32);
-        self.act(TaskAction { other, value, detail, ..Action::Depend.into() }, ticks());
+        self.act_now(TaskAction { other, value, detail, ..Action::Depend.into() });
     }
 
     /// Switches from one task to another.
     #[inline]
     pub fn switch_task(&mut self, from: Task, why: Switch, to: Task) {
-        let now = ordered_ticks();
+        let now = self.task_time(ordered_ticks);
         let running = self.return_to(from, now);
         let action = match why {
             Switch::Finished => Action::Finish,
@@ -121,7 +157,14 @@ impl ThreadRecorder {
 
     #[inline]
     pub(super) fn switch_to(&mut self, running: u64, task: Task, now: u64) {
-        if task.id() != 0 && self.push_task(OPENMP, task, now) {
+        if task.id() == 0 {
+            return;
+        }
+        if self.thin_tasks.is_on || self.pace_task(task.context()) {
+            if self.push_task(OPENMP, task, now) {
+                self.stack.top().set_sampling(Sampling::SKIPPED);
+            }
+        } else if self.push_task(OPENMP, task, now) {
             let (context, other) = (task.context(), task.id());
             self.tell(TaskAction { task: running, context, other, ..Action::Switch.into() }, now);
         }
@@ -135,7 +178,7 @@ impl ThreadRecorder {
     /// Begins a `taskgroup`, which ends with a wait.
     #[inline]
     pub fn begin_taskgroup(&mut self) {
-        self.act(Action::Group.into(), ticks());
+        self.act_now(Action::Group.into());
     }
 
     /// Begins to create the tasks of a `taskloop`.
@@ -155,29 +198,41 @@ impl ThreadRecorder {
     /// Begins a wait for tasks.
     #[inline]
     pub fn begin_taskwait(&mut self, site: u64) {
-        let (context, now) = (self.child(Kind::Taskwait, site), ticks());
-        self.push_frame(Label::new(Kind::Taskwait, 0), context, 0, now);
+        let (context, now) = (self.child(Kind::Taskwait, site), self.task_time(ticks));
+        if self.push_frame(Label::new(Kind::Taskwait, 0), context, 0, now) && self.thin_tasks.is_on
+        {
+            return self.stack.top().set_sampling(Sampling::SKIPPED);
+        }
         self.act(TaskAction { context, ..Action::Wait.into() }, now);
     }
 
     /// Ends it. `awaited` is a task's children, its group, or its dependences.
     #[inline]
     pub fn end_taskwait(&mut self, awaited: EdgeKind) {
-        let now = ordered_ticks();
+        let now = self.task_time(ordered_ticks);
         if self.unwind_to(|kind| kind == Kind::Taskwait, now) {
-            self.pop_frame(now);
+            if self.stack.top().sampling().is_skipped() {
+                self.pop_thin_task();
+            } else {
+                self.pop_frame(self.end_time(now));
+            }
         }
         self.act(TaskAction { detail: awaited as u32, ..Action::Resume.into() }, now);
     }
 
     /// The runtime does not always tell when an untied task leaves a thread. So if the task that it
     /// calls current is further down, those above it have left. Returns the one that runs.
-    #[inline]
+    #[inline(always)]
     fn return_to(&mut self, task: Task, now: u64) -> u64 {
-        let running = self.openmp_task(0).1;
+        let running = self.running();
         if running == task.id() || self.stack.depth() > DEEPEST {
             return running;
         }
+        self.abandon_to(task, running, now)
+    }
+
+    #[inline(never)]
+    fn abandon_to(&mut self, task: Task, running: u64, now: u64) -> u64 {
         let above = self.tasks_in_team(OPENMP).take_while(|&(_, id)| id != task.id());
         let Some((depth, _)) = above.last() else { return running };
         if self.tasks_in_team(OPENMP).find(|&(at, _)| at < depth).unwrap_or_default().1 != task.id()
@@ -219,7 +274,10 @@ impl ThreadRecorder {
         if self.stack.depth() > depth {
             self.abandon_above(depth, now);
         }
-        let (span, ..) = self.take_frame(now);
+        if self.stack.top().sampling().is_skipped() {
+            return self.pop_thin_task();
+        }
+        let (span, ..) = self.take_frame(self.end_time(now));
         self.send(&span, Priority::Structure);
         self.leave_task(action, now);
     }
@@ -229,10 +287,7 @@ impl ThreadRecorder {
     pub(super) fn leave_task(&mut self, action: Action, now: u64) {
         let left = self.stack.frame(self.stack.depth() + 1);
         let (is_openmp, task) = (left.label() == OPENMP, left.value());
-        let frames = (1..=self.stack.depth()).rev().map(|depth| self.stack.frame(depth));
-        let mut in_team = frames.take_while(|frame| frame.label().kind() != Kind::Parallel);
-        let below = in_team.find(|frame| frame.label().kind() == Kind::Task);
-        self.set_place(self.thread, self.team, below.map_or(0, |frame| frame.value()));
+        self.return_to_task_below();
         if !is_openmp {
             return self.leave_declared_task(task, action, now);
         }
@@ -241,10 +296,34 @@ impl ThreadRecorder {
         self.tell(TaskAction { task, context, other, ..action.into() }, now);
     }
 
+    /// Call after popping a task's frame.
+    #[inline(always)]
+    pub(super) fn return_to_task_below(&mut self) {
+        let frames = (1..=self.stack.depth()).rev().map(|depth| self.stack.frame(depth));
+        let mut in_team = frames.take_while(|frame| frame.label().kind() != Kind::Parallel);
+        let below = in_team.find(|frame| frame.label().kind() == Kind::Task);
+        self.set_place(self.thread, self.team, below.map_or(0, |frame| frame.value()));
+    }
+
+    /// As [`act`](Self::act), for an event that does not end a gap.
+    #[inline(always)]
+    pub(super) fn act_now(&mut self, action: TaskAction) {
+        if !self.thin_tasks.is_on {
+            self.act(action, ticks());
+        }
+    }
+
     /// Records an action of whichever task runs.
-    #[inline]
+    #[inline(always)]
     pub(super) fn act(&mut self, action: TaskAction, now: u64) {
-        let task = self.openmp_task(0).1;
+        if !self.thin_tasks.is_on {
+            self.send_own_action(action, now);
+        }
+    }
+
+    #[inline(never)]
+    fn send_own_action(&mut self, action: TaskAction, now: u64) {
+        let task = self.running();
         if task == 0
             && let Some(enter) = self.enter_graph(now)
         {
@@ -255,7 +334,8 @@ impl ThreadRecorder {
 
     #[inline]
     fn tell(&mut self, action: TaskAction, now: u64) {
-        if self.team != 0 {
+        if self.team != 0 && !self.thin_tasks.is_on {
+            self.last_task_tick = now;
             self.send_action(action, self.team, now);
         }
     }

@@ -112,6 +112,7 @@ fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) 
         count,
         executions,
         pattern,
+        estimated: site.is_thinned,
         delay_ns: delay_ns.saturating_add(tool_ns),
         typical_ns: notable(&sum.delay_sums_ns) / count.max(1),
         usual_ns,

@@ -28,6 +28,7 @@ enum SiteKey {
 #[derive(Default)]
 struct SiteSum {
     slices: u64,
+    is_thinned: bool,
     /// For a task, the executions that `usual_ns` is summed over.
     late: u64,
     usual_ns: u64,
@@ -135,7 +136,8 @@ impl Origins {
         for barrier in barriers {
             let Some(site) = source.site(barrier.context) else { continue };
             let site = self.sites.entry(site).or_default();
-            add(&mut site.slices, barrier.slices);
+            add(&mut site.slices, barrier.slices.saturating_add(barrier.skipped.unwrap_or(0)));
+            site.is_thinned |= barrier.skipped.is_some();
             add(&mut site.usual_ns, barrier.usual_ns);
             add_counts(&mut site.delay_counts, &barrier.delay_counts);
         }
@@ -143,6 +145,7 @@ impl Origins {
             let Some(site @ SiteKey::Task(..)) = source.site(row.context) else { continue };
             let site = self.sites.entry(site).or_default();
             add(&mut site.slices, row.executions);
+            site.is_thinned |= summaries.is_thinned(row.graph);
             add(&mut site.late, row.late);
             add(&mut site.usual_ns, row.usual_ns);
         }

@@ -7,6 +7,7 @@ use crate::report::explain::{Words, explain};
 use crate::report::findings::findings;
 use crate::report::job_text::{self, call_at};
 use crate::report::notes::notes;
+use crate::report::overhead::distortion;
 use crate::report::text::{WORTH_FIXING, no_finding};
 use crate::report::{Level, Origin, Report, locality};
 use crate::terminal::shorten;
@@ -61,6 +62,9 @@ pub fn gather(report: &Report) -> (Findings, Vec<&Origin>) {
         evidence,
     };
     let mut all = Vec::new();
+    if let Some(headline) = distortion(&report.run) {
+        all.push(new(Words { headline, facts: Vec::new() }, None, Evidence::Profile));
+    }
     if let Some(job) = report.mpi.iter().rfind(|job| !job.stuck.is_empty()) {
         let lines = job_text::stuck_lines(job, true).into_iter().take(MOST_LINES);
         let headline = "At the last flush, ranks were waiting in MPI.".into();

@@ -22,6 +22,8 @@ pub struct Graph {
     pub graphs: u64,
     pub approximate: u64,
     pub unknown: u64,
+    /// The graphs whose tasks were only counted and sampled. If any, the sites' times are estimates.
+    pub thinned: u64,
     pub threads: u32,
     pub tasks: u64,
     pub steps: Option<u64>,
@@ -34,6 +36,13 @@ pub struct Graph {
     pub critical_path: Vec<Share>,
     /// Most waiting first, and then most work on the critical path.
     pub sites: Vec<Site>,
+}
+
+impl Graph {
+    /// The work of its tasks, whether their graphs are whole or not.
+    pub fn tasks_ns(&self) -> u64 {
+        self.sites.iter().fold(0, |sum, site| site.work_ns.saturating_add(sum))
+    }
 }
 
 /// One site's part of a critical path.
@@ -88,10 +97,12 @@ impl Tasks {
         let mut all = TaskGraph::default();
         self.0.values().for_each(|sum| all.add(&sum.graph));
         warnings.extend(doubts(&all));
-        let has_tasks = |(_, sum): &(_, Sum)| sum.graph.graphs > 0 || sum.graph.unknown > 0;
+        let has_tasks = |(_, sum): &(_, Sum)| {
+            sum.graph.graphs > 0 || sum.graph.unknown > 0 || sum.graph.thinned.is_some()
+        };
         let sums = self.0.into_iter().filter(has_tasks);
         let mut graphs: Vec<_> = sums.map(|(team, sum)| describe(team, sum, labels)).collect();
-        graphs.sort_by_key(|graph| Reverse(graph.work_ns));
+        graphs.sort_by_key(|graph| Reverse(graph.work_ns.max(Some(graph.tasks_ns()))));
         graphs
     }
 }
@@ -128,6 +139,7 @@ fn describe(team: Option<Place>, Sum { graph, sites: rows }: Sum, labels: &Label
         graphs: graph.graphs,
         approximate: graph.approximate,
         unknown: graph.unknown,
+        thinned: graph.thinned.unwrap_or(0),
         threads: graph.threads,
         tasks: sites.iter().fold(0, |sum, site| site.tasks.saturating_add(sum)),
         steps: known(graph.steps),

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::Graph;
 use crate::report::model::{Level, Origin, Report};
+use crate::report::overhead::marked;
 use crate::report::text::{WORTH_FIXING, more};
 use crate::terminal::{duration, percent, plural, shorten, wrap};
 
@@ -12,6 +13,10 @@ const SITES: usize = 3;
 const ENOUGH: f64 = 0.75;
 /// Beside tasks of this mean length, the time that threads take to wake is small.
 const COARSE_NS: u64 = 20_000_000;
+/// About the least that a runtime spends on creating, queueing and waiting for one task.
+const RUNTIME_NS: u64 = 100;
+/// Tasks are too small if that is this share of all threads' time.
+const TOO_SMALL: f64 = 0.05;
 
 /// The graph with most work; with `all`, every one.
 pub fn render(graphs: &[Graph], all: bool) -> String {
@@ -38,7 +43,8 @@ fn table(graph: &Graph, graphs: usize, all: bool) -> String {
         format!("\n{title:<43} {:>9} {:>8} {:>8} {:>8}\n", "tasks", "work", "lateness", "critical");
     for site in &graph.sites[..shown] {
         let name = shorten(&site.site, if all { usize::MAX } else { 41 });
-        let (work, lateness) = (duration(site.work_ns), duration(site.lateness_ns));
+        let (work, lateness) =
+            (marked(duration(site.work_ns), graph.thinned > 0), duration(site.lateness_ns));
         let share = |ns: u64| percent(site.critical_ns as f64 / ns.max(1) as f64);
         let critical = graph.critical_ns.map_or("unknown".into(), share);
         let _ =
@@ -47,10 +53,19 @@ fn table(graph: &Graph, graphs: usize, all: bool) -> String {
     let (Some(parallelism), Some(work_ns), Some(critical_ns)) =
         (graph.parallelism, graph.work_ns, graph.critical_ns)
     else {
-        return out + "  Parallelism and the critical path are unknown.\n";
+        let why = if graph.thinned > 0 { ": the tasks were only sampled" } else { "" };
+        return out + &format!("  Parallelism and the critical path are unknown{why}.\n");
+    };
+    let which = match graph.thinned {
+        0 => String::new(),
+        thinned => format!(
+            ", in the {} of {} graphs that are whole",
+            graph.graphs,
+            graph.graphs.saturating_add(thinned)
+        ),
     };
     let summary = format!(
-        "Parallelism {}{parallelism:.1} on {}: {} of work, {} on the critical path.",
+        "Parallelism {}{parallelism:.1} on {}: {} of work, {} on the critical path{which}.",
         if graph.approximate > 0 { "about " } else { "" },
         plural(graph.threads.into(), "thread"),
         duration(work_ns),
@@ -59,8 +74,33 @@ fn table(graph: &Graph, graphs: usize, all: bool) -> String {
     out + &wrap("  ", &summary)
 }
 
-/// Says so if threads were idle because a graph is too narrow or coarse for them, and not for anyone late.
+/// Says so if tasks are of the wrong size or shape, and nobody was late.
 pub fn note(report: &Report) -> Option<String> {
+    report
+        .tasks
+        .iter()
+        .find_map(|graph| too_small(graph, report.run.duration_ns))
+        .or_else(|| too_narrow(report))
+}
+
+fn too_small(graph: &Graph, run_ns: u64) -> Option<String> {
+    let most =
+        graph.sites.iter().max_by_key(|site| site.tasks).filter(|_| graph.parallel.is_some())?;
+    let runtime_ns = graph.tasks.saturating_mul(RUNTIME_NS) as f64;
+    let mean_ns = most.work_ns.saturating_sub(most.lateness_ns) / most.tasks.max(1);
+    let all_ns = f64::from(graph.threads) * run_ns as f64;
+    (runtime_ns >= (TOO_SMALL * all_ns).max(1e7) && mean_ns < 20 * RUNTIME_NS).then(|| {
+        format!(
+            "the tasks are too small. {} take about {} each, which is little beside creating and scheduling one. Try a cut-off, `final`, or more work in each, first at {}.",
+            plural(graph.tasks, "task"),
+            duration(mean_ns),
+            shorten(&most.site, 60)
+        )
+    })
+}
+
+/// Threads may be idle because a graph is too narrow or too coarse for them.
+fn too_narrow(report: &Report) -> Option<String> {
     report.tasks.iter().find_map(|graph| {
         let (parallelism, longest) = (graph.parallelism?, graph.critical_path.first()?);
         let threads = f64::from(graph.threads);
@@ -75,7 +115,7 @@ pub fn note(report: &Report) -> Option<String> {
             _ => "That is the code that creates them: try larger tasks, or creating them in parallel",
         };
         let busy = 1.0 - idle_ns / (threads * graph.elapsed_ns? as f64).max(idle_ns);
-        let mean_ns = graph.sites.iter().map(|site| site.work_ns).sum::<u64>() / graph.tasks.max(1);
+        let mean_ns = graph.tasks_ns() / graph.tasks.max(1);
         if matters && parallelism >= ENOUGH * threads && busy < ENOUGH && mean_ns >= COARSE_NS {
             return Some(format!(
                 "threads were idle for {} of the time while tasks ran. The tasks may be too few to share evenly, or exclude each other, as by `mutexinoutset`. Try more, smaller tasks.",

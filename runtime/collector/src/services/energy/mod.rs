@@ -74,6 +74,7 @@ impl Service for Energy {
                     self.span(span);
                     self.join(span, *size);
                 }
+                Event::Others(like, time_ns) => self.others(like, *time_ns),
                 _ => {}
             }
         }
@@ -108,6 +109,17 @@ impl Service for Energy {
 }
 
 impl Energy {
+    /// Charges the estimated time of short spans that were skipped.
+    fn others(&mut self, like: &Span, time_ns: u64) {
+        let Some(account) = self.accounts.0.get_mut(like.context.index()) else { return };
+        account.all.short_ns += time_ns;
+        if let Some(forks) = account.forks.as_mut().filter(|_| like.thread == 0) {
+            forks.own.short_ns += time_ns;
+            forks.teams.short_ns += time_ns * u64::from(account.last_thread + 1);
+        }
+        self.crowd.add(like, if account.is_outermost { time_ns } else { 0 });
+    }
+
     /// Or why there is none.
     pub fn open(root: Option<&Path>) -> Result<Box<Self>, String> {
         let sensor = Powercap::open(root.ok_or("LAGGARD_POWERCAP_ROOT is off")?)?;

@@ -73,7 +73,7 @@ impl Service for Subscribers {
                 Event::Span(span) | Event::Join(span, _) => self.feed.take(from_ref(span), writer),
                 Event::Record(Record::Attribute(row)) => self.feed.take(from_ref(row), writer),
                 Event::Record(Record::Gap(row)) => self.feed.take(from_ref(row), writer),
-                Event::Record(_) => {}
+                Event::Record(_) | Event::Others(..) => {}
                 Event::Released(row) => self.feed.take(from_ref(row), writer),
                 Event::Sample(row) => self.feed.take(from_ref(row), writer),
             }

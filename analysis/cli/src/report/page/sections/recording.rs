@@ -23,6 +23,8 @@ pub fn section(survey: &Survey, report: &Report, machine: &Value) -> Result<Sect
         ("Unmatched", json!(unmatched), Count, "messages and collectives"),
         ("Unknown", json!(report.waiting.unknown_slices), Count, "barriers' lateness"),
         ("Collector", json!(report.run.collector_ns), Ns, "of CPU time"),
+        ("Overhead", json!(report.run.overhead_share), Share, "of the run, by estimate"),
+        ("Only counted", json!(report.run.skipped), Count, "spans, to keep to the budget"),
     ];
     let mut settings: BTreeMap<_, usize> = BTreeMap::new();
     for member in &survey.members {

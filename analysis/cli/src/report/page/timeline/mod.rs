@@ -235,6 +235,9 @@ impl Builder<'_, '_> {
         } else if row.traced_ns.is_some() {
             outline.notes.push("The trace reached its size limit; LAGGARD_TRACE_LIMIT raises it.");
         }
+        if row.skipped.is_some() {
+            outline.notes.push("To keep to the budget, frequent short events are only sampled here; `--mode trace` keeps all.");
+        }
         let is_here = |it: &Origin| it.level != Level::Rank && it.rank == rank;
         let times: Vec<_> =
             self.origins.iter().map(|it| is_here(it).then(|| time(it.worst.at_ns))).collect();
