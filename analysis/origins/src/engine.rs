@@ -83,6 +83,16 @@ impl Engine {
 
     /// Goes as far as the source allows. Call it again when running ranks may have more.
     pub fn advance<S: Source>(&mut self, source: &mut S) -> Result<(), S::Error> {
+        self.advance_while(source, |_| true).map(drop)
+    }
+
+    /// The same, but only while `goes_on` says so of the time of each entry and exit. Returns
+    /// whether it always did. The outcome is that of the job up to there.
+    pub fn advance_while<S: Source>(
+        &mut self,
+        source: &mut S,
+        mut goes_on: impl FnMut(i64) -> bool,
+    ) -> Result<bool, S::Error> {
         self.horizon = i64::MAX;
         for rank in 0..self.ranks.len() as u32 {
             self.ranks[rank as usize].feed.later = None;
@@ -91,6 +101,9 @@ impl Engine {
         while let Some(&Reverse((time, is_exit, rank, thread))) = self.events.peek()
             && time <= self.horizon
         {
+            if !goes_on(time) {
+                return Ok(false);
+            }
             self.events.pop();
             if is_exit {
                 self.exit(rank, thread);
@@ -100,7 +113,7 @@ impl Engine {
                 self.enter(rank, thread);
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     fn fill<S: Source>(

@@ -9,6 +9,9 @@ pub struct Job {
     pub damaged_ranks: Vec<u32>,
     /// Whether some rank's calls end before the rank did, so that the figures cover only its start.
     pub is_cut: bool,
+    /// Whether they cover only its start because there was no time to read the rest.
+    #[serde(skip)]
+    pub is_hurried: bool,
     pub elapsed_ns: u64,
     pub messages: u64,
     /// Told as part of the run's usage.

@@ -36,8 +36,10 @@ pub fn summarise<'a>(
     resolver: &mut Resolver,
     state: &'a mut State,
     outcome: Outcome,
+    is_hurried: bool,
 ) -> Result<Summary<'a>> {
-    let stuck = stuck(run, resolver, state)?;
+    // Whom a rank waited for in the end depends on all its calls.
+    let stuck = if is_hurried { Vec::new() } else { stuck(run, resolver, state)? };
     let State { world, clocks, catalogue, behaviours, .. } = &*state;
     let Outcome { waiting, unmatched, ranks: times, .. } = &outcome;
     let damage = |(number, rank): (u32, &Rank)| {
@@ -54,7 +56,7 @@ pub fn summarise<'a>(
     let damage: Vec<(u32, String)> = world.present().filter_map(damage).collect();
     let doubts = state.steps.doubts();
     let elapsed_ns = times.iter().map(|times| times.elapsed_ns).max().unwrap_or(0);
-    let is_cut = world.present().any(|(_, rank)| rank.row.communicated_ns.is_some());
+    let is_cut = is_hurried || world.present().any(|(_, rank)| rank.row.communicated_ns.is_some());
     let job = Job {
         ranks: world.size(),
         missing_ranks: (0..world.size())
@@ -62,6 +64,7 @@ pub fn summarise<'a>(
             .collect(),
         damaged_ranks: damage.iter().map(|(rank, _)| *rank).collect(),
         is_cut,
+        is_hurried,
         elapsed_ns,
         messages: outcome.messages,
         sent_bytes: state.sent_bytes,
@@ -84,7 +87,7 @@ pub fn summarise<'a>(
                 transfer,
             },
         ),
-        critical_path: (outcome.critical_path.iter())
+        critical_path: (outcome.critical_path.iter().filter(|_| !is_hurried))
             .map(|share| {
                 let (call, site) = catalogue.describe(share.site);
                 PathShare {

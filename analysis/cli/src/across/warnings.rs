@@ -47,7 +47,7 @@ pub fn warnings(
         warnings.push(format!(
             "MPI calls of {} were written only for the first {}, so later waits have no origin; LAGGARD_DISK_SHARE, LAGGARD_COMMUNICATION_LIMIT or a full disk ended them",
             rank_list(&cut),
-            duration(first_ns.min(job.elapsed_ns))
+            duration(if job.is_hurried { first_ns } else { first_ns.min(job.elapsed_ns) })
         ));
     }
     if job.lost > 0 {

@@ -16,7 +16,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use laggard_collector::within;
@@ -26,10 +26,15 @@ use laggard_config::{job, quote};
 use laggard_dump::tables::{WARNINGS, Warning};
 use laggard_dump::{ProcessWriter, Run};
 
+use crate::ranks::Deadline;
 use crate::report::{self, LAUNCHER};
 use crate::terminal::{plural, say};
 pub use child::survive_size_limit;
 use program::Program;
+
+/// By default, ranks are compared for one over this of the job's time, or for the least time.
+const COMPARING_SHARE: u32 = 5;
+const LEAST_COMPARING: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -66,6 +71,9 @@ pub struct Arguments {
     /// Choose those loops' policies by this model
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
+    /// Compare MPI ranks for at most this long after the job [default: a fifth of its time, or 2]
+    #[arg(long, value_name = "SECONDS")]
+    compare_for: Option<u64>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -148,10 +156,13 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         Ok(files) => files,
         Err(error) => return unrecorded(format!("{error:#}")),
     };
+    let start = Instant::now();
     let status =
         child::run(&mut command).with_context(|| format!("cannot run {}", path.display()))?;
 
     // From here on, nothing may change the program's exit status.
+    let comparing = (start.elapsed() / COMPARING_SHARE).max(LEAST_COMPARING);
+    let comparing = arguments.compare_for.map_or(comparing, Duration::from_secs);
     let probed = directory.clone();
     if within(settings.patience, move || drop((tempfile::tempfile_in(probed), files))).is_none() {
         if job::rank() == 0 {
@@ -168,7 +179,8 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     warnings.extend(kernels.warnings);
     let running = gather::await_peers(&directory, status);
     let obstacle = || silence::explain(&arguments, &programs, &path, &directory);
-    match conclude(&directory, &job, warnings, obstacle, named.is_some() || running > 0) {
+    match conclude(&directory, &job, warnings, obstacle, named.is_some() || running > 0, comparing)
+    {
         Ok(text) if speaks => drop(std::io::stderr().write_all(text.as_bytes())),
         Ok(_) => {}
         Err(error) => say(&format!("{error:#}")),
@@ -215,6 +227,7 @@ fn conclude(
     mut warnings: Vec<String>,
     obstacle: impl FnOnce() -> String,
     keep_if_empty: bool,
+    comparing: Duration,
 ) -> Result<String> {
     let run = Run::open(directory)?;
     let is_empty = run.processes().is_empty();
@@ -237,6 +250,7 @@ fn conclude(
     }
     crate::hwloc::refine(&run);
     let again = crate::terminal::printable(&quote(directory.as_os_str()));
-    let (text, trials) = (report::text_of(&run)?, crate::policy::after_run(&run, &again)?);
+    let text = report::text_of(&run, Deadline::after(comparing))?;
+    let trials = crate::policy::after_run(&run, &again)?;
     Ok(format!("\n{text}Read this again with: laggard report {again}\n{trials}"))
 }

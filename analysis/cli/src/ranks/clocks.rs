@@ -5,7 +5,7 @@ use laggard_clocks::{Channel, Estimator, Layout};
 use laggard_dump::Run;
 use laggard_record::{Communication, Operation};
 
-use super::{Calls, Rank, World};
+use super::{Calls, Deadline, Rank, World};
 use crate::progress::Progress;
 
 /// Each rank's clock, against that of a reference host.
@@ -15,6 +15,11 @@ impl Clocks {
     /// Aligns the clocks by the recorded communication, or else by the hosts' times of day. That
     /// takes a pass over the calls, unless Laggard recorded them all on one clock.
     pub fn estimate(run: &Run, world: &World) -> Result<Self> {
+        Ok(Self::estimate_by(run, world, &mut Deadline::default())?.0)
+    }
+
+    /// The same, from the calls that there is time for. Also the time up to which the clocks hold.
+    pub fn estimate_by(run: &Run, world: &World, deadline: &mut Deadline) -> Result<(Self, i64)> {
         // A rank that left no files has no times, and so needs no clock of its own.
         let anyone = world.present().next().map(|(_, rank)| rank);
         let rows = world.ranks.iter().filter_map(|rank| Some(&rank.as_ref().or(anyone)?.row));
@@ -25,18 +30,34 @@ impl Clocks {
             })),
         };
         let _progress = Progress::start("comparing clocks", None);
+        // For each rank with calls that are unread, the end of the last that was read.
+        let mut reached_ns: Vec<_> =
+            world.ranks.iter().map(|rank| Some(rank.as_ref()?.row.start_ns)).collect();
+        let mut is_cut = false;
         let clocks = laggard_clocks::estimate(layout, |estimator| {
             let open = |rank: &Rank| Calls::new(&rank.process, world.size()).up_to_damage();
             let mut ranks: Vec<_> =
                 world.ranks.iter().map(|rank| rank.as_ref().map(open)).collect();
             estimator.pull(|estimator, rank| {
                 let Some(calls) = &mut ranks[rank as usize] else { return anyhow::Ok(false) };
-                let Some(rows) = calls.next(run)? else { return Ok(false) };
+                let Some(rows) = calls.next(run)? else {
+                    reached_ns[rank as usize] = None;
+                    return Ok(false);
+                };
+                if !deadline.allows_step() {
+                    is_cut = true;
+                    return Ok(false);
+                }
+                reached_ns[rank as usize] = rows.last().map(Communication::end_ns);
                 rows.iter().for_each(|row| _ = feed(estimator, rank, row));
                 Ok(true)
             })
         });
-        clocks.map(Self)
+        let clocks = Self(clocks?);
+        let reached =
+            (0..).zip(reached_ns).filter_map(|(rank, ns)| Some(clocks.correct(rank, ns?)));
+        let until = reached.min().filter(|_| is_cut).unwrap_or(i64::MAX);
+        Ok((clocks, until))
     }
 
     /// One of a rank's times, on the common clock.

@@ -3,6 +3,7 @@
 mod actions;
 mod calls;
 mod clocks;
+mod deadline;
 mod packed;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use laggard_dump::tables::{NAMES, PROCESSES, Process};
 pub use actions::{Actions, Functions};
 pub use calls::Calls;
 pub use clocks::Clocks;
+pub use deadline::Deadline;
 
 /// A larger job is a damaged file.
 const MAX_RANKS: u32 = 1 << 22;

@@ -18,18 +18,22 @@ use super::regions::Regions;
 use crate::across::{Across, Summary};
 use crate::exits;
 use crate::progress::Progress;
-use crate::ranks::World;
+use crate::ranks::{Deadline, World};
 use crate::resolve::Resolver;
 use crate::terminal::{duration, plural};
 
-pub fn report(run: &Run, replay: bool, all: bool) -> Result<Report> {
+/// `deadline` is for the analysis across ranks, which alone grows with the length of the run.
+pub fn report(run: &Run, replay: bool, all: bool, mut deadline: Deadline) -> Result<Report> {
     let (mut resolver, worlds) = (Resolver::default(), World::all(run)?);
-    let mut jobs =
-        worlds.iter().map(|world| Across::new(run, world.clone())).collect::<Result<Vec<_>>>()?;
+    let mut for_clocks = deadline.for_first_pass();
+    let mut jobs = worlds
+        .iter()
+        .map(|world| Across::new(run, world.clone(), &mut for_clocks))
+        .collect::<Result<Vec<_>>>()?;
     let summaries = jobs
         .iter_mut()
         .zip(worlds)
-        .map(|(job, world)| job.update(run, world, &mut resolver, &|_| false));
+        .map(|(job, world)| job.update(run, world, &mut resolver, &|_| false, &mut deadline));
     let summaries = summaries.collect::<Result<_>>()?;
     with_jobs(run, &mut resolver, summaries, replay, all)
 }

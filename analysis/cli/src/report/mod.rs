@@ -32,6 +32,7 @@ use laggard_dump::Run;
 pub use assemble::with_jobs;
 pub use model::{Level, Origin, Overview, Report};
 
+use crate::ranks::Deadline;
 use crate::terminal::{print, print_json};
 
 /// The name under which `laggard run` stores its own warnings in a run.
@@ -64,7 +65,7 @@ pub struct Arguments {
 pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let run = Run::open(&arguments.run)?;
     let html = arguments.html.as_deref().map(page::Output::open).transpose()?;
-    let mut report = assemble::report(&run, arguments.replay, arguments.all)?;
+    let mut report = assemble::report(&run, arguments.replay, arguments.all, Deadline::default())?;
     machine::add(&mut report, &run, arguments.monitor.as_deref())?;
     long_run::add(&mut report, &run)?;
     if let Some(out) = &html {
@@ -80,12 +81,12 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
 
 /// The report with every origin, however slight.
 pub fn in_full(run: &Run) -> Result<Report> {
-    assemble::report(run, false, true)
+    assemble::report(run, false, true, Deadline::default())
 }
 
 /// The one-screen report.
-pub fn text_of(run: &Run) -> Result<String> {
-    let mut report = assemble::report(run, false, false)?;
+pub fn text_of(run: &Run, deadline: Deadline) -> Result<String> {
+    let mut report = assemble::report(run, false, false, deadline)?;
     machine::add(&mut report, run, None)?;
     long_run::add(&mut report, run)?;
     Ok(text::render(&report, false))

@@ -41,6 +41,13 @@ pub fn notes(report: &Report) -> Vec<String> {
     let tool = share(waiting.tool_ns).map(|share| {
         format!("threads spent {share} of their time waiting because of Laggard, which is blamed on nobody. Try --mode auto, or fewer annotations.")
     });
+    let hurried = report.mpi.iter().any(|job| job.is_hurried && job.ranks > 1).then(|| {
+        format!(
+            "to end soon after the job, this compares ranks only for the first {} of {}. A later delay is not seen, and one that went on cost more than is shown. `laggard report` covers the whole run.",
+            duration(report.mpi.iter().fold(0, |sum, job| job.elapsed_ns.saturating_add(sum))),
+            duration(report.run.duration_ns)
+        )
+    });
     let cut = report.mpi.iter().find(|job| job.is_cut && job.ranks > 1).map(|job| {
         format!(
             "ranks were compared only for the first {} of {}. A later delay is not seen, and one that went on cost more than is shown.",
@@ -87,7 +94,7 @@ pub fn notes(report: &Report) -> Vec<String> {
             )
         })
     });
-    [cut, locks, super::tasks::note(report).or(starts), tool, inside.or(chains)]
+    [hurried.or(cut), locks, super::tasks::note(report).or(starts), tool, inside.or(chains)]
         .into_iter()
         .flatten()
         .collect()

@@ -146,6 +146,9 @@ pub fn no_finding(report: &Report, findings: &[Finding], is_quiet: bool) -> Stri
         _ if report.regions.is_empty() && report.locality.is_empty() => {
             "Nothing was recorded.".into()
         }
+        _ if jobs().any(|job| job.is_hurried) => {
+            "Lateness is not known yet: the job made too many MPI calls to compare them all now.".into()
+        }
         _ if jobs().any(|job| job.is_cut) => {
             "Lateness is unknown: no rank is to blame in the MPI calls that were kept, but those end early.".into()
         }

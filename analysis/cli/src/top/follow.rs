@@ -11,7 +11,7 @@ use laggard_dump::{JOB_FILE, Run, table_path};
 use crate::across::Across;
 use crate::bursts::live::{Live, Phases};
 use crate::liveness::{SILENCE, SKEW, age_of_file, is_running_here};
-use crate::ranks::World;
+use crate::ranks::{Deadline, World};
 use crate::report::{self, Report};
 use crate::resolve::Resolver;
 
@@ -91,7 +91,7 @@ impl Follower {
             if !self.jobs.get(at).is_some_and(still_holds) {
                 self.jobs.truncate(at);
                 self.jobs.push(Followed {
-                    across: Across::new(&run, world.clone())?,
+                    across: Across::new(&run, world.clone(), &mut Deadline::default())?,
                     members,
                     length_ns,
                 });
@@ -107,10 +107,13 @@ impl Follower {
                         .is_some_and(|it| !it.row.complete && !silent.contains(&it.process))
                 })
                 .collect();
-            summaries.push(
-                job.across
-                    .update(&run, world, &mut self.resolver, &|rank| running[rank as usize])?,
-            );
+            summaries.push(job.across.update(
+                &run,
+                world,
+                &mut self.resolver,
+                &|rank| running[rank as usize],
+                &mut Deadline::default(),
+            )?);
         }
         let report = report::with_jobs(&run, &mut self.resolver, summaries, false, false)?;
 

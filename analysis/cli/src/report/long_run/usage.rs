@@ -62,7 +62,9 @@ pub(super) fn of(
         read_bytes,
         written_bytes,
         network_bytes: total(report.machine.network_bytes()),
-        message_bytes: total(report.mpi.iter().map(|job| Some(job.sent_bytes))),
+        message_bytes: total(
+            report.mpi.iter().map(|job| (!job.is_hurried).then_some(job.sent_bytes)),
+        ),
         processes: rows.len(),
     }))
 }
