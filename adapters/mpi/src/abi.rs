@@ -14,6 +14,7 @@ pub type StatusRoom = [u64; 3];
 /// The same in both.
 pub const ANY_TAG: i32 = -1;
 pub const UNDEFINED: i32 = -32766;
+const THREAD_MULTIPLE: i32 = 3;
 
 /// What differs. A test checks each number against that MPI's `mpi.h`.
 pub struct Abi {
@@ -61,6 +62,7 @@ static MPICH: Abi = Abi {
 
 const MPICH_COMM_WORLD: Handle = 0x4400_0000;
 const MPICH_COMM_NULL: Handle = 0x0400_0000;
+const MPICH_REQUEST_NULL: Handle = 0x2c00_0000;
 const MPICH_BYTE: Handle = 0x4c00_010d;
 const MPICH_INFO_NULL: Handle = 0x1c00_0000;
 
@@ -72,6 +74,7 @@ pub struct Mpi {
     pub abi: &'static Abi,
     pub world: Handle,
     pub null: Handle,
+    pub null_request: Option<Handle>,
     /// Where its library starts, and that library's file.
     start: usize,
     file: &'static CStr,
@@ -144,6 +147,10 @@ impl Mpi {
                 abi,
                 world,
                 null,
+                null_request: match abi.handle_size {
+                    4 => Some(MPICH_REQUEST_NULL),
+                    _ => variable(c"ompi_request_null"),
+                },
                 start,
                 file,
                 byte: variable(c"ompi_mpi_byte").unwrap_or(MPICH_BYTE),
@@ -161,6 +168,16 @@ impl Mpi {
                 translate: function(file, c"PMPI_Group_translate_ranks")?,
             })
         }
+    }
+
+    /// Whether the program has promised to make one call at a time. Call after `MPI_Init`.
+    pub fn has_one_call_at_a_time(&self) -> bool {
+        type Query = unsafe extern "C" fn(*mut c_int) -> c_int;
+        let mut level = THREAD_MULTIPLE;
+        // SAFETY: the type is the standard's, and the answer has room.
+        let result =
+            unsafe { function::<Query>(self.file, c"PMPI_Query_thread").map(|it| it(&mut level)) };
+        result == Some(0) && level < THREAD_MULTIPLE
     }
 
     /// The length of `count` elements. With none, the datatype may be null.

@@ -3,11 +3,11 @@
 use std::ffi::CStr;
 use std::marker::PhantomData;
 
-use smallvec::SmallVec;
-
 use crate::abi::{Abi, Handle, StatusRoom};
 use crate::entries::{Function, Known};
 use crate::frame::{Frame, Slot};
+use crate::handles::Array;
+use crate::room::Room;
 
 pub struct Signature {
     /// Each letter's argument, by its low six bits.
@@ -66,7 +66,7 @@ pub struct Arguments<'a, K> {
     known: PhantomData<K>,
     abi: &'static Abi,
     /// Room for the statuses that the program ignores.
-    statuses: &'a mut SmallVec<[StatusRoom; 8]>,
+    statuses: &'a mut Room,
 }
 
 impl<'a, K: Known> Arguments<'a, K> {
@@ -78,7 +78,7 @@ impl<'a, K: Known> Arguments<'a, K> {
         frame: Frame,
         function: &'static Function,
         abi: &'static Abi,
-        statuses: &'a mut SmallVec<[StatusRoom; 8]>,
+        statuses: &'a mut Room,
     ) -> Self {
         Self { frame, function, known: PhantomData, abi, statuses }
     }
@@ -138,6 +138,28 @@ impl<'a, K: Known> Arguments<'a, K> {
         })
     }
 
+    /// The call's request, or its array of them.
+    #[inline(always)]
+    pub fn requests(&self) -> Array {
+        let len = self.int(b'N').map_or(1, |len| len.max(0) as usize);
+        // SAFETY: the promise made to `new`.
+        let array = |address| unsafe { Array::new(address, len, self.abi.handle_size) };
+        self.pointer(b'r').map_or(Array::EMPTY, array)
+    }
+
+    /// Whether it completes one request of an array.
+    #[inline(always)]
+    pub fn picks_one(&self) -> bool {
+        self.has(b'i') && !self.has(b'k')
+    }
+
+    /// Makes MPI fill as many statuses as the call may give.
+    #[inline(always)]
+    pub fn keep_all_statuses(&mut self) {
+        let has_many = self.has(b'N') && !self.picks_one();
+        self.keep_statuses(if has_many { self.requests().len } else { 1 });
+    }
+
     /// A file's handle, which is a pointer under both ABIs.
     #[inline(always)]
     pub fn file(&self) -> Option<Handle> {
@@ -171,10 +193,10 @@ impl<'a, K: Known> Arguments<'a, K> {
     #[inline(always)]
     pub fn keep_statuses(&mut self, count: usize) {
         if self.word(b's') == Some(self.abi.status_ignore) && count > 0 {
-            (0..count).for_each(|_| self.statuses.push([0; 3]));
+            let room = self.statuses.reserve_initialised(count * size_of::<StatusRoom>());
             let slot = self.function().signature.positions[usize::from(b's') % 64];
             // SAFETY: the call has this argument, and the statuses are borrowed for as long as it lasts.
-            unsafe { self.frame.set(slot, self.statuses.as_mut_ptr() as usize) };
+            unsafe { self.frame.set(slot, room as usize) };
         }
     }
 

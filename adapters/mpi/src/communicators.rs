@@ -4,12 +4,13 @@
 //! name the creation, and the first member tells apart those that it makes together.
 
 use std::hash::BuildHasher;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use laggard_record::WORLD;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::abi::{Group, Handle, Mpi};
+use crate::lock::{Lock, Locked};
 
 /// The members whose ranks go into the id of a communicator that has no parent.
 const SAMPLED_MEMBERS: u32 = 256;
@@ -18,12 +19,12 @@ const SAMPLED_MEMBERS: u32 = 256;
 struct Peers {
     group: Group,
     world: Arc<Group>,
-    known: Mutex<FxHashMap<u32, Option<u32>>>,
+    known: Lock<FxHashMap<u32, Option<u32>>>,
 }
 
 impl Peers {
     fn translate(&self, rank: u32) -> Option<u32> {
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.known.lock();
         *known.entry(rank).or_insert_with(|| self.group.rank_in(rank, &self.world))
     }
 }
@@ -64,7 +65,7 @@ pub struct Table {
     made: FxHashMap<u64, u64>,
 }
 
-static TABLE: Mutex<Table> = Mutex::new(Table {
+static TABLE: Lock<Table> = Lock::new(Table {
     world: None,
     known: FxHashMap::with_hasher(FxBuildHasher),
     made: FxHashMap::with_hasher(FxBuildHasher),
@@ -72,8 +73,8 @@ static TABLE: Mutex<Table> = Mutex::new(Table {
 /// The job's size and this process's rank.
 static JOB: OnceLock<(u32, u32)> = OnceLock::new();
 
-pub fn table() -> MutexGuard<'static, Table> {
-    TABLE.lock().unwrap_or_else(PoisonError::into_inner)
+pub fn table() -> Locked<'static, Table> {
+    TABLE.lock()
 }
 
 pub fn job() -> Option<(u32, u32)> {
@@ -177,7 +178,7 @@ impl Table {
         let (size, is_inter) =
             (local.size + remote.as_ref().map_or(0, |group| group.size), remote.is_some());
         let peers =
-            Peers { group: remote.unwrap_or(local), world: world.clone(), known: Mutex::default() };
+            Peers { group: remote.unwrap_or(local), world: world.clone(), known: Lock::default() };
         Some((Communicator { id: WORLD, size, is_inter, peers: Some(Arc::new(peers)) }, members))
     }
 

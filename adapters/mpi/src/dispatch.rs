@@ -7,18 +7,20 @@ use std::sync::atomic::{
     Ordering::{Acquire, Relaxed},
 };
 
-use laggard_record::Transfer;
+use laggard_record::{PollAllowance, Transfer};
 use smallvec::SmallVec;
 
 use crate::arguments::Arguments;
-use crate::entries::{Entry, Known, Way};
+use crate::entries::{Entry, Function, Known, Way};
 use crate::files::Access;
 use crate::frame::Frame;
+use crate::handles::Handles;
 use crate::roles::Call;
-use crate::{loader, probe};
+use crate::room::Room;
+use crate::{loader, probe, untimed};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+pub enum Place {
     Program,
     /// In a Fortran binding that was called from here.
     Binding(u64),
@@ -26,21 +28,46 @@ enum Place {
     Inside,
 }
 
-thread_local!(static PLACE: Cell<Place> = const { Cell::new(Place::Program) });
+impl Place {
+    /// The function and the site of a call from here, if it is one of the program's.
+    #[inline(always)]
+    pub fn call(self, entry: &Entry, frame: Frame) -> Option<(&'static Function, u64)> {
+        match (entry.way, self) {
+            (Way::C(function), Self::Program) => Some((function, frame.return_address())),
+            (Way::C(function) | Way::Profiling(function), Self::Binding(site)) => {
+                Some((function, site))
+            }
+            (Way::Profiling(function), Self::Program) if entry.is_behind.load(Relaxed) => {
+                Some((function, frame.return_address()))
+            }
+            _ => None,
+        }
+    }
+}
+
+pub struct Thread {
+    pub place: Cell<Place>,
+    pub allowance: PollAllowance,
+}
+
+thread_local!(static THREAD: Thread = const {
+    Thread { place: Cell::new(Place::Program), allowance: PollAllowance::none() }
+});
 
 static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
 /// Puts the thread's place back, also when an exception passes.
-struct Restore<'a>(&'a Cell<Place>, Place);
+pub struct Restore<'a>(pub &'a Cell<Place>, pub Place);
 
 impl Drop for Restore<'_> {
+    #[inline(always)]
     fn drop(&mut self) {
         self.0.set(self.1);
     }
 }
 
 /// What a call did. Dropping it ends the call, so that an exception does too.
-struct Ending(SmallVec<[Transfer; 8]>);
+pub struct Ending(pub SmallVec<[Transfer; 8]>);
 
 impl Drop for Ending {
     #[inline(always)]
@@ -52,6 +79,19 @@ impl Drop for Ending {
 /// # Safety
 /// The program has called `entry`, and `frame` is from the trampoline.
 pub unsafe extern "C-unwind" fn dispatch<K: Known>(entry: &Entry, frame: Frame) -> usize {
+    // SAFETY: it has no destructor, so it lasts as long as this thread.
+    let thread = unsafe { &*THREAD.with(std::ptr::from_ref) };
+    // SAFETY: the caller's promise.
+    unsafe {
+        untimed::try_poll::<K>(entry, frame, thread)
+            .unwrap_or_else(|| record::<K>(entry, frame, thread))
+    }
+}
+
+/// # Safety
+/// As for [`dispatch`].
+#[inline(never)]
+unsafe fn record<K: Known>(entry: &Entry, frame: Frame, thread: &Thread) -> usize {
     let next = match entry.next.load(Acquire) {
         0 => loader::resolve(entry, frame.return_address()),
         known => known,
@@ -61,52 +101,45 @@ pub unsafe extern "C-unwind" fn dispatch<K: Known>(entry: &Entry, frame: Frame) 
     if !probe::is_enabled() || HAS_FAILED.load(Relaxed) {
         return forward();
     }
-    PLACE.with(|place| {
-        let _restore = Restore(place, place.get());
-        let (function, site) = match (&entry.way, place.get()) {
-            (Way::C(function), Place::Program) => (*function, frame.return_address()),
-            (Way::C(function) | Way::Profiling(function), Place::Binding(site)) => {
-                (*function, site)
-            }
-            (Way::Profiling(function), Place::Program) if entry.is_behind.load(Relaxed) => {
-                (*function, frame.return_address())
-            }
-            (Way::Fortran, Place::Program) => {
-                place.set(Place::Binding(frame.return_address()));
-                return forward();
-            }
-            _ => return forward(),
-        };
-        place.set(Place::Inside);
-        // SAFETY: it is null, or points to a static.
-        let Some(mpi) = (unsafe { entry.mpi.load(Relaxed).as_ref() }) else { return forward() };
-        // Each buffer is made where it stays: moving them together would cost more than the rest.
-        let mut statuses = SmallVec::new();
-        let mut handles = SmallVec::new();
-        // SAFETY: the frame has the arguments of this function, under the ABI that was recognised.
-        let mut arguments = unsafe { Arguments::<K>::new(frame, function, mpi.abi, &mut statuses) };
-        let access = Access::begin(&mut arguments);
-        let end_access = |access: Option<Access>, arguments: &Arguments<K>, result: usize| {
-            if let Some(access) = access.filter(|_| result as i32 == 0) {
-                guarded(|| _ = access.end(mpi, arguments));
-            }
-        };
-        if access.is_some() && Access::is_independent(&arguments) {
-            let _call = probe::Independent::begin(function, site);
-            let result = forward();
-            end_access(access, &arguments, result);
-            return result;
+    let place = &thread.place;
+    let _restore = Restore(place, place.get());
+    let Some((function, site)) = place.get().call(entry, frame) else {
+        if let (Way::Fortran, Place::Program) = (entry.way, place.get()) {
+            place.set(Place::Binding(frame.return_address()));
         }
-        let mut ending = Ending(SmallVec::new());
-        let mut call = Call::new(mpi, arguments, &mut handles, &mut ending.0);
-        guarded(|| call.prepare());
-        probe::begin(K::function(function), site, call.purpose);
-        // SAFETY: as above, and the signature has a letter for each argument.
-        let result = unsafe { frame.forward_first(K::function(function).signature.len, next) };
-        end_access(access, &call.arguments, result);
-        guarded(|| call.conclude(result as i32));
-        result
-    })
+        return forward();
+    };
+    place.set(Place::Inside);
+    // SAFETY: it is null, or points to a static.
+    let Some(mpi) = (unsafe { entry.mpi.load(Relaxed).as_ref() }) else { return forward() };
+    // Each buffer is made where it stays: moving them together would cost more than the rest.
+    let mut statuses = Room::new();
+    let mut handles = Handles::new();
+    // SAFETY: the frame has the arguments of this function, under the ABI that was recognised.
+    let mut arguments = unsafe { Arguments::<K>::new(frame, function, mpi.abi, &mut statuses) };
+    let access = Access::begin(&mut arguments);
+    let end_access = |access: Option<Access>, arguments: &Arguments<K>, result: usize| {
+        if let Some(access) = access.filter(|_| result as i32 == 0) {
+            guarded(|| _ = access.end(mpi, arguments));
+        }
+    };
+    if access.is_some() && Access::is_independent(&arguments) {
+        let _call = probe::Independent::begin(function, site);
+        let result = forward();
+        end_access(access, &arguments, result);
+        return result;
+    }
+    // Our own work is inside the call, or it would be taken for the program's computation.
+    let purpose = probe::begin(K::function(function), site, &thread.allowance);
+    let mut ending = Ending(SmallVec::new());
+    let mut call = Call::new(mpi, arguments, &mut handles, &mut ending.0);
+    guarded(|| call.prepare());
+    purpose.show(call.purpose);
+    // SAFETY: as above, and the signature has a letter for each argument.
+    let result = unsafe { frame.forward_first(K::function(function).signature.len, next) };
+    end_access(access, &call.arguments, result);
+    guarded(|| call.conclude(result as i32));
+    result
 }
 
 /// Runs our own part of a call. A panic stops the recording of MPI, and goes no further.

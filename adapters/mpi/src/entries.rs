@@ -32,7 +32,13 @@ pub enum Way {
 
 /// Says which function some code is compiled for.
 pub trait Known {
-    fn function(called: &'static Function) -> &'static Function;
+    /// The function, if the code is only for one.
+    fn only() -> Option<&'static Function>;
+
+    #[inline(always)]
+    fn function(called: &'static Function) -> &'static Function {
+        Self::only().unwrap_or(called)
+    }
 }
 
 /// Any function. Those that programs call most get their own copy of the code, which knows their
@@ -41,8 +47,8 @@ pub struct Any;
 
 impl Known for Any {
     #[inline(always)]
-    fn function(called: &'static Function) -> &'static Function {
-        called
+    fn only() -> Option<&'static Function> {
+        None
     }
 }
 
@@ -166,8 +172,8 @@ macro_rules! function {
             struct This;
             impl Known for This {
                 #[inline(always)]
-                fn function(_: &'static Function) -> &'static Function {
-                    &FUNCTION
+                fn only() -> Option<&'static Function> {
+                    Some(&FUNCTION)
                 }
             }
             entry!($name, Way::C(&FUNCTION), $known);

@@ -65,11 +65,15 @@ impl Frame {
     pub unsafe fn forward_first(self, len: usize, target: usize) -> usize {
         type W = usize;
         type Target = unsafe extern "C-unwind" fn(W, W, W, W, W, W, W, W) -> W;
+        type Short = unsafe extern "C-unwind" fn(W, W, W, W, W, W) -> W;
         let w = |position| self.word(Slot::of_argument(position).0.into());
         // SAFETY: as for `forward`.
         unsafe {
             match len {
-                ..=8 => std::mem::transmute::<usize, Target>(target)(
+                ..=6 => {
+                    std::mem::transmute::<usize, Short>(target)(w(0), w(1), w(2), w(3), w(4), w(5))
+                }
+                7..=8 => std::mem::transmute::<usize, Target>(target)(
                     w(0),
                     w(1),
                     w(2),

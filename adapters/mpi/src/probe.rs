@@ -1,9 +1,9 @@
 //! The calls into `liblaggard`, which holds the rings and all else that is recorded.
 
 use std::ffi::{CStr, c_char};
-use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use laggard_record::{Interface, IoAction, IoCall, Transfer};
+use laggard_record::{Interface, IoAction, IoCall, PollAllowance, Transfer};
 
 use crate::entries::Function;
 
@@ -11,14 +11,14 @@ use crate::entries::Function;
 unsafe extern "C" {
     safe static laggard_enabled: AtomicI32;
     pub safe fn laggard_flush();
-    fn laggard_call1_begin(
+    fn laggard_call2_begin(
         cache: &AtomicU32,
         name: *const u8,
         len: usize,
         site: u64,
-        first: u64,
-        second: u64,
-    );
+        allowance: *const PollAllowance,
+    ) -> *const [AtomicU64; 2];
+    safe fn laggard_call2_begin_late(cache: &AtomicU32, site: u64);
     fn laggard_call1_end(transfers: *const Transfer, len: usize);
     pub safe fn laggard_call1_follow_loader(notice: unsafe extern "C" fn());
     fn laggard_call1_warn(text: *const u8, len: usize);
@@ -34,19 +34,34 @@ pub fn is_enabled() -> bool {
     laggard_enabled.load(Relaxed) != 0
 }
 
-#[inline(always)]
-pub fn begin(function: &Function, site: u64, [first, second]: [u64; 2]) {
-    // SAFETY: the pointer and length describe the name.
-    unsafe {
-        laggard_call1_begin(
-            function.id,
-            function.name.as_ptr(),
-            function.name.len(),
-            site,
-            first,
-            second,
-        )
+/// Where a call shows what it is for, in case it hangs. It is valid until the call ends.
+pub struct Purpose(*const [AtomicU64; 2]);
+
+impl Purpose {
+    #[inline(always)]
+    pub fn show(self, [first, second]: [u64; 2]) {
+        // SAFETY: it is null, or part of this thread's recorder.
+        if let Some(words) = unsafe { self.0.as_ref() } {
+            words[0].store(first, Relaxed);
+            words[1].store(second, Relaxed);
+        }
     }
+}
+
+/// `allowance` is this thread's own.
+#[inline(always)]
+pub fn begin(
+    Function { id, name, .. }: &Function,
+    site: u64,
+    allowance: &PollAllowance,
+) -> Purpose {
+    // SAFETY: the pointer and length describe the name, and the allowance lasts as the thread does.
+    Purpose(unsafe { laggard_call2_begin(id, name.as_ptr(), name.len(), site, allowance) })
+}
+
+/// Begins a call that has already run, as an untimed poll.
+pub fn begin_late(function: &Function, site: u64) {
+    laggard_call2_begin_late(function.id, site);
 }
 
 #[inline(always)]

@@ -2,7 +2,6 @@
 
 use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use laggard_record::{Operation, Transfer};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -10,11 +9,14 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::abi::Handle;
 use crate::arguments::Status;
 use crate::communicators::Communicator;
+use crate::lock::{Lock, Locked};
 use crate::shifted::is_shifted;
 
 /// Both MPIs give one handle to all sends that are over at once. A program that never waits for
 /// them must not grow our table.
 const MAX_SHARING: usize = 1 << 16;
+/// Most requests complete before this many more are made, and never reach a hash table.
+const RECENT: usize = 16;
 
 /// What a receive asks for. `None` is a wildcard.
 #[derive(Clone)]
@@ -54,15 +56,26 @@ pub struct Request {
     pub made: u64,
 }
 
+/// The time of the table and the number of its requests, one of which changes whenever they do.
+pub type Version = (u64, usize);
+
 /// Matched messages and requests have handles of their own.
 pub struct Table {
+    /// The newest requests, oldest first. Those that have ended leave holes, but not at the end.
+    recent: [(Handle, Option<Request>); RECENT],
+    recent_len: usize,
+    /// The number of requests.
+    len: usize,
     requests: FxHashMap<Handle, Request>,
     /// Those whose handle was in use already, oldest first.
     later: FxHashMap<Handle, Vec<Request>>,
     pub messages: FxHashMap<Handle, Request>,
 }
 
-static TABLE: Mutex<Table> = Mutex::new(Table {
+static TABLE: Lock<Table> = Lock::new(Table {
+    recent: [const { (0, None) }; RECENT],
+    recent_len: 0,
+    len: 0,
     requests: FxHashMap::with_hasher(FxBuildHasher),
     later: FxHashMap::with_hasher(FxBuildHasher),
     messages: FxHashMap::with_hasher(FxBuildHasher),
@@ -71,8 +84,8 @@ static TABLE: Mutex<Table> = Mutex::new(Table {
 static CLOCK: AtomicU64 = AtomicU64::new(0);
 
 #[inline(always)]
-pub fn table() -> MutexGuard<'static, Table> {
-    TABLE.lock().unwrap_or_else(PoisonError::into_inner)
+pub fn table() -> Locked<'static, Table> {
+    TABLE.lock()
 }
 
 /// No request that is made later is older than this. Another thread may get a handle again as soon
@@ -94,15 +107,36 @@ impl Table {
         (self.tick() % u64::from(Transfer::LAST_REQUEST)) as u32 + 1
     }
 
+    pub fn version(&self) -> Version {
+        (now(), self.len)
+    }
+
     #[inline(always)]
     pub fn insert(&mut self, handle: Handle, mut request: Request) {
         request.made = self.tick();
+        if self.recent_len >= RECENT {
+            self.age_recent();
+        }
+        self.recent[self.recent_len] = (handle, Some(request));
+        (self.recent_len, self.len) = (self.recent_len + 1, self.len + 1);
+    }
+
+    #[inline(never)]
+    fn age_recent(&mut self) {
+        for at in 0..std::mem::take(&mut self.recent_len) {
+            if let Some(request) = self.recent[at].1.take() {
+                self.insert_older(self.recent[at].0, request);
+            }
+        }
+    }
+
+    fn insert_older(&mut self, handle: Handle, request: Request) {
         match self.requests.entry(handle) {
             Entry::Vacant(free) => _ = free.insert(request),
             Entry::Occupied(_) => {
                 let later = self.later.entry(handle).or_default();
                 if later.len() == MAX_SHARING {
-                    later.drain(..MAX_SHARING / 2);
+                    self.len -= later.drain(..MAX_SHARING / 2).len();
                 }
                 later.push(request);
             }
@@ -112,48 +146,64 @@ impl Table {
     /// Shows `visit` the request that had this handle at `then`, and removes it if that returns true.
     #[inline(always)]
     pub fn visit(&mut self, handle: Handle, then: u64, visit: impl FnOnce(&mut Request) -> bool) {
-        let later = if self.later.is_empty() { None } else { self.later.get_mut(&handle) };
-        let found =
-            later.and_then(|later| Some((later.iter().rposition(|it| it.made <= then)?, later)));
-        let request = match found {
-            Some((at, later)) => Some((&mut later[at], Some(at))),
-            None => {
-                self.requests.get_mut(&handle).filter(|it| it.made <= then).map(|it| (it, None))
-            }
+        let is_it = |(its, request): &(Handle, Option<Request>)| {
+            *its == handle && request.as_ref().is_some_and(|it| it.made <= then)
         };
-        let Some((request, at)) = request else { return };
-        match (visit(request), at, self.later.is_empty()) {
-            (false, ..) => {}
-            (true, None, true) => _ = self.requests.remove(&handle),
-            (true, ..) => self.remove_shared(handle, at),
+        let recent = self.recent[..self.recent_len].iter().rposition(is_it);
+        let found = match recent {
+            Some(at) => self.recent[at].1.as_mut().map(|request| (request, None)),
+            None => self.find_older(handle, then),
+        };
+        let Some((request, later)) = found else { return };
+        if !visit(request) {
+            return;
         }
+        self.len -= 1;
+        let Some(at) = recent else { return self.remove_older(handle, later) };
+        self.recent[at].1 = None;
+        while let [.., (_, None)] = self.recent[..self.recent_len] {
+            self.recent_len -= 1;
+        }
+    }
+
+    /// The request, and its place if it is among the later ones.
+    #[inline(never)]
+    fn find_older(&mut self, handle: Handle, then: u64) -> Option<(&mut Request, Option<usize>)> {
+        if let Some(later) = self.later.get_mut(&handle)
+            && let Some(at) = later.iter().rposition(|it| it.made <= then)
+        {
+            return Some((&mut later[at], Some(at)));
+        }
+        self.requests.get_mut(&handle).filter(|it| it.made <= then).map(|it| (it, None))
     }
 
     /// The same for a request that stays. It is apart so that rare calls add no copies of the above.
     #[inline(never)]
     pub fn inspect(&mut self, handle: Handle, then: u64, inspect: &mut dyn FnMut(&mut Request)) {
-        let later = self.later.get_mut(&handle).into_iter().flatten().rev();
-        let mut newest_first = later.chain(self.requests.get_mut(&handle));
-        if let Some(request) = newest_first.find(|request| request.made <= then) {
+        self.visit(handle, then, |request| {
             inspect(request);
-        }
+            false
+        });
     }
 
     /// Removes the first request with a handle, or one of the later ones.
-    fn remove_shared(&mut self, handle: Handle, at: Option<usize>) {
-        let Entry::Occupied(mut later) = self.later.entry(handle) else {
+    #[inline(never)]
+    fn remove_older(&mut self, handle: Handle, at: Option<usize>) {
+        let Some(later) = self.later.get_mut(&handle) else {
             return drop(self.requests.remove(&handle));
         };
-        let removed = later.get_mut().remove(at.unwrap_or(0));
+        let removed = later.remove(at.unwrap_or(0));
         if at.is_none() {
             self.requests.insert(handle, removed);
         }
-        if later.get().is_empty() {
-            later.remove();
+        if later.is_empty() {
+            self.later.remove(&handle);
         }
     }
 
     pub fn clear(&mut self) {
+        self.age_recent();
+        self.len = 0;
         self.requests.clear();
         self.later.clear();
         self.messages.clear();

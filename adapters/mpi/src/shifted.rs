@@ -33,6 +33,18 @@ pub fn add(end: Transfer) {
             "a receive was freed before its outcome was known, so later messages that it could have matched are unmatched"
         }
     });
+    insert(end);
+}
+
+/// Notes a receive that may have completed unseen.
+pub fn add_unidentified(receive: Transfer) {
+    probe::warn(
+        "requests were taken out of a long array while MPI_Waitany or MPI_Testany drained it, so later messages that they could have matched are unmatched",
+    );
+    insert(receive);
+}
+
+fn insert(end: Transfer) {
     let mut all = PATTERNS.lock().unwrap_or_else(PoisonError::into_inner);
     let patterns = &mut all[usize::from(is_send(end))];
     if !covers(patterns, end) {

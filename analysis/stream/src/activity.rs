@@ -43,8 +43,27 @@ impl Activities {
 
     /// The collector's CPU time on `cpu` between two times.
     pub fn busy_ns(&self, cpu: Option<u16>, from_ns: u64, to_ns: u64) -> u64 {
+        Self::busy_in(self.past.iter().rev(), cpu, from_ns, to_ns)
+    }
+
+    /// The same by every pass so far, for calls, which may be released ahead of the frontier.
+    pub fn busy_so_far_ns(&self, cpu: Option<u16>, from_ns: u64, to_ns: u64) -> u64 {
+        Self::busy_in(self.past.iter().chain(&self.future).rev(), cpu, from_ns, to_ns)
+    }
+
+    /// When the last pass so far ended.
+    pub fn last_end_ns(&self) -> u64 {
+        self.future.back().or(self.past.back()).map_or(0, |pass| pass.start_ns + pass.duration_ns)
+    }
+
+    fn busy_in<'a>(
+        newest_first: impl Iterator<Item = &'a Activity>,
+        cpu: Option<u16>,
+        from_ns: u64,
+        to_ns: u64,
+    ) -> u64 {
         let end_ns = |pass: &Activity| pass.start_ns + pass.duration_ns;
-        (self.past.iter().rev())
+        newest_first
             .take_while(|pass| end_ns(pass) > from_ns)
             .filter(|pass| cpu.is_some() && pass.cpu == cpu)
             .map(|pass| {

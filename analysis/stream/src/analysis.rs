@@ -2,7 +2,8 @@
 
 use laggard_record::{
     Barrier, Causes, Communication, Context, ContextId, Edge, Estimate, Execution, Frontier, Kind,
-    Leaf, Origin, PlainSlices, Profile, Record, SliceMember, Span, TaskGraph, TaskSite, TimelineId,
+    Leaf, Origin, PlainRow, PlainSlices, Profile, Record, SliceMember, Span, TaskGraph, TaskSite,
+    TimelineId,
 };
 
 use crate::assembly::{Assembly, Slice};
@@ -73,17 +74,10 @@ impl Analysis {
     }
 
     /// In a process of one thread, most calls have nothing to wait for and nothing to be added.
-    /// Takes such a call's one row and its span, and returns true: the row can be written now.
-    /// Otherwise takes nothing.
-    #[inline(always)]
-    pub fn pass_call(&mut self, row: &Communication, span: &Span) -> bool {
-        let passes = span.team.is_none()
-            && !self.tasks.is_active
-            && self.calls.caller(row.timeline).is_some_and(|caller| caller.pass(row));
-        if passes {
-            self.profiler.add(span);
-        }
-        passes
+    /// Takes the first rows as far as they are such, and returns their number: they can be written now.
+    pub fn pass_calls(&mut self, timeline: TimelineId, rows: &[PlainRow]) -> usize {
+        let caller = self.calls.caller(timeline);
+        caller.map_or(0, |caller| caller.pass(rows, &self.solver.activities))
     }
 
     /// Whether [`plain`](Self::plain) may be called. Declared tasks need to hear of every barrier.

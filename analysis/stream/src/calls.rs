@@ -6,7 +6,8 @@
 use std::collections::VecDeque;
 
 use laggard_record::{
-    Arrival, Causes, Communication, Frontier, Gap, GapKind, Kind, Operation, Span, TimelineId,
+    Arrival, Causes, Communication, Frontier, Gap, GapKind, Kind, Operation, PlainRow, Span,
+    TimelineId,
 };
 
 use crate::activity::Activities;
@@ -70,16 +71,28 @@ impl Caller {
         stretch.has_ended_region |= node.kind == Kind::Region;
     }
 
-    #[inline(always)]
-    pub fn pass(&mut self, row: &Communication) -> bool {
-        let is_short =
-            self.last_ns.is_some_and(|(_, end_ns)| row.start_ns < end_ns + SHORTEST_PREEMPTION_NS);
-        let passes = is_short && self.held.is_empty() && self.stretch.is_none();
-        if passes {
-            self.last_ns = Some((row.start_ns, row.end_ns()));
-            self.nesting.restart(row.end_ns());
+    /// Takes the first rows, as far as nothing would be added to them. Returns their number.
+    pub fn pass(&mut self, rows: &[PlainRow], activities: &Activities) -> usize {
+        let is_idle = self.held.is_empty() && self.stretch.is_none();
+        let Some(mut last_ns) = self.last_ns.filter(|_| is_idle) else { return 0 };
+        let undisturbed_ns = activities.last_end_ns();
+        let passes = |row: &&PlainRow| {
+            let (_, since_ns) = last_ns;
+            let shortest_ns = match since_ns >= undisturbed_ns {
+                true => SHORTEST_WITH_CAUSES_NS,
+                false => SHORTEST_PREEMPTION_NS,
+            };
+            let passes = row.start_ns < since_ns + shortest_ns;
+            if passes {
+                last_ns = (row.start_ns, row.start_ns + row.duration_ns);
+            }
+            passes
+        };
+        let count = rows.iter().take_while(passes).count();
+        if self.last_ns.replace(last_ns) != Some(last_ns) {
+            self.nesting.restart(last_ns.1);
         }
-        passes
+        count
     }
 
     #[inline]
@@ -166,7 +179,7 @@ impl Calls {
             if let Some((since_ns, cpu)) = held.since {
                 let tool_ns = match held.row.start_ns < since_ns + SHORTEST_PREEMPTION_NS {
                     true => 0,
-                    false => activities.busy_ns(cpu, since_ns, held.row.start_ns),
+                    false => activities.busy_so_far_ns(cpu, since_ns, held.row.start_ns),
                 };
                 let causes = match held.row.start_ns < since_ns + SHORTEST_WITH_CAUSES_NS {
                     true => Causes::default(),

@@ -1,30 +1,36 @@
 //! What `liblaggard_mpi.so` calls. These are not in the header: the two libraries are installed
 //! together, and the number in the names changes with their contract.
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use laggard_probe::{is_enabled, registry, with_thread, with_thread_to_open};
-use laggard_record::Transfer;
+use laggard_record::{PollAllowance, Transfer};
 
 /// Begins a call whose return address is `site`. `cache` starts as 0, and goes with this name.
-/// The last two are the first words of the transfer that the call is for.
+/// Returns null, or where to put the first words of the transfer that the call is for.
 ///
 /// # Safety
-/// `name` points to `len` bytes.
+/// `name` points to `len` bytes. `allowance` is the same in all calls of a thread, and lasts as
+/// long as that does.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn laggard_call1_begin(
+pub unsafe extern "C" fn laggard_call2_begin(
     cache: &AtomicU32,
     name: *const u8,
     len: usize,
     site: u64,
-    first: u64,
-    second: u64,
-) {
+    allowance: &'static PollAllowance,
+) -> *const [AtomicU64; 2] {
     // SAFETY: the caller's promise.
     let name = move || unsafe { std::slice::from_raw_parts(name, len) };
-    with_thread_to_open(|thread| {
-        thread.begin_call(cache, name, site, Transfer([first, second, 0]))
-    });
+    let mut purpose = std::ptr::null();
+    with_thread_to_open(|thread| purpose = thread.begin_call(cache, name, site, allowance));
+    purpose
+}
+
+/// Begins a call that has already run, as an untimed poll.
+#[unsafe(no_mangle)]
+pub extern "C" fn laggard_call2_begin_late(cache: &AtomicU32, site: u64) {
+    with_thread_to_open(|thread| thread.begin_call_late(cache, site));
 }
 
 /// Ends the call.

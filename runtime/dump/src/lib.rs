@@ -23,5 +23,6 @@ pub use layout::{FORMAT_VERSION, JOB_FILE, UNRECORDED, table_path};
 pub use read::{Place, ReadError, Replay, Rows, Run, Tasks};
 pub use row::{Column, Row, Sequenced, Table};
 pub use write::{
-    Account, Appender, Batch, DiskRules, Flushed, Mirror, ProcessWriter, Purpose, Snapshot, Trace,
+    Account, Appender, Batch, CallTable, DiskRules, Flushed, Mirror, ProcessWriter, Purpose,
+    Snapshot, Trace,
 };

@@ -73,26 +73,6 @@ impl Decoder<'_> {
         }
     }
 
-    /// Delivers a [`Tag::WholeCall`], with the thread number, team and task of `like`.
-    #[inline(always)]
-    pub fn whole_call(&self, wide: &Wide, like: &Span, sink: &mut impl Sink) -> Leaf {
-        let Span { timeline, thread, context, cpu, start_ns, duration_ns, .. } =
-            self.span(&Wide { first: 0, ..*wide });
-        let (around, transfer) = wide.transfer();
-        let row = Communication {
-            timeline,
-            thread,
-            context,
-            start_ns,
-            duration_ns,
-            around: Some(around),
-            ..transfer.row()
-        };
-        let leaf = Leaf { context, cpu, start_ns, duration_ns };
-        sink.call(row, &leaf.span(like));
-        leaf
-    }
-
     #[inline(always)]
     fn transfer(&self, wide: &Wide) -> Communication {
         let (around, transfer) = wide.transfer();
@@ -216,7 +196,7 @@ impl Decoder<'_> {
             )
         };
         let record = match wide.tag {
-            Tag::Transfer | Tag::WholeCall => call(self.transfer(wide)),
+            Tag::Transfer | Tag::PlainRow | Tag::WholeCall => call(self.transfer(wide)),
             Tag::Part => {
                 call(Communication { operation: Operation::Part, ..Communication::default() })
             }

@@ -46,7 +46,7 @@ impl Label {
 }
 
 pub(crate) struct Frame {
-    start: AtomicU64,
+    pub start: AtomicU64,
     nested: AtomicU64,
     /// A team's or task's id, a loop's iterations, or the start of the stretch before a barrier.
     value: AtomicU64,
@@ -163,7 +163,7 @@ impl HeldShares {
 /// What a thread shows the collector, besides its ring.
 #[repr(align(128))]
 pub(crate) struct Stack {
-    depth: AtomicUsize,
+    pub depth: AtomicUsize,
     frames: [Frame; FRAMES],
     /// The first two words of the transfer that the innermost MPI call is for.
     pub purpose: [AtomicU64; 2],

@@ -25,8 +25,10 @@
 //! ```
 
 pub mod arrivals;
+mod call_runs;
 mod callers;
 mod clock;
+mod coarse_clock;
 mod contexts;
 mod cpu;
 mod current;

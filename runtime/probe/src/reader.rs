@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use laggard_record::{
-    Communication, Estimate, Kind, Leaf, PlainSlices, Record, Skipped, Span, Stretch, TaskId,
-    TeamId, Thread, Transfer,
+    Communication, Estimate, Gap, GapKind, Kind, Leaf, PlainRow, PlainSlices, Record, Skipped,
+    Span, Stretch, TaskId, TeamId, Thread, TimelineId, Transfer,
 };
 
-use crate::clock::Clock;
+use crate::call_runs::CallRuns;
+use crate::clock::{Clock, ticks};
+use crate::cpu::NO_CPU;
 use crate::decoder::{Decoder, LEAVES};
 use crate::frames::{DEEPEST, Frame, Stack};
 use crate::joins::Joins;
@@ -31,10 +33,9 @@ pub trait Sink {
     fn span(&mut self, span: &Span);
     /// Takes any other record.
     fn record(&mut self, record: Record);
-    /// Takes the one row of an MPI call, and then the call's span.
-    fn call(&mut self, row: Communication, span: &Span) {
-        self.record(Record::Call(row, span.cpu));
-        self.span(span);
+    /// Takes consecutive rows of a thread's MPI calls. The spans of the calls follow.
+    fn calls(&mut self, timeline: TimelineId, rows: &[PlainRow]) {
+        rows.iter().for_each(|row| self.record(Record::Call(row.row(timeline), row.cpu)));
     }
     /// Takes a parallel region's span on the thread that forked it, and the size of its team.
     #[inline(always)]
@@ -85,6 +86,7 @@ pub struct Reader {
     pub(crate) next_plain: Option<Header>,
     /// What has been delivered of the thread's tallies, and when.
     taken: (Taken, u64),
+    calls: CallRuns,
     _lease: Lease,
 }
 
@@ -107,6 +109,7 @@ impl Reader {
             expander: Expander::default(),
             next_plain: None,
             taken: (Taken::default(), thread.start_ns),
+            calls: CallRuns::default(),
             _lease,
         }
     }
@@ -278,8 +281,11 @@ impl Reader {
             let (Some(second), Some(third)) = (slots.next(), slots.next()) else { return false };
             let wide = Wide::decode([head, second, third]);
             (self.last_ns, self.last_cpu) = match wide.tag {
-                Tag::WholeCall => {
-                    let call = decoder.whole_call(&wide, &self.last_span, sink);
+                Tag::PlainRow | Tag::WholeCall => {
+                    let rows =
+                        self.calls.deliver(&decoder, &wide, &mut slots, &self.last_span, sink);
+                    done += rows.len() * FULL_RUN / LEAVES;
+                    let call = &rows[rows.len() - 1];
                     (call.start_ns + call.duration_ns, call.cpu)
                 }
                 Tag::Task => {

@@ -55,7 +55,9 @@ pub(crate) enum Tag {
     Access,
     /// See [`Wide::of_transfer`].
     Transfer,
-    /// The same, and also the call's span, which takes the rest as a narrow record would.
+    /// The same, for a [`PlainRow`](laggard_record::PlainRow) that is not its call's last.
+    PlainRow,
+    /// The same for the last, and also the call's span, which takes the rest as a narrow record would.
     WholeCall,
     /// A region that is open at a call, and began since the last. Nothing; nothing.
     Part,
@@ -76,11 +78,20 @@ pub(crate) enum Tag {
     Left,
 }
 
-const TAGS: [Tag; 25] = {
+impl Tag {
+    /// Whether the wide record that begins with this slot has it.
+    #[inline(always)]
+    pub fn is_of(self, head: Slot) -> bool {
+        (head[1] >> 24) as u8 == self as u8
+    }
+}
+
+const TAGS: [Tag; 26] = {
     use Tag::*;
     [
         Span, Loop, UntilJoin, Open, Arrival, Join, Gap, Int, Double, Text, Track, Untrack, Access,
-        Transfer, WholeCall, Part, Lost, Task, Io, WholeIo, TaskPart, Stretch, Exit, Joined, Left,
+        Transfer, PlainRow, WholeCall, Part, Lost, Task, Io, WholeIo, TaskPart, Stretch, Exit,
+        Joined, Left,
     ]
 };
 

@@ -225,6 +225,36 @@ impl Communication {
     }
 }
 
+/// A [`Communication`] of a call in which nothing was nested, and that did no empty polls and did not
+/// start MPI. Most rows are such, and are kept this small from the ring to the file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PlainRow {
+    /// The calling thread's number.
+    pub thread: u32,
+    /// The call.
+    pub context: ContextId,
+    /// The innermost context that stayed open since the thread's previous call.
+    pub around: ContextId,
+    /// The CPU at its end.
+    pub cpu: Option<u16>,
+    /// When the call began.
+    pub start_ns: u64,
+    /// How long it took.
+    pub duration_ns: u64,
+    /// What was done.
+    pub transfer: Transfer,
+}
+
+impl PlainRow {
+    /// The whole row.
+    #[inline(always)]
+    pub fn row(&self, timeline: TimelineId) -> Communication {
+        let Self { thread, context, around, start_ns, duration_ns, transfer, .. } = *self;
+        let around = Some(around);
+        Communication { timeline, thread, context, start_ns, duration_ns, around, ..transfer.row() }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

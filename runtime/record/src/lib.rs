@@ -15,12 +15,13 @@ mod io;
 mod launch;
 mod machine;
 mod plain;
+mod polls;
 mod summary;
 mod task;
 mod thinning;
 
 pub use causes::Causes;
-pub use communication::{Communication, Operation, Transfer, WORLD};
+pub use communication::{Communication, Operation, PlainRow, Transfer, WORLD};
 pub use context::{Context, Kind};
 pub use event::{Access, Activity, Arrival, Attribute, Gap, GapKind, Leaf, Object, Record, Span};
 pub use frontier::Frontier;
@@ -29,6 +30,7 @@ pub use io::{Interface, IoAction, IoCall, IoOperation};
 pub use launch::Launch;
 pub use machine::{Cpu, Module, Thread};
 pub use plain::{Join, PlainSlice, PlainSlices, Share, Stretch};
+pub use polls::{PollAllowance, Seen};
 pub use summary::{Barrier, Origin, Profile, SliceMember};
 pub use task::{Action, Creation, Edge, EdgeKind, Execution, TaskEvent, TaskGraph, TaskSite, Use};
 pub use thinning::{

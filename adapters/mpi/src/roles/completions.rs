@@ -7,33 +7,24 @@ use crate::abi::Mpi;
 use crate::arguments::Status;
 use crate::entries::Known;
 use crate::requests::{self, Request};
-use crate::shifted;
+use crate::{long_arrays, shifted};
 
 impl<K: Known> Call<'_, K> {
     #[inline(always)]
     pub(super) fn before_requests(&mut self) {
-        let count = self.arguments.int(b'N').map_or(1, |count| count.max(0) as usize);
-        let arguments = &self.arguments;
-        for at in 0..count {
-            let Some(handle) = arguments.handle_at(b'r', at).or(arguments.handle(b'q')) else {
-                break;
-            };
-            self.handles.push(handle);
-        }
-        self.then = requests::now();
-        let picks_one = arguments.has(b'i') && !arguments.has(b'k');
-        self.arguments.keep_statuses(if picks_one { 1 } else { self.handles.len() });
+        self.handles.save(self.mpi, &self.arguments);
+        self.arguments.keep_all_statuses();
         self.aim(Transfer::new(Operation::Done, 0, None, None));
     }
 
     pub(super) fn start(&mut self) {
         let mut table = requests::table();
-        for at in 0..self.handles.len() {
-            let (before, id) = (self.handles[at], table.new_id());
+        for at in 0..self.arguments.requests().len {
+            let (Some(before), id) = (self.handles.get(at), table.new_id()) else { break };
             // Open MPI replaces a persistent request that is still in use.
             let after = self.arguments.handle_at(b'r', at).unwrap_or(before);
             let mut moved = None;
-            table.visit(before, self.then, |request| {
+            table.visit(before, self.handles.then, |request| {
                 // A persistent send may have been made before its channel was shifted.
                 request.start = request
                     .start
@@ -49,10 +40,12 @@ impl<K: Known> Call<'_, K> {
     /// With `is_partial`, each status says whether its request has completed.
     #[inline(always)]
     pub(super) fn complete(&mut self, is_partial: bool) {
+        let (array, by_value) = (self.arguments.requests(), self.arguments.handle(b'q'));
+        let is_long = self.arguments.picks_one() && array.len >= long_arrays::LONG;
         let count = match (self.arguments.int_at(b'k', 0), self.arguments.has(b'i')) {
-            (Some(count), _) => (count.max(0) as usize).min(self.handles.len()),
+            (Some(count), _) => (count.max(0) as usize).min(array.len),
             (None, true) => 1,
-            (None, false) => self.handles.len(),
+            (None, false) => array.len + usize::from(by_value.is_some()),
         };
         if count > 0 {
             let mut table = requests::table();
@@ -62,21 +55,25 @@ impl<K: Known> Call<'_, K> {
                     Some(index) => index as usize,
                     None => at,
                 };
-                let (Some(&handle), status) = (self.handles.get(index), self.arguments.status(at))
-                else {
-                    continue;
-                };
+                let mut handle = by_value.or(self.handles.get(index));
+                if is_long {
+                    handle = long_arrays::completed(self.mpi, &mut table, array, index, handle);
+                }
+                let (Some(handle), status) = (handle, self.arguments.status(at)) else { continue };
                 if !(is_partial
                     && status.is_some_and(|status| {
                         self.mpi.error_class(status.error) == self.mpi.abi.err_pending
                     }))
                 {
-                    table.visit(handle, self.then, |request| {
+                    table.visit(handle, self.handles.then, |request| {
                         self.finish(request, status);
                         // `MPI_Request_get_status` leaves the request to a later call.
                         !request.is_persistent && !self.arguments.has(b'q')
                     });
                 }
+            }
+            if is_long {
+                long_arrays::after(&table);
             }
         }
         if self.transfers.is_empty() && self.arguments.function().role == Role::Test {
@@ -95,9 +92,9 @@ impl<K: Known> Call<'_, K> {
     /// This is the last chance to learn which message a request has taken, if any.
     pub(super) fn before_free(&mut self) {
         self.before_requests();
-        let Some(&handle) = self.handles.first() else { return };
+        let Some(handle) = self.handles.get(0) else { return };
         let mut is_open = false;
-        requests::table().inspect(handle, self.then, &mut |request| {
+        requests::table().inspect(handle, self.handles.then, &mut |request| {
             is_open = is_undecided(request);
         });
         self.outcome = is_open.then(|| self.mpi.status_if_complete(handle)).flatten();
@@ -105,12 +102,12 @@ impl<K: Known> Call<'_, K> {
 
     /// A freed receive that names its channel is taken to arrive, since its place there is used up.
     pub(super) fn free(&mut self) {
-        let Some(&handle) = self.handles.first() else { return };
+        let Some(handle) = self.handles.get(0) else { return };
         let outcome = self.outcome.take();
         // SAFETY: MPI has filled it, and it lives to the end of this function.
         let status =
             outcome.as_ref().map(|it| unsafe { Status::at(it.as_ptr() as usize, self.mpi.abi) });
-        requests::table().visit(handle, self.then, |request| {
+        requests::table().visit(handle, self.handles.then, |request| {
             if status.is_none() && is_undecided(request) {
                 let receive = request.receive.as_ref().map(|it| it.transfer(Operation::Receive));
                 receive.into_iter().for_each(shifted::add);

@@ -11,7 +11,8 @@ use crate::abi::{Handle, Mpi, StatusRoom};
 use crate::arguments::Arguments;
 use crate::communicators::{self, Communicator, Key};
 use crate::entries::Known;
-use crate::{probe, requests};
+use crate::handles::Handles;
+use crate::{lock, probe, requests};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -54,9 +55,7 @@ pub struct Call<'a, K: Known> {
     pub arguments: Arguments<'a, K>,
     /// The outer `None` is a handle that was not known before the call.
     communicator: Option<Option<Communicator>>,
-    /// Handles that the call may overwrite, and the time of the table of requests.
-    handles: &'a mut SmallVec<[Handle; 16]>,
-    then: u64,
+    handles: &'a mut Handles,
     /// The first words of the transfer that the call is for, as far as that is known.
     pub purpose: [u64; 2],
     matched: Option<Box<requests::Request>>,
@@ -70,7 +69,7 @@ impl<'a, K: Known> Call<'a, K> {
     pub fn new(
         mpi: &'static Mpi,
         arguments: Arguments<'a, K>,
-        handles: &'a mut SmallVec<[Handle; 16]>,
+        handles: &'a mut Handles,
         transfers: &'a mut SmallVec<[Transfer; 8]>,
     ) -> Self {
         Self {
@@ -78,7 +77,6 @@ impl<'a, K: Known> Call<'a, K> {
             arguments,
             communicator: None,
             handles,
-            then: 0,
             purpose: [0; 2],
             matched: None,
             outcome: None,
@@ -87,8 +85,7 @@ impl<'a, K: Known> Call<'a, K> {
     }
 
     #[inline(always)]
-    pub fn prepare(&mut self) {
-        use Role::*;
+    pub fn find_communicator(&mut self) {
         let key = self
             .arguments
             .handle(b'c')
@@ -98,6 +95,12 @@ impl<'a, K: Known> Call<'a, K> {
         if let Some(key) = key {
             self.communicator = communicators::find(self.mpi, key);
         }
+    }
+
+    #[inline(always)]
+    pub fn prepare(&mut self) {
+        use Role::*;
+        self.find_communicator();
         match self.arguments.function().role {
             Message | Probe => self.before_message(),
             Matched => self.before_matched(),
@@ -204,6 +207,10 @@ impl<'a, K: Known> Call<'a, K> {
         };
         if world.is_some_and(|world| communicators::table().start(world, session)) {
             self.transfers.extend(membership(Operation::Join));
+            if session.is_none() && self.mpi.has_one_call_at_a_time() {
+                // SAFETY: MPI has only now started, for the first time, and at such a level.
+                unsafe { lock::own_all() };
+            }
         }
     }
 

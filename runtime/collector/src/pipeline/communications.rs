@@ -2,12 +2,10 @@
 
 use std::io;
 
-use laggard_dump::tables::{COMMUNICATIONS, PENDING};
-use laggard_dump::{Appender, Flushed, ProcessWriter, Purpose};
-use laggard_record::{Communication, Operation, WORLD};
+use laggard_dump::tables::PENDING;
+use laggard_dump::{CallTable, Flushed, ProcessWriter, Purpose};
+use laggard_record::{Communication, Operation, PlainRow, TimelineId, WORLD};
 
-/// A reader holds a batch of every rank at once.
-const BATCH_ROWS: usize = 1024;
 /// A call is shown as pending from this age.
 const LASTING_NS: u64 = 100_000_000;
 
@@ -16,7 +14,7 @@ const LASTING_NS: u64 = 100_000_000;
 pub struct Communications {
     /// The bytes after which no more rows are written.
     pub limit: u64,
-    appender: Appender<Communication>,
+    table: CallTable,
     ranks: Option<u32>,
     is_cut: bool,
     had_pending: bool,
@@ -24,8 +22,8 @@ pub struct Communications {
 
 impl Default for Communications {
     fn default() -> Self {
-        let appender = Appender::with_batches_of(BATCH_ROWS, COMMUNICATIONS);
-        Self { limit: u64::MAX, appender, ranks: None, is_cut: false, had_pending: false }
+        let table = CallTable::default();
+        Self { limit: u64::MAX, table, ranks: None, is_cut: false, had_pending: false }
     }
 }
 
@@ -54,14 +52,29 @@ impl Communications {
             writer.set_rank(rank.0);
             self.ranks = size.map(|size| size as u32);
         }
-        self.is_cut |= self.appender.len() >= self.limit || self.appender.has_failed();
-        if !self.is_cut {
-            self.appender.push(*row, writer);
+        if self.goes_on() {
+            self.table.push(row, writer);
         }
     }
 
+    pub(crate) fn push_plain(
+        &mut self,
+        timeline: TimelineId,
+        mut rows: &[PlainRow],
+        writer: &mut ProcessWriter,
+    ) {
+        while !rows.is_empty() && self.goes_on() {
+            rows = &rows[self.table.push_plain(timeline, rows, writer)..];
+        }
+    }
+
+    fn goes_on(&mut self) -> bool {
+        self.is_cut |= self.table.bytes() >= self.limit || self.table.has_failed();
+        !self.is_cut
+    }
+
     pub(crate) fn flush(&mut self, writer: &mut ProcessWriter, close: bool) -> Flushed {
-        let flushed = self.appender.flush(writer, close);
+        let flushed = self.table.flush(writer, close);
         self.is_cut |= flushed.unwritten > 0 || writer.has_ended(Purpose::Calls);
         flushed
     }

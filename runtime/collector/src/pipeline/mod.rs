@@ -19,8 +19,8 @@ use laggard_dump::tables::{BARRIERS, ORIGINS, PROFILE, SLICES};
 use laggard_dump::{Appender, Batch, Flushed, ProcessWriter, Purpose, Trace};
 use laggard_probe::{Clock, Joins, Reader, Sink, Zipper, keep_beat};
 use laggard_record::{
-    Communication, Context, ContextId, Estimate, Frontier, GapKind, Kind, Leaf, PlainSlices,
-    Record, SliceMember, Span, TaskEvent, TaskPart, TimelineId,
+    Context, ContextId, Estimate, Frontier, GapKind, Kind, Leaf, PlainRow, PlainSlices, Record,
+    SliceMember, Span, TaskEvent, TaskPart, TimelineId,
 };
 use laggard_stream::{Analysis, WorstSlices};
 
@@ -282,24 +282,20 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
         self.analysis.estimate(&estimate);
     }
 
-    #[inline(always)]
-    fn call(&mut self, row: Communication, span: &Span) {
-        self.need(row.context);
-        self.records += 1;
-        if self.is_alone && self.analysis.pass_call(&row, span) {
-            self.communications.push(&row, &mut self.writer);
-            self.services.call(&row, span, true, &mut self.writer);
-            (self.records, self.changed) = (self.records + 1, true);
-            if self.is_tracing {
-                self.trace.span(span, &mut self.writer);
+    #[inline(never)]
+    fn calls(&mut self, timeline: TimelineId, mut rows: &[PlainRow]) {
+        self.need(rows.iter().map(|row| row.context).max().unwrap_or_default());
+        while !rows.is_empty() {
+            let count = if self.is_alone { self.analysis.pass_calls(timeline, rows) } else { 0 };
+            self.records += count as u64;
+            self.communications.push_plain(timeline, &rows[..count], &mut self.writer);
+            self.services.passed_calls(timeline, &rows[..count], &mut self.writer);
+            let [next, rest @ ..] = &rows[count..] else { return };
+            self.record(Record::Call(next.row(timeline), next.cpu));
+            if self.is_alone {
+                self.release_calls(Frontier::END);
             }
-            return;
-        }
-        self.analysis.record(&Record::Call(row, span.cpu));
-        self.digest_span(span);
-        self.services.call(&row, span, false, &mut self.writer);
-        if self.is_alone {
-            self.release_calls(Frontier::END);
+            rows = rest;
         }
     }
 

@@ -7,7 +7,9 @@
 use std::time::Duration;
 
 use laggard_dump::{Batch, Flushed, ProcessWriter};
-use laggard_record::{Communication, Context, Leaf, Record, SliceMember, Span, Weight};
+use laggard_record::{
+    Communication, Context, Leaf, PlainRow, Record, SliceMember, Span, TimelineId, Weight,
+};
 
 use super::{Event, Pass, Service, Summaries, Wants, flushed};
 use crate::host::control::Control;
@@ -149,17 +151,16 @@ impl Services {
         }
     }
 
-    /// Takes a call's row and its span. Unless `is_released`, the row comes again when it is.
+    /// Takes rows of calls that are released as they come.
     #[inline(always)]
-    pub fn call(
+    pub fn passed_calls(
         &mut self,
-        row: &Communication,
-        span: &Span,
-        is_released: bool,
+        timeline: TimelineId,
+        rows: &[PlainRow],
         writer: &mut ProcessWriter,
     ) {
         if self.want_events() {
-            self.gather_call(row, span, is_released, writer);
+            self.gather_calls(timeline, rows, writer);
         }
     }
 
@@ -185,18 +186,17 @@ impl Services {
     }
 
     #[inline(never)]
-    fn gather_call(
+    fn gather_calls(
         &mut self,
-        row: &Communication,
-        span: &Span,
-        is_released: bool,
+        timeline: TimelineId,
+        rows: &[PlainRow],
         writer: &mut ProcessWriter,
     ) {
-        self.record(&Record::Call(*row, span.cpu), writer);
-        if is_released {
-            self.released(row, writer);
+        for plain in rows {
+            let row = plain.row(timeline);
+            self.record(&Record::Call(row, plain.cpu), writer);
+            self.released(&row, writer);
         }
-        self.span(span, writer);
     }
 
     #[inline(never)]

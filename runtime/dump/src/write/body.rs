@@ -6,6 +6,9 @@ use super::frames;
 use crate::cell::{Cell, Shape, Value};
 use crate::row::Columns;
 
+/// Stands for a null, among numbers that are never this.
+pub(super) const NULL: u64 = u64::MAX;
+
 /// A batch being built. It is reused, to keep its memory.
 #[derive(Default)]
 pub struct Body {
@@ -26,6 +29,56 @@ impl Body {
     /// Adds a column of numbers with one value throughout, or none.
     pub(super) fn repeat<T: Cell>(&mut self, cell: &T, rows: usize) {
         self.constant(T::SHAPE, bits_of(cell), rows);
+    }
+
+    /// Adds a column of numbers that has no nulls.
+    pub(super) fn numbers(&mut self, shape: Shape, values: &[u64]) {
+        self.nodes.push(FieldNode::new(values.len() as i64, 0));
+        self.octets.clear();
+        self.push_octets();
+        self.push_values(values, size_of_value(shape));
+    }
+
+    /// Adds a column of 64-bit numbers in which [`NULL`] is none. It overwrites those.
+    pub(super) fn numbers_or_nulls(&mut self, values: &mut [u64]) {
+        let rows = values.len();
+        let Some(mut last) = values.iter().copied().find(|&value| value != NULL) else {
+            return self.constant(Shape::Int64, None, rows);
+        };
+        // A null repeats its neighbour, which costs least.
+        let mut fill = |values: &mut [u64]| {
+            values.iter_mut().enumerate().fold(0u8, |valid, (at, value)| {
+                let is_valid = *value != NULL;
+                last = std::hint::select_unpredictable(is_valid, *value, last);
+                *value = last;
+                valid | u8::from(is_valid) << at
+            })
+        };
+        self.octets.clear();
+        let (eights, rest) = values.as_chunks_mut::<8>();
+        self.octets.extend(eights.iter_mut().map(|eight| fill(eight)));
+        self.octets.extend((!rest.is_empty()).then(|| fill(rest)));
+        let valid: usize = self.octets.iter().map(|octet| octet.count_ones() as usize).sum();
+        self.nodes.push(FieldNode::new(rows as i64, (rows - valid) as i64));
+        if valid == rows {
+            self.octets.clear();
+        }
+        self.push_octets();
+        self.push_values(values, 8);
+    }
+
+    /// Adds a column of flags that are false, except at these rows.
+    pub(super) fn flags(&mut self, set: impl Iterator<Item = usize>, rows: usize) {
+        self.nodes.push(FieldNode::new(rows as i64, 0));
+        self.octets.clear();
+        self.push_octets();
+        self.octets.resize(rows.div_ceil(8), 0);
+        set.for_each(|at| self.octets[at / 8] |= 1 << (at % 8));
+        self.push_octets();
+    }
+
+    fn push_values(&mut self, values: &[u64], size: usize) {
+        self.push_buffer(values.len() * size, |out, _, _| frames::integers(out, values, size));
     }
 
     fn constant(&mut self, shape: Shape, value: Option<u64>, rows: usize) {

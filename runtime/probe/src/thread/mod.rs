@@ -11,6 +11,7 @@ mod launches;
 mod locks;
 mod observer;
 mod outbox;
+mod polls;
 mod regions;
 mod rings;
 mod singles;
@@ -97,6 +98,7 @@ pub struct ThreadRecorder {
     declared: declared::Declared,
     locks: locks::Locks,
     calls: calls::Calls,
+    polls: polls::Polls,
     launches: launches::Launches,
     attributes: Vec<attributes::Current>,
     ids: std::ops::Range<u64>,
@@ -158,6 +160,7 @@ impl ThreadRecorder {
             declared: declared::Declared::default(),
             locks: locks::Locks::default(),
             calls: calls::Calls::default(),
+            polls: polls::Polls::new(options.budget),
             launches: launches::Launches::default(),
             attributes: Vec::new(),
             ids: 0..0,
