@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use laggard_record::{
-    Communication, Estimate, Gap, GapKind, Kind, Leaf, PlainRow, PlainSlices, Record, Skipped,
-    Span, Stretch, TaskId, TeamId, Thread, TimelineId, Transfer,
+    Communication, Estimate, Kind, Leaf, PlainRow, PlainSlices, Record, Skipped, Span, Stretch,
+    TaskId, TeamId, Thread, TimelineId, Transfer,
 };
 
 use crate::call_runs::CallRuns;
-use crate::clock::{Clock, ticks};
-use crate::cpu::NO_CPU;
+use crate::clock::Clock;
 use crate::decoder::{Decoder, LEAVES};
 use crate::frames::{DEEPEST, Frame, Stack};
 use crate::joins::Joins;

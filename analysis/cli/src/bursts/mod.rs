@@ -8,7 +8,7 @@ pub mod method;
 pub mod plots;
 mod rows;
 pub mod sampled;
-mod space;
+pub mod space;
 mod stretches;
 pub mod summary;
 pub mod table;
