@@ -13,6 +13,7 @@ mod binding;
 mod entry;
 mod functions;
 mod locks;
+mod shelf;
 mod taskloops;
 mod tasks;
 mod teams;

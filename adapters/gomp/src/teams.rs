@@ -9,6 +9,7 @@ use laggard_record::Kind;
 use crate::entry::{Call, Runtime, call_body};
 use crate::functions::Work;
 use crate::record;
+use crate::shelf::Shelf;
 
 /// Where a combined construct's work is among the arguments, after the number of threads.
 const WORK_AT: usize = 3;
@@ -19,7 +20,7 @@ pub(crate) fn site_of_body(body: usize) -> u64 {
     body as u64 + 1
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
 struct Region {
     /// First, where libgomp looks for it.
@@ -43,6 +44,8 @@ impl Region {
 
     #[inline(always)]
     fn enter(&self) {
+        // Without a tool, this miss would overlap that for the team's size.
+        laggard_probe::prefetch(self.data as *const u8);
         let (number, size) = (self.runtime.thread_number(), self.runtime.team_size());
         record(|thread| {
             // Only now does a worker show that it has left the barrier of its last team.
@@ -66,24 +69,53 @@ fn arrive_at_join(thread: &mut ThreadRecorder) {
 }
 
 /// One thread's part in a region. libgomp goes from here to the join.
+#[inline(always)]
 extern "C-unwind" fn run(region: &Region) {
     region.enter();
     // SAFETY: this is the call that libgomp would have made.
     unsafe { call_body(region.data, region.body) };
-    record(arrive_at_join);
+    record(|thread| {
+        // The data is on this thread's stack, where the stores of the next fork would queue up behind a miss.
+        if !thread.is_worker() {
+            laggard_probe::prefetch_to_write(region.data as *const u8);
+        }
+        arrive_at_join(thread);
+    });
+}
+
+/// Of each region's fork, it has only the bits [`Fork::OF_PLACE`].
+static SHELF: Shelf<Region> = Shelf::new();
+
+/// # Safety
+/// `word` is a fork with, instead of those bits, the place of a loan that outlasts the call.
+unsafe extern "C-unwind" fn run_shelved(word: u64) {
+    // SAFETY: the caller's promise.
+    let region = unsafe { SHELF.read(word as u8) };
+    run(&Region { fork: Fork(word & !Fork::OF_PLACE | region.fork.0), ..region });
 }
 
 #[inline(never)]
 pub(crate) fn parallel(call: &mut Call, work: Option<Work>, has_reductions: bool) -> usize {
     let Some(mut region) = Region::fork(call, work) else { return call.forward() };
-    // SAFETY: with reductions, the data starts with their address. `run` takes a region, and no
-    // thread is in it once the call has returned.
-    unsafe {
-        if has_reductions {
-            region.reductions = (region.data as *const usize).read();
+    let loan = if has_reductions {
+        // SAFETY: with reductions, the data starts with their address.
+        region.reductions = unsafe { (region.data as *const usize).read() };
+        None
+    } else {
+        let lasting = Region { fork: Fork(region.fork.0 & Fork::OF_PLACE), ..region };
+        SHELF.lend(region.body ^ region.data << 8, lasting)
+    };
+    let (body, data) = match &loan {
+        Some(loan) => {
+            let word = region.fork.0 & !Fork::OF_PLACE | u64::from(loan.place);
+            (run_shelved as *const (), word as usize)
         }
-        call.replace(0, run as *const () as usize);
-        call.replace(1, &raw const region as usize);
+        None => (run as *const (), &raw const region as usize),
+    };
+    // SAFETY: that body takes that data, and no thread is in it once the call has returned.
+    unsafe {
+        call.replace(0, body as usize);
+        call.replace(1, data);
     }
     let result = call.forward();
     record(ThreadRecorder::depart_and_join);

@@ -19,7 +19,7 @@ const CONTEXTS: u32 = 8;
 fn describe(context: ContextId) -> Option<Context> {
     let kind = [Kind::Root, Kind::Region].get(context.index()).copied().unwrap_or(Kind::Mpi);
     let parent = (context != ContextId::ROOT).then_some(ContextId::ROOT);
-    (context.0 < CONTEXTS).then(|| Context { context, parent, kind, ..Context::ROOT })
+    (context.0 < CONTEXTS).then_some(Context { context, parent, kind, ..Context::ROOT })
 }
 
 enum Step {

@@ -72,3 +72,23 @@ fn thread_pointer() -> Option<*const u8> {
 fn thread_pointer() -> Option<*const u8> {
     None
 }
+
+/// Starts to bring a line into the cache. The address may be any number.
+#[inline(always)]
+pub fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch accesses nothing.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast())
+    };
+}
+
+/// The same, for a write.
+#[inline(always)]
+pub fn prefetch_to_write<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch accesses nothing, and processors that lack this one ignore it.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, readonly, preserves_flags))
+    };
+}

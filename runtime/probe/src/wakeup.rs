@@ -2,6 +2,9 @@
 //!
 //! `std`'s parking would do, but it makes a thread call `malloc`, and glibc then reserves 64 MiB of
 //! the application's address space for that thread.
+//!
+//! The futex is not a private one. Since Linux 6.17 those share as few as 16 buckets in a process, and a
+//! sleeper in the bucket of libgomp's barrier would make each of its wake-ups take a contended lock.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
@@ -26,9 +29,8 @@ static IS_START_DUE: AtomicBool = AtomicBool::new(false);
 /// Ends the collector's sleep, or else its next one. A signal handler may call it.
 pub fn wake_collector() {
     if STATE.swap(CALLED, SeqCst) == ASLEEP {
-        let wake = libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG;
         // SAFETY: the word is valid, and is not accessed.
-        unsafe { libc::syscall(libc::SYS_futex, STATE.as_ptr(), wake, 1) };
+        unsafe { libc::syscall(libc::SYS_futex, STATE.as_ptr(), libc::FUTEX_WAKE, 1) };
     }
 }
 
@@ -57,9 +59,8 @@ pub fn sleep_until_woken(mut longest: Duration) {
     {
         let nap = Duration::from_nanos(keep_beat().map_or(rest_ns, |due_ns| due_ns.min(rest_ns)));
         let nap = libc::timespec { tv_sec: nap.as_secs() as _, tv_nsec: nap.subsec_nanos() as _ };
-        let wait = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
         // SAFETY: the word and the timeout are valid for reading.
-        unsafe { libc::syscall(libc::SYS_futex, STATE.as_ptr(), wait, ASLEEP, &nap) };
+        unsafe { libc::syscall(libc::SYS_futex, STATE.as_ptr(), libc::FUTEX_WAIT, ASLEEP, &nap) };
     }
     STATE.swap(AWAKE, SeqCst);
 }

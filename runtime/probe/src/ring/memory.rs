@@ -69,23 +69,13 @@ impl Slots {
     /// Hints that a slot will be read soon. `index` may be past the end.
     #[inline(always)]
     pub fn prefetch(&self, index: usize) {
-        let _slot = self.base.as_ptr().wrapping_add(index & (self.len - 1));
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch accesses nothing.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_slot.cast())
-        };
+        crate::prefetch(self.base.as_ptr().wrapping_add(index & (self.len - 1)));
     }
 
     /// The same, for a write.
     #[inline(always)]
     pub fn prefetch_to_write(&self, index: usize) {
-        let _slot = self.base.as_ptr().wrapping_add(index & (self.len - 1));
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch accesses nothing, and processors that lack this one ignore it.
-        unsafe {
-            std::arch::asm!("prefetchw [{}]", in(reg) _slot, options(nostack, readonly, preserves_flags))
-        };
+        crate::prefetch_to_write(self.base.as_ptr().wrapping_add(index & (self.len - 1)));
     }
 
     /// # Safety

@@ -9,10 +9,9 @@ use crate::clock::ticks_in;
 const ALLOWANCE_NS: u64 = 6_000_000;
 /// The most that it may save up.
 const MOST_SAVED_NS: u64 = 200_000_000;
-/// What a slot of the ring, and an execution that is skipped, cost the thread itself.
+/// What a slot of the ring costs the thread itself.
 const SLOT_NS: u64 = 16;
-const SKIPPED_NS: u64 = 10;
-/// Samples get one over this of the budget. The rest is for counting, and for paying back.
+/// Samples get one over this of the budget. The rest is for counting.
 const SAMPLES_PART: f64 = 4.0;
 /// Sites are counted as active if they have run within about this time.
 const EPOCH_NS: u64 = 100_000_000;
@@ -34,7 +33,7 @@ pub(crate) struct Budget {
     pub skipped: u64,
     /// The threads that wait when the collector takes a CPU from one.
     pub stalled_threads: u32,
-    /// What has been spent beyond the budget. Savings are negative.
+    /// What a full trace would have cost beyond the budget. Savings are negative.
     debt: i64,
     /// The time of the last review, and the slots pushed by then.
     reviewed: (u64, usize),
@@ -64,18 +63,17 @@ impl Budget {
         self.share.is_some()
     }
 
-    /// Books what has been recorded and skipped since the last review. A ring that `is_filling` is
-    /// reason enough to thin.
+    /// Books what has happened since the last review. A skipped execution counts as a slot, so that
+    /// thinning lasts until a full trace would fit again. A ring that `is_filling` is reason enough to thin.
     pub fn review(&mut self, now: u64, pushed: usize, is_filling: bool) {
         let Some(share) = self.share else { return };
         let (then, pushed_then) = std::mem::replace(&mut self.reviewed, (now, pushed));
         let slot_ns = SLOT_NS + COLLECTOR_SLOT_NS.load(Relaxed) * u64::from(self.stalled_threads);
-        let spent_ns = (pushed - pushed_then) as u64 * slot_ns
-            + std::mem::take(&mut self.skipped) * SKIPPED_NS;
+        let spent_ns = ((pushed - pushed_then) as u64 + std::mem::take(&mut self.skipped)) * slot_ns;
         let earned = (now.saturating_sub(then) as f64 * share) as i64;
         let [allowance, most_saved, spent] =
             [ALLOWANCE_NS, MOST_SAVED_NS, spent_ns].map(|ns| ticks_in(ns) as i64);
-        self.debt = ((self.debt - earned).max(-most_saved) + spent).min(2 * allowance);
+        self.debt = ((self.debt - earned).max(-most_saved) + spent).min(allowance + 1);
         self.is_thinning = is_filling || self.debt > if self.is_thinning { 0 } else { allowance };
         if now > self.epoch_start + ticks_in(EPOCH_NS) {
             (self.epoch_start, self.sites) = (now, [0, self.sites[0]]);

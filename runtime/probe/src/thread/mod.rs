@@ -74,6 +74,8 @@ impl Held {
 /// [`with_thread`](crate::with_thread).
 ///
 /// A `site` is the return address of the program's call into its runtime, or 0 if unknown.
+// The heap puts threads' allocations side by side, and no two may share a line of the cache.
+#[repr(align(128))]
 pub struct ThreadRecorder {
     stack: Arc<Stack>,
     outbox: Outbox,

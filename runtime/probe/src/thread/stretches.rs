@@ -20,8 +20,8 @@ use crate::wire::{TEAM_BITS, Tag, TeamShape, WIDE_SLOTS, Wide};
 
 /// A team's first stretches share the fate of its fork. From this one on, each is drawn by itself.
 const FIRST_PLANNED: u64 = 16;
-/// What skipping a stretch costs, beside its barrier, in skipped executions.
-const SKIPPED_STRETCH: u64 = 3;
+/// The slots of a stretch's record, which the budget counts even if it is skipped.
+const STRETCH_SLOTS: u64 = 2;
 
 /// Where the ring stood at some moments of a stretch. If it still does, nothing has been recorded since.
 #[derive(Clone, Copy, Default)]
@@ -171,7 +171,7 @@ impl ThreadRecorder {
         barrier.set_value(team.stretch_start);
         self.stack.held_arrival[0].store(team.ordinal, Relaxed);
         self.stack.held_arrival[1].store(team.shape.size.into(), Relaxed);
-        self.budget.skipped += SKIPPED_STRETCH;
+        self.budget.skipped += STRETCH_SLOTS;
         self.hold(Held::ARRIVAL);
     }
 

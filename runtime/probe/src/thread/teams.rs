@@ -24,6 +24,9 @@ const MAX_LEVEL: u32 = 15;
 const IS_THINNED: u64 = 1 << 20;
 
 impl Fork {
+    /// The bits that are the same at every fork from one place.
+    pub const OF_PLACE: u64 = 0xffff;
+
     pub(super) fn team(self) -> u64 {
         self.0 >> 21
     }
@@ -42,11 +45,12 @@ impl Fork {
     }
 
     pub(super) fn context(self) -> ContextId {
-        ContextId(self.0 as u32 & 0xffff)
+        ContextId((self.0 & Self::OF_PLACE) as u32)
     }
 }
 
-/// A team that this thread is in.
+/// A team that this thread is in. It is aligned as its recorder is.
+#[repr(align(128))]
 pub(super) struct Team {
     context: ContextId,
     /// Of the parallel frame.
