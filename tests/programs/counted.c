@@ -91,13 +91,16 @@ static void brief(void) {
 static void raw_forking(void) {
     int status;
     LAGGARD_BEGIN("parent");
-    if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) {
-        LAGGARD_BEGIN("child");
-        LAGGARD_END("child");
-        LAGGARD_END("parent");
-        _exit(0);
+    /* Some of these come while the collector, which is starting, holds a lock. */
+    for (int child = 0; child < 200; child++) {
+        if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) {
+            LAGGARD_BEGIN("child");
+            LAGGARD_END("child");
+            LAGGARD_END("parent");
+            _exit(0);
+        }
+        if (wait(&status) < 0 || status != 0) exit(3);
     }
-    if (wait(&status) < 0 || status != 0) exit(3);
     LAGGARD_END("parent");
 }
 

@@ -11,6 +11,7 @@ mod ring;
 
 pub use budget::share_locked_memory;
 pub use event::{Attributes, Event, attributes};
+pub use owner::Wiped;
 pub use perf_event_open_sys::bindings as abi;
 pub use refusal::Refusal;
 pub use ring::{Drained, Record, Ring};

@@ -6,6 +6,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicI32, AtomicPtr, compiler_fence};
 
+use laggard_perf::Wiped;
+
 use crate::thread::ThreadRecorder;
 use crate::{Undisturbed, clock, contain, cpu, registry, slot};
 
@@ -13,6 +15,8 @@ use crate::{Undisturbed, clock, contain, cpu, registry, slot};
 #[unsafe(export_name = "laggard_enabled")]
 pub static ENABLED: AtomicI32 = AtomicI32::new(0);
 
+/// 0 in a child that ran no fork handler. Any of our locks may be held there for ever.
+static IS_SOUND: Wiped = Wiped::new();
 static SETUP: OnceLock<Setup> = OnceLock::new();
 /// In a forked child, the recorder that the forking thread had in the parent.
 static INHERITED: AtomicPtr<ThreadRecorder> = AtomicPtr::new(null_mut());
@@ -54,7 +58,20 @@ pub fn enable(options: Options) {
         let created = unsafe { libc::pthread_key_create(&mut key, Some(on_thread_exit)) } == 0;
         Setup { options, rseq_offset: cpu::rseq_offset(), exit_key: created.then_some(key) }
     });
+    adopt_process();
     ENABLED.store(1, Relaxed);
+}
+
+/// Declares that Laggard's state is whole in this process, as after a fork that it has prepared.
+pub fn adopt_process() {
+    if let Some(word) = IS_SOUND.get_or_make() {
+        word.store(1, Relaxed);
+    }
+}
+
+#[inline(always)]
+fn is_sound() -> bool {
+    IS_SOUND.get().is_none_or(|word| word.load(Relaxed) != 0)
 }
 
 /// Undoes [`disable`].
@@ -70,7 +87,7 @@ pub fn disable() {
 /// Whether recording is on.
 #[inline(always)]
 pub fn is_enabled() -> bool {
-    ENABLED.load(Relaxed) != 0
+    ENABLED.load(Relaxed) != 0 && is_sound()
 }
 
 /// Runs `record` with the calling thread's recorder, unless recording is off.
@@ -86,6 +103,13 @@ pub fn with_thread(record: impl FnOnce(&mut ThreadRecorder)) {
 #[inline(always)]
 pub fn with_thread_to_open(record: impl FnOnce(&mut ThreadRecorder)) {
     with_recorder::<0>(record);
+}
+
+/// Sends what the calling thread has held back, if it has recorded at all.
+pub fn release_held() {
+    if slot::get() > UNAVAILABLE {
+        with_thread_to_open(ThreadRecorder::release_held);
+    }
 }
 
 /// Runs `record`, which must not panic, if the thread has a recorder already. Returns whether it ran
@@ -108,6 +132,9 @@ pub(crate) fn try_with_thread(record: impl FnOnce(&mut ThreadRecorder) -> bool) 
 
 #[inline(always)]
 fn with_recorder<const RECORDS: u64>(record: impl FnOnce(&mut ThreadRecorder)) {
+    if !is_sound() {
+        return;
+    }
     let mut held = slot::get();
     if held <= UNAVAILABLE {
         held = register(RECORDS);

@@ -68,6 +68,7 @@ extern "C" fn after_in_child() {
         registry.release_in_child();
         drop(aside);
         Control::forget();
+        laggard_probe::adopt_process();
         threads::forget();
         sigterm::uninstall();
         *idle = laggard_probe::is_enabled().then(|| begin(false));

@@ -181,6 +181,7 @@ pub fn keep_all_at_sigterm() {
 pub fn flush() {
     let _errno = KeepErrno::default();
     if let Some(control) = Control::get() {
+        laggard_probe::release_held();
         crew::start();
         control.flush();
     }

@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_long, c_void};
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use laggard_probe::{Undisturbed, contain, registry};
@@ -20,8 +20,9 @@ pub(crate) const USUAL_STACK_BYTES: usize = 2 << 20;
 /// Those that have been created and do not count as alive yet.
 static STARTING: AtomicU32 = AtomicU32::new(0);
 static ALIVE: AtomicU32 = AtomicU32::new(0);
-/// The kernel's id for the last that ended. It lists that for a moment longer.
-static LAST_ENDED: AtomicU32 = AtomicU32::new(0);
+/// The kernel's ids for the last that ended, and their number. It lists each for a moment longer.
+static LAST_ENDED: [AtomicU32; 16] = [const { AtomicU32::new(0) }; 16];
+static ENDED: AtomicUsize = AtomicUsize::new(0);
 
 struct Task {
     name: CString,
@@ -45,7 +46,8 @@ pub(crate) fn spawn(
         ALIVE.fetch_add(1, SeqCst);
         STARTING.fetch_sub(1, SeqCst);
         contain(work);
-        LAST_ENDED.store(system::thread_id(), SeqCst);
+        LAST_ENDED[ENDED.fetch_add(1, SeqCst) % LAST_ENDED.len()]
+            .store(system::thread_id(), SeqCst);
         ALIVE.fetch_sub(1, SeqCst);
         std::mem::forget(undisturbed);
         std::ptr::null_mut()
@@ -75,7 +77,7 @@ pub(crate) fn spawn(
 
 /// In a forked child.
 pub(crate) fn forget() {
-    for count in [&STARTING, &ALIVE, &LAST_ENDED] {
+    for count in [&STARTING, &ALIVE].into_iter().chain(&LAST_ENDED) {
         count.store(0, SeqCst);
     }
 }
@@ -99,12 +101,12 @@ fn wait_briefly(patience: Duration, is_done: impl Fn() -> bool) -> bool {
 
 /// How many of them are not Laggard's.
 pub(crate) fn of_application() -> Option<u64> {
-    let is_settled = || {
-        let (process, ended) = (std::process::id(), LAST_ENDED.load(SeqCst));
+    let is_gone = |ended: &AtomicU32| match ended.load(SeqCst) {
+        0 => true,
         // SAFETY: signal 0 only asks whether the thread exists.
-        STARTING.load(SeqCst) == 0
-            && unsafe { libc::syscall(libc::SYS_tgkill, process, ended, 0) } != 0
+        thread => (unsafe { libc::syscall(libc::SYS_tgkill, std::process::id(), thread, 0) }) != 0,
     };
+    let is_settled = || STARTING.load(SeqCst) == 0 && LAST_ENDED.iter().all(is_gone);
     loop {
         let ours = ALIVE.load(SeqCst);
         wait_briefly(Duration::from_secs(1), is_settled);
