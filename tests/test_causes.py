@@ -59,7 +59,7 @@ def assert_mostly_laggards(report, waiting):
 def test_laggards_own_time_is_a_cause_but_its_waiting_is_not_the_threads(laggard):
     stall = laggard.build("stall.c", "-shared", "-fPIC")
     program = laggard.build("causes.c", "-fopenmp", "-DANNOTATED", linked=True)
-    laggard.run(program, "tool", LD_PRELOAD=stall, LAGGARD_ON_FULL="wait")
+    laggard.run(program, "tool", LD_PRELOAD=stall, LAGGARD="trace", LAGGARD_ON_FULL="wait")
     assert_mostly_laggards(laggard.report(), laggard.report()["waiting"])
     assert "Laggard's own work" in laggard.text()
 
@@ -68,7 +68,9 @@ def test_laggards_own_time_is_a_cause_but_its_waiting_is_not_the_threads(laggard
 def test_the_same_holds_for_a_rank(mpi):
     stall = mpi.build("stall.c", "-shared", "-fPIC")
     program = mpi.build("causes.c", "-DWITH_MPI", "-DANNOTATED", linked=True)
-    mpi.run(*mpi.mpirun(2), program, "tool", LD_PRELOAD=stall, LAGGARD_ON_FULL="wait")
+    mpi.run(
+        *mpi.mpirun(2), program, "tool", LD_PRELOAD=stall, LAGGARD="trace", LAGGARD_ON_FULL="wait"
+    )
     assert_mostly_laggards(mpi.report(), mpi.report()["mpi"][0])
 
 

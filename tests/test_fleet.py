@@ -13,7 +13,7 @@ import pytest
 
 from conftest import require
 from darshan_logs import MIB, NOON, Log, Use
-from logs import QUESTIONS
+from suite.fleet import QUESTIONS
 
 GIB = 1 << 30
 ODD = "it's\\`${x}\"--é"

@@ -194,7 +194,7 @@ def flood(laggard, scenario, amount, **variables):
     """The graph, and the program's peak memory in KiB."""
     program = laggard.build("tasks.c", "-fopenmp")
     laggard.output = laggard.directory / f"{scenario}-{amount}"
-    variables = {"OMP_NUM_THREADS": 2, "LAGGARD_ON_FULL": "wait"} | variables
+    variables = {"OMP_NUM_THREADS": 2, "LAGGARD": "trace", "LAGGARD_ON_FULL": "wait"} | variables
     count, peak = map(int, laggard.run(program, scenario, amount, **variables).stdout.split())
     assert count == amount
     return laggard.report()["tasks"][0], peak

@@ -36,6 +36,8 @@ impl CallRuns {
         rows.resize(LEAVES, PlainRow::default());
         leaves.resize(LEAVES, Leaf::default());
         let (mut record, mut row_count, mut leaf_count) = (first.encode(), 0, 0);
+        // A sink that looks at single events needs each call's span right after its rows.
+        let most = if sink.takes_plain() { LEAVES } else { 1 };
         loop {
             let wide @ Wide { thread, context, start, end, .. } = Wide::decode(record);
             let (start_ns, duration_ns) = clock.period_ns(end, end.wrapping_sub(start) as u32);
@@ -46,14 +48,16 @@ impl CallRuns {
             leaves[leaf_count] = Leaf { context, cpu, start_ns, duration_ns };
             row_count += 1;
             leaf_count += usize::from(Tag::WholeCall.is_of(record[0]));
-            let Some(head) = slots.next_if(|head| row_count < LEAVES && is_plain(head)) else {
+            let Some(head) = slots.next_if(|head| row_count < most && is_plain(head)) else {
                 break;
             };
             let (Some(second), Some(third)) = (slots.next(), slots.next()) else { break };
             record = [head, second, third];
         }
         sink.calls(timeline, &rows[..row_count]);
-        if leaf_count > 0 {
+        if most == 1 {
+            leaves[..leaf_count].iter().for_each(|leaf| sink.span(&leaf.span(like)));
+        } else if leaf_count > 0 {
             sink.leaves(like, &leaves[..leaf_count]);
         }
         &rows[..row_count]

@@ -45,7 +45,7 @@ pub trait Sink {
     fn leaves(&mut self, like: &Span, leaves: &[Leaf]) {
         leaves.iter().for_each(|leaf| self.span(&leaf.span(like)));
     }
-    /// Whether a [`Zipper`](crate::Zipper) may call [`plain`](Self::plain), in place of the others.
+    /// Whether a [`Zipper`](crate::Zipper) may call [`plain`](Self::plain), and calls may come in runs.
     fn takes_plain(&self) -> bool {
         false
     }

@@ -47,8 +47,7 @@ pub struct Pipeline<Describe> {
     records: u64,
     /// The spans that threads only counted.
     skipped: u64,
-    /// The time for which threads waited for room in their rings.
-    stalled_ns: u64,
+    tally: overhead::Tally,
     /// Whether anything has happened since the summaries were written.
     changed: bool,
     is_tracing: bool,
@@ -75,7 +74,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
             defined: 0,
             records: 0,
             skipped: 0,
-            stalled_ns: 0,
+            tally: overhead::Tally::default(),
             changed: true,
             is_tracing: trace_limit > 0,
             trace_limit,
@@ -361,8 +360,13 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
                     event.add_causes(self.watcher.between(event.timeline, last_ns, event.time_ns));
                 }
             }
-            Record::Call(row, _) => self.need(row.context),
-            Record::Gap(gap) if gap.kind == GapKind::Stall => self.stalled_ns += gap.duration_ns,
+            Record::Call(row, _) => {
+                self.need(row.context);
+                self.tally.add_polls(row);
+            }
+            Record::Gap(gap) if gap.kind == GapKind::Stall => {
+                self.tally.stalled_ns += gap.duration_ns
+            }
             // Not counted: the call's span is.
             Record::Io(_) => return,
             _ => {}

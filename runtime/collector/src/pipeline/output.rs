@@ -61,7 +61,7 @@ impl Output {
         let trace_limit = if settings.traces() { settings.trace_limit } else { 0 };
         let mut output = Self {
             pipeline: Pipeline::new(writer, registry::describe, trace_limit),
-            overhead: Overhead::new(!settings.counters.is_empty()),
+            overhead: Overhead::new(!settings.counters.is_empty(), settings.thinning_budget()),
             config,
             home,
             voice: Voice::new(config, beginning.is_first),
@@ -214,10 +214,10 @@ impl Output {
         self.note_ends();
         self.process.causes_refused.clone_from(&self.pipeline.watcher.refusal);
         self.process.records = self.pipeline.records();
-        let Pipeline { analysis, skipped, stalled_ns, .. } = &self.pipeline;
+        let Pipeline { analysis, skipped, tally, .. } = &self.pipeline;
         self.process.skipped = Some(*skipped).filter(|&count| count > 0);
         self.process.overhead_ns =
-            Some(self.overhead.total_ns(analysis, *stalled_ns, self.process.duration_ns));
+            Some(self.overhead.total_ns(analysis, tally, self.process.duration_ns));
         self.process.dropped = dropped;
         self.process.unwritten += trace.unwritten + services.unwritten;
         let before_ns = std::mem::replace(&mut self.counted_cpu_ns, system::thread_cpu_ns());

@@ -4,7 +4,7 @@
 //! had no CPU to itself. `make bench ONLY=estimate` sets the sum against paired runs.
 
 use laggard_probe::{monotonic_ns, registry, ticks};
-use laggard_record::{Context, ContextId, Kind, Profile};
+use laggard_record::{Communication, Context, ContextId, Kind, Profile};
 use laggard_stream::Analysis;
 
 /// What one span costs its thread, in nanoseconds and readings of the clock.
@@ -33,31 +33,58 @@ fn cost_of(kind: Kind) -> Cost {
 }
 
 /// What reading the counters adds to a span, in system calls.
-const COUNTERS_NS: u64 = 2500;
+const COUNTERS_NS: u64 = 1400;
 /// Giving a thread its ring and its collector.
 const START_NS: u64 = 700_000;
+
+/// What counting a poll costs, under a budget.
+const UNTIMED_POLL_NS: u64 = 6;
+/// Polls with less time than this between them are a wait, which lasts no longer for being measured.
+const BUSY_POLL_NS: u64 = 60;
+
+/// What the profile does not tell.
+#[derive(Default)]
+pub(super) struct Tally {
+    /// All threads' waiting for room in their rings.
+    pub stalled_ns: u64,
+    polls: u64,
+    /// Those that had computation between them, and the time of their runs.
+    busy_polls: (u64, u64),
+}
+
+impl Tally {
+    #[inline(always)]
+    pub fn add_polls(&mut self, row: &Communication) {
+        let Some((polls, inside_ns)) = row.polls.zip(row.inside_ns) else { return };
+        self.polls += polls;
+        if row.duration_ns.saturating_sub(inside_ns) >= BUSY_POLL_NS * polls {
+            self.busy_polls = (self.busy_polls.0 + polls, self.busy_polls.1 + row.duration_ns);
+        }
+    }
+}
 
 pub(crate) struct Overhead {
     /// In 16ths of a nanosecond.
     clock_cost: u64,
     has_counters: bool,
+    budget: Option<f64>,
     /// The collector's CPU time that the application would have used.
     pub taken_ns: u64,
 }
 
 impl Overhead {
-    pub fn new(has_counters: bool) -> Self {
+    pub fn new(has_counters: bool, budget: Option<f64>) -> Self {
         let time_of_readings = || {
             let start_ns = monotonic_ns();
             (0..256).for_each(|_| _ = std::hint::black_box(ticks()));
             (monotonic_ns() - start_ns) * 16 / 256
         };
         let clock_cost = (0..3).map(|_| time_of_readings()).min().unwrap_or(0);
-        Self { clock_cost, has_counters, taken_ns: 0 }
+        Self { clock_cost, has_counters, budget, taken_ns: 0 }
     }
 
-    /// `stalled_ns` is all threads' waiting for room in their rings.
-    pub fn total_ns(&self, analysis: &Analysis, stalled_ns: u64, duration_ns: u64) -> u64 {
+    pub(super) fn total_ns(&self, analysis: &Analysis, tally: &Tally, duration_ns: u64) -> u64 {
+        let stalled_ns = tally.stalled_ns;
         let has_libomp = registry::modules()
             .iter()
             .any(|it| ["libomp", "libiomp"].iter().any(|name| it.path.contains(name)));
@@ -82,6 +109,11 @@ impl Overhead {
             }
             has_tasks |= kind == Kind::Task && profile.count > 1000;
         }
+        // The profile counts each poll as a call.
+        let call_ns = self.time_of_one(cost_of(Kind::Mpi).recorded, 0);
+        let from_outside_ns = (tally.polls * call_ns).min(outside_ns);
+        in_teams_ns = in_teams_ns.saturating_sub(tally.polls * call_ns - from_outside_ns);
+        outside_ns = outside_ns - from_outside_ns + self.time_of_polls(tally.busy_polls, call_ns);
         let side_by_side = (outermost_ns + duration_ns / 2) / duration_ns.max(1);
         // A team waits for a thread that the collector has displaced, unless others take its tasks.
         let taken_ns = self.taken_ns / if has_tasks { team_size } else { 1 };
@@ -93,11 +125,20 @@ impl Overhead {
 
     fn time_of(&self, profile: &Profile, kind: Kind, has_libomp: bool) -> u64 {
         let (cost, skipped) = (cost_of(kind), profile.skipped.unwrap_or(0));
-        let always_ns = if has_libomp { cost.dispatch_ns } else { 0 }
-            + if self.has_counters { COUNTERS_NS } else { 0 };
-        let time_ns = |count: u64, (ns, clocks): (u64, u64)| {
-            count * ((ns + always_ns) * 16 + clocks * self.clock_cost) / 16
-        };
+        let dispatch_ns = if has_libomp { cost.dispatch_ns } else { 0 };
+        let time_ns = |count: u64, cost| count * self.time_of_one(cost, dispatch_ns);
         time_ns(profile.count - skipped, cost.recorded) + time_ns(skipped, cost.skipped)
+    }
+
+    fn time_of_one(&self, (ns, clocks): (u64, u64), dispatch_ns: u64) -> u64 {
+        let counters_ns = if self.has_counters { COUNTERS_NS } else { 0 };
+        ns + dispatch_ns + counters_ns + clocks * self.clock_cost / 16
+    }
+
+    /// Under a budget, timing them takes at most a quarter of that.
+    fn time_of_polls(&self, (polls, duration_ns): (u64, u64), call_ns: u64) -> u64 {
+        let sampled =
+            |budget: f64| polls * UNTIMED_POLL_NS + (duration_ns as f64 * budget / 4.0) as u64;
+        self.budget.map_or(u64::MAX, sampled).min(polls * call_ns)
     }
 }

@@ -69,7 +69,8 @@ impl Budget {
         let Some(share) = self.share else { return };
         let (then, pushed_then) = std::mem::replace(&mut self.reviewed, (now, pushed));
         let slot_ns = SLOT_NS + COLLECTOR_SLOT_NS.load(Relaxed) * u64::from(self.stalled_threads);
-        let spent_ns = ((pushed - pushed_then) as u64 + std::mem::take(&mut self.skipped)) * slot_ns;
+        let spent_ns =
+            ((pushed - pushed_then) as u64 + std::mem::take(&mut self.skipped)) * slot_ns;
         let earned = (now.saturating_sub(then) as f64 * share) as i64;
         let [allowance, most_saved, spent] =
             [ALLOWANCE_NS, MOST_SAVED_NS, spent_ns].map(|ns| ticks_in(ns) as i64);

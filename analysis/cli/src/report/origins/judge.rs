@@ -80,7 +80,9 @@ fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) 
     let smallest = smallest_notable(&sum.delay_sums_ns, usual_ns);
     let notable =
         |counts: &[u64]| counts.iter().skip(smallest).fold(0, |sum: u64, &n| sum.saturating_add(n));
-    let count = notable(&sum.delay_counts);
+    // An estimate may exceed the executions, which are counted.
+    let most = if site.is_thinned && level == Level::Thread { executions } else { u64::MAX };
+    let (estimate, count) = (notable(&sum.delay_counts), notable(&sum.delay_counts).min(most));
     let executions = executions.max(count);
     let is_usual = |count: u64| count as f64 >= LASTING * executions as f64;
     let pattern = match () {
@@ -114,7 +116,7 @@ fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) 
         pattern,
         estimated: site.is_thinned,
         delay_ns: delay_ns.saturating_add(tool_ns),
-        typical_ns: notable(&sum.delay_sums_ns) / count.max(1),
+        typical_ns: notable(&sum.delay_sums_ns) / estimate.max(1),
         usual_ns,
         wait_ns: sum.wait_ns,
         rank_wait_ns: sum.rank_wait_ns,
