@@ -19,7 +19,7 @@ BOUND = {"OMP_PROC_BIND": "true"}
 HPCC_EXAMPLE = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 WATER_BOX = Path("/usr/share/gromacs/top/spc216.gro")
 # Many short runs tell more than a few long ones, on a machine whose speed drifts.
-RUN_US = 200_000
+RUN_US = 400_000
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def loops(bench: Bench, compiler: str, micros: int, shape: str = "forks") -> Pro
 def lulesh(compiler: str) -> Program:
     is_clang = compiler == "Clang"
     path = os.path.abspath(os.environ["LULESH" if is_clang else "LULESH_GCC"])
-    command = Command([path, "-s", 20, "-i", 60], BOUND, figure=r"Grind time .*\( *(\S+) overall")
+    command = Command([path, "-s", 20], BOUND, figure=r"Grind time .*\( *(\S+) overall")
     name = f"LULESH `-s 20`, {compiler}"
     return Program(name, lambda: command, is_clang, "ompt" if is_clang else None)
 
@@ -156,7 +156,7 @@ def random_access(bench: Bench) -> Program:
     def prepare() -> Command:
         lines = HPCC_EXAMPLE.read_text().splitlines()
         # HPCC has no way to run one test. HPL's matrix sizes them all, and its grid is 1 by 2.
-        lines[5], lines[10], lines[11] = "256 Ns", "1 Ps", "2 Qs"
+        lines[5], lines[10], lines[11] = "1024 Ns", "1 Ps", "2 Qs"
         bench.built.mkdir(parents=True, exist_ok=True)
         (small := bench.built / "hpccinf.txt").write_text("\n".join(lines) + "\n")
         command = on_two_ranks("hpcc", figure=r"MPIRandomAccess_time=(\S+)")

@@ -149,6 +149,58 @@ unsafe extern "C-unwind" fn run(header: *mut Header) {
     }
 }
 
+/// The data of the usual task, which has a few scalars and no event. A deferred one is copied to the
+/// heap and read on another core, so every line of the cache counts.
+#[repr(C, align(16))]
+struct Small {
+    body: usize,
+    task: Task,
+    data: MaybeUninit<[u8; Self::MOST_BYTES]>,
+}
+
+impl Small {
+    const MOST_BYTES: usize = 128;
+    const OFFSET: usize = std::mem::offset_of!(Self, data);
+
+    #[inline(always)]
+    fn fits(call: &Call) -> bool {
+        call.argument(COPY) == 0
+            && call.argument(SIZE) <= Self::MOST_BYTES
+            && call.argument(ALIGNMENT) <= align_of::<Self>()
+    }
+
+    /// # Safety
+    /// The call is of `GOMP_task`, with no event, and [`fits`](Self::fits).
+    #[inline(always)]
+    unsafe fn forward(call: &mut Call, task: Task) -> usize {
+        let (data, size) = (call.argument(DATA) as *const u8, call.argument(SIZE));
+        let mut small = Self { body: call.argument(BODY), task, data: MaybeUninit::uninit() };
+        // SAFETY: the data is that many plain bytes, which fit. The block outlives the call, in which it
+        // is either copied or used up, and is as aligned as libgomp is told.
+        unsafe {
+            if size > 0 {
+                small.data.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(data, size);
+            }
+            call.replace(BODY, Self::run as *const () as usize);
+            call.replace(DATA, &raw mut small as usize);
+            call.replace(SIZE, Self::OFFSET + size);
+            call.replace(ALIGNMENT, call.argument(ALIGNMENT).max(align_of::<usize>()));
+        }
+        call.forward()
+    }
+
+    unsafe extern "C-unwind" fn run(copy: *mut usize) {
+        // SAFETY: libgomp passes its copy of what it was given, which starts with these two words.
+        let (body, task) = unsafe { (copy.read(), copy.add(1).cast::<Task>().read()) };
+        let started = record(|thread| thread.start_task(task));
+        // SAFETY: this is the call that libgomp would have made.
+        unsafe { call_body(copy as usize + Self::OFFSET, body) };
+        if let Some(started) = started {
+            record(|thread| thread.finish_task(started, Switch::Finished));
+        }
+    }
+}
+
 #[inline(never)]
 pub(crate) fn task(call: &mut Call) -> usize {
     const IF: usize = 5;
@@ -174,7 +226,12 @@ pub(crate) fn task(call: &mut Call) -> usize {
     let identity =
         if is_detached { Identity::Detached { task, is_plain_data } } else { Identity::Task(task) };
     // SAFETY: this is `GOMP_task`, which reads none of the data.
-    let result = unsafe { forward_wrapped(call, identity, [0; 3]) };
+    let result = unsafe {
+        match identity {
+            Identity::Task(task) if Small::fits(call) => Small::forward(call, task),
+            _ => forward_wrapped(call, identity, [0; 3]),
+        }
+    };
     if may_wait {
         record(ThreadRecorder::end_creation);
     }

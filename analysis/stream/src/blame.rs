@@ -29,13 +29,31 @@ pub(crate) struct Blame {
     pub baseline: usize,
     /// In ascending order of delay.
     pub late: Vec<Late>,
-    /// Times with their peers, each as one word: these sort several times faster than pairs.
-    keys: Vec<u128>,
+    keys: Vec<u64>,
 }
 
-#[inline(always)]
-fn key(time_ns: u64, peer: usize) -> u128 {
-    u128::from(time_ns) << 64 | peer as u128
+/// Packs a time with its peer: words sort several times faster than pairs. Among a million peers a
+/// time is cut at five hours, and among a thousand at 200 days.
+#[derive(Clone, Copy)]
+struct Packing {
+    peer_bits: u32,
+}
+
+impl Packing {
+    #[inline(always)]
+    fn for_peers(count: usize) -> Self {
+        Self { peer_bits: count.next_power_of_two().ilog2() }
+    }
+
+    #[inline(always)]
+    fn key(self, time_ns: u64, peer: usize) -> u64 {
+        time_ns.min(u64::MAX >> self.peer_bits) << self.peer_bits | peer as u64
+    }
+
+    #[inline(always)]
+    fn peer(self, key: u64) -> usize {
+        (key & ((1 << self.peer_bits) - 1)) as usize
+    }
 }
 
 impl Blame {
@@ -77,18 +95,18 @@ impl Blame {
             return;
         }
         let usual_ns = peers[self.baseline].work_ns;
-        let mut count = 0;
+        let (packing, mut count) = (Packing::for_peers(peers.len()), 0);
         for (at, peer) in peers.iter().enumerate() {
             let delay_ns =
                 peer.work_ns.saturating_sub(usual_ns).min(peer.done_ns() - first_done_ns);
             // Half are late, by chance, so a branch would be mispredicted.
-            self.keys[count] = key(delay_ns, at);
+            self.keys[count] = packing.key(delay_ns, at);
             count += usize::from(delay_ns > 0);
         }
         self.keys[..count].sort_unstable();
-        let late = |&key: &u128| Late {
-            peer: key as u64 as usize,
-            delay_ns: (key >> 64) as u64,
+        let late = |&key: &u64| Late {
+            peer: packing.peer(key),
+            delay_ns: key >> packing.peer_bits,
             wait_ns: 0,
         };
         self.late.extend(self.keys[..count].iter().map(late));
@@ -99,11 +117,12 @@ impl Blame {
     /// the imbalance, and the shortest stretch is the baseline.
     #[inline(always)]
     fn choose_baseline(&mut self, peers: &[Peer], last: Peer) {
+        let packing = Packing::for_peers(peers.len());
         self.keys.clear();
-        self.keys.extend(peers.iter().enumerate().map(|(at, peer)| key(peer.work_ns, at)));
+        self.keys.extend(peers.iter().enumerate().map(|(at, peer)| packing.key(peer.work_ns, at)));
         let (below, &mut median, _) = self.keys.select_nth_unstable((peers.len() - 1) / 2);
         let [shortest, median] =
-            [below.iter().fold(median, |a, &b| a.min(b)), median].map(|key| key as u64 as usize);
+            [below.iter().fold(median, |a, &b| a.min(b)), median].map(|key| packing.peer(key));
         let beyond = |at: usize| last.work_ns.saturating_sub(peers[at].work_ns);
         self.baseline = if beyond(median) * 2 >= beyond(shortest) { median } else { shortest };
     }

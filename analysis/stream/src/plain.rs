@@ -166,7 +166,7 @@ impl Operators<'_> {
             origin.tool_ns.get_or_insert(0);
             if stretch.causes | baseline.causes == 0 {
                 origin.worked_ns += late.delay_ns * weight;
-            } else {
+            } else if stretch.causes != Stretch::UNKNOWN {
                 let sample = |it: &Stretch| Sample {
                     work_ns: it.work_ns(),
                     causes: batch.causes_of(it),
@@ -259,6 +259,13 @@ impl Operators<'_> {
 /// The worksharing construct in which `late` lost at least half of its time against `baseline`.
 #[inline(always)]
 fn workshare(batch: &PlainSlices, late: &Stretch, baseline: &Stretch) -> Option<ContextId> {
+    let lost_ns = late.work_ns().saturating_sub(baseline.work_ns());
+    // The usual case, without a branch that chance decides.
+    if let ([own], [other]) = (batch.shares_of(late), batch.shares_of(baseline))
+        && own.context == other.context
+    {
+        return (own.duration_ns.saturating_sub(other.duration_ns) * 2 >= lost_ns).then_some(own.context);
+    }
     let time_in = |stretch: &Stretch, context: ContextId| -> u64 {
         batch
             .shares_of(stretch)
@@ -270,6 +277,5 @@ fn workshare(batch: &PlainSlices, late: &Stretch, baseline: &Stretch) -> Option<
     let losses = batch.shares_of(late).iter().map(|&Share { context, .. }| {
         (time_in(late, context).saturating_sub(time_in(baseline, context)), context)
     });
-    let lost_ns = late.work_ns().saturating_sub(baseline.work_ns());
     losses.max().filter(|(part_ns, _)| part_ns * 2 >= lost_ns).map(|(_, context)| context)
 }

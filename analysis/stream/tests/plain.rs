@@ -41,7 +41,7 @@ impl Program {
         };
         let timelines = (0..size as u32).map(TimelineId).collect();
         let mut batch =
-            PlainSlices { timelines, causes: vec![Causes::default()], ..PlainSlices::default() };
+            PlainSlices { timelines, causes: vec![Causes::default(); 2], ..PlainSlices::default() };
         (0..self.rng.random_range(1..20)).for_each(|_| self.slice(&mut batch));
         batch
     }

@@ -58,6 +58,9 @@ pub struct Stretch {
 }
 
 impl Stretch {
+    /// The place of the causes of which nothing is known.
+    pub const UNKNOWN: u32 = 1;
+
     /// The time from its start to its arrival.
     #[inline(always)]
     pub fn work_ns(&self) -> u64 {
@@ -91,7 +94,7 @@ pub struct PlainSlices {
     pub stretches: Vec<Stretch>,
     /// What the stretches refer to.
     pub shares: Vec<Share>,
-    /// The same. The first is not used.
+    /// The same. The first is not used, and the second is empty.
     pub causes: Vec<Causes>,
 }
 

@@ -1,7 +1,7 @@
 //! A batch of plain slices, on its way through the pipeline.
 
 use laggard_dump::{Appender, ProcessWriter};
-use laggard_record::{Context, ContextId, PlainSlices, SliceMember};
+use laggard_record::{Context, ContextId, PlainSlices, SliceMember, Stretch};
 use laggard_stream::{Slices, WorstSlices};
 
 use super::Pipeline;
@@ -62,7 +62,6 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
         PlainSlices { timelines, slices, stretches, causes, .. }: &mut PlainSlices,
     ) {
         let (size, Some(last)) = (timelines.len(), slices.len().checked_sub(1)) else { return };
-        // The first place is not used, and the second is for stretches of which nothing is known.
         causes.clear();
         causes.resize(2, Default::default());
         for (thread, &timeline) in timelines.iter().enumerate() {
@@ -74,7 +73,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
             }
             for stretch in stretches[thread..=last * size + thread].iter_mut().step_by(size) {
                 if overall.total_ns() == 0 {
-                    stretch.causes = 1;
+                    stretch.causes = Stretch::UNKNOWN;
                     continue;
                 }
                 let own = self.watcher.between(timeline, stretch.start_ns, stretch.arrival_ns);

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::clock::ticks_in;
 
 /// What a thread may spend ahead of its budget, so that a short program or a burst is recorded
-/// whole. Starting and closing a run takes about as long.
-const ALLOWANCE_NS: u64 = 6_000_000;
+/// whole.
+const ALLOWANCE_NS: u64 = 2_000_000;
 /// The most that it may save up.
 const MOST_SAVED_NS: u64 = 200_000_000;
 /// What a slot of the ring costs the thread itself.
@@ -122,9 +122,9 @@ mod tests {
     #[test]
     fn what_fits_and_a_short_burst_are_whole_but_a_lasting_excess_is_thinned_until_repaid() {
         // 400 slots in a millisecond are 1.8% of it.
-        assert_eq!(thins([(10_000, 400), (5, 20_000)]), [false, false]);
+        assert_eq!(thins([(10_000, 400), (2, 20_000)]), [false, false]);
         assert_eq!(
-            thins([(5, 20_000), (5, 20_000), (100, 0), (1000, 0)]),
+            thins([(2, 20_000), (2, 20_000), (50, 0), (1000, 0)]),
             [false, true, true, false]
         );
     }
