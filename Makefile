@@ -13,7 +13,7 @@ MPI_HEADERS := $$(mpicc.mpich -show | tr ' ' '\n' | grep '^-I')
 KERNEL_HEADERS := -isystem /usr/include/trilinos -Itests/programs/raja
 # Empty where hwloc 2 is missing: the topology then comes from sysfs alone.
 HWLOC = $(shell pkg-config --atleast-version=2 hwloc 2>/dev/null && echo laggard-hwloc)
-PAGE := analysis/cli/page
+PAGE := analysis/render/page
 PYTHON_SOURCES := bindings/python/laggard packaging/wheel.py $(wildcard examples/*.py benches/*.py benches/*/*.py)
 FORTRAN := $(shell command -v gfortran)
 MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)

@@ -4,43 +4,12 @@
 //! for a failure and 2 for a wrong call; `run` exits as its program did, and `compare` with 3 for a
 //! regression.
 
-mod across;
-mod bursts;
-mod checkpoint;
-mod compare;
-mod counters;
-mod doctor;
-mod draft;
-mod exits;
-mod explain;
-mod export;
-mod fold;
-mod frames;
-mod hwloc;
-mod import;
-mod imported;
-mod io;
-mod launch;
-mod launch_sites;
-mod liveness;
+mod commands;
 mod manual;
-mod monitor;
-mod policy;
+mod output;
 mod progress;
-mod ranks;
-mod report;
-mod resolve;
-mod runs;
-mod samples;
-mod sheet;
-mod source;
-mod steps;
-mod survey;
+mod screen;
 mod terminal;
-mod top;
-mod track;
-mod trigger;
-mod upkeep;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -48,13 +17,16 @@ use std::process::ExitCode;
 use std::sync::Mutex;
 
 use clap::{CommandFactory, Parser};
+use laggard_convert::trace;
+
+use commands::*;
 
 /// Tells you which rank or thread was late, where, and why.
 #[derive(Parser)]
 #[command(name = "laggard", version, arg_required_else_help = true)]
 enum Command {
     /// Run a program, record it, and print the findings to standard error
-    Run(launch::Arguments),
+    Run(run::Arguments),
     /// Print the findings of a recorded run
     Report(report::Arguments),
     /// Follow a running job: who is late, and in a hang who waits for whom
@@ -100,7 +72,7 @@ enum Command {
     /// Print the man page
     Man,
     /// Decode an OTF2 trace for another laggard process
-    #[command(hide = true)]
+    #[command(name = trace::DECODE, hide = true)]
     DecodeOtf2 { anchor: PathBuf },
     /// Store a run's source locations in it; `run` and `report` do this by themselves
     Resolve {
@@ -121,7 +93,7 @@ pub fn main() -> ExitCode {
             let _ = LAST_PANIC.lock().map(|mut last| *last = panic.to_string().replace('\n', " "));
         }));
     }
-    launch::survive_size_limit();
+    laggard_launch::child::survive_size_limit();
     let outcome = std::panic::catch_unwind(|| execute(std::env::args_os())).unwrap_or_else(|_| {
         let last = LAST_PANIC.lock().map(|last| last.clone()).unwrap_or_default();
         Err(anyhow::anyhow!("internal error, of which RUST_BACKTRACE=full shows more: {last}"))
@@ -134,8 +106,9 @@ pub fn main() -> ExitCode {
 
 /// Does what a command line asks. A wrong call ends the process.
 pub fn execute(words: impl IntoIterator<Item = OsString>) -> anyhow::Result<ExitCode> {
+    laggard_progress::watch(&progress::OnTerminal);
     match Command::parse_from(words) {
-        Command::Run(arguments) => launch::main(arguments),
+        Command::Run(arguments) => run::main(&arguments),
         Command::Report(arguments) => report::main(&arguments),
         Command::Top(arguments) => top::main(&arguments),
         Command::Trigger(arguments) => trigger::main(&arguments),
@@ -157,6 +130,6 @@ pub fn execute(words: impl IntoIterator<Item = OsString>) -> anyhow::Result<Exit
         Command::Completions { shell } => manual::completions(&Command::command(), shell),
         Command::Man => manual::man(&Command::command()),
         Command::Resolve { run, await_ranks } => resolve::main(&run, await_ranks),
-        Command::DecodeOtf2 { anchor } => Ok(imported::decode(&anchor)),
+        Command::DecodeOtf2 { anchor } => Ok(trace::decode(&anchor)),
     }
 }

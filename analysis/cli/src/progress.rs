@@ -3,20 +3,14 @@
 //! The work only counts. A thread draws, so the line also moves while nothing can be counted.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::terminal::{WIDTH, shorten};
+use laggard_progress::{Watcher, Work};
+use laggard_words::{WIDTH, shorten};
 
 const FIRST_AFTER: Duration = Duration::from_millis(500);
 const PERIOD: Duration = Duration::from_millis(200);
-
-struct Work {
-    doing: String,
-    done: AtomicU64,
-    all: Option<u64>,
-}
 
 struct Line {
     /// Innermost last.
@@ -31,12 +25,11 @@ fn line() -> MutexGuard<'static, Line> {
     LINE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A piece of work. It is shown until it is dropped, except while a newer one is.
-pub struct Progress(Arc<Work>);
+/// Shows the newest piece of work on standard error.
+pub struct OnTerminal;
 
-impl Progress {
-    /// `doing` reads like "reading processes". With `all` the line has a percentage, and otherwise a count.
-    pub fn start(doing: impl Into<String>, all: Option<u64>) -> Self {
+impl Watcher for OnTerminal {
+    fn begin(&self, work: &Arc<Work>) {
         static DRAWER: Once = Once::new();
         DRAWER.call_once(|| {
             if io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|it| it != "dumb")
@@ -45,23 +38,19 @@ impl Progress {
                 let _ = std::thread::Builder::new().spawn(keep_drawing);
             }
         });
-        let work = Arc::new(Work { doing: doing.into(), done: AtomicU64::new(0), all });
         line().work.push(work.clone());
-        Self(work)
     }
 
-    pub fn advance(&self, more: u64) {
-        self.0.done.fetch_add(more, Ordering::Relaxed);
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
+    fn end(&self, work: &Arc<Work>) {
         let mut line = line();
-        line.work.retain(|work| !Arc::ptr_eq(work, &self.0));
+        line.work.retain(|other| !Arc::ptr_eq(other, work));
         if line.work.is_empty() {
             line.erase();
         }
+    }
+
+    fn remark(&self, text: &str) {
+        crate::terminal::say(text);
     }
 }
 
@@ -85,16 +74,14 @@ impl Line {
     }
 }
 
-impl Work {
-    fn text(&self, elapsed: Duration) -> String {
-        let done = self.done.load(Ordering::Relaxed);
-        let amount = match self.all {
-            Some(all) => format!(": {:.0}%", done.min(all) as f64 * 100.0 / all.max(1) as f64),
-            None if done > 0 => format!(": {done}"),
-            None => String::new(),
-        };
-        format!("{}{amount} ({} s)", self.doing, elapsed.as_secs())
-    }
+fn describe(work: &Work, elapsed: Duration) -> String {
+    let done = work.done();
+    let amount = match work.all {
+        Some(all) => format!(": {:.0}%", done.min(all) as f64 * 100.0 / all.max(1) as f64),
+        None if done > 0 => format!(": {done}"),
+        None => String::new(),
+    };
+    format!("{}{amount} ({} s)", work.doing, elapsed.as_secs())
 }
 
 fn keep_drawing() {
@@ -114,7 +101,7 @@ fn draw(elapsed: Duration) {
     // A line that wraps cannot be erased.
     let columns = tcgetwinsize(io::stderr()).map_or(0, |size| size.ws_col.into());
     let width = if columns < 8 { WIDTH } else { columns };
-    let text = format!("\r{}\x1b[K", shorten(&work.text(elapsed), width - 1));
+    let text = format!("\r{}\x1b[K", shorten(&describe(work, elapsed), width - 1));
     let _ = io::stderr().write_all(text.as_bytes());
     line.is_drawn = true;
 }

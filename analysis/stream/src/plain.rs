@@ -264,7 +264,8 @@ fn workshare(batch: &PlainSlices, late: &Stretch, baseline: &Stretch) -> Option<
     if let ([own], [other]) = (batch.shares_of(late), batch.shares_of(baseline))
         && own.context == other.context
     {
-        return (own.duration_ns.saturating_sub(other.duration_ns) * 2 >= lost_ns).then_some(own.context);
+        return (own.duration_ns.saturating_sub(other.duration_ns) * 2 >= lost_ns)
+            .then_some(own.context);
     }
     let time_in = |stretch: &Stretch, context: ContextId| -> u64 {
         batch

@@ -1,0 +1,39 @@
+//! `laggard export`: a run in another tool's format.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::error::ErrorKind;
+use laggard_convert::export::{self, Format};
+
+use crate::terminal::say;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The run directory; for Parquet, any number of them
+    #[arg(required = true, value_name = "RUN")]
+    runs: Vec<PathBuf>,
+    /// What to write
+    #[arg(long, ignore_case = true)]
+    format: Format,
+    /// The file or directory to make. Nothing is overwritten
+    #[arg(short, long, value_name = "PATH")]
+    output: PathBuf,
+    /// For OTF2, which of a run's MPI jobs, from 1 for the earliest
+    #[arg(long, value_name = "N")]
+    world: Option<usize>,
+}
+
+pub fn main(Arguments { runs, format, output, world }: &Arguments) -> Result<ExitCode> {
+    let refuse = |why| clap::Error::raw(ErrorKind::ArgumentConflict, why).exit();
+    if runs.len() > 1 && *format != Format::Parquet {
+        refuse("only --format parquet takes more than one run\n");
+    }
+    if world.is_some() && *format != Format::Otf2 {
+        refuse("only --format otf2 takes --world; the others hold all of a run's jobs\n");
+    }
+    let made = export::write(runs, *format, output, *world)?;
+    say(&format!("exported to {}", made.display()));
+    Ok(ExitCode::SUCCESS)
+}

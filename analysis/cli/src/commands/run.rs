@@ -1,0 +1,220 @@
+//! `laggard run`: starts a program with the right libraries, and reports when it ends.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use laggard_collector::within;
+use laggard_config::settings::{Mode, parse_budget};
+use laggard_config::silence::explain_stall;
+use laggard_config::{job, quote};
+use laggard_dump::tables::{WARNINGS, Warning};
+use laggard_dump::{ProcessWriter, Run};
+use laggard_launch::{Plan, Request, child, gather};
+use laggard_render::report::render;
+use laggard_report::{Options, Report};
+use laggard_run::exits::{self, LAUNCHER};
+use laggard_run::resolve;
+use laggard_studies::policy;
+use laggard_words::{plural, printable};
+
+use crate::terminal::say;
+
+/// By default, ranks are compared for one over this of the job's time, or for the least time.
+const COMPARING_SHARE: u32 = 5;
+const LEAST_COMPARING: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The run directory [default: a new laggard-PROGRAM-JOB]
+    #[arg(short, long, value_name = "RUN")]
+    output: Option<PathBuf>,
+    /// Write to this node-local directory first, and copy to the run in the background
+    #[arg(long, value_name = "DIR")]
+    staging: Option<PathBuf>,
+    /// Keep the events that fit the budget, every event, only summaries and the worst slices, or also the events around anomalies [default: auto]
+    #[arg(long, value_parser = ["auto", "trace", "summary", "triggered"], ignore_case = true)]
+    mode: Option<String>,
+    /// The share of the run's time that recording may take in the mode auto [default: 2%]
+    #[arg(long, value_name = "SHARE", value_parser = budget)]
+    budget: Option<String>,
+    /// Count these perf events in each region and burst, as in cycles,instructions
+    #[arg(long, value_name = "EVENTS", value_parser = laggard_launch::counters::list)]
+    counters: Option<String>,
+    /// Sample call stacks
+    #[arg(long)]
+    stacks: bool,
+    /// Sample each thread's instruction and counters, for `laggard fold`
+    #[arg(long)]
+    samples: bool,
+    /// Sample memory addresses, and report which data is on another NUMA node
+    #[arg(long)]
+    memory: bool,
+    /// Record POSIX, stdio and MPI-IO calls, and name the files that made a thread or rank late
+    #[arg(long)]
+    io: bool,
+    /// Have loops that declare policies try each in turn, for `laggard policy`. OpenMP is not recorded
+    #[arg(long, conflicts_with = "model")]
+    explore: bool,
+    /// Choose those loops' policies by this model
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
+    /// Compare MPI ranks for at most this long after the job [default: a fifth of its time, or 2]
+    #[arg(long, value_name = "SECONDS")]
+    compare_for: Option<u64>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+impl Arguments {
+    fn request(&self) -> Request {
+        let &Self { stacks, samples, memory, io, explore, .. } = self;
+        Request {
+            command: self.command.clone(),
+            mode: self.mode.clone(),
+            budget: self.budget.clone(),
+            counters: self.counters.clone(),
+            staging: self.staging.clone(),
+            model: self.model.clone(),
+            stacks,
+            samples,
+            memory,
+            io,
+            explore,
+        }
+    }
+}
+
+pub fn main(arguments: &Arguments) -> Result<ExitCode> {
+    let request = arguments.request();
+    let mode = request.settings().mode.unwrap_or(Mode::Auto);
+    if arguments.budget.is_some() && mode != Mode::Auto {
+        let source = if arguments.mode.is_some() { "--mode" } else { "LAGGARD" };
+        let message = format!(
+            "--budget applies only to the mode auto, but {source} asks for {}\n",
+            mode.name()
+        );
+        clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
+    }
+    let mut plan = Plan::of(&request)?;
+    let (path, job, patience) = (plan.path.clone(), plan.job.clone(), plan.settings.patience);
+    let speaks = job::rank() == 0 && !plan.settings.quiet;
+    let named = arguments.output.clone().or(plan.settings.output.clone());
+    let wanted = named.clone().unwrap_or_else(|| job::default_directory(&path, &job));
+    let unrecorded = |why: String| {
+        if job::rank() == 0 {
+            say(&format!("{why}. The program runs unrecorded"));
+        }
+        let error = child::become_program(&arguments.command);
+        Err(error).with_context(|| format!("cannot run {}", path.display()))
+    };
+    let directory = match claim(&wanted, &job, patience) {
+        Ok(directory) => directory,
+        Err(why) => {
+            return unrecorded(format!(
+                "cannot create the run directory {}: {why}",
+                wanted.display()
+            ));
+        }
+    };
+    if directory != wanted && speaks {
+        say(&format!(
+            "{} holds another job's run, so this one is in {}",
+            wanted.display(),
+            directory.display()
+        ));
+    }
+
+    let (mut command, files) = match plan.command(&directory) {
+        Ok(both) => both,
+        Err(error) => return unrecorded(format!("{error:#}")),
+    };
+    let start = Instant::now();
+    let status =
+        child::run(&mut command).with_context(|| format!("cannot run {}", path.display()))?;
+
+    // From here on, nothing may change the program's exit status.
+    let comparing = (start.elapsed() / COMPARING_SHARE).max(LEAST_COMPARING);
+    let comparing = arguments.compare_for.map_or(comparing, Duration::from_secs);
+    let probed = directory.clone();
+    if within(patience, move || drop((tempfile::tempfile_in(probed), files))).is_none() {
+        if job::rank() == 0 {
+            say(&explain_stall(&directory));
+        }
+        return Ok(child::exit_like(status));
+    }
+    exits::store(&directory, &job, job::rank(), status);
+    if job::rank() != 0 {
+        gather::sign_off(&directory);
+        return Ok(child::exit_like(status));
+    }
+    let warnings = plan.settings.warnings.clone();
+    let running = gather::await_peers(&directory, status);
+    let obstacle = || plan.explain_silence(&directory);
+    match conclude(&directory, &job, warnings, obstacle, named.is_some() || running > 0, comparing)
+    {
+        Ok(text) if speaks => drop(std::io::stderr().write_all(text.as_bytes())),
+        Ok(_) => {}
+        Err(error) => say(&format!("{error:#}")),
+    }
+    if running > 0 && speaks {
+        say(&format!(
+            "{} had not ended; run `laggard report` once the job has",
+            plural(running.into(), "other rank")
+        ));
+    }
+    Ok(child::exit_like(status))
+}
+
+fn claim(wanted: &Path, job: &str, patience: Duration) -> std::io::Result<PathBuf> {
+    let (wanted, job) = (wanted.to_owned(), job.to_owned());
+    within(patience, move || job::claim(&wanted, &job))
+        .unwrap_or(Err(std::io::Error::other("its file system does not answer")))
+}
+
+fn budget(text: &str) -> Result<String, String> {
+    parse_budget(text).map(|_| text.into())
+}
+
+/// Stores what only the launcher knows, and returns what to print.
+fn conclude(
+    directory: &Path,
+    job: &str,
+    mut warnings: Vec<String>,
+    obstacle: impl FnOnce() -> String,
+    keep_if_empty: bool,
+    comparing: Duration,
+) -> Result<String> {
+    let run = Run::open(directory)?;
+    let is_empty = run.processes().is_empty();
+    if is_empty {
+        warnings.push(format!("nothing was recorded: {}", obstacle()));
+    }
+    let store = || {
+        let rows = warnings.iter().map(|text| Warning { text: text.clone() });
+        ProcessWriter::new(directory.to_owned(), job.to_owned(), LAUNCHER.into(), 0)
+            .replace(&WARNINGS, rows)
+    };
+    if is_empty {
+        warnings.iter().for_each(|warning| say(warning));
+        // The reason has been given, and may be that nothing can be written.
+        let _ = if keep_if_empty { store() } else { job::release(directory) };
+        return Ok(String::new());
+    }
+    if !warnings.is_empty() && store().is_err() {
+        warnings.iter().for_each(|warning| say(warning));
+    }
+    resolve::refine_topology(&run);
+    let again = printable(&quote(directory.as_os_str()));
+    let options = Options { time_limit: Some(comparing), ..Options::default() };
+    let text = render(&Report::of(&run, &options)?, false);
+    let trials = match policy::store_mixes(&run)? {
+        true => format!("Learn from its trials with: laggard policy {again} -o MODEL\n"),
+        false => String::new(),
+    };
+    Ok(format!("\n{text}Read this again with: laggard report {again}\n{trials}"))
+}

@@ -1,0 +1,9 @@
+//! Clusters of bursts.
+
+pub(crate) mod plots;
+mod rows;
+pub(crate) mod text;
+
+pub use plots::section;
+pub use rows::write_csv;
+pub use text::render;

@@ -1,0 +1,7 @@
+//! Advice on checkpoints.
+
+pub(crate) mod page;
+mod text;
+
+pub use page::of_advice as section;
+pub use text::render;

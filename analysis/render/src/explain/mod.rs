@@ -1,0 +1,7 @@
+//! The drivers of run time.
+
+mod page;
+mod text;
+
+pub use page::section;
+pub use text::render;

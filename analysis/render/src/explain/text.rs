@@ -1,0 +1,93 @@
+//! The outcome in words.
+
+use std::fmt::Write;
+
+use laggard_studies::explain::{Group, Outcome};
+use laggard_words::{duration, percent, plural, shorten, wrap};
+
+/// The text of `laggard explain`.
+pub fn render(outcome: &Outcome) -> String {
+    let mut out = wrap("", &spread(outcome)) + &wrap("", &verdict(outcome));
+    if !outcome.drivers.is_empty() {
+        let _ =
+            writeln!(out, "\n{:<52} {:>10} {:>6} {:>9}", "Driver", "importance", "runs", "median");
+    }
+    for driver in &outcome.drivers {
+        let name = format!("{} ({})", shorten(&driver.name, 34), driver.group.name());
+        let _ = writeln!(out, "  {name:<50} {:>10.2}", driver.importance);
+        for level in &driver.levels {
+            let (value, time) = (shorten(&level.value, 56), duration(level.median_ns as u64));
+            let _ = writeln!(out, "      {value:<57} {:>6} {time:>9}", level.runs);
+        }
+        if !driver.moves_with.is_empty() {
+            out += &wrap("      ", &format!("cannot be told from {}", list(&driver.moves_with)));
+        }
+    }
+    out += "\n";
+    outcome.warnings.iter().for_each(|warning| out += &wrap("Warning: ", warning));
+    out + &wrap("", &coverage(outcome))
+}
+
+fn list(names: &[String]) -> String {
+    const MOST: usize = 8;
+    let shown: Vec<String> = names.iter().take(MOST).map(|it| shorten(it, 40)).collect();
+    let more = names.len().checked_sub(MOST).filter(|it| *it > 0);
+    shown.join(", ") + &more.map_or(String::new(), |more| format!(" and {more} more"))
+}
+
+pub fn spread(outcome: &Outcome) -> String {
+    let times = || outcome.runs.iter().map(|it| it.time_ns);
+    let [least, most] = [times().min(), times().max()].map(|it| duration(it.unwrap_or(0)));
+    let (usual, variation) = (duration(outcome.median_ns as u64), percent(outcome.variation));
+    format!("{} runs took from {least} to {most}: {usual} +-{variation}.", outcome.runs.len())
+}
+
+pub fn verdict(outcome: &Outcome) -> String {
+    let [explained, needed] = [outcome.explained.max(0.0), outcome.needed].map(percent);
+    match outcome.drivers.is_empty() {
+        false => {
+            format!("A forest predicts {explained} of the variance in runs that it has not seen.")
+        }
+        true if outcome.explained >= outcome.needed => format!(
+            "A forest predicts {explained} of the variance in runs that it has not seen, but no one fact stands out from chance. More runs may tell."
+        ),
+        true => format!(
+            "Nothing that was recorded predicts the time. A forest predicts {explained} of the variance in runs that it has not seen, and with this many, under {needed} may be chance."
+        ),
+    }
+}
+
+/// What else was looked at, and what could not be.
+pub fn coverage(outcome: &Outcome) -> String {
+    let is_driver = |name: &String| {
+        outcome.drivers.iter().any(|it| it.name == *name || it.moves_with.contains(name))
+    };
+    let others: Vec<String> =
+        outcome.facts.iter().map(|it| it.name.clone()).filter(|it| !is_driver(it)).collect();
+    let mut out = match others.len() {
+        0 if outcome.unjudged.is_empty() => "No other fact differs between the runs.".into(),
+        0 => String::new(),
+        count => format!(
+            "No effect was found of {} that differed: {}.",
+            plural(count as u64, "fact"),
+            list(&others)
+        ),
+    };
+    if !outcome.unjudged.is_empty() {
+        out += &format!(
+            " Not judged, since too few runs share a value or it may only follow from the time: {}.",
+            list(&outcome.unjudged)
+        );
+    }
+    let remedy = |group: &Group| match group {
+        Group::Locality => "locality, which needs `run --memory`".to_owned(),
+        other => other.name().into(),
+    };
+    if !outcome.unrecorded.is_empty() {
+        out += &format!(
+            " Not recorded: {}.",
+            outcome.unrecorded.iter().map(remedy).collect::<Vec<_>>().join("; ")
+        );
+    }
+    out.trim_start().into()
+}

@@ -1,0 +1,106 @@
+//! A job and its diagnosis, for a terminal.
+
+use laggard_io::diagnosis::Bottleneck;
+use laggard_io::slurm::Match;
+use laggard_io::{Job, utc};
+use laggard_studies::io::{Outcome, advice, rate, sharing, time};
+use laggard_words::{WIDTH, bytes, percent, plural, shorten, wrap};
+
+pub fn heading(job: &Job, slurm: Option<&Match>) -> String {
+    let lines: String = facts(job, slurm).iter().map(|it| wrap("", it)).collect();
+    format!("{}\n{lines}", shorten(&job.command, WIDTH))
+}
+
+/// A line on the job, and one on what Slurm knew of it.
+pub fn facts(job: &Job, slurm: Option<&Match>) -> Vec<String> {
+    let id = job.job_id.map_or(String::new(), |id| format!("job {id}, "));
+    let (ranks, start) = (plural(job.nprocs.into(), "rank"), utc(job.start_unix_s as i64));
+    let mut out = vec![format!("{id}{ranks}, {} from {start} UTC", time(job.run_time_s))];
+    if let Some(it) = slurm {
+        let step = it.step.as_ref().map_or(String::new(), |step| format!(".{step}"));
+        let nodes = it.nodes.map(|it| plural(it.into(), "node"));
+        let name = Some(format!("{}{step}", it.job));
+        let parts = [&name, &it.user, &it.account, &it.partition, &nodes, &it.state];
+        let parts: Vec<_> = parts.into_iter().flatten().cloned().collect();
+        out.push(format!("Slurm: {}", parts.join(", ")));
+    }
+    out
+}
+
+pub fn notes(notes: &[String]) -> String {
+    notes.iter().map(|note| wrap("Note: ", note)).collect()
+}
+
+/// What is said in place of findings.
+pub const NO_FINDING: &str = "No cause of slow I/O stands out.";
+
+fn overview(Outcome { job, diagnosis: it, .. }: &Outcome) -> String {
+    let Some(bandwidth) = it.bandwidth else {
+        let has_streams = job.records.iter().any(|it| it.is_stream && it.bytes() > 0);
+        return match has_streams || job.is_partial {
+            true => "No read or write of a file was recorded.".into(),
+            false => "It read and wrote nothing.".into(),
+        };
+    };
+    let mut words = format!(
+        "Reading {} and writing {} took {}, {} of the run, in {} at {}.",
+        bytes(it.factors.bytes_read),
+        bytes(it.factors.bytes_written),
+        time(it.io_time_s),
+        percent((it.io_time_s / job.run_time_s).min(1.0)),
+        plural(it.phases.len() as u64, "phase"),
+        rate(bandwidth),
+    );
+    words.extend(it.pattern.filter(|_| job.nprocs > 1).map(|it| format!(" {}", sharing(it))));
+    words
+}
+
+/// The text of `laggard io diagnose`.
+pub fn diagnosis(outcome: &Outcome) -> String {
+    let (job, it) = (&outcome.job, &outcome.diagnosis);
+    let mut out = heading(job, outcome.slurm.as_ref()) + &notes(&outcome.notes) + "\n";
+    out += &wrap("", &overview(outcome));
+    if outcome.findings.is_empty() && it.bandwidth.is_some() {
+        out += &format!("\n{NO_FINDING}\n");
+    }
+    for (place, finding) in (1..).zip(&outcome.findings) {
+        out += &format!("\n{}", wrap(&format!("{place}. "), &finding.text));
+        if finding.files.len() > 1 {
+            let others = plural(finding.files.len() as u64 - 1, "other file");
+            out += &wrap("   Also   ", &format!("in {others} below"));
+        }
+        out += &wrap("   Cost   ", &format!("roughly {} at most", time(finding.time_s)));
+        out += &wrap("   Try    ", &finding.remedy);
+        out.extend(finding.hints.as_ref().map(|it| wrap("   Hints  ", &advice(it))));
+    }
+    let mut files: Vec<_> =
+        it.bottlenecks.iter().filter(|file| file.time_s >= it.io_time_s / 200.0).collect();
+    files.sort_by(|a, b| b.time_s.total_cmp(&a.time_s));
+    out.extend((!files.is_empty()).then_some("\nThe files that kept it waiting\n"));
+    out.extend(files.into_iter().map(file));
+    out
+}
+
+fn file(it: &Bottleneck) -> String {
+    let (factors, load) = (&it.factors, it.server_load.unwrap_or_default());
+    let share = |share: Option<f64>, what: &str| share.map(|it| format!("{} {what}", percent(it)));
+    let busiest = factors.busiest_rank.filter(|_| factors.processes > 1);
+    let slow: Vec<_> = it.slow_targets.iter().map(u32::to_string).collect();
+    let parts = [
+        Some(format!("{} by {}", bytes(factors.bytes()), plural(factors.processes.into(), "rank"))),
+        busiest.and_then(|rank| share(factors.busiest_share, &format!("by rank {rank}"))),
+        factors.targets.map(|it| format!("on {}", plural(it.into(), "target"))),
+        (!slow.is_empty()).then(|| format!("slow target {}", slow.join(" and "))),
+        share(factors.small_share, "small requests"),
+        share(factors.nonconsecutive_share.filter(|_| factors.jumps > 0), "not consecutive"),
+        share(factors.collective_share, "collective"),
+        Some(format!("{} of metadata", time(factors.metadata_s))),
+        share(load.oss_cpu, "load on storage servers"),
+        share(load.mds_cpu, "on the metadata server"),
+    ];
+    let parts = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let lead = " ".repeat(11);
+    let hints = it.hints.as_ref().map(|it| wrap(&lead, &format!("Fastest were {}", advice(it))));
+    let path = shorten(&it.path, WIDTH - lead.len());
+    format!("{:>9}  {path}\n{}{}", time(it.time_s), wrap(&lead, &parts), hints.unwrap_or_default())
+}

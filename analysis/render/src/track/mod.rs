@@ -1,0 +1,7 @@
+//! Clusters that were followed across inputs.
+
+mod plots;
+mod text;
+
+pub use plots::section;
+pub use text::{csv, render};

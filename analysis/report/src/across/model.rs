@@ -1,0 +1,147 @@
+//! What the report says about a job. The JSON keys are a promise; `docs/report.md` describes each.
+
+use serde::Serialize;
+
+/// The ranks of one `MPI_COMM_WORLD`, taken together.
+#[derive(Clone, Serialize)]
+pub struct Job {
+    /// Its size.
+    pub ranks: u32,
+    /// Those that left no files.
+    pub missing_ranks: Vec<u32>,
+    /// Those whose calls could be read only in part.
+    pub damaged_ranks: Vec<u32>,
+    /// Whether some rank's calls end before the rank did, so that the figures cover only its start.
+    pub is_cut: bool,
+    /// Whether they cover only its start because there was no time to read the rest.
+    #[serde(skip)]
+    pub is_hurried: bool,
+    /// The longest time from `MPI_Init` to `MPI_Finalize`.
+    pub elapsed_ns: u64,
+    /// Those with both ends.
+    pub messages: u64,
+    /// Told as part of the run's usage.
+    #[serde(skip)]
+    pub sent_bytes: u64,
+    /// Those with all their members. `MPI_Finalize` is one.
+    pub collectives: u64,
+    /// Those with one end. In an unfinished job, some were under way.
+    pub unmatched_messages: u64,
+    /// Those that lack a member.
+    pub unmatched_collectives: u64,
+    /// The operations whose records were dropped.
+    pub lost: u64,
+    /// Whether steps, and so `lateness_ns` and `groups`, come from forced cuts.
+    pub approximate: bool,
+    /// Waiting for other ranks, summed over ranks.
+    pub wait_ns: u64,
+    /// The part of that for ranks that had no more work.
+    pub structural_ns: u64,
+    /// The part that Laggard caused.
+    pub tool_ns: u64,
+    /// The part that doubt about clocks leaves without an origin.
+    pub unsure_ns: u64,
+    /// `None` if the job is cut.
+    pub efficiency: Option<Efficiency>,
+    /// Largest first.
+    pub critical_path: Vec<PathShare>,
+    /// Latest first.
+    pub groups: Vec<Group>,
+    /// One for each rank that left files.
+    pub by_rank: Vec<RankRow>,
+    /// One for each clock among the ranks.
+    pub clocks: Vec<ClockRow>,
+    /// Who was waiting for whom, if it has not finished.
+    pub stuck: Vec<Stuck>,
+}
+
+/// Fractions from 0 to 1.
+#[derive(Clone, Serialize)]
+pub struct Efficiency {
+    /// The product of the other three.
+    pub parallel: f64,
+    /// Mean computation over the longest.
+    pub load_balance: f64,
+    /// Lowered by working in turn.
+    pub serialisation: f64,
+    /// Lowered by MPI's own time.
+    pub transfer: f64,
+}
+
+/// One MPI call's part of the critical path.
+#[derive(Clone, Serialize)]
+pub struct PathShare {
+    /// Where it is called.
+    pub site: String,
+    /// The MPI function.
+    pub call: String,
+    /// The one that holds over half, if one surely does.
+    pub rank: Option<u32>,
+    /// The time before the call.
+    pub compute_ns: u64,
+    /// The time inside it.
+    pub mpi_ns: u64,
+}
+
+/// Ranks that behave alike.
+#[derive(Clone, Serialize)]
+pub struct Group {
+    /// Its members.
+    pub ranks: Vec<u32>,
+    /// Their mean.
+    pub lateness_ns: u64,
+}
+
+/// Where one rank's time went.
+#[derive(Clone, Serialize)]
+pub struct RankRow {
+    /// Its number in the world.
+    pub rank: u32,
+    /// Where it ran.
+    pub host: String,
+    /// Outside MPI.
+    pub compute_ns: u64,
+    /// Waiting for other ranks.
+    pub wait_ns: u64,
+    /// The mean over its events.
+    pub lateness_ns: Option<u64>,
+    /// From `MPI_Init` to `MPI_Finalize`.
+    #[serde(skip)]
+    pub elapsed_ns: u64,
+}
+
+/// A clock that some ranks share, against the common one.
+#[derive(Clone, Serialize)]
+pub struct ClockRow {
+    /// That of its first rank.
+    pub host: String,
+    /// Those that read it.
+    pub ranks: Vec<u32>,
+    /// How far it was ahead, at its first rank's start.
+    pub offset_ns: i64,
+    /// How much faster it ran.
+    pub drift_ppm: f64,
+    /// How wrong corrected times may be, if messages bound that.
+    pub error_ns: Option<u64>,
+}
+
+/// A thread of an unfinished rank, as of its last flush.
+#[derive(Clone, Serialize)]
+pub struct Stuck {
+    /// Whose thread it is.
+    pub rank: u32,
+    /// False for a rank that others wait for, and that is not in MPI. The call is then its last.
+    pub in_call: bool,
+    /// The MPI function.
+    pub call: String,
+    /// Where that is called.
+    pub site: String,
+    /// How long it had been in the call, or out of it.
+    pub duration_ns: u64,
+    /// The ranks that could free it.
+    pub waits_for: Vec<u32>,
+    /// Whether a message from any rank would do.
+    pub any_source: bool,
+    /// Whether it may need only some of those.
+    pub uncertain: bool,
+}

@@ -1,0 +1,105 @@
+//! What limits the results across ranks, in words.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use laggard_dump::Run;
+use laggard_dump::tables::CPUS;
+use laggard_run::ranks::{Rank, World};
+use laggard_words::{duration, plural, rank_list};
+
+use super::Job;
+
+/// `damage` is what is wrong with the first damaged file.
+pub fn warnings(
+    run: &Run,
+    world: &World,
+    job: &Job,
+    unmatched: &laggard_origins::Unmatched,
+    damage: Option<&str>,
+) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    let those = |wanted: fn(&Rank) -> bool| -> Vec<u32> {
+        world.present().filter(|(_, rank)| wanted(rank)).map(|(number, _)| number).collect()
+    };
+    if !job.missing_ranks.is_empty() {
+        warnings.push(format!(
+            "{} of {} left no data, so waiting for them is blamed on nobody; they were killed at once, or the settings or the run directory did not reach their host",
+            rank_list(&job.missing_ranks),
+            job.ranks
+        ));
+    }
+    if let Some(damage) = damage {
+        warnings.push(format!(
+            "later calls of {} are missing, and waiting for them is blamed on nobody: {damage}",
+            rank_list(&job.damaged_ranks)
+        ));
+    }
+    let (unfinished, cut) =
+        (those(|rank| !rank.row.complete), those(|rank| rank.row.communicated_ns.is_some()));
+    if !unfinished.is_empty() && unfinished.len() < world.present().count() {
+        warnings.push(format!(
+            "{} did not finish; calls since the last flush are missing",
+            rank_list(&unfinished)
+        ));
+    }
+    if let Some(first_ns) = world.present().filter_map(|(_, rank)| rank.row.communicated_ns).min() {
+        warnings.push(format!(
+            "MPI calls of {} were written only for the first {}, so later waits have no origin; LAGGARD_DISK_SHARE, LAGGARD_COMMUNICATION_LIMIT or a full disk ended them",
+            rank_list(&cut),
+            duration(if job.is_hurried { first_ns } else { first_ns.min(job.elapsed_ns) })
+        ));
+    }
+    if job.lost > 0 {
+        warnings.push(format!(
+            "the records of {} were dropped; only waits for those have no origin",
+            plural(job.lost, "MPI operation")
+        ));
+    }
+    if unmatched.excess > 0 {
+        warnings.push(format!(
+            "too many messages were under way at once, so waits for {} have no origin",
+            plural(unmatched.excess, "operation")
+        ));
+    }
+    // What a job has under way where its calls end is no fault.
+    if unfinished.len() < job.ranks as usize && !job.is_cut {
+        if let Some((from, to, tag)) = unmatched.example.filter(|_| job.unmatched_messages > 0) {
+            warnings.push(format!(
+                "{} unmatched, such as one from rank {from} to rank {to} with tag {tag}; waits for those have no origin",
+                plural(job.unmatched_messages, "message")
+            ));
+        }
+        if job.unmatched_collectives > 0 {
+            warnings.push(format!(
+                "{} lacked a member's record; waiting for that member has no origin",
+                plural(job.unmatched_collectives, "collective")
+            ));
+        }
+    }
+    if job.approximate {
+        warnings.push("some steps had to be cut short, so the ranks' lateness and groups are approximate; origins do not depend on them".into());
+    }
+    let unknown: Vec<u32> = job
+        .clocks
+        .iter()
+        .filter(|clock| clock.error_ns.is_none())
+        .flat_map(|clock| clock.ranks.iter().copied())
+        .collect();
+    if !unknown.is_empty() {
+        warnings.push(format!("too few messages went both ways to set the clock of {}, so waits between those and the rest are blamed on nobody", rank_list(&unknown)));
+    }
+
+    let mut hosts: BTreeMap<&str, (&Rank, u64)> = BTreeMap::new();
+    world.present().for_each(|(_, rank)| hosts.entry(&rank.row.host).or_insert((rank, 0)).1 += 1);
+    if let Some((rank, ranks)) = hosts.into_values().max_by_key(|(_, ranks)| *ranks) {
+        let cpus = run.read(&CPUS, &rank.process)?.len() as u64;
+        if (1..ranks).contains(&cpus) {
+            warnings.push(format!(
+                "{ranks} ranks shared {}, so some were late just from taking turns",
+                plural(cpus, "CPU")
+            ));
+        }
+    }
+    Ok(warnings)
+}

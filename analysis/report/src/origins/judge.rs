@@ -1,0 +1,143 @@
+//! Describes each origin, and keeps those worth naming.
+
+use std::collections::BTreeMap;
+
+use laggard_record::Kind;
+use laggard_run::labels::Labels;
+
+use super::{Key, Origins, SiteKey, SiteSum, Sum};
+use crate::causes::Split;
+use crate::locality::{Scope, Slowdowns};
+use crate::model::{Level, Origin, Pattern};
+use crate::notable::smallest_notable;
+
+const MS: u64 = 1_000_000;
+/// Being late in this share of executions is lasting imbalance.
+const LASTING: f64 = 0.75;
+const FEWEST_FOR_PATTERN: u64 = 3;
+
+/// The smallest place that is known to hold most of an origin's delay.
+fn scope(key: &Key, sum: &Sum) -> Scope {
+    let team = match &key.site {
+        SiteKey::Barrier(_, _, team) => Some(team),
+        SiteKey::Task(_, _, team) => team.as_ref(),
+        SiteKey::Call(..) => key.team.as_ref(),
+    };
+    let team = team.map(|team| (Kind::Parallel, team.clone()));
+    sum.construct().cloned().or(team).or(key.region.clone().map(|region| (Kind::Region, region)))
+}
+
+impl Origins {
+    /// Most waiting first. Unless `all`, those that noise could explain are left out.
+    pub fn finish(self, labels: &Labels, slowdowns: &Slowdowns, all: bool) -> Vec<Origin> {
+        let mut most_ns: BTreeMap<&SiteKey, u64> = BTreeMap::new();
+        for (key, sum) in &self.sums {
+            let most_ns = most_ns.entry(&key.site).or_default();
+            *most_ns = sum.wait_ns.max(*most_ns);
+        }
+        let (mut origins, mut scopes) = (Vec::new(), Vec::new());
+        for (key, sum) in &self.sums {
+            let site = &self.sites[&key.site];
+            let run_ns = match key.site {
+                SiteKey::Call(..) => self.jobs_ns,
+                _ => self.durations_ns.get(&key.rank).copied().unwrap_or(0),
+            };
+            let (run_ns, unit_ns) = (run_ns.max(1) as f64, if self.is_imported { 0 } else { MS });
+            let origin = describe(key, sum, site, run_ns, labels);
+            if all || stands_out(&origin, site, run_ns, most_ns[&key.site], unit_ns) {
+                origins.push(origin);
+                scopes.push(scope(key, sum));
+            }
+        }
+        slowdowns.explain(&mut origins, &scopes);
+        origins.sort_by_key(|origin| std::cmp::Reverse(origin.wait_ns));
+        origins
+    }
+}
+
+fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) -> Origin {
+    let (level, place, team, call, executions, usual_ns) = match &key.site {
+        SiteKey::Barrier(_, place, team) => (
+            Level::Thread,
+            place,
+            Some(team),
+            None,
+            site.slices,
+            site.usual_ns / site.slices.max(1),
+        ),
+        SiteKey::Task(_, place, team) => {
+            (Level::Task, place, team.as_ref(), None, site.slices, site.usual_ns / site.late.max(1))
+        }
+        SiteKey::Call(call, place) => (
+            Level::Rank,
+            place,
+            key.team.as_ref(),
+            Some(call.to_string()),
+            sum.executions,
+            sum.usual_ns,
+        ),
+    };
+    let smallest = smallest_notable(&sum.delay_sums_ns, usual_ns);
+    let notable =
+        |counts: &[u64]| counts.iter().skip(smallest).fold(0, |sum: u64, &n| sum.saturating_add(n));
+    // An estimate may exceed the executions, which are counted.
+    let most = if site.is_thinned && level == Level::Thread { executions } else { u64::MAX };
+    let (estimate, count) = (notable(&sum.delay_counts), notable(&sum.delay_counts).min(most));
+    let executions = executions.max(count);
+    let is_usual = |count: u64| count as f64 >= LASTING * executions as f64;
+    let pattern = match () {
+        _ if executions < FEWEST_FOR_PATTERN => Pattern::Unknown,
+        _ if is_usual(count) => Pattern::Lasting,
+        // Which thread runs a task is chance.
+        _ if is_usual(notable(&site.delay_counts)) && level == Level::Task => Pattern::Lasting,
+        _ if is_usual(notable(&site.delay_counts)) => Pattern::Shifting,
+        _ => Pattern::Sporadic,
+    };
+    // Only the long side of jitter is ever a delay, so over many executions it would add up.
+    let slight = smallest.min((usual_ns / 4).checked_ilog2().unwrap_or(0) as usize);
+    let jitter_ns =
+        sum.delay_sums_ns.iter().take(slight).fold(0, |sum: u64, &ns| sum.saturating_add(ns));
+    let delay_ns = sum.delay_ns.saturating_sub(jitter_ns);
+    let tool_ns = laggard_stream::scale(sum.tool_ns, delay_ns, sum.delay_ns);
+    let causes =
+        Split::new(sum.causes, sum.lock_ns, sum.io_ns, sum.delay_ns, delay_ns).with_tool(tool_ns);
+    Origin {
+        level,
+        rank: key.rank,
+        thread: key.thread,
+        outer_thread: key.outer_thread,
+        region: key.region.as_ref().map(|place| labels.site(place)),
+        site: labels.site(place),
+        parallel: team.map(|team| labels.site(team)),
+        call,
+        construct: sum.construct().map(|(kind, place)| labels.name(*kind, place)),
+        count,
+        executions,
+        pattern,
+        estimated: site.is_thinned,
+        delay_ns: delay_ns.saturating_add(tool_ns),
+        typical_ns: notable(&sum.delay_sums_ns) / estimate.max(1),
+        usual_ns,
+        wait_ns: sum.wait_ns,
+        rank_wait_ns: sum.rank_wait_ns,
+        cost_ns: sum.cost_ns,
+        cost_share: sum.cost_ns as f64 / run_ns,
+        cause: causes.largest(),
+        causes,
+        holder: sum.holder.as_ref().map(|place| labels.site(place)),
+        file: sum.file.as_ref().map(|place| place.text().to_owned()),
+        worst: sum.worst.clone(),
+    }
+}
+
+/// Some thread is always last. An origin is named if its site lost time that matters, its delays
+/// are more than jitter, and it is not a bystander to another thread's.
+fn stands_out(origin: &Origin, site: &SiteSum, run_ns: f64, most_ns: u64, unit_ns: u64) -> bool {
+    let share = site.cost_ns as f64 / run_ns;
+    let site_matters = (share >= 0.01 && site.wait_ns >= 10 * unit_ns)
+        || (share >= 0.1 && site.wait_ns >= unit_ns);
+    let is_long = origin.worst.delay_ns >= 20 * MS
+        && (origin.level == Level::Thread || origin.wait_ns >= 10 * MS);
+    let beyond_jitter = origin.typical_ns >= origin.usual_ns / 32;
+    beyond_jitter && (is_long || (site_matters && origin.wait_ns >= most_ns / 10))
+}

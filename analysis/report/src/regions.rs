@@ -1,0 +1,121 @@
+//! The profile, summed by name over threads, processes and parents.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hdrhistogram::Histogram;
+use laggard_dump::tables::Site;
+use laggard_record::{Context, Kind, Launch, Profile};
+use laggard_run::labels::{Labels, Place};
+
+use crate::add;
+use crate::model::Region;
+
+#[derive(Default)]
+struct Sum {
+    profile: Profile,
+    /// Counts by bucket. Sparse, since there may be tens of thousands of names.
+    buckets: BTreeMap<u64, u64>,
+    /// For a kernel: where it is launched, and with which policies.
+    sites: BTreeSet<Place>,
+    policies: BTreeSet<String>,
+    /// The time of what is directly inside a kernel, other than its own parts.
+    nested_ns: u64,
+}
+
+#[derive(Default)]
+pub struct Regions {
+    sums: BTreeMap<(Kind, Place), Sum>,
+}
+
+impl Regions {
+    pub fn add(&mut self, row: &Profile, contexts: &[Context], places: &[Place]) {
+        let at = row.context.index();
+        let (Some(context), Some(place)) = (contexts.get(at), places.get(at)) else { return };
+        if place.is_part_of_kernel(context.kind) {
+            return;
+        }
+        if let Some(outer) = context.parent.filter(|outer| contexts[outer.index()].is_launch()) {
+            add(&mut self.kernel(&places[outer.index()]).nested_ns, row.total_ns);
+        }
+        let function = context.mpi_function().map(|name| Place::of_function(name));
+        let kind = if function.is_some() { Kind::Mpi } else { context.kind };
+        let common = function.or((kind == Kind::Io).then(Place::of_files));
+        let place = common.as_ref().unwrap_or(place);
+        let mut above =
+            std::iter::successors(context.parent, |parent| contexts[parent.index()].parent);
+        let is_recursive = above.any(|outer| {
+            contexts[outer.index()].kind == context.kind && places[outer.index()] == *place
+        });
+
+        let Sum { profile: sum, buckets, .. } = self.sums.entry((kind, place.clone())).or_default();
+        sum.min_ns = if sum.count == 0 { row.min_ns } else { sum.min_ns.min(row.min_ns) };
+        sum.max_ns = sum.max_ns.max(row.max_ns);
+        add(&mut sum.count, row.count);
+        sum.skipped = sum.skipped.max(row.skipped);
+        // The outer call's time already includes it.
+        add(&mut sum.total_ns, if is_recursive { 0 } else { row.total_ns });
+        add(
+            &mut sum.exclusive_ns,
+            if context.is_launch() { row.total_ns } else { row.exclusive_ns },
+        );
+        if let Some(iterations) = row.iterations {
+            add(sum.iterations.get_or_insert(0), iterations);
+        }
+        for (&value_ns, &count) in row.bucket_ns.iter().zip(&row.bucket_counts) {
+            add(buckets.entry(value_ns).or_default(), count);
+        }
+    }
+
+    pub fn add_launches(&mut self, launches: Vec<Launch>, sites: &[Site], places: &[Place]) {
+        let sites: BTreeMap<_, _> = sites.iter().map(|site| (site.context, site)).collect();
+        for Launch { context, policy, .. } in launches {
+            let Some(place) = places.get(context.index()) else { continue };
+            let sum = self.kernel(place);
+            sum.sites.extend(sites.get(&context).and_then(|site| Place::of_launch(site)));
+            sum.policies.extend(policy);
+        }
+    }
+
+    fn kernel(&mut self, place: &Place) -> &mut Sum {
+        self.sums.entry((Kind::Region, place.clone())).or_default()
+    }
+
+    /// Largest total first.
+    pub fn finish(self, labels: &Labels) -> Vec<Region> {
+        let mut histogram = Histogram::<u64>::new(3).expect("three digits are allowed");
+        let region = |((kind, place), sum): ((Kind, Place), Sum)| {
+            let Sum { profile, buckets, sites, policies, nested_ns } = sum;
+            let Profile { count, total_ns, exclusive_ns, min_ns, max_ns, iterations, .. } = profile;
+            histogram.reset();
+            let recorded = buckets
+                .iter()
+                .all(|(&value_ns, &count)| histogram.record_n(value_ns, count).is_ok());
+            let [p50_ns, p99_ns] = [0.5, 0.99].map(|quantile| {
+                (recorded && histogram.len() == count)
+                    .then(|| histogram.value_at_quantile(quantile).min(max_ns).max(min_ns))
+            });
+            let (name, kind) = (labels.name(kind, &place), kind.name());
+            Region {
+                name,
+                kind,
+                count,
+                estimated: profile.skipped.is_some(),
+                total_ns,
+                exclusive_ns: exclusive_ns.saturating_sub(nested_ns),
+                min_ns,
+                p50_ns,
+                p99_ns,
+                max_ns,
+                iterations,
+                sites: sites.iter().map(|site| labels.site(site)).collect(),
+                policies: policies.into_iter().collect(),
+                buckets: buckets.into_iter().filter(|_| p50_ns.is_some()).collect(),
+            }
+        };
+        let has_ended = |(_, sum): &(_, Sum)| sum.profile.count > 0;
+        let mut regions: Vec<Region> =
+            self.sums.into_iter().filter(has_ended).map(region).collect();
+        regions.sort_by_key(|region| std::cmp::Reverse(region.total_ns));
+        regions
+    }
+}
