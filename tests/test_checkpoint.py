@@ -100,7 +100,7 @@ def test_sacct_gives_failures_for_each_node_hour(laggard):
     rows += ["2|NODE_FAIL|1-00:00:00|150", "3|CANCELLED by 5|00:00:00|4", "4|FAILED|12:00:00|100"]
     (laggard.directory / "jobs").write_text("\n".join(rows))
     words = ["--sacct", "jobs", "--nodes", 40, "--level", "share=75%,cost=9"]
-    words += ["--level", "share=0.25,cost=200"]
+    words += ["--level", "share=25%,cost=200"]
     found = advice(laggard, *words)
     assert found["sacct"] == {"jobs": 3, "failures": 1, "node_seconds": 400 * 86400}
     assert [it["rate_per_s"] * 864000 for it in found["levels"]] == approx([0.75, 0.25])
@@ -273,7 +273,8 @@ def test_wrong_marks_get_warnings_and_no_row(laggard):
         ("--level mtbf=1h,cost=5 --counts 3", "counts needs a number for each level"),
         ("--level mtbf=1h,cost=5 --level mtbf=1d,cost=50 --counts -1", "counts must be whole"),
         ("--level mtbf=1h,cost=5,latency=9 --level mtbf=1d,cost=50", "level 1: latency is only"),
-        ("--mtbf 1h --level share=.5,cost=5 --level share=.2,cost=50", "share must add up to 1"),
+        ("--mtbf 1h --level share=50%,cost=5 --level share=20%,cost=50", "add up to 100%"),
+        ("--mtbf 1h --level share=0.5,cost=5", "a fraction or a percentage"),
         ("--mtbf 1h --level cost=5 --level cost=50", "level 1: share is missing"),
     ],
 )
@@ -286,7 +287,7 @@ def test_impossible_flags_name_the_field(laggard, words, message):
     [
         ('write = "8 GB/s"', 'write = "0"', "tier 1: write must be above 0"),
         ('write = "8 GB/s"', "write = 8 GB/s", "line 9, `write = 8 GB/s"),
-        ('"8 GB/s"', '"100 Gb/s"', "tier 1: write is 100 Gb/s, which may mean bits"),
+        ('"8 GB/s"', '"100 Gb/s"', "tier 1: write is 100 Gb/s, a size that may mean bits"),
         ('"16 GB"', "16", "size needs a unit"),
         ("shared_by = 32", "shared_by = 2.5", "tier 1: shared_by must be a whole number"),
         ('tier = "lustre"', 'tier = "gpfs"', 'level 2: tier is "gpfs", but the tiers are buffer,'),

@@ -227,6 +227,7 @@ def test_unlike_runs_are_warned_of_and_bad_ones_refused(laggard):
     for arguments, status, cause in [
         (["threads"], 2, "two runs are needed"),
         (["threads", "ranks-packed", "--threshold=x"], 2, "a percentage"),
+        (["threads", "ranks-packed", "--threshold=0.5"], 2, "with its percent sign"),
         (["threads", "nowhere"], 1, "nowhere is not a Laggard run"),
         (["threads", "./threads", "ranks-packed"], 1, "named twice"),
         (["threads", "run"], 1, "run recorded nothing"),

@@ -28,7 +28,7 @@ def test_run_is_auto_unless_told_otherwise(laggard, flags, variables, expected):
 @pytest.mark.parametrize(
     ("flags", "variables", "advice"),
     [
-        (["--budget", "2"], {}, "percent sign"),
+        (["--budget", "0.5"], {}, "percent sign"),
         (["--budget", "0%"], {}, "such as 2%"),
         (["--budget", "2%", "--mode", "summary"], {}, "--mode asks for summary"),
         (["--budget", "2%"], {"LAGGARD": "1"}, "LAGGARD asks for trace"),

@@ -52,7 +52,7 @@ def test_a_heap_block_has_the_reports_name(laggard, package):
     program = laggard.build(EXAMPLES / "heat.c", "-fopenmp", "-lm", linked=True)
     laggard.cli("run", "--memory", "-o", laggard.output, program, OMP_NUM_THREADS=2)
     blocks = {it["object"] for it in laggard.report()["locality"] if it["kind"] == "heap"}
-    assert blocks <= set(package.open(laggard.output).polars("locality")["object_name"])
+    assert blocks and blocks <= set(package.open(laggard.output).polars("locality")["object_name"])
 
 
 def test_an_origin_has_the_name_of_its_file(laggard, package):

@@ -77,8 +77,9 @@ def test_index_is_shown_against_cpu(laggard):
     low, high = (it["samples"] for it in parts["cpus"])
     assert sum(low[:32]) > 50 * sum(low[32:]) and sum(high[32:]) > 50 * sum(high[:32])
     text = laggard.cli("report", laggard.output, "--all").stdout
-    assert "Who used grid, from element 0 to 2097151" in text
-    (strip,) = [line.split("|")[1] for line in text.splitlines() if f" CPU {cpus[1]} " in line]
+    _, picture = text.split("Who used grid, from element 0 to 2097151\n")
+    label, strip, _ = picture.splitlines()[1].split("|")
+    assert label.split() == ["CPU", str(cpus[1])]
     assert strip[:32].count(" ") > 28 and strip[32:].count(" ") < 4
 
 

@@ -1,7 +1,8 @@
 //! A comparison, for people.
 
 use laggard_studies::compare::{Comparison, Figure, Kind, PRIOR_SD, Values, Verdict};
-use laggard_words::{duration, percent, plural, shorten, wrap};
+use laggard_units::{duration, percent};
+use laggard_words::{plural, shorten, wrap};
 
 const NAME: usize = 38;
 /// The most rows under a heading, without `--all`.

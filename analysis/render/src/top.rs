@@ -8,7 +8,8 @@ use laggard_report::follow::{Look, RECENT_LOOKS};
 use laggard_report::{Level, Origin};
 use laggard_run::source::call_at;
 use laggard_studies::bursts::Phases;
-use laggard_words::{WIDTH, duration, percent, plural, shorten, wrap};
+use laggard_units::{duration, percent};
+use laggard_words::{WIDTH, plural, shorten, wrap};
 
 use crate::report::job;
 

@@ -13,7 +13,8 @@ use laggard_run::load::{self, Summaries};
 use laggard_run::losses::Losses;
 use laggard_run::ranks::{Deadline, World};
 use laggard_run::resolve::Resolver;
-use laggard_words::{duration, plural};
+use laggard_units::duration;
+use laggard_words::plural;
 
 use crate::across::{Across, Summary};
 use crate::add;

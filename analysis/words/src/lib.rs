@@ -1,9 +1,9 @@
-//! How Laggard writes amounts, and how it keeps a user's text from steering what shows it.
+//! Counts in words, and what keeps a user's text from steering what shows it.
 
 #![forbid(unsafe_code)]
 
-mod amounts;
+mod counts;
 mod text;
 
-pub use amounts::{bytes, duration, in_full, number, percent, plural, rank_list};
+pub use counts::{plural, rank_list};
 pub use text::{WIDTH, csv_field, printable, printable_json, shorten, tail, wrap};

@@ -2,6 +2,7 @@
 
 use laggard_studies::Decimal;
 use laggard_studies::bursts::{Dimension, Keep, Method};
+use laggard_units::parse;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Clustering")]
@@ -20,8 +21,8 @@ pub struct Arguments {
     /// Leave out the bursts outside a range, as in duration_ms=1.. or ipc=0.1..4
     #[arg(long, value_name = "NAME=RANGE", value_parser = Keep::parse)]
     keep: Vec<Keep>,
-    /// Make noise of clusters with less of the time, in percent [default: 1, or 0 with --eps]
-    #[arg(long, value_name = "PERCENT", value_parser = share)]
+    /// Make noise of clusters with less of the time [default: 1%, or 0 with --eps]
+    #[arg(long, value_name = "SHARE", value_parser = share)]
     min_share: Option<f64>,
     /// Cluster about this many bursts, and classify the others [default: 100000, or all with --eps]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(100..))]
@@ -43,7 +44,7 @@ fn radius(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|it| (1e-100..=1e100).contains(it)).ok_or("give a positive number")
 }
 
-fn share(text: &str) -> Result<f64, &'static str> {
-    let percent = text.trim_end_matches('%').parse().ok().filter(|it| (0.0..=100.0).contains(it));
-    percent.map(|it: f64| it / 100.0).ok_or("give a number from 0 to 100")
+fn share(text: &str) -> Result<f64, String> {
+    let share = parse::share(text).map_err(|refusal| refusal.to_string())?;
+    if share <= 1.0 { Ok(share) } else { Err("over 100%".into()) }
 }

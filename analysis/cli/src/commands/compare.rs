@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use laggard_render::compare::render;
 use laggard_studies::compare::{Comparison, Gate, Options};
+use laggard_units::parse;
 
 use crate::terminal::{print, print_json};
 
@@ -21,8 +22,8 @@ pub struct Arguments {
     /// The runs from after
     #[arg(long, num_args = 1.., value_name = "RUN")]
     after: Vec<PathBuf>,
-    /// The smallest change that counts, in percent
-    #[arg(long, default_value = "5", value_name = "PERCENT", value_parser = share)]
+    /// The smallest change that counts
+    #[arg(long, default_value = "5%", value_name = "SHARE", value_parser = parse::share)]
     threshold: f64,
     /// Which figures make the exit status 3 when they get worse
     #[arg(long, value_delimiter = ',', default_value = "time,regions,origins,locality")]
@@ -33,12 +34,6 @@ pub struct Arguments {
     /// Print JSON
     #[arg(long)]
     json: bool,
-}
-
-fn share(percent: &str) -> Result<f64, &'static str> {
-    let number = percent.trim().trim_end_matches('%').parse::<f64>().ok();
-    let number = number.filter(|number| number.is_finite() && *number >= 0.0);
-    number.map(|number| number / 100.0).ok_or("it takes a percentage of 0 or more")
 }
 
 pub fn main(arguments: &Arguments) -> Result<ExitCode> {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use laggard_collector::within;
-use laggard_config::settings::{Mode, parse_budget};
+use laggard_config::settings::{Mode, parse_share};
 use laggard_config::silence::explain_stall;
 use laggard_config::{job, quote};
 use laggard_dump::tables::{WARNINGS, Warning};
@@ -19,12 +19,13 @@ use laggard_report::{Options, Report};
 use laggard_run::exits::{self, LAUNCHER};
 use laggard_run::resolve;
 use laggard_studies::policy;
+use laggard_units::parse::{self, Refusal};
 use laggard_words::{plural, printable};
 
 use crate::terminal::say;
 
 /// By default, ranks are compared for one over this of the job's time, or for the least time.
-const COMPARING_SHARE: u32 = 5;
+const COMPARING_SHARE: u32 = 50;
 const LEAST_COMPARING: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
@@ -62,9 +63,9 @@ pub struct Arguments {
     /// Choose those loops' policies by this model
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
-    /// Compare MPI ranks for at most this long after the job [default: a fifth of its time, or 2]
-    #[arg(long, value_name = "SECONDS")]
-    compare_for: Option<u64>,
+    /// Compare MPI ranks for at most this long after the job [default: 2% of its time, or 2s]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    compare_for: Option<Duration>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -139,7 +140,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
 
     // From here on, nothing may change the program's exit status.
     let comparing = (start.elapsed() / COMPARING_SHARE).max(LEAST_COMPARING);
-    let comparing = arguments.compare_for.map_or(comparing, Duration::from_secs);
+    let comparing = arguments.compare_for.unwrap_or(comparing);
     let probed = directory.clone();
     if within(patience, move || drop((tempfile::tempfile_in(probed), files))).is_none() {
         if job::rank() == 0 {
@@ -176,8 +177,12 @@ fn claim(wanted: &Path, job: &str, patience: Duration) -> std::io::Result<PathBu
         .unwrap_or(Err(std::io::Error::other("its file system does not answer")))
 }
 
+fn time(text: &str) -> Result<Duration, Refusal> {
+    parse::time(text).map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+}
+
 fn budget(text: &str) -> Result<String, String> {
-    parse_budget(text).map(|_| text.into())
+    parse_share(text).map(|_| text.into())
 }
 
 /// Stores what only the launcher knows, and returns what to print.

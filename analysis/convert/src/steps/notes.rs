@@ -2,7 +2,8 @@
 
 use laggard_clocks::Clocks;
 use laggard_steps::Doubts;
-use laggard_words::{duration, plural};
+use laggard_units::duration;
+use laggard_words::plural;
 
 /// Each begins with `approximate:`, for scripts.
 pub fn doubts(doubts: Doubts) -> Vec<String> {

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use laggard_studies::bursts::{Cluster, DURATION, Place, Summary};
-use laggard_words::{duration, number, percent, plural, shorten, wrap};
+use laggard_units::{duration, number, percent};
+use laggard_words::{plural, shorten, wrap};
 
 const MOST_CLUSTERS: usize = 20;
 /// A site or line with less of a cluster is not shown.

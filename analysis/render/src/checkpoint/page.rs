@@ -2,8 +2,8 @@
 
 use laggard_checkpoint::{Level, Model, Schedule};
 use laggard_report::checkpoints::Measured;
-use laggard_studies::checkpoint::{Advice, Plan, Point, show};
-use laggard_words::in_full;
+use laggard_studies::checkpoint::{Advice, Plan, Point};
+use laggard_units::{in_full, long_time};
 use serde_json::json;
 
 use super::text;
@@ -74,7 +74,7 @@ fn schedules<'a>(
 ) -> Block {
     let rows = plans.map(|(name, it)| {
         let counts = if it.counts.is_empty() { "-".into() } else { text::counts(it) };
-        json!([name, show(it.interval_s), counts, text::percent(it.efficiency)])
+        json!([name, long_time(it.interval_s), counts, text::percent(it.efficiency)])
     });
     Block::table(title, &[noun, "Interval", "Counts", "Efficiency"].map(|it| (it, Text)), rows)
 }

@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
-use laggard_studies::checkpoint::{Advice, LevelRow, Plan, Point, show};
-use laggard_words::{in_full, plural, wrap};
+use laggard_studies::checkpoint::{Advice, LevelRow, Plan, Point};
+use laggard_units::{in_full, long_time};
+use laggard_words::{plural, wrap};
 
 use crate::report::checkpoints;
 
@@ -17,7 +18,7 @@ pub fn counts(plan: &Plan) -> String {
 
 pub fn verdict(it: &Advice) -> String {
     let Plan { efficiency, interval_s, counts } = &it.plan;
-    let mut words = format!("Checkpoint after every {} of computing", show(*interval_s));
+    let mut words = format!("Checkpoint after every {} of computing", long_time(*interval_s));
     for (count, level) in counts.iter().zip(1..) {
         // A level that is written in the background copies a checkpoint of the one below.
         let is_copied = it.levels[level].latency_s.is_some();
@@ -62,16 +63,22 @@ pub fn history(advice: &Advice) -> Option<String> {
         "sacct has {} in {} and {} of node time: one in {} for each of {}.",
         plural(it.failures, "failure"),
         plural(it.jobs, "job"),
-        show(it.node_seconds),
-        show(it.node_seconds / it.failures as f64),
+        long_time(it.node_seconds),
+        long_time(it.node_seconds / it.failures as f64),
         plural(advice.nodes? as u64, "node")
     ))
 }
 
 /// Its MTBF, cost, latency, restart and period.
 pub fn level_cells(it: &LevelRow) -> [String; 5] {
-    let latency = it.latency_s.map_or("-".into(), show);
-    [show(it.rate_per_s.recip()), show(it.cost_s), latency, show(it.restart_s), show(it.every_s)]
+    let latency = it.latency_s.map_or("-".into(), long_time);
+    [
+        long_time(it.rate_per_s.recip()),
+        long_time(it.cost_s),
+        latency,
+        long_time(it.restart_s),
+        long_time(it.every_s),
+    ]
 }
 
 /// The text of `laggard checkpoint`.
@@ -89,20 +96,21 @@ pub fn render(it: &Advice) -> String {
     let head = if it.levels.len() > 1 { "counts" } else { "" };
     line("\nSchedule", &[head, "interval", "efficiency"].map(String::from));
     for (name, plan, counts) in plans(it) {
-        line(&format!("  {name}"), &[counts, show(plan.interval_s), percent(plan.efficiency)]);
+        line(&format!("  {name}"), &[counts, long_time(plan.interval_s), percent(plan.efficiency)]);
     }
     let mut sweep = |title: &str, points: &[Point], value: fn(f64) -> String| {
         line(title, &[head, "interval", "efficiency", "unchanged"].map(String::from));
         for Point { factor, value: own, best, unchanged_efficiency } in points {
             let own = own.map_or(String::new(), |it| format!(": {}", value(it)));
             let unchanged = unchanged_efficiency.map_or("-".into(), percent);
-            let cells = [counts(best), show(best.interval_s), percent(best.efficiency), unchanged];
+            let cells =
+                [counts(best), long_time(best.interval_s), percent(best.efficiency), unchanged];
             line(&format!("  x{}{own}", in_full(*factor)), &cells);
         }
     };
     if let Some(sweeps) = &it.sweeps {
-        sweep("\nFailure rate", &sweeps.failure_rate, |it| format!("MTBF {}", show(it)));
-        sweep("\nThe last level's cost", &sweeps.cost, show);
+        sweep("\nFailure rate", &sweeps.failure_rate, |it| format!("MTBF {}", long_time(it)));
+        sweep("\nThe last level's cost", &sweeps.cost, long_time);
         sweep("\nNodes", &sweeps.nodes, |it| it.to_string());
     }
     if !it.measured.is_empty() {

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use laggard_studies::explain::{Group, Outcome};
-use laggard_words::{duration, percent, plural, shorten, wrap};
+use laggard_units::{duration, percent};
+use laggard_words::{plural, shorten, wrap};
 
 /// The text of `laggard explain`.
 pub fn render(outcome: &Outcome) -> String {

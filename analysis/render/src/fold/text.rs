@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use laggard_bursts::Curve;
 use laggard_studies::fold::{Counter, Fold};
-use laggard_words::{csv_field, duration, number, plural, shorten, wrap};
+use laggard_units::{duration, number};
+use laggard_words::{csv_field, plural, shorten, wrap};
 
 use crate::bursts::text::notes;
 

@@ -7,7 +7,8 @@ use laggard_dump::Run;
 use laggard_dump::tables::IO_FILES;
 use laggard_io::sweep::Interval;
 use laggard_studies::io::{Centre, Outcome, Peer, advice, job_of_run, ns, rate, time};
-use laggard_words::{bytes, plural, shorten};
+use laggard_units::bytes;
+use laggard_words::{plural, shorten};
 use serde_json::{Value, json};
 
 use super::text::{NO_FINDING, facts};

@@ -4,7 +4,8 @@ use laggard_io::diagnosis::Bottleneck;
 use laggard_io::slurm::Match;
 use laggard_io::{Job, utc};
 use laggard_studies::io::{Outcome, advice, rate, sharing, time};
-use laggard_words::{WIDTH, bytes, percent, plural, shorten, wrap};
+use laggard_units::{bytes, percent};
+use laggard_words::{WIDTH, plural, shorten, wrap};
 
 pub fn heading(job: &Job, slurm: Option<&Match>) -> String {
     let lines: String = facts(job, slurm).iter().map(|it| wrap("", it)).collect();

@@ -2,7 +2,8 @@
 
 use laggard_io::{Summary, lmt, summary};
 use laggard_studies::io::{Totals, time};
-use laggard_words::{bytes, percent, plural, wrap};
+use laggard_units::{bytes, percent};
+use laggard_words::{plural, wrap};
 
 use super::text;
 

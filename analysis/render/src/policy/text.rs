@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use laggard_studies::policy::{FeatureSet, Fixed, Learner, LoopRow, Model, Outcome, Range, Score};
-use laggard_words::{in_full, percent, plural, shorten, wrap};
+use laggard_units::{in_full, percent};
+use laggard_words::{plural, shorten, wrap};
 
 const MOST_LOOPS: usize = 20;
 const MOST_RANGES: usize = 6;

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use laggard_report::long_run::{Incident, Triggered};
-use laggard_words::{duration, percent, plural, wrap};
+use laggard_units::{duration, percent};
+use laggard_words::{plural, wrap};
 
 use super::more;
 

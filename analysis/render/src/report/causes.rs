@@ -1,7 +1,7 @@
 //! An origin's causes in words.
 
 use laggard_report::{Cause, Split};
-use laggard_words::percent;
+use laggard_units::percent;
 
 /// A part is mentioned from this share of the delay.
 const WORTH_MENTIONING: f64 = 0.15;

@@ -3,8 +3,7 @@
 use std::fmt::Write;
 
 use laggard_report::checkpoints::Measured;
-use laggard_studies::checkpoint::show;
-use laggard_words::bytes;
+use laggard_units::{bytes, long_time};
 
 pub fn table(levels: &[Measured]) -> String {
     let mut out = String::new();
@@ -13,7 +12,7 @@ pub fn table(levels: &[Measured]) -> String {
     };
     line("Checkpoints", ["count", "overhead", "latency", "restart", "size", "bandwidth"]);
     for it in levels {
-        let [b, c, d] = [it.overhead_s, it.latency_s, it.restart_s].map(|it| it.map(show));
+        let [b, c, d] = [it.overhead_s, it.latency_s, it.restart_s].map(|it| it.map(long_time));
         let speed = it.bytes_per_s.map(|it| bytes(it as u64) + "/s");
         let cells = [Some(it.count.to_string()), b, c, d, it.bytes.map(bytes), speed];
         line(

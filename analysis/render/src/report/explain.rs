@@ -3,7 +3,8 @@
 use laggard_record::{Kind, LONG_SPAN_NS};
 use laggard_report::{Cause, Finding, Level, Origin, Pattern};
 use laggard_run::source::call_at;
-use laggard_words::{duration, percent, plural, rank_list, shorten, tail, wrap};
+use laggard_units::{duration, percent};
+use laggard_words::{plural, rank_list, shorten, tail, wrap};
 
 use super::causes;
 use super::overhead::marked;

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use laggard_report::File;
-use laggard_words::{bytes, duration, tail};
+use laggard_units::{bytes, duration};
+use laggard_words::tail;
 
 const SHOWN: usize = 3;
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use laggard_report::across::{Group, Job, Stuck};
 use laggard_run::source::call_at;
-use laggard_words::{duration, percent, rank_list, shorten, wrap};
+use laggard_units::{duration, percent};
+use laggard_words::{rank_list, shorten, wrap};
 
 const PATH_SITES: usize = 2;
 const STUCK_LINES: usize = 6;

@@ -6,7 +6,8 @@ use std::fmt::Write;
 use laggard_locality::PARTS;
 use laggard_report::Report;
 use laggard_report::locality::{Counts, Finding, Memory, Object};
-use laggard_words::{duration, percent, plural, shorten, wrap};
+use laggard_units::{duration, percent};
+use laggard_words::{plural, shorten, wrap};
 
 use super::explain::Words;
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use laggard_report::machine::{Counter, Host, Machine, Region, Stack};
-use laggard_words::{bytes, duration, percent, shorten};
+use laggard_units::{bytes, duration, percent};
+use laggard_words::shorten;
 
 use crate::add;
 

@@ -19,7 +19,8 @@ use std::fmt::Write;
 
 use laggard_record::Kind;
 use laggard_report::{Finding, Level, Pattern, Region, Report, findings};
-use laggard_words::{duration, percent, plural, rank_list, shorten, wrap};
+use laggard_units::{duration, percent};
+use laggard_words::{plural, rank_list, shorten, wrap};
 
 use explain::explain;
 use notes::notes;

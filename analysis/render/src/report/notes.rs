@@ -2,7 +2,8 @@
 
 use laggard_record::Kind;
 use laggard_report::{Region, Report};
-use laggard_words::{duration, percent, shorten};
+use laggard_units::{duration, percent};
+use laggard_words::shorten;
 
 use super::WORTH_FIXING;
 

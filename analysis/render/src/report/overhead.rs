@@ -1,7 +1,8 @@
 //! What Laggard cost the run, and what it left out to cost no more.
 
 use laggard_report::Overview;
-use laggard_words::{duration, percent, plural};
+use laggard_units::{duration, percent};
+use laggard_words::plural;
 
 /// From this share of the run, and this time, the report begins by saying so.
 const DISTORTING: f64 = 0.1;

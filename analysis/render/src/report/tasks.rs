@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use laggard_report::tasks::Graph;
 use laggard_report::{Level, Origin, Report};
-use laggard_words::{duration, percent, plural, shorten, wrap};
+use laggard_units::{duration, percent};
+use laggard_words::{plural, shorten, wrap};
 
 use super::overhead::marked;
 use super::{WORTH_FIXING, more};

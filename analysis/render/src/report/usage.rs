@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use laggard_report::long_run::{Energy, Part, Usage};
-use laggard_words::{bytes, duration, in_full, number, shorten, wrap};
+use laggard_units::{bytes, duration, in_full, number};
+use laggard_words::{shorten, wrap};
 
 use super::more;
 

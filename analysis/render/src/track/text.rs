@@ -5,7 +5,8 @@ use std::fmt::Write;
 use laggard_studies::bursts::DURATION;
 use laggard_studies::key;
 use laggard_studies::track::{Stage, Track, Tracking};
-use laggard_words::{csv_field, number, percent, plural, shorten, wrap};
+use laggard_units::{number, percent};
+use laggard_words::{csv_field, plural, shorten, wrap};
 
 use crate::bursts::text::{decimals, mean, notes};
 

@@ -6,7 +6,8 @@ use anyhow::Result;
 use laggard_dump::Run;
 use laggard_dump::tables::CPUS;
 use laggard_run::ranks::{Rank, World};
-use laggard_words::{duration, plural, rank_list};
+use laggard_units::duration;
+use laggard_words::{plural, rank_list};
 
 use super::Job;
 

@@ -9,7 +9,8 @@ use laggard_dump::Run;
 use laggard_dump::tables::{ENERGY, Process, RegionEnergy};
 use laggard_record::{ContextId, Kind};
 use laggard_run::survey::Survey;
-use laggard_words::{percent, plural, shorten};
+use laggard_units::percent;
+use laggard_words::{plural, shorten};
 use serde::Serialize;
 
 use super::Rows;

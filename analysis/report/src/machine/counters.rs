@@ -8,7 +8,7 @@ use laggard_dump::Run;
 use laggard_dump::tables::COUNTERS;
 use laggard_record::{Context, Kind};
 use laggard_run::labels::{Labels, Place};
-use laggard_words::percent;
+use laggard_units::percent;
 use serde::Serialize;
 
 /// One perf event.

@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use laggard_config::job::host_label;
 use laggard_dump::Run;
 use laggard_dump::tables::{METRICS, Metrics};
-use laggard_words::{percent, plural, shorten};
+use laggard_units::percent;
+use laggard_words::{plural, shorten};
 use serde::Serialize;
 
 use super::Stay;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use laggard_bursts::{Label, NOISE, Scores, count_clusters};
-use laggard_words::percent;
+use laggard_units::percent;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 

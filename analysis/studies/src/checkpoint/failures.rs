@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use laggard_io::slurm;
+use laggard_units::long_time;
 use laggard_words::{plural, shorten};
 use serde::Serialize;
 
@@ -71,7 +72,8 @@ impl Failures {
         let sum = shares.unwrap_or(1.0);
         ensure!(
             (0.989..=1.011).contains(&sum),
-            "share must add up to 1 over the levels, not {sum:.3}"
+            "share must add up to 100% over the levels, not {:.1}%",
+            sum * 100.0
         );
         Ok(rates)
     }
@@ -127,9 +129,9 @@ impl History {
             history.failures > 0,
             "{shown} has no {} in {} of node time, so the rate is unknown; --node-mtbf {} is a cautious guess",
             states.join(" or "),
-            units::show(history.node_seconds),
+            long_time(history.node_seconds),
             // No failure would be seen one time in twenty.
-            units::show(history.node_seconds / 3.0).replace(' ', "")
+            long_time(history.node_seconds / 3.0).replace(' ', "")
         );
         if vague > 0 {
             warnings.push(format!(

@@ -11,7 +11,6 @@ use std::path::PathBuf;
 pub use advice::{Advice, LevelRow, Plan, Point, Sweeps};
 pub use failures::History;
 pub use problem::Problem;
-pub use units::show;
 
 /// What is known of a job and its machine. Amounts are text, as `docs/checkpoints.md` describes it.
 #[derive(Clone, Debug, Default)]

@@ -2,7 +2,7 @@
 
 use laggard_dump::tables::{BINDINGS, Binding};
 use laggard_run::survey::Survey;
-use laggard_words::percent;
+use laggard_units::percent;
 
 use super::sides::Side;
 use super::statistics::mean;

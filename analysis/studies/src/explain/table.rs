@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, ensure};
 use laggard_learn::drivers::Fact;
 use laggard_learn::statistics::{correlation, ranks};
-use laggard_words::{bytes, duration, in_full, percent};
+use laggard_units::{bytes, duration, in_full, percent};
 
 use super::facts::{Facts, Group, Key, Unit, Value};
 

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, anyhow, ensure};
 use laggard_bursts::{Label, usual_durations};
-use laggard_words::{percent, shorten};
+use laggard_units::percent;
+use laggard_words::shorten;
 
 use super::model::{FEWEST_SAMPLES, Fold};
 use crate::bursts::table::Bursts;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use laggard_io::Job;
 use laggard_io::diagnosis::{Cause, Diagnosis, Finding};
 use laggard_io::hints::Advice;
-use laggard_words::{bytes, duration, percent, plural, shorten};
+use laggard_units::{bytes, duration, percent};
+use laggard_words::{plural, shorten};
 use serde::Serialize;
 
 const COLLECTIVE: &str = "collective buffering: MPI_File_write_all and MPI_File_read_all, with \

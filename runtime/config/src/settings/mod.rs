@@ -1,14 +1,14 @@
 //! The `LAGGARD*` variables. A mistake in one gets a warning, and never stops the application.
 
+mod amounts;
 mod events;
-mod period;
 mod triggers;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+pub use amounts::{parse_period, parse_share};
 pub use events::{parse_events, refusals};
-pub use period::parse_period;
 
 /// How much is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -232,9 +232,8 @@ impl Settings {
             parse_period(value).map_err(mistake)
         };
         let size = || {
-            parse_size(value).ok_or_else(|| {
-                format!("{name}={value:?} is not a size such as 500M or 2G. Using 1G")
-            })
+            let mistake = |why| format!("{name}={value:?} is {why}. Using 1G");
+            laggard_units::parse::size(value).map(|bytes| bytes as u64).map_err(mistake)
         };
         match name {
             _ if value.is_empty() => {}
@@ -250,7 +249,7 @@ impl Settings {
             }
             "LAGGARD_BUDGET" => {
                 let mistake = |why| format!("{name}={value:?} is {why}. Using 2%");
-                self.budget = parse_budget(value).map_err(mistake)?;
+                self.budget = parse_share(value).map_err(mistake)?;
             }
             "LAGGARD_OUTPUT" => self.output = Some(path()),
             "LAGGARD_STAGING" if switch("") == Ok(false) => {}
@@ -273,8 +272,8 @@ impl Settings {
             "LAGGARD_DISK_SHARE" if switch("") == Ok(false) => self.disk.share = None,
             "LAGGARD_DISK_SHARE" if switch("") == Ok(true) => {}
             "LAGGARD_DISK_SHARE" => {
-                let mistake = || format!("{name}={value:?} is not a share such as 25%. Using 10%");
-                self.disk.share = Some(parse_share(value).ok_or_else(mistake)?);
+                let mistake = |why| format!("{name}={value:?} is {why}. Using 10%");
+                self.disk.share = Some(parse_share(value).map_err(mistake)?);
             }
             "LAGGARD_METRICS_PERIOD" if switch("") == Ok(false) => self.metrics_period = None,
             "LAGGARD_METRICS_PERIOD" => self.metrics_period = Some(period()?),
@@ -351,30 +350,6 @@ fn nearest<'a>(typed: &str, words: impl Iterator<Item = &'a str>) -> &'a str {
     words.min_by_key(likeness).unwrap_or_default()
 }
 
-/// A share such as `2%`. A bare number is refused, since `0.5` might mean a half or 0.5%.
-pub fn parse_budget(text: &str) -> Result<f64, String> {
-    parse_share(text.trim()).ok_or_else(|| match text.trim().parse::<f64>() {
-        Ok(_) => "a bare number; write a share with its percent sign, such as 2%".into(),
-        Err(_) => "not a share above 0% and up to 100%, such as 2%".into(),
-    })
-}
-
-fn parse_share(text: &str) -> Option<f64> {
-    let percent: f64 = text.strip_suffix('%')?.trim().parse().ok()?;
-    (percent > 0.0 && percent <= 100.0).then_some(percent / 100.0)
-}
-
-/// Bytes, with an optional binary unit: `4096`, `1.5G`, `500 MiB`.
-fn parse_size(text: &str) -> Option<u64> {
-    let text = text.to_ascii_lowercase();
-    let (number, unit) =
-        text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
-    let unit = unit.strip_suffix("ib").or(unit.strip_suffix('b')).unwrap_or(unit);
-    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == unit)?;
-    let number: f64 = number.trim().parse().ok()?;
-    (number >= 0.0).then(|| (number * 1024f64.powi(power as i32)) as u64)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -411,7 +386,7 @@ mod tests {
             ("LAGGARD_OUPUT", "x", "did you mean LAGGARD_OUTPUT?"),
             ("LAGGARD_ON_FULL", "wiat", "did you mean wait?"),
             ("LAGGARD_QUIET", "ture", "did you mean true?"),
-            ("LAGGARD_DISK_SHARE", "150%", "such as 25%"),
+            ("LAGGARD_DISK_SHARE", "150%", "up to 100%"),
             ("LAGGARD_TRACE_LIMIT", "lots", "such as 500M"),
         ] {
             let settings = parse(&[("LAGGARD", "1"), (name, value)]);
@@ -428,7 +403,7 @@ mod tests {
     fn a_budget_is_a_share_and_thins_only_in_auto_without_samples() {
         let auto = |name, value| parse(&[("LAGGARD", "auto"), (name, value)]);
         assert_eq!(auto("LAGGARD_BUDGET", " 50 %").thinning_budget(), Some(0.5));
-        let bare = auto("LAGGARD_BUDGET", "5");
+        let bare = auto("LAGGARD_BUDGET", "0.5");
         assert!(bare.warnings[0].contains("bare number") && bare.thinning_budget() == Some(0.02));
         for name in ["LAGGARD_STACKS", "LAGGARD_SAMPLES", "LAGGARD_MEMORY"] {
             assert_eq!(auto(name, "1").thinning_budget(), None, "{name}");
@@ -436,13 +411,5 @@ mod tests {
         assert_eq!(auto("LAGGARD_COUNTERS", "cycles").thinning_budget(), None);
         let trace = parse(&[("LAGGARD", "1"), ("LAGGARD_BUDGET", "5%")]);
         assert!(trace.warnings[0].contains("LAGGARD=auto") && trace.thinning_budget().is_none());
-    }
-
-    #[test]
-    fn sizes_take_the_usual_units() {
-        let sizes =
-            ["4096", "2k", "1.5G", "500 MiB", "1tb", "-1", "G", "1x", "1,5G"].map(parse_size);
-        let valid = [4096, 2048, 3 << 29, 500 << 20, 1 << 40].map(Some);
-        assert_eq!(sizes[..], [&valid[..], &[None; 4]].concat());
     }
 }

@@ -3,8 +3,9 @@
 use std::ops::RangeInclusive;
 
 use laggard_triggers::{Detector, Metric, Options, Reach};
+use laggard_units::parse;
 
-use super::{SWITCH, nearest, parse_size};
+use super::{SWITCH, nearest};
 
 #[rustfmt::skip]
 const KEYS: [&str; 24] = [
@@ -27,18 +28,21 @@ pub(super) fn apply(options: &mut Options, list: &str) -> Result<(), String> {
 }
 
 fn number(text: &str, range: RangeInclusive<f64>) -> Result<f64, String> {
-    let (digits, scale) = text.strip_suffix('%').map_or((text, 1.0), |digits| (digits, 0.01));
-    let value = digits.trim().parse().ok().map(|value: f64| value * scale);
     let why = || format!("it needs a number from {} to {}", range.start(), range.end());
-    value.filter(|value| range.contains(value)).ok_or_else(why)
+    text.parse().ok().filter(|value| range.contains(value)).ok_or_else(why)
 }
 
+fn share(text: &str, most: f64) -> Result<f64, String> {
+    let why = || format!("it needs a share from 0% to {}%, with its sign", most * 100.0);
+    parse::share(text).ok().filter(|share| *share <= most).ok_or_else(why)
+}
+
+/// It needs its unit, since a bare number is elsewhere one of iterations.
 fn time_ns(text: &str) -> Result<u64, String> {
-    let units = [("us", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 60e9), ("h", 3600e9)];
-    let read = |(unit, scale): (&str, f64)| {
-        Some((number(text.strip_suffix(unit)?, 0.0..=1e5).ok()? * scale) as u64)
-    };
-    units.into_iter().find_map(read).ok_or("it needs a time such as 500us, 20ms or 2s".into())
+    let seconds =
+        parse::time(text).ok().filter(|it| *it <= 1e9 && text.ends_with(char::is_alphabetic));
+    let ns = seconds.map(|seconds| (seconds * 1e9).round() as u64);
+    ns.ok_or("it needs a time such as 500us, 20ms or 2s".into())
 }
 
 fn reach(text: &str) -> Result<Reach, String> {
@@ -60,7 +64,7 @@ fn set(options: &mut Options, key: &str, value: &str) -> Result<(), String> {
         (_, Some(at @ ..3), _) => {
             options.excess[at].factor = number(value.trim_end_matches('x'), 1.0..=1e6)?
         }
-        ("quantile", ..) => options.quantile = number(value, 0.0..=0.5)?,
+        ("quantile", ..) => options.quantile = share(value, 0.5)?,
         ("change", ..) => options.change_sigmas = number(value, 0.0..=1e3)?,
         ("efficiency", ..) => options.efficiency_sigmas = number(value, 0.0..=1e3)?,
         (_, Some(at), _) if value == "1" => options.is_on[at] = true,
@@ -80,11 +84,14 @@ fn set(options: &mut Options, key: &str, value: &str) -> Result<(), String> {
         ("before", ..) => options.before = reach(value)?,
         ("after", ..) => options.after = reach(value)?,
         ("recorder", ..) => {
-            let bytes = parse_size(value).filter(|bytes| (64 << 10..=4 << 30).contains(bytes));
+            let bytes = parse::size(value)
+                .ok()
+                .map(|bytes| bytes as u64)
+                .filter(|bytes| (64 << 10..=4 << 30).contains(bytes));
             options.recorder_bytes = bytes.ok_or("it needs a size from 64K to 4G")? as usize
         }
         ("budget", ..) => options.budget.burst = number(value, 0.0..=1e12)?,
-        ("budget.share", ..) => options.budget.share = number(value, 0.0..=1.0)?,
+        ("budget.share", ..) => options.budget.share = share(value, 1.0)?,
         ("budget.hourly", ..) => options.budget.hourly = number(value, 0.0..=1e12)?,
         _ => return Err(format!("did you mean {}?", nearest(key, KEYS.into_iter()))),
     }

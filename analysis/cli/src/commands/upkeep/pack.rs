@@ -9,7 +9,8 @@ use laggard_dump::upkeep::{self, Lock, Packing};
 use laggard_progress::Progress;
 use laggard_run::draft::{Draft, Interruption};
 use laggard_run::{liveness, resolve};
-use laggard_words::{bytes, plural};
+use laggard_units::bytes;
+use laggard_words::plural;
 
 use crate::terminal::say;
 

@@ -2,7 +2,7 @@
 
 use laggard_report::Report;
 use laggard_report::long_run::{LongRun, Part, Triggered};
-use laggard_words::bytes;
+use laggard_units::bytes;
 use serde_json::json;
 
 use crate::page::blocks::Unit::*;

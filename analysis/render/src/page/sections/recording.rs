@@ -7,7 +7,7 @@ use laggard_dump::tables::SETTINGS;
 use laggard_report::Report;
 use laggard_report::machine::{Host, Machine};
 use laggard_run::survey::{Member, Survey};
-use laggard_words::duration;
+use laggard_units::duration;
 use serde_json::{Value, json};
 
 use super::Unit::*;

@@ -1,4 +1,6 @@
-//! Times, sizes, shares and counts, as people read them.
+//! Amounts, as people read them.
+
+use crate::{DAY, YEAR};
 
 /// A time with three significant digits.
 pub fn duration(ns: u64) -> String {
@@ -10,6 +12,22 @@ pub fn duration(ns: u64) -> String {
     let value = ns as f64 / scale;
     let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
     format!("{value:.decimals$} {unit}")
+}
+
+/// A time that may be years long, or infinite.
+pub fn long_time(seconds: f64) -> String {
+    let units = [
+        (2.0 * YEAR, YEAR, "y"),
+        (2.0 * DAY, DAY, "d"),
+        (7200.0, 3600.0, "h"),
+        (120.0, 60.0, "min"),
+    ];
+    match units.into_iter().find(|(from, ..)| seconds >= *from) {
+        _ if seconds.is_infinite() => "never".into(),
+        Some((_, size, unit)) => format!("{} {unit}", in_full(seconds / size)),
+        None if (1e-4..1.0).contains(&seconds) => format!("{} ms", in_full(seconds * 1e3)),
+        None => format!("{} s", in_full(seconds)),
+    }
 }
 
 /// Three significant digits, with a prefix from a thousand on.
@@ -50,30 +68,6 @@ pub fn percent(fraction: f64) -> String {
     format!("{:.1$}%", fraction * 100.0, usize::from(fraction < 0.0995))
 }
 
-/// A count with its noun, which takes an `s` unless there is one.
-pub fn plural(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// Ranks in order, as `rank 3` or `ranks 0-2,7`. A long list is cut short.
-pub fn rank_list(ranks: &[u32]) -> String {
-    const MOST_RUNS: usize = 4;
-    let mut ranks = ranks.to_vec();
-    ranks.sort_unstable();
-    ranks.dedup();
-    let runs: Vec<&[u32]> = ranks.chunk_by(|a, b| a + 1 == *b).collect();
-    let text = |run: &&[u32]| match run {
-        [first, _, .., last] => format!("{first}-{last}"),
-        _ => run.iter().map(u32::to_string).collect::<Vec<_>>().join(","),
-    };
-    let shown: Vec<String> = runs.iter().take(MOST_RUNS).map(text).collect();
-    let more = match runs.iter().skip(MOST_RUNS).map(|run| run.len()).sum::<usize>() {
-        0 => String::new(),
-        more => format!(" and {more} more"),
-    };
-    format!("rank{} {}{more}", if ranks.len() == 1 { "" } else { "s" }, shown.join(","))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -82,11 +76,5 @@ mod tests {
     fn times_round_into_the_next_unit() {
         let shown = [0, 999, 1000, 9_996, 999_600, 12_340_000, 7_200_000_000_000].map(duration);
         assert_eq!(shown, ["0 ns", "999 ns", "1.00 us", "10.0 us", "1.00 ms", "12.3 ms", "7200 s"]);
-    }
-
-    #[test]
-    fn ranks_read_as_runs() {
-        assert_eq!([&[3][..], &[7, 0, 1, 2, 8]].map(rank_list), ["rank 3", "ranks 0-2,7,8"]);
-        assert_eq!(rank_list(&[0, 2, 4, 6, 8, 9, 11]), "ranks 0,2,4,6 and 3 more");
     }
 }
