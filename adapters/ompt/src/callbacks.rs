@@ -205,7 +205,12 @@ extern "C" fn mutex_acquire(kind: c_int, _hint: c_uint, _how: c_uint, _lock: u64
         MUTEX_ORDERED => Kind::OrderedWait,
         _ => Kind::LockWait,
     };
-    record(|thread| thread.request_lock(wait, site(code)));
+    // A thread that leaves a critical section takes the address that libomp had kept for thread 0.
+    let address = match site(code) {
+        0 if kind == MUTEX_CRITICAL => caller(),
+        address => address,
+    };
+    record(|thread| thread.request_lock(wait, address));
 }
 
 extern "C" fn mutex_acquired(_kind: c_int, lock: u64, _code: Code) {
