@@ -1,10 +1,13 @@
 """Tells a test that failed while the machine stood still from one that simply failed.
 
 A planted delay has no known answer once the host of a virtual machine has taken its CPUs away, or
-its disk has held every process up. Only then is a test run again, and the summary lists it.
+its disk has held every process up. Only then is a test run again, and the summary lists it. A crash,
+a hang or a wrong exit status is never excused: the harness finds those, and not the test's own
+assertions.
 """
 
 import os
+import traceback
 from pathlib import Path
 
 import pytest
@@ -31,7 +34,10 @@ def pytest_runtest_call():
     before = lost_ms()
     try:
         return (yield)
-    except Exception as error:
+    except AssertionError as error:
+        place = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
+        if place.name == "harness.py":
+            raise
         for (what, least), then, now in zip(STALL_MS.items(), before, lost_ms(), strict=True):
             if now - then >= least:
                 raise Stalled(f"{what} for {now - then:.0f} ms during: {error}") from error
