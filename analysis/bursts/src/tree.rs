@@ -1,4 +1,6 @@
 //! A k-d tree whose nodes know their bounds, so that a search can take or leave a node whole.
+//!
+//! Libraries' trees answer a query for each point, whose cost grows with the density.
 
 use std::ops::Range;
 

@@ -3,6 +3,9 @@
 //!
 //! It is a program of its own so that nothing else links libhwloc. NUMA nodes are left to sysfs:
 //! hwloc2 cannot list them, and has no distances.
+//!
+//! An MPI loads its own libhwloc, perhaps of another version, and a host may have none. Linking it
+//! into the application could clash, or stop Laggard from loading.
 #![forbid(unsafe_code)]
 
 use std::process::ExitCode;

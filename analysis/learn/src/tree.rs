@@ -1,4 +1,7 @@
 //! Regression trees by least squares, with any number of outputs.
+//!
+//! A leaf must fit every policy's slowdown at once, and a tree be pruned by that and taken apart by
+//! loop. smartcore's regressors fit one number.
 
 use fastrand::Rng;
 

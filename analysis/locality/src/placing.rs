@@ -1,6 +1,8 @@
 //! Finds the innermost span around each sample.
 //!
 //! A thread's spans arrive as they end, so the first that holds a sample's time is the innermost.
+//!
+//! So a thread does nothing for a sample, and needs no signal handler.
 
 use laggard_record::{Span, TimelineId};
 use rustc_hash::FxHashMap;

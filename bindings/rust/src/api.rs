@@ -1,4 +1,6 @@
 //! The functions of `laggard.h`, from whichever copy of the runtime records this process.
+//!
+//! `laggard run` preloads `liblaggard.so`, and two copies would each record a part.
 
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::OnceLock;

@@ -1,4 +1,7 @@
 //! Timed samples of where a thread is, and of what a group of its counters reads at that moment.
+//!
+//! The clock is a member of the group, so the kernel reads them all in its interrupt, and the
+//! thread does nothing.
 
 use std::os::fd::AsRawFd;
 

@@ -1,4 +1,8 @@
 //! The process's own code: which module holds an address, and the operand at an instruction.
+//!
+//! Instructions are decoded inside the process, because a page's node must be asked for while it is
+//! mapped. A sweep that ends at the sampled one finds them; the unwinder's tables would need its
+//! locks.
 
 use std::io;
 use std::ops::Range;

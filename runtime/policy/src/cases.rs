@@ -1,4 +1,7 @@
 //! The trials of a process, by case: a loop with one set of values of its features.
+//!
+//! Trials are summed in a table that only grows, and are not records: a loop must know whose turn it
+//! is, and the collector should not compete with what is being timed.
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;

@@ -2,6 +2,9 @@
 //!
 //! The reference is `CLOCK_MONOTONIC_RAW`. All processes of a host share it, and NTP does not slew
 //! it, so it stays in a fixed ratio to the cycle counter.
+//!
+//! The map from ticks is piecewise linear. So start-up need not wait for a calibration, and a tick
+//! never changes its time.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 

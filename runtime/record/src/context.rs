@@ -1,4 +1,7 @@
 //! The tree of regions and constructs in which records happen.
+//!
+//! A record has one context id, which gives its whole path. Attributes are records of their own, so
+//! an iteration counter makes no new contexts.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! Holds each thread's events until the frontier passes them, and merges them in order of time.
+//!
+//! Threads then share no table and take no lock. Whatever a task waited for has an earlier time, so
+//! no edge needs counting.
 
 use std::cmp::Reverse;
 use std::collections::binary_heap::PeekMut;

@@ -1,4 +1,7 @@
 //! Forks. The child has no collector; it gets its own, and its own files, if it records anything.
+//!
+//! Locks are `std`'s, and are held across a fork. They are bare futexes, with no global table to go
+//! stale in a child.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

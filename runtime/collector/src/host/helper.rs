@@ -1,5 +1,7 @@
 //! Runs `laggard resolve` at exit, so that a run has its source locations before the program can be
 //! rebuilt. Debug information can take gigabytes, so it is read in another process.
+//!
+//! A go-between keeps that process's `SIGCHLD` from the application.
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;

@@ -1,5 +1,8 @@
 //! Two-level output: the collector writes to node-local storage, and another thread copies that to
 //! the run directory. Only the copier ever waits for the shared file system.
+//!
+//! The copier gets open files and their lengths just after a flush. That is a consistent snapshot, which
+//! costs the collector no copying.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind};

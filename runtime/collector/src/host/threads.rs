@@ -1,4 +1,8 @@
 //! Laggard's own threads.
+//!
+//! They are bare pthreads that never call `malloc`, since glibc reserves 64 MiB of address space
+//! for each thread that does. `std`'s threads, parking, `read_dir` and `canonicalize` all would.
+//! They block all signals, so that they never run the application's handlers.
 
 use std::ffi::{CString, c_long, c_void};
 use std::io;

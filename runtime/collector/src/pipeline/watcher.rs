@@ -1,4 +1,7 @@
 //! Follows what the kernel does with each thread, so that a stretch can be split by cause.
+//!
+//! The causes are added to arrivals and calls, so a replay gives the live result. Context switches
+//! are not records: a yielding rank makes 100,000 a second.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};

@@ -1,4 +1,7 @@
 //! The collector thread. It sleeps until a ring fills or a flush is due.
+//!
+//! It does not poll: wake-ups would dominate at low rates, and a long sleep would miss a burst. It
+//! records its own passes, so that their time is not blamed on a thread.
 
 use std::io;
 use std::sync::atomic::Ordering::SeqCst;

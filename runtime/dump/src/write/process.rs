@@ -1,4 +1,7 @@
 //! One process's files in a run.
+//!
+//! Small tables are replaced whole, so they are valid after any kill. No descriptor is kept open,
+//! since the application's table may be the only one.
 
 use std::collections::HashMap;
 use std::fs::{self, File};

@@ -1,4 +1,6 @@
 //! The table of spans. A long run of leaves becomes a batch of its own, without becoming rows.
+//!
+//! Six of a span's ten columns are then known to be constant.
 
 use laggard_record::{Leaf, Span};
 

@@ -1,4 +1,7 @@
 //! Calls into MPI: their spans, what they communicate, and what is lost of that.
+//!
+//! Losses are reported by channel. Numbering every message would need a counter for each tag in
+//! use, and cost every call.
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 

@@ -1,4 +1,7 @@
 //! Which ring a new thread gets, if any.
+//!
+//! A thread touches only the first mebibyte of its ring, after starting the collector. Touching all
+//! of it is a quarter of a short process's cost.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 

@@ -1,6 +1,9 @@
 //! The host's energy while a process lives, and while each of its contexts runs.
 //!
 //! Each process reads the host's counters itself. Sharing them among processes is left to the report.
+//!
+//! A region's energy needs the power at each of its spans, and only the report knows who else
+//! lived.
 
 mod accounts;
 mod crowd;

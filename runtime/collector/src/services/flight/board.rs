@@ -1,6 +1,8 @@
 //! Files of lines, to which some processes add while others follow.
 //!
 //! A host's processes tell one another of anomalies in one, and `laggard trigger` asks in another.
+//!
+//! A file needs no open descriptor, mapping or clean-up, and survives any of the processes.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
