@@ -1,9 +1,9 @@
 """Tells a test that failed while the machine stood still from one that simply failed.
 
 A planted delay has no known answer once the host of a virtual machine has taken its CPUs away, or
-its disk has held every process up. Only then is a test run again, and the summary lists it. A crash,
-a hang or a wrong exit status is never excused: the harness finds those, and not the test's own
-assertions.
+its disk has held every process up. Only then is a test run again, and the summary lists it. A
+crash, a hang or a wrong exit status is never excused: the harness finds those, and not the test's
+own assertions.
 """
 
 import os

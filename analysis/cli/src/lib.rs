@@ -29,6 +29,9 @@ enum Command {
     Run(run::Arguments),
     /// Print the findings of a recorded run
     Report(report::Arguments),
+    /// Analyse a run, and store who waited for whom in it as tables; `run` and `report` do this by themselves
+    #[command(alias = "analyze")]
+    Analyse(analyse::Arguments),
     /// Follow a running job: who is late, and in a hang who waits for whom
     Top(top::Arguments),
     /// Have a running job in triggered mode keep its events around this moment
@@ -110,6 +113,7 @@ pub fn execute(words: impl IntoIterator<Item = OsString>) -> anyhow::Result<Exit
     match Command::parse_from(words) {
         Command::Run(arguments) => run::main(&arguments),
         Command::Report(arguments) => report::main(&arguments),
+        Command::Analyse(arguments) => analyse::main(&arguments),
         Command::Top(arguments) => top::main(&arguments),
         Command::Trigger(arguments) => trigger::main(&arguments),
         Command::Checkpoint(arguments) => checkpoint::main(&arguments),

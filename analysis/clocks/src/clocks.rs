@@ -39,6 +39,16 @@ pub struct Clocks {
 }
 
 impl Clocks {
+    /// From each rank's clock, and the lowest rank of the reference.
+    pub fn of_ranks(ranks: &[Domain], reference: u32, slack_ns: u64) -> Self {
+        let mut domains = ranks.to_vec();
+        domains.sort_by_key(|domain| domain.first_rank);
+        domains.dedup_by_key(|domain| domain.first_rank);
+        let place = |first_rank| domains.partition_point(|it| it.first_rank < first_rank);
+        let by_rank = ranks.iter().map(|domain| place(domain.first_rank) as u32).collect();
+        Self { by_rank, reference: place(reference), domains, slack_ns }
+    }
+
     /// One of a rank's times, on the reference clock. A later time never maps to an earlier one.
     #[inline]
     pub fn correct(&self, rank: u32, ns: i64) -> i64 {

@@ -3,9 +3,7 @@
 //! By the time a channel's k-th receive has completed, k of its sends have begun. That holds
 //! whichever send it truly matched, so posting order does not matter, and channels may be lumped.
 
-use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
-
+use laggard_matching::{Collectives, Ends, Envelope, Membership, Messages, Side};
 use rustc_hash::FxHashMap;
 
 use crate::evidence::{Evidence, Visit};
@@ -16,36 +14,15 @@ const MOST_WAITING: usize = 1 << 17;
 /// Tags and communicators are lumped into this many channels between two ranks.
 const LUMPS: u64 = 4093;
 
-/// The other end of a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Channel {
-    /// Its rank in the whole job.
-    pub peer: u32,
-    /// An id that all members agree on.
-    pub communicator: u64,
-    /// The tag, with a wildcard resolved.
-    pub tag: u32,
-}
-
-#[derive(Default)]
-struct Lump {
-    /// Of receives, and of sends.
-    counts: [u64; 2],
-    /// Some ordinals and times of whichever are ahead.
-    times: VecDeque<(u64, i64)>,
-}
-
 /// Takes each rank's communication in that rank's order, with any interleaving of ranks. The
 /// nearer they keep to one another the less is forgotten, which [`pull`](Self::pull) sees to.
 pub struct Estimator {
     layout: Layout,
     evidence: Evidence,
-    /// By source, destination and lump. Those in balance are removed.
-    lumps: FxHashMap<(u32, u32, u16), Lump>,
-    /// By communicator and rank: how many collectives it has joined.
-    joined: FxHashMap<(u64, u32), u64>,
-    /// By communicator and ordinal: the members so far, each with its entry and exit.
-    collectives: FxHashMap<(u64, u64), Vec<Visit>>,
+    /// Each end leaves its time.
+    messages: Messages<i64>,
+    /// The members so far, each with its entry and exit.
+    collectives: Collectives<Vec<Visit>>,
     hubs: FxHashMap<u64, Vec<u32>>,
     /// By rank: its times that wait for a partner's.
     waiting: Vec<usize>,
@@ -75,9 +52,8 @@ impl Estimator {
     pub fn new(layout: Layout) -> Self {
         Self {
             evidence: Evidence::new(layout.priors.len()),
-            lumps: FxHashMap::default(),
-            joined: FxHashMap::default(),
-            collectives: FxHashMap::default(),
+            messages: Messages::default(),
+            collectives: Collectives::default(),
             hubs: FxHashMap::default(),
             waiting: vec![0; layout.domains.len()],
             all_waiting: 0,
@@ -109,23 +85,23 @@ impl Estimator {
     }
 
     /// A send, with the time at which its call began.
-    pub fn send(&mut self, rank: u32, to: Channel, enter_ns: i64) {
-        self.ends(rank, to, true, 1, Some(sane(enter_ns)));
+    pub fn send(&mut self, rank: u32, to: Envelope, enter_ns: i64) {
+        self.ends(rank, to, Side::Send, 1, Some(sane(enter_ns)));
     }
 
     /// A receive, with the time at which the call that completed it ended.
-    pub fn receive(&mut self, rank: u32, from: Channel, exit_ns: i64) {
-        self.ends(rank, from, false, 1, Some(sane(exit_ns)));
+    pub fn receive(&mut self, rank: u32, from: Envelope, exit_ns: i64) {
+        self.ends(rank, from, Side::Receive, 1, Some(sane(exit_ns)));
     }
 
     /// Sends whose records were lost. Leaving them out would pair later ones wrongly.
-    pub fn skip_sends(&mut self, rank: u32, to: Channel, count: u64) {
-        self.ends(rank, to, true, count, None);
+    pub fn skip_sends(&mut self, rank: u32, to: Envelope, count: u64) {
+        self.ends(rank, to, Side::Send, count, None);
     }
 
     /// Receives whose records were lost.
-    pub fn skip_receives(&mut self, rank: u32, from: Channel, count: u64) {
-        self.ends(rank, from, false, count, None);
+    pub fn skip_receives(&mut self, rank: u32, from: Envelope, count: u64) {
+        self.ends(rank, from, Side::Receive, count, None);
     }
 
     /// A collective of `size` members, none of which can leave before all have entered.
@@ -142,14 +118,11 @@ impl Estimator {
         }
         self.cover(rank, enter_ns);
         self.cover(rank, exit_ns);
-        let key = (communicator, self.join(rank, communicator, 1));
-        let members = self.collectives.entry(key).or_default();
-        members.push((rank, sane(enter_ns), sane(exit_ns.max(enter_ns))));
+        let visit = (rank, sane(enter_ns), sane(exit_ns.max(enter_ns)));
         self.waiting[rank as usize] += 1;
         self.all_waiting += 1;
-        if members.len() >= size as usize
-            && let Some(members) = self.collectives.remove(&key)
-        {
+        let member = Membership { rank, communicator, size };
+        if let Some(members) = self.collectives.join(member, Vec::new, |all| all.push(visit)) {
             self.close(communicator, members);
         }
         self.forget_if_full();
@@ -157,7 +130,7 @@ impl Estimator {
 
     /// Collectives that were lost, or that do not synchronise.
     pub fn skip_collectives(&mut self, rank: u32, communicator: u64, count: u64) {
-        self.join(rank, communicator, count);
+        self.collectives.skip(Membership { rank, communicator, size: 0 }, count);
     }
 
     /// Makes the error bound hold at this time too. Every time given elsewhere is covered already.
@@ -173,46 +146,39 @@ impl Estimator {
         solve::clocks(&self.layout, &self.evidence)
     }
 
-    fn join(&mut self, rank: u32, communicator: u64, count: u64) -> u64 {
-        let joined = self.joined.entry((communicator, rank)).or_default();
-        std::mem::replace(joined, joined.saturating_add(count))
-    }
-
-    fn ends(&mut self, rank: u32, channel: Channel, are_sends: bool, count: u64, ns: Option<i64>) {
+    /// `count` ends that were lost, or one that has a time.
+    fn ends(&mut self, rank: u32, envelope: Envelope, side: Side, count: u64, ns: Option<i64>) {
         ns.into_iter().for_each(|ns| self.cover(rank, ns));
-        let (from, to) = if are_sends { (rank, channel.peer) } else { (channel.peer, rank) };
         let domain = |rank: u32| self.layout.domains.get(rank as usize).copied();
-        let (Some(source), Some(destination)) = (domain(from), domain(to)) else { return };
-        if from == to || (source == destination && !self.layout.is_claimed) {
+        let (Some(own), Some(other)) = (domain(rank), domain(envelope.peer)) else { return };
+        if rank == envelope.peer || (own == other && !self.layout.is_claimed) {
             return;
         }
-        let lump = (channel.communicator % LUMPS * 1021 + u64::from(channel.tag)) % LUMPS;
-        let mut entry = match self.lumps.entry((from, to, lump as u16)) {
-            Entry::Occupied(entry) => entry,
-            vacant => vacant.insert_entry(Lump::default()),
-        };
-        let Lump { counts, times } = entry.get_mut();
-        let (ordinal, theirs) = (counts[usize::from(are_sends)], counts[usize::from(!are_sends)]);
-        let ours = ordinal.saturating_add(count);
-        counts[usize::from(are_sends)] = ours;
-        while ordinal < theirs
-            && let Some(&(at, other)) = times.front().filter(|(at, _)| *at < ours)
-        {
-            times.pop_front();
-            self.waiting[channel.peer as usize] -= 1;
-            self.all_waiting -= 1;
-            if let Some(ns) = ns.filter(|_| at == ordinal) {
-                let (sent, received) = if are_sends { (ns, other) } else { (other, ns) };
-                self.evidence.precedes((source, sent), (destination, received));
-            }
+        let lump = (envelope.communicator % LUMPS * 1021 + u64::from(envelope.tag)) % LUMPS;
+        let channel =
+            Envelope { communicator: 0, tag: lump as u32, ..envelope }.channel(rank, side);
+        let mut taken = 0;
+        match ns {
+            None => self.messages.lose(channel, side, count, |partners| {
+                taken += usize::from(matches!(partners, Ends::Known(_)));
+            }),
+            Some(ns) => match self.messages.meet(channel, side, || Some(ns)) {
+                Some(Ends::Known(other_ns)) => {
+                    taken = 1;
+                    match side {
+                        Side::Send => self.evidence.precedes((own, ns), (other, other_ns)),
+                        Side::Receive => self.evidence.precedes((other, other_ns), (own, ns)),
+                    }
+                }
+                Some(_) => {}
+                None => {
+                    self.waiting[rank as usize] += 1;
+                    self.all_waiting += 1;
+                }
+            },
         }
-        if let Some(ns) = ns.filter(|_| ours > theirs) {
-            times.push_back((ordinal, ns));
-            self.waiting[rank as usize] += 1;
-            self.all_waiting += 1;
-        } else if ours == theirs && times.is_empty() {
-            entry.remove();
-        }
+        self.waiting[envelope.peer as usize] -= taken;
+        self.all_waiting -= taken;
         self.forget_if_full();
     }
 
@@ -234,10 +200,10 @@ impl Estimator {
     /// Drops the times that wait, and keeps the counts. Some of a collective's members say as much
     /// about one another as all would.
     fn forget(&mut self) {
-        for ((communicator, _), members) in std::mem::take(&mut self.collectives) {
+        for (communicator, members) in self.collectives.forget() {
             self.close(communicator, members);
         }
-        self.lumps.values_mut().for_each(|lump| lump.times = VecDeque::new());
+        self.messages.forget(|_| true);
         self.waiting.fill(0);
         self.all_waiting = 0;
     }

@@ -5,11 +5,11 @@
 //! domain's clock by another's. `docs/clocks.md` has the method and what it assumes.
 //!
 //! ```
-//! use laggard_clocks::{Channel, Estimator, Layout};
+//! use laggard_clocks::{Envelope, Estimator, Layout};
 //!
 //! // Rank 1's clock is 5,000 ahead, and a message takes 10.
 //! let mut estimator = Estimator::new(Layout::of_hosts([("a", 0), ("b", 0)]));
-//! let with = |peer| Channel { peer, communicator: 0, tag: 0 };
+//! let with = |peer| Envelope { peer, communicator: 0, tag: 0 };
 //! estimator.send(0, with(1), 100);
 //! estimator.receive(1, with(0), 5110);
 //! estimator.send(1, with(0), 5110);
@@ -30,7 +30,8 @@ mod paths;
 mod solve;
 
 pub use clocks::{Clocks, Domain};
-pub use estimator::{Channel, Estimator, estimate};
+pub use estimator::{Estimator, estimate};
+pub use laggard_matching::Envelope;
 pub use layout::Layout;
 
 /// Keeps a time within some 36 years of zero, so that sums of a few cannot overflow.

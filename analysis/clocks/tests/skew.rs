@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use laggard_clocks::{Channel, Clocks, Estimator, Layout, estimate};
+use laggard_clocks::{Clocks, Envelope, Estimator, Layout, estimate};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -54,7 +54,7 @@ fn skewed(offset: i64, drift: f64, time: i64) -> i64 {
 
 impl Job {
     fn estimate(&self, layout: Layout, clock: &impl Fn(u32, i64) -> i64) -> Clocks {
-        let with = |peer| Channel { peer, communicator: 0, tag: 7 };
+        let with = |peer| Envelope { peer, communicator: 0, tag: 7 };
         let feed = |estimator: &mut Estimator| {
             let mut calls: Vec<_> = self.0.iter().map(|calls| calls.iter()).collect();
             estimator.pull(|estimator, rank| {
@@ -195,7 +195,7 @@ proptest! {
         let layout = if is_trace { Layout::of_trace(hosts) } else { Layout::of_hosts(hosts.map(|host| (host, i64::MAX * (host - 1)))) };
         let clocks = estimate(layout, |estimator| {
             for &(rank, peer, kind, time, shift) in &calls {
-                let (with, time) = (Channel { peer, communicator: 0, tag: 0 }, time >> shift);
+                let (with, time) = (Envelope { peer, communicator: 0, tag: 0 }, time >> shift);
                 match kind {
                     0 => estimator.send(rank, with, time),
                     1 => estimator.receive(rank, with, time),

@@ -4,11 +4,10 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
-use laggard_clocks::{Channel, Clocks, Estimator, Layout};
+use laggard_clocks::{Clocks, Estimator, Layout};
 use laggard_formats::otf2::{self, Trace};
 use laggard_formats::{Event, Outline, Pattern};
 use laggard_progress::Progress;
-use laggard_steps::Envelope;
 use laggard_words::plural;
 
 /// The subcommand that a program which reads traces must pass to [`decode`], with its one argument.
@@ -97,12 +96,11 @@ impl Calls {
 }
 
 fn feed(estimator: &mut Estimator, rank: u32, event: Event, enter: i64, exit: i64) {
-    let channel = |Envelope { peer, communicator, tag }| Channel { peer, communicator, tag };
     estimator.cover(rank, enter);
     estimator.cover(rank, exit);
     match event {
-        Event::Send(to, ..) => estimator.send(rank, channel(to), enter),
-        Event::Receive(from, ..) => estimator.receive(rank, channel(from), exit),
+        Event::Send(to, ..) => estimator.send(rank, to, enter),
+        Event::Receive(from, ..) => estimator.receive(rank, from, exit),
         Event::Collective(Pattern::Synchronise, communicator, size) => {
             estimator.synchronise(rank, communicator, size, enter, exit)
         }

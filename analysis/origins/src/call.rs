@@ -1,5 +1,8 @@
 //! What goes in. Times are in nanoseconds on one clock, and ids mean the same for all ranks.
 
+use std::convert::Infallible;
+
+use laggard_matching::Envelope;
 use laggard_record::Operation;
 use smallvec::SmallVec;
 
@@ -18,6 +21,29 @@ pub struct End {
     pub request: Option<u32>,
 }
 
+impl End {
+    /// For a message. An unknown peer is one beyond the job.
+    pub(crate) fn envelope(&self) -> Envelope {
+        let peer = self.peer.unwrap_or(u32::MAX);
+        Envelope { peer, communicator: self.communicator, tag: self.detail }
+    }
+}
+
+/// A thread that was late in a team. The ids are of places.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LateThread {
+    /// The barrier that it was late for, or the task that made it so.
+    pub barrier: u32,
+    /// The parallel construct.
+    pub team: u32,
+    /// The annotated region in which it lost most.
+    pub region: Option<u32>,
+    /// In a nested team, the thread that forked it.
+    pub outer_thread: Option<u32>,
+    /// Its number in the team.
+    pub thread: u32,
+}
+
 /// Something in which the time before a call was spent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Part {
@@ -26,7 +52,7 @@ pub enum Part {
     /// A parallel construct.
     Team(u32),
     /// A thread of such a construct, running longer than its peers.
-    Thread(u32),
+    Thread(LateThread),
     /// Calls on files, with the one that took longest.
     Io(Option<u32>),
     /// Laggard's own work.
@@ -51,6 +77,8 @@ pub struct Call {
     pub timeline: u32,
     /// Its number, as users see it.
     pub thread: u32,
+    /// The rank's own id for the call, which only comes back in its waits.
+    pub context: u32,
     /// The function and the place that it is called from.
     pub site: u32,
     /// When it began.
@@ -70,6 +98,8 @@ pub struct Call {
     pub is_start: bool,
     /// Whether it is made inside a parallel region.
     pub is_in_team: bool,
+    /// Whether a region ended since the thread's previous call.
+    pub follows_region: bool,
     /// Set if this stands for a run of empty polls.
     pub polls: Option<Polls>,
     /// If not 0, this is no call, and stands for so many ends like its one, which were lost.
@@ -86,12 +116,20 @@ pub enum Next {
     Finished,
 }
 
-/// Where calls come from.
-pub trait Source {
+/// Where one rank's calls come from.
+pub trait Source: Send {
     /// Why reading failed.
-    type Error;
-    /// A rank's next call.
-    fn next(&mut self, rank: u32) -> Result<Next, Self::Error>;
+    type Error: Send;
+    /// Its next call.
+    fn next_call(&mut self) -> Result<Next, Self::Error>;
+}
+
+impl Source for std::vec::IntoIter<Call> {
+    type Error = Infallible;
+
+    fn next_call(&mut self) -> Result<Next, Infallible> {
+        Ok(self.next().map_or(Next::Finished, Next::Call))
+    }
 }
 
 /// How far a rank's times can be compared with another's.

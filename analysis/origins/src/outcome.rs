@@ -1,6 +1,9 @@
 //! What comes out.
 
+use laggard_matching::Channel;
 use laggard_record::Causes;
+
+use crate::LateThread;
 
 /// Where a stretch lost its time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -13,7 +16,7 @@ pub enum Where {
         team: Option<u32>,
     },
     /// At least half in this [`Part::Thread`](crate::Part::Thread).
-    Thread(u32),
+    Thread(LateThread),
     /// In Laggard.
     Tool,
 }
@@ -34,6 +37,8 @@ pub struct Key {
 /// A place at which a rank ran longer than its peers, and others waited for it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Origin {
+    /// Origins are numbered from 0, as they are first charged.
+    pub id: u32,
     /// How much longer it ran, in total.
     pub delay_ns: u64,
     /// The parts of that which are known.
@@ -58,6 +63,40 @@ pub struct Origin {
     pub worst_start: i64,
     /// What a peer took instead, on average over the delay.
     pub usual_ns: f64,
+}
+
+/// A time in which one call waited for another rank to enter its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wait {
+    /// Who waited.
+    pub rank: u32,
+    /// Its thread's number.
+    pub thread: u32,
+    /// As in the call.
+    pub context: u32,
+    /// When the wait began.
+    pub start: i64,
+    /// How long it was until the partner came.
+    pub wait_ns: u64,
+    /// The rank that it waited for. In a collective, the last to come.
+    pub partner: u32,
+    /// The delay that most of it is charged to, if any is.
+    pub origin: Option<Blamed>,
+}
+
+/// One delay, as the cause of a [`Wait`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Blamed {
+    /// Its [`Origin::id`].
+    pub origin: u32,
+    /// Whose it is.
+    pub rank: u32,
+    /// When its stretch began.
+    pub start: i64,
+    /// How long the delay was, seen from the waiter.
+    pub delay_ns: u64,
+    /// The part of the wait that is charged to it.
+    pub wait_ns: u64,
 }
 
 /// Time in which a call waited for another rank to enter its own, summed over ranks.
@@ -119,12 +158,12 @@ pub struct Unmatched {
     pub lost: u64,
     /// Messages and requests that were not followed, since too many were under way.
     pub excess: u64,
-    /// The sender, receiver and tag of one of the messages.
-    pub example: Option<(u32, u32, u32)>,
+    /// The channel of one of the messages.
+    pub example: Option<Channel>,
 }
 
 /// Everything found so far.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome {
     /// In order of key.
     pub origins: Vec<(Key, Origin)>,

@@ -145,7 +145,7 @@ fn lateness(job: &Job, room: usize) -> String {
         let waiting =
             percent((rank.wait_ns as f64 + now_ns) / (job.elapsed_ns.max(1) as f64 + longest_ns));
         let (late, bar) = rank.lateness_ns.map_or(("unknown".into(), 0), |ns| {
-            (duration(ns), laggard_stream::scale(BAR, ns, most_ns))
+            (duration(ns), laggard_blame::scale(BAR, ns, most_ns))
         });
         let line = format!(
             "  {:<6} {:<23} {waiting:>9} {late:>10} {}",

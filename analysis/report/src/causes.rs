@@ -64,7 +64,7 @@ impl Split {
             recorded_ns.max(causes.total_ns().saturating_add(lock_ns).saturating_add(io_ns));
         let causes = causes.scaled(delay_ns, whole_ns);
         let [lock_ns, io_ns] =
-            [lock_ns, io_ns].map(|ns| laggard_stream::scale(delay_ns, ns, whole_ns));
+            [lock_ns, io_ns].map(|ns| laggard_blame::scale(delay_ns, ns, whole_ns));
         let [work_ns, preempted_ns, blocked_ns, page_faults_ns] =
             causes.parts().map(|ns| (causes.total_ns() > 0).then_some(ns));
         let unknown_ns = delay_ns

@@ -13,8 +13,9 @@ use laggard_run::ranks::{Deadline, World};
 use laggard_run::resolve::Resolver;
 
 use crate::Report;
-use crate::across::Across;
+use crate::across::{self, Across};
 use crate::assemble::with_jobs;
+use crate::processes::{Names, Processes};
 
 /// Origins are *current* if they caused waiting in this many looks.
 pub const RECENT_LOOKS: usize = 5;
@@ -41,6 +42,7 @@ struct Followed {
 #[derive(Default)]
 pub struct Follower {
     resolver: Resolver,
+    names: Names,
     jobs: Vec<Followed>,
 
     /// For each process: how far it had come, and since when.
@@ -92,6 +94,7 @@ impl Follower {
                 });
             }
         }
+        let processes = Processes::read(run, &mut self.resolver, &mut self.names, false)?;
         let mut summaries = Vec::new();
         for (job, world) in self.jobs.iter_mut().zip(worlds) {
             let running: Vec<bool> = world
@@ -102,15 +105,17 @@ impl Follower {
                         .is_some_and(|it| !it.row.complete && !silent.contains(&it.process))
                 })
                 .collect();
-            summaries.push(job.across.update(
+            let look = across::Look {
                 run,
-                world,
-                &mut self.resolver,
-                &|rank| running[rank as usize],
-                &mut Deadline::default(),
-            )?);
+                names: &self.names,
+                is_running: &|rank| running[rank as usize],
+                deadline: &mut Deadline::default(),
+                take_waits: &mut drop,
+            };
+            summaries.push(job.across.update(world, look)?);
         }
-        let report = Rc::new(with_jobs(run, &mut self.resolver, summaries, false, false)?);
+        let report = with_jobs(run, &self.resolver, &self.names, processes, summaries, false)?;
+        let report = Rc::new(report);
 
         let earlier =
             if self.reports.len() == RECENT_LOOKS { self.reports.pop_front() } else { None };

@@ -18,6 +18,7 @@
 
 pub mod across;
 mod assemble;
+mod catalogue;
 mod causes;
 pub mod checkpoints;
 mod files;
@@ -27,16 +28,22 @@ pub mod locality;
 pub mod long_run;
 pub mod machine;
 mod model;
-mod notable;
+
 mod origins;
 mod overhead;
+mod processes;
 mod regions;
+mod stored;
 pub mod tasks;
+mod totals;
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use laggard_dump::derived::Drafts;
+use laggard_run::liveness;
 use laggard_run::ranks::Deadline;
 
 pub use causes::{Cause, Split};
@@ -44,6 +51,7 @@ pub use files::File;
 pub use findings::{Finding, findings};
 pub use laggard_run::Run;
 pub use model::{Level, Origin, Overview, Pattern, Region, Report, Waiting, Worst};
+use stored::Analysed;
 
 /// What goes into a report. The default is that of `laggard report`.
 #[derive(Clone, Debug, Default)]
@@ -56,14 +64,15 @@ pub struct Options {
     pub monitor: Option<PathBuf>,
     /// How long ranks may be compared. A job that takes longer [is hurried](across::Job::is_hurried).
     pub time_limit: Option<Duration>,
+    /// A directory for the [tables](Report::tables), in case the run cannot take them.
+    pub spare_directory: Option<PathBuf>,
 }
 
 impl Report {
-    /// Analyses a run, which may be unfinished. Source locations that it lacks are stored in it, if it
-    /// is writable.
+    /// Analyses a run, which may be unfinished, unless it has that analysis already. The result and any
+    /// source locations that the run lacks are stored in it, if it is writable and no longer running.
     pub fn of(run: &Run, options: &Options) -> Result<Self> {
-        let deadline = options.time_limit.map(Deadline::after).unwrap_or_default();
-        let mut report = assemble::report(run, options.replay, options.all, deadline)?;
+        let mut report = Self::without_machine(run, options)?;
         machine::add(&mut report, run, options.monitor.as_deref())?;
         long_run::add(&mut report, run)?;
         Ok(report)
@@ -71,8 +80,40 @@ impl Report {
 
     /// One for comparing runs: it has every origin, and neither the hosts' load nor what the job used.
     pub fn of_delays(run: &Run) -> Result<Self> {
-        assemble::report(run, false, true, Deadline::default())
+        Self::without_machine(run, &Options { all: true, ..Options::default() })
     }
+
+    fn without_machine(run: &Run, options: &Options) -> Result<Self> {
+        let mut deadline = options.time_limit.map(Deadline::after).unwrap_or_default();
+        assemble::report(run, options, |inputs| {
+            if let Some(found) = inputs.find(run.path()) {
+                return Ok(found);
+            }
+            let own = liveness::has_surely_ended(run).then_some(run.path());
+            let directories = own.into_iter().chain(options.spare_directory.as_deref());
+            let drafts = directories.filter_map(|it| Drafts::begin(run, it).ok()).next();
+            inputs.analyse(drafts.ok_or(io::ErrorKind::PermissionDenied.into()), &mut deadline)
+        })
+    }
+}
+
+/// Has a directory, which is usually the run's own, hold the tables that are derived from the run.
+/// Returns whether they had to be made.
+pub fn analyse(run: &Run, directory: &Path) -> Result<bool> {
+    let unwritable = || format!("cannot store the analysis in {}", directory.display());
+    let mut is_new = false;
+    assemble::report(run, &Options::default(), |inputs| {
+        let analysed = match inputs.find(directory) {
+            Some(found) => found,
+            None => {
+                let drafts = Drafts::begin(run, directory).with_context(unwritable)?;
+                inputs.analyse(Ok(drafts), &mut Deadline::default())?
+            }
+        };
+        is_new = analysed.is_new;
+        Ok(Analysed { tables: Ok(analysed.tables.with_context(unwritable)?), ..analysed })
+    })?;
+    Ok(is_new)
 }
 
 /// Sums that a damaged file cannot overflow.

@@ -38,6 +38,9 @@ pub struct Report {
     pub memory: Option<crate::locality::Memory>,
     /// Objects, most remote samples first. Empty without `--memory`.
     pub locality: Vec<crate::locality::Object>,
+    /// The tables behind it, such as `waits`, if they could be stored.
+    #[serde(skip)]
+    pub tables: Option<laggard_dump::derived::Derived>,
 }
 
 /// What was run, and what recording it cost.

@@ -9,7 +9,7 @@ use crate::kernels;
 use crate::source::{self, file_name};
 
 /// A construct, or an annotated region, the same in every process and under every parent.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
     /// A region's name, or a construct's function, file and line.
     text: String,

@@ -40,6 +40,16 @@ fn age_of(unix_ns: u64) -> Duration {
     (SystemTime::UNIX_EPOCH + Duration::from_nanos(unix_ns)).elapsed().unwrap_or_default()
 }
 
+/// Whether no process can write any more, as far as that can be told without waiting.
+pub fn has_surely_ended(run: &Run) -> bool {
+    let has_ended = |process: &String| {
+        let is_silent = || age_of_file(&run.file(&PROCESSES, process)) > SKEW;
+        let is_dead = |(row, _)| is_running_here(&row).map_or_else(is_silent, |runs| !runs);
+        run.has_finished(process) || run.process(process).is_ok_and(is_dead)
+    };
+    !run.processes().is_empty() && run.processes().iter().all(has_ended)
+}
+
 /// The time since a file was written.
 pub fn age_of_file(path: &std::path::Path) -> Duration {
     let written = path.metadata().and_then(|file| file.modified());

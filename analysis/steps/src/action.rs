@@ -1,5 +1,7 @@
 //! What goes in, and what comes out. Times are in nanoseconds, on one clock.
 
+use laggard_matching::Envelope;
+
 /// A recorded function.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Function {
@@ -20,17 +22,6 @@ impl Function {
     }
 }
 
-/// The other end of a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Envelope {
-    /// Its rank in the whole job. One beyond the job counts as a rank that has finished.
-    pub peer: u32,
-    /// An id that all members agree on.
-    pub communicator: u64,
-    /// The tag, with a wildcard resolved.
-    pub tag: u32,
-}
-
 /// What a rank did without leaving a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Loss {
@@ -45,6 +36,21 @@ pub enum Loss {
         /// The number of members.
         size: u32,
     },
+}
+
+impl Loss {
+    /// What to push for `count` lost records of an action. One that takes no place may still be the
+    /// completion that a send group waits for.
+    pub fn of(action: Option<Action>, count: u64) -> Action {
+        match action {
+            Some(Action::Send(envelope, _)) => Action::Lost(Self::Send(envelope), count),
+            Some(Action::Receive(envelope, _)) => Action::Lost(Self::Receive(envelope), count),
+            Some(Action::Collective { communicator, size }) => {
+                Action::Lost(Self::Collective { communicator, size }, count)
+            }
+            _ => Action::Lost(Self::Send(Envelope { peer: u32::MAX, communicator: 0, tag: 0 }), 0),
+        }
+    }
 }
 
 /// Something that a rank did. All but `Enter`, `Leave` and `Lost` belong to the call that is open.

@@ -1,12 +1,14 @@
 //! Queues events, and solves cuts as they close.
 
+use std::ops::Range;
+
 use crate::cut::{self, Adjacency, Cut};
 use crate::lateness::{Horizon, Phase};
 use crate::matching::{Balance, Matching};
 use crate::queue::Queue;
 use crate::rank::Rank;
 use crate::strides::Order;
-use crate::{Action, Callers, Row, Solved, leaps, phases};
+use crate::{Action, Callers, Function, Row, Solved, leaps, phases};
 
 /// How to find phases, and in how much memory.
 #[derive(Clone)]
@@ -24,6 +26,14 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self { callers: None, leap_merge: false, most_waiting: 100_000 }
+    }
+}
+
+impl Options {
+    /// The default, with room for each rank of a large job.
+    pub fn for_ranks(ranks: u32) -> Self {
+        let usual = Self::default();
+        Self { most_waiting: usual.most_waiting.max(64 * ranks as usize), ..usual }
     }
 }
 
@@ -83,6 +93,14 @@ impl Steps {
     pub fn push(&mut self, rank: u32, action: Action) {
         if let Some(state) = self.ranks.get_mut(rank as usize).filter(|state| !state.is_finished) {
             state.push(rank, action, &mut self.matching, self.options.callers.as_ref());
+        }
+    }
+
+    /// Takes a whole call that has none inside it, with what it did. It is in no caller.
+    #[inline]
+    pub fn call(&mut self, rank: u32, function: Function, times: Range<i64>, actions: &[Action]) {
+        if let Some(state) = self.ranks.get_mut(rank as usize).filter(|state| !state.is_finished) {
+            state.whole_call(rank, function, times, actions, &mut self.matching);
         }
     }
 

@@ -24,7 +24,7 @@
 
 mod action;
 mod callers;
-mod channel;
+
 mod cut;
 mod engine;
 mod lateness;
@@ -38,6 +38,7 @@ mod rank;
 mod receives;
 mod strides;
 
-pub use action::{Action, Envelope, EventKind, Function, Loss, Row, Solved};
+pub use action::{Action, EventKind, Function, Loss, Row, Solved};
 pub use callers::Callers;
 pub use engine::{Doubts, Options, Steps};
+pub use laggard_matching::Envelope;

@@ -1,5 +1,8 @@
 //! From one rank's actions to its events, and the groups that they start in.
 
+use std::ops::Range;
+
+use laggard_matching::{Membership, Side};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
@@ -77,6 +80,19 @@ impl Rank {
         }
     }
 
+    pub fn whole_call(
+        &mut self,
+        rank: u32,
+        function: Function,
+        times: Range<i64>,
+        actions: &[Action],
+        matching: &mut Matching,
+    ) {
+        let frame = Frame { function, enter: times.start, invocation: None, first_action: 0 };
+        self.call(rank, &frame, times.end.max(times.start), actions, matching);
+        self.settle();
+    }
+
     fn settle(&mut self) {
         // The last event stays open to a later one that shares its invocation.
         let end = self.queue.end() - u64::from(self.last_invocation.is_some());
@@ -87,13 +103,13 @@ impl Rank {
         // The call that would have ended the group may be among those lost.
         self.abandon_group();
         match loss {
-            Loss::Send(envelope) => matching.lose_messages(rank, envelope, true, count),
+            Loss::Send(envelope) => matching.lose_messages(rank, envelope, Side::Send, count),
             Loss::Receive(envelope) => {
                 self.receives.complete(Received::Lost(envelope, count), None);
                 self.number_receives(rank, matching, false);
             }
             Loss::Collective { communicator, size } => {
-                matching.join(rank, communicator, size, count);
+                matching.lose_collectives(Membership { rank, communicator, size }, count);
             }
         }
     }
@@ -198,7 +214,7 @@ impl Rank {
             if let (&Action::Send(envelope, request), Some(event)) =
                 (action, self.queue.get_mut(number))
             {
-                event.links.push(matching.message((rank, number), envelope, true));
+                event.links.push(matching.message((rank, number), envelope, Side::Send));
                 event.row.messages += 1;
                 self.outstanding.extend(request);
             }
@@ -237,11 +253,11 @@ impl Rank {
         while let Some(received) = self.receives.pop(all) {
             match received {
                 Received::Lost(envelope, count) => {
-                    matching.lose_messages(rank, envelope, false, count)
+                    matching.lose_messages(rank, envelope, Side::Receive, count)
                 }
                 Received::By(envelope, number) => {
                     if let Some(event) = self.queue.get_mut(number) {
-                        event.links.push(matching.message((rank, number), envelope, false));
+                        event.links.push(matching.message((rank, number), envelope, Side::Receive));
                         event.unnumbered -= 1;
                     }
                 }

@@ -2,9 +2,8 @@
 
 use std::collections::VecDeque;
 
+use laggard_blame::scale;
 use laggard_record::{Activity, Frontier};
-
-use crate::blame::scale;
 
 /// The passes remembered. A stretch that outlasts them is corrected for these alone.
 const HISTORY: usize = 1024;

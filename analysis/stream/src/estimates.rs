@@ -3,9 +3,8 @@
 //! Samples give their mean, and the count is exact. Scaling one by the other takes out the luck in the
 //! number of samples.
 
+use laggard_blame::scale;
 use laggard_record::{Profile, Skipped, Span, TaskPart, Weight};
-
-use crate::blame::scale;
 
 #[derive(Clone, Default)]
 pub(crate) struct Estimates {

@@ -28,7 +28,7 @@
 mod activity;
 mod analysis;
 mod assembly;
-mod blame;
+
 mod by_thread;
 mod calls;
 mod causes;
@@ -47,6 +47,6 @@ mod usage;
 mod worst;
 
 pub use analysis::Analysis;
-pub use blame::scale;
+
 pub use plain::Slices;
 pub use worst::WorstSlices;

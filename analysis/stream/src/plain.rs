@@ -4,10 +4,10 @@
 //! collector. Those are booked here, and any other goes to the general [`Solver`]. Either way the
 //! summaries are those that the batch's records would give.
 
+use laggard_blame::Peer;
 use laggard_record::{ContextId, PlainSlice, PlainSlices, Share, SliceMember, Stretch};
 
 use crate::assembly::{Assembly, Member, Slice};
-use crate::blame::Peer;
 use crate::calls::Calls;
 use crate::causes::Sample;
 use crate::debt::{Debt, OriginKey, Source};

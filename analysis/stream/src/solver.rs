@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use laggard_blame::{Blame, Late, Peer, scale};
 use laggard_record::{
     Attribute, ContextId, Frontier, Kind, MOST_ESTIMATED_NS, SliceMember, TimelineId,
     long_stretch_ns,
@@ -10,7 +11,6 @@ use rustc_hash::FxHashMap;
 
 use crate::activity::Activities;
 use crate::assembly::{Attributes, Member, Slice};
-use crate::blame::{Blame, Late, Peer, scale};
 use crate::causes;
 use crate::debt::{Debt, OriginKey, Source};
 use crate::lamport::Lamport;

@@ -62,8 +62,9 @@ impl<T: Cell> Cell for Option<T> {
         self.as_ref().map_or(Value::Null, T::to_value)
     }
 
+    #[inline(always)]
     fn from_value(value: Value) -> Option<Self> {
-        if value == Value::Null { Some(None) } else { T::from_value(value).map(Some) }
+        if let Value::Null = value { Some(None) } else { T::from_value(value).map(Some) }
     }
 }
 
@@ -78,6 +79,7 @@ macro_rules! cells {
                 Value::$variant($to)
             }
 
+            #[inline(always)]
             fn from_value(value: Value) -> Option<Self> {
                 let Value::$variant($value) = value else { return None };
                 $from

@@ -18,6 +18,12 @@ pub(crate) const VERSION_KEY: &str = "laggard.format";
 pub(crate) const JOB_KEY: &str = "laggard.job";
 pub(crate) const MAGIC: &[u8; 6] = b"ARROW1";
 
+/// The `process` column: FNV-1a of the files' name, cut to the 53 bits that a double holds.
+pub fn process_id(name: &str) -> u64 {
+    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    name.bytes().fold(0xcbf2_9ce4_8422_2325, step) & ((1 << 53) - 1)
+}
+
 /// Where a process keeps its part of a table.
 pub fn table_path(run: &Path, table: &str, process: &str) -> PathBuf {
     run.join(table).join(format!("{process}.arrow"))

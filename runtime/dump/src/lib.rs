@@ -6,6 +6,8 @@
 #![forbid(unsafe_code)]
 
 mod cell;
+#[cfg(feature = "read")]
+pub mod derived;
 mod layout;
 #[cfg(feature = "read")]
 mod read;
@@ -18,9 +20,9 @@ mod write;
 
 pub use arrow_data::ffi::FFI_ArrowArray;
 pub use arrow_schema::ffi::FFI_ArrowSchema;
-pub use layout::{FORMAT_VERSION, JOB_FILE, UNRECORDED, table_path};
+pub use layout::{FORMAT_VERSION, JOB_FILE, UNRECORDED, process_id, table_path};
 #[cfg(feature = "read")]
-pub use read::{Place, ReadError, Replay, Rows, Run, Tasks};
+pub use read::{Narrow, Place, ReadError, Replay, Rows, Run, Tasks};
 pub use row::{Column, Row, Sequenced, Table};
 pub use write::{
     Account, Appender, Batch, CallTable, DiskRules, Flushed, Mirror, ProcessWriter, Purpose,

@@ -133,6 +133,7 @@ macro_rules! row {
                 $(body.column(rows.clone().map(|row| &row.$field));)*
             }
 
+            #[inline(always)]
             fn read<'a>(values: &mut impl Iterator<Item = $crate::cell::Value<'a>>) -> Result<Self, &'static str> {
                 use $crate::cell::Cell;
                 Ok(Self { $($field: values.next().and_then(Cell::from_value).ok_or(stringify!($field))?),* })

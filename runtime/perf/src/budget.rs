@@ -51,7 +51,7 @@ impl Drop for Grant {
 
 /// Each ring takes only a part of what is left, so that later threads get smaller ones, and not none.
 fn size_for(wanted: usize, left: usize, threads: usize, page: usize) -> Option<usize> {
-    let part = (left / threads.max(FEWEST_RINGS)).min(wanted).max(page);
+    let part = (left / threads.max(FEWEST_RINGS)).saturating_sub(page).min(wanted).max(page);
     Some(1 << part.ilog2()).filter(|bytes| page + bytes <= left)
 }
 

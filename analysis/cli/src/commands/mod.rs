@@ -1,5 +1,6 @@
 //! Each command: its arguments, its call of the libraries, and what it prints.
 
+pub mod analyse;
 pub mod bursts;
 pub mod checkpoint;
 mod clustering;

@@ -40,7 +40,11 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let run = Run::open(&arguments.run)?;
     let html = arguments.html.as_deref().map(Output::open).transpose()?;
     let &Arguments { all, replay, .. } = arguments;
-    let options = Options { all, replay, monitor: arguments.monitor.clone(), time_limit: None };
+    // The page draws the table of waits, which a read-only run cannot take.
+    let spare = html.as_ref().and_then(|_| tempfile::tempdir().ok());
+    let spare_directory = spare.as_ref().map(|it| it.path().to_owned());
+    let monitor = arguments.monitor.clone();
+    let options = Options { all, replay, monitor, time_limit: None, spare_directory };
     let report = Report::of(&run, &options)?;
     if let Some(out) = &html {
         let page =

@@ -163,7 +163,7 @@ fn sort_calls(
     contexts: usize,
     mut see: impl FnMut(&Communication) -> Result<()>,
 ) -> Result<(Sorted<11>, u64)> {
-    let mut calls = Calls::alone(&source.run, process)?;
+    let mut calls = Calls::new(process, 1);
     let mut sorter = Sorter::new(source.draft.path());
     let (mut number, mut last_ns) = (0, 0);
     while let Some(rows) = calls.next(&source.run)? {

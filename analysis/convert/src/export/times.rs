@@ -38,7 +38,7 @@ impl Times {
         for (number, world) in worlds.iter().enumerate() {
             let found = match world.is_imported() {
                 true => Clocks::default(),
-                false => ranks::Clocks::estimate(run, world)?.0,
+                false => ranks::Clocks::of(run, world)?.0,
             };
             let is_reference = |rank| found.domain(rank).is_none_or(|it| !it.is_corrected());
             let reference = world.present().find(|(rank, _)| is_reference(*rank));

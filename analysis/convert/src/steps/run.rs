@@ -129,7 +129,7 @@ impl Input for RunInput {
     }
 
     fn clocks(&mut self) -> Result<Clocks> {
-        Ok(ranks::Clocks::estimate(&self.run, &self.world)?.0)
+        Ok(ranks::Clocks::of(&self.run, &self.world)?.0)
     }
 
     fn origin(&self, clocks: &Clocks) -> Result<i64> {

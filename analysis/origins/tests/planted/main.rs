@@ -2,15 +2,18 @@
 
 mod simulation;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::convert::Infallible;
 
-use laggard_origins::{Call, Clock, End, Engine, Next, Outcome, Part, Polls, Source, Where};
+use laggard_origins::{
+    Call, Clock, End, Engine, LateThread, Next, Outcome, Part, Polls, Source, Where, Windows,
+};
 use laggard_record::Operation;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use simulation::Step::{self, *};
-use simulation::{Job, LATENCY};
+
+use simulation::Step::*;
+use simulation::{Job, LATENCY, Step};
 
 const WORK: i64 = 1000;
 const DELAY: i64 = 50_000;
@@ -249,10 +252,11 @@ fn the_efficiency_and_the_critical_path_are_those_worked_out_by_hand() {
 
 #[test]
 fn the_part_that_grew_is_named_and_laggards_own_time_is_not_blamed() {
+    let thread = |thread| LateThread { thread, ..LateThread::default() };
     let within = |grown: Part| {
         let mut job = planted(4, 2, |_| vec![Barrier]);
         for call in job.0.iter_mut().flatten() {
-            call.parts = vec![(Part::Region(7), 900), (Part::Thread(1), 100)];
+            call.parts = vec![(Part::Region(7), 900), (Part::Thread(thread(1)), 100)];
         }
         job.0[2][5].parts.push((grown, DELAY as u64));
         let outcome = job.outcome();
@@ -260,7 +264,7 @@ fn the_part_that_grew_is_named_and_laggards_own_time_is_not_blamed() {
     };
     assert_eq!(within(Part::Region(8)), (Some(Where::Own { region: Some(8), team: None }), 0));
     assert_eq!(within(Part::Team(9)), (Some(Where::Own { region: None, team: Some(9) }), 0));
-    assert_eq!(within(Part::Thread(3)), (Some(Where::Thread(3)), 0));
+    assert_eq!(within(Part::Thread(thread(3))), (Some(Where::Thread(thread(3))), 0));
     assert_eq!(within(Part::Tool), (None, 3 * DELAY as u64));
 }
 
@@ -303,9 +307,8 @@ fn nobody_else_is_blamed_for_a_rank_that_was_not_recorded() {
 #[test]
 fn a_wait_within_the_error_of_the_clocks_is_not_charged() {
     for (error_ns, is_charged) in [(Some(100), true), (Some(DELAY as u64), false), (None, false)] {
-        let mut engine = Engine::new((0..2).map(|domain| Clock { domain, error_ns }).collect());
-        let Ok(()) = engine.advance(&mut planted(2, 1, |_| vec![Barrier]));
-        let waiting = engine.outcome().waiting;
+        let clocks = (0..2).map(|domain| Clock { domain, error_ns }).collect();
+        let waiting = planted(2, 1, |_| vec![Barrier]).analyse(clocks, 1000).0.waiting;
         assert_eq!(
             (waiting.charged_ns, waiting.unsure_ns),
             if is_charged { (DELAY as u64, 0) } else { (0, DELAY as u64) }
@@ -313,29 +316,49 @@ fn a_wait_within_the_error_of_the_clocks_is_not_charged() {
     }
 }
 
-/// A job of which only the calls that ended before `now` have been written.
-struct Running(Job, i64);
+/// A rank of which only the calls that ended by `now` have been written.
+struct Running {
+    calls: VecDeque<Call>,
+    now: i64,
+}
 
 impl Source for Running {
     type Error = Infallible;
 
-    fn next(&mut self, rank: u32) -> Result<Next, Infallible> {
-        match self.0.0[rank as usize].front() {
-            Some(call) if call.exit > self.1 => Ok(Next::Later(self.1)),
-            _ => self.0.next(rank),
-        }
+    fn next_call(&mut self) -> Result<Next, Infallible> {
+        Ok(match self.calls.front() {
+            Some(call) if call.exit > self.now => Next::Later(self.now),
+            _ => self.calls.pop_front().map_or(Next::Finished, Next::Call),
+        })
     }
 }
 
 #[test]
 fn following_a_running_job_finds_the_same() {
-    let (mut engine, mut running) =
-        (Engine::new(vec![Clock::default(); 16]), Running(planted(16, 1, tree), 0));
-    while running.1 < 2 * DELAY {
-        running.1 += 777;
-        let Ok(()) = engine.advance(&mut running);
+    let (mut windows, mut engine) = (Windows::new(16), Engine::new(vec![Clock::default(); 16]));
+    let ranks = planted(16, 1, tree).0.into_iter();
+    let mut ranks: Vec<_> = ranks.map(|calls| Running { calls, now: 0 }).collect();
+    for now in (0..2 * DELAY).step_by(777) {
+        ranks.iter_mut().for_each(|rank| rank.now = now);
+        while let Ok(Some(window)) = windows.next(&mut ranks) {
+            engine.add(&window);
+        }
     }
     assert_eq!(only(&engine.outcome()), (1, 15));
+}
+
+#[test]
+fn each_wait_names_its_partner_and_the_delay_behind_that() {
+    let (_, waits) = planted(6, 3, ring(6)).analyse(vec![Clock::default(); 6], 1000);
+    let long = waits.iter().filter(|wait| wait.wait_ns > DELAY as u64 / 2);
+    let found: Vec<_> = long.map(|it| (it.rank, it.partner, it.origin.unwrap().rank)).collect();
+    assert_eq!(found, [(4, 3, 3), (5, 4, 3), (0, 5, 3), (1, 0, 3), (2, 1, 3)]);
+
+    let (outcome, waits) =
+        planted(4, 2, |_| vec![Barrier]).analyse(vec![Clock::default(); 4], 1000);
+    let charged = waits.iter().map(|wait| wait.origin.unwrap().wait_ns);
+    assert_eq!(charged.collect::<Vec<_>>(), [DELAY as u64; 3]);
+    assert_eq!(outcome.waiting.total_ns, 3 * DELAY as u64);
 }
 
 fn any_call() -> impl Strategy<Value = Call> {
@@ -387,6 +410,19 @@ proptest! {
     fn no_calls_however_damaged_are_charged_more_than_they_waited(calls in proptest::collection::vec(proptest::collection::vec_deque(any_call(), 0..30), 3)) {
         let waiting = Job(calls).outcome().waiting;
         prop_assert!(waiting.charged_ns.saturating_add(waiting.tool_ns) <= waiting.total_ns);
+    }
+
+    #[test]
+    fn the_answer_is_the_same_for_any_windows_and_threads(size in 2..12u32, seed: u64, calls in 1..200usize, threads in 1..4usize) {
+        let random = |rank: u32, at: u64| (seed ^ (u64::from(rank) * 97 + at)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 53;
+        let round = |rank, at| {
+            let collective = [Barrier, Broadcast(0), Reduce(1), Work(0), Work(0)][random(size, at) as usize % 5];
+            [vec![Work(WORK + random(rank, at) as i64)], ring(size)(rank), vec![collective]].concat()
+        };
+        let job = Job::run(size, |rank| (0..20).flat_map(|at| round(rank, at)).collect());
+        let analyse = |calls| job.analyse(vec![Clock::default(); size as usize], calls);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        prop_assert_eq!(pool.install(|| analyse(calls)), analyse(100_000));
     }
 
     #[test]

@@ -1,9 +1,8 @@
 //! Runs small programs on an ideal network, to get calls with exact times.
 
 use std::collections::{HashMap, VecDeque};
-use std::convert::Infallible;
 
-use laggard_origins::{Call, Clock, End, Engine, Next, Outcome, Source};
+use laggard_origins::{Call, Clock, End, Engine, Outcome, Wait, Windows};
 use laggard_record::Operation;
 
 pub const LATENCY: i64 = 10;
@@ -21,14 +20,6 @@ pub enum Step {
 }
 
 pub struct Job(pub Vec<VecDeque<Call>>);
-
-impl Source for Job {
-    type Error = Infallible;
-
-    fn next(&mut self, rank: u32) -> Result<Next, Infallible> {
-        Ok(self.0[rank as usize].pop_front().map_or(Next::Finished, Next::Call))
-    }
-}
 
 impl Job {
     pub fn run(size: u32, program: impl Fn(u32) -> Vec<Step>) -> Self {
@@ -109,9 +100,20 @@ impl Job {
         Self(calls)
     }
 
-    pub fn outcome(mut self) -> Outcome {
-        let mut engine = Engine::new(vec![Clock::default(); self.0.len()]);
-        let Ok(()) = engine.advance(&mut self);
-        engine.outcome()
+    pub fn outcome(self) -> Outcome {
+        let clocks = vec![Clock::default(); self.0.len()];
+        self.analyse(clocks, 1000).0
+    }
+
+    /// In windows of about so many calls.
+    pub fn analyse(&self, clocks: Vec<Clock>, calls: usize) -> (Outcome, Vec<Wait>) {
+        let (mut windows, mut waits) = (Windows::of_size(self.0.len() as u32, calls), Vec::new());
+        let mut sources: Vec<_> =
+            self.0.iter().map(|it| Vec::from(it.clone()).into_iter()).collect();
+        let mut engine = Engine::new(clocks);
+        while let Ok(Some(window)) = windows.next(&mut sources) {
+            waits.extend(engine.add(&window));
+        }
+        (engine.outcome(), waits)
     }
 }

@@ -1,9 +1,9 @@
 //! What the report says about a job. The JSON keys are a promise; `docs/report.md` describes each.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The ranks of one `MPI_COMM_WORLD`, taken together.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     /// Its size.
     pub ranks: u32,
@@ -56,7 +56,7 @@ pub struct Job {
 }
 
 /// Fractions from 0 to 1.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Efficiency {
     /// The product of the other three.
     pub parallel: f64,
@@ -69,7 +69,7 @@ pub struct Efficiency {
 }
 
 /// One MPI call's part of the critical path.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct PathShare {
     /// Where it is called.
     pub site: String,
@@ -84,7 +84,7 @@ pub struct PathShare {
 }
 
 /// Ranks that behave alike.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Group {
     /// Its members.
     pub ranks: Vec<u32>,
@@ -93,7 +93,7 @@ pub struct Group {
 }
 
 /// Where one rank's time went.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct RankRow {
     /// Its number in the world.
     pub rank: u32,
@@ -111,7 +111,7 @@ pub struct RankRow {
 }
 
 /// A clock that some ranks share, against the common one.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ClockRow {
     /// That of its first rank.
     pub host: String,
@@ -126,7 +126,7 @@ pub struct ClockRow {
 }
 
 /// A thread of an unfinished rank, as of its last flush.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Stuck {
     /// Whose thread it is.
     pub rank: u32,

@@ -65,7 +65,8 @@ pub fn warnings(
     }
     // What a job has under way where its calls end is no fault.
     if unfinished.len() < job.ranks as usize && !job.is_cut {
-        if let Some((from, to, tag)) = unmatched.example.filter(|_| job.unmatched_messages > 0) {
+        if let Some(example) = unmatched.example {
+            let (from, to, tag) = (example.sender, example.receiver, example.tag);
             warnings.push(format!(
                 "{} unmatched, such as one from rank {from} to rank {to} with tag {tag}; waits for those have no origin",
                 plural(job.unmatched_messages, "message")

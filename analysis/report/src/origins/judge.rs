@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use laggard_blame::smallest_notable;
+use laggard_blame::thresholds::*;
 use laggard_record::Kind;
 use laggard_run::labels::Labels;
 
@@ -9,12 +11,6 @@ use super::{Key, Origins, SiteKey, SiteSum, Sum};
 use crate::causes::Split;
 use crate::locality::{Scope, Slowdowns};
 use crate::model::{Level, Origin, Pattern};
-use crate::notable::smallest_notable;
-
-const MS: u64 = 1_000_000;
-/// Being late in this share of executions is lasting imbalance.
-const LASTING: f64 = 0.75;
-const FEWEST_FOR_PATTERN: u64 = 3;
 
 /// The smallest place that is known to hold most of an origin's delay.
 fn scope(key: &Key, sum: &Sum) -> Scope {
@@ -42,9 +38,9 @@ impl Origins {
                 SiteKey::Call(..) => self.jobs_ns,
                 _ => self.durations_ns.get(&key.rank).copied().unwrap_or(0),
             };
-            let (run_ns, unit_ns) = (run_ns.max(1) as f64, if self.is_imported { 0 } else { MS });
+            let run_ns = run_ns.max(1) as f64;
             let origin = describe(key, sum, site, run_ns, labels);
-            if all || stands_out(&origin, site, run_ns, most_ns[&key.site], unit_ns) {
+            if all || stands_out(&origin, site, run_ns, most_ns[&key.site], self.is_imported) {
                 origins.push(origin);
                 scopes.push(scope(key, sum));
             }
@@ -84,9 +80,9 @@ fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) 
     let most = if site.is_thinned && level == Level::Thread { executions } else { u64::MAX };
     let (estimate, count) = (notable(&sum.delay_counts), notable(&sum.delay_counts).min(most));
     let executions = executions.max(count);
-    let is_usual = |count: u64| count as f64 >= LASTING * executions as f64;
+    let is_usual = |count: u64| executions.saturating_sub(count) <= ON_TIME_PART.of(executions);
     let pattern = match () {
-        _ if executions < FEWEST_FOR_PATTERN => Pattern::Unknown,
+        _ if executions < FEWEST_FOR_PATTERN.get() as u64 => Pattern::Unknown,
         _ if is_usual(count) => Pattern::Lasting,
         // Which thread runs a task is chance.
         _ if is_usual(notable(&site.delay_counts)) && level == Level::Task => Pattern::Lasting,
@@ -98,7 +94,7 @@ fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) 
     let jitter_ns =
         sum.delay_sums_ns.iter().take(slight).fold(0, |sum: u64, &ns| sum.saturating_add(ns));
     let delay_ns = sum.delay_ns.saturating_sub(jitter_ns);
-    let tool_ns = laggard_stream::scale(sum.tool_ns, delay_ns, sum.delay_ns);
+    let tool_ns = laggard_blame::scale(sum.tool_ns, delay_ns, sum.delay_ns);
     let causes =
         Split::new(sum.causes, sum.lock_ns, sum.io_ns, sum.delay_ns, delay_ns).with_tool(tool_ns);
     Origin {
@@ -132,12 +128,19 @@ fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) 
 
 /// Some thread is always last. An origin is named if its site lost time that matters, its delays
 /// are more than jitter, and it is not a bystander to another thread's.
-fn stands_out(origin: &Origin, site: &SiteSum, run_ns: f64, most_ns: u64, unit_ns: u64) -> bool {
-    let share = site.cost_ns as f64 / run_ns;
-    let site_matters = (share >= 0.01 && site.wait_ns >= 10 * unit_ns)
-        || (share >= 0.1 && site.wait_ns >= unit_ns);
-    let is_long = origin.worst.delay_ns >= 20 * MS
-        && (origin.level == Level::Thread || origin.wait_ns >= 10 * MS);
-    let beyond_jitter = origin.typical_ns >= origin.usual_ns / 32;
-    beyond_jitter && (is_long || (site_matters && origin.wait_ns >= most_ns / 10))
+fn stands_out(
+    origin: &Origin,
+    site: &SiteSum,
+    run_ns: f64,
+    most_ns: u64,
+    is_imported: bool,
+) -> bool {
+    let reaches = |part: Part, least: Time| {
+        site.cost_ns as f64 / run_ns >= part.share() && (is_imported || site.wait_ns >= least.ns())
+    };
+    let site_matters = reaches(MATTERS_PART, MATTERS) || reaches(DOMINATES_PART, DOMINATES);
+    let is_long = origin.worst.delay_ns >= LONG.ns()
+        && (origin.level == Level::Thread || origin.wait_ns >= MATTERS.ns());
+    let beyond_jitter = origin.typical_ns >= REPORTED_PART.of(origin.usual_ns);
+    beyond_jitter && (is_long || (site_matters && origin.wait_ns >= BYSTANDER_PART.of(most_ns)))
 }

@@ -12,6 +12,7 @@ use laggard_run::load::Summaries;
 
 use crate::across::Summary;
 use crate::add;
+use crate::catalogue::Catalogue;
 use crate::model::Worst;
 
 /// What ends a stretch.
@@ -196,12 +197,8 @@ impl Origins {
     }
 
     /// Adds what the ranks of a job made one another wait. Call it after [`add`](Self::add).
-    pub fn add_job(
-        &mut self,
-        Summary {
-            job, origins, site_delay_counts, catalogue, start, duration_ns, is_imported, ..
-        }: &Summary,
-    ) {
+    pub fn add_job(&mut self, summary: &Summary, catalogue: &Catalogue) {
+        let Summary { job, origins, site_delay_counts, duration_ns, is_imported, .. } = summary;
         add(&mut self.jobs_ns, *duration_ns);
         self.is_imported |= is_imported;
         let place = |id| catalogue.places.get(id).clone();
@@ -217,8 +214,7 @@ impl Origins {
         {
             let key = match within {
                 Where::Tool => continue,
-                Where::Thread(id) => {
-                    let late = catalogue.threads.get(id);
+                Where::Thread(late) => {
                     let (end, team) = (place(late.barrier), place(late.team));
                     let in_team = Some(team.clone()).filter(|_| late.team != late.barrier);
                     let site = Some(SiteKey::Task(rank, end.clone(), in_team))
@@ -265,7 +261,7 @@ impl Origins {
                 add_counts(&mut sum.delay_counts, &found.delay_counts);
                 add_counts(&mut sum.delay_sums_ns, &found.delay_sums_ns);
                 if found.worst_ns > sum.worst.delay_ns {
-                    let at_ns = found.worst_start.saturating_sub(*start).max(0) as u64;
+                    let at_ns = found.worst_start as u64;
                     (sum.worst, sum.usual_ns) = (
                         Worst { delay_ns: found.worst_ns, at_ns, ..Worst::default() },
                         found.usual_ns as u64,

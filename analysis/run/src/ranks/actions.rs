@@ -56,18 +56,14 @@ impl Actions {
         let mut rows = rows.iter().filter(|row| !row.operation.is_part()).peekable();
         let Some(&&call) = rows.peek() else { return };
         if let Some(count) = call.lost {
-            // A loss that takes no place may still be the completion that a send group waits for.
-            let nothing = Loss::Send(Envelope { peer: u32::MAX, communicator: 0, tag: 0 });
-            return push(
-                loss(&call).map_or(Action::Lost(nothing, 0), |loss| Action::Lost(loss, count)),
-            );
+            return push(Loss::of(action_of(&call), count));
         }
         let (enter, exit) = (time(call.start_ns), time(call.end_ns()));
         let (parent, function) =
             self.contexts.get(call.context.index()).copied().unwrap_or_default();
         self.move_to(parent, &call, enter, &mut push);
         push(Action::Enter(function.unwrap_or(self.nameless), enter));
-        rows.filter_map(action).for_each(&mut push);
+        rows.filter_map(action_of).for_each(&mut push);
         push(Action::Leave(exit));
     }
 
@@ -115,29 +111,29 @@ impl Actions {
     }
 }
 
-fn envelope(row: &Communication) -> Option<Envelope> {
-    Some(Envelope { peer: row.peer?.0, communicator: row.communicator?, tag: row.tag? as u32 })
+fn action_of(row: &Communication) -> Option<Action> {
+    let envelope = || {
+        Some(Envelope { peer: row.peer?.0, communicator: row.communicator?, tag: row.tag? as u32 })
+    };
+    let members = row.communicator.zip(row.size.map(|size| size as u32));
+    action(row.operation, envelope(), row.request, members)
 }
 
-fn action(row: &Communication) -> Option<Action> {
-    Some(match row.operation {
-        Operation::Send => Action::Send(envelope(row)?, row.request),
-        Operation::Receive => Action::Receive(envelope(row)?, row.request),
-        Operation::Post => Action::Post(row.request?),
-        Operation::Done => Action::SendDone(row.request?),
-        Operation::Cancel => Action::Cancel(row.request?),
-        operation if operation.is_collective() => {
-            Action::Collective { communicator: row.communicator?, size: row.size? as u32 }
-        }
-        _ => return None,
-    })
-}
-
-fn loss(row: &Communication) -> Option<Loss> {
-    Some(match action(row)? {
-        Action::Send(envelope, _) => Loss::Send(envelope),
-        Action::Receive(envelope, _) => Loss::Receive(envelope),
-        Action::Collective { communicator, size } => Loss::Collective { communicator, size },
-        _ => return None,
-    })
+/// What an operation is to the solver, if anything. `members` are a communicator and its size.
+#[inline]
+pub fn action(
+    operation: Operation,
+    envelope: Option<Envelope>,
+    request: Option<u64>,
+    members: Option<(u64, u32)>,
+) -> Option<Action> {
+    match operation {
+        Operation::Send => Some(Action::Send(envelope?, request)),
+        Operation::Receive => Some(Action::Receive(envelope?, request)),
+        Operation::Post => request.map(Action::Post),
+        Operation::Done => request.map(Action::SendDone),
+        Operation::Cancel => request.map(Action::Cancel),
+        _ if !operation.is_collective() => None,
+        _ => members.map(|(communicator, size)| Action::Collective { communicator, size }),
+    }
 }

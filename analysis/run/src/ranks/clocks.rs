@@ -1,10 +1,13 @@
 //! Puts the times of a world's hosts on one clock.
 
 use anyhow::Result;
-use laggard_clocks::{Channel, Estimator, Layout};
-use laggard_dump::Run;
+use laggard_clocks::{Domain, Envelope, Estimator, Layout};
+use laggard_dump::derived::{Derived, Stamp};
+use laggard_dump::tables::{CLOCKS, RankClock};
+use laggard_dump::{Run, process_id};
 use laggard_progress::Progress;
 use laggard_record::{Communication, Operation};
+use rustc_hash::FxHashMap;
 
 use super::{Calls, Deadline, Rank, World};
 
@@ -12,29 +15,74 @@ use super::{Calls, Deadline, Rank, World};
 pub struct Clocks(pub laggard_clocks::Clocks);
 
 impl Clocks {
-    /// Aligns the clocks by the recorded communication, or else by the hosts' times of day. That
-    /// takes a pass over the calls, unless Laggard recorded them all on one clock.
-    pub fn estimate(run: &Run, world: &World) -> Result<Self> {
-        Ok(Self::estimate_by(run, world, &mut Deadline::default())?.0)
+    /// Those that are stored in the run, if they still hold; or else [estimated](Self::estimate_by).
+    pub fn of(run: &Run, world: &World) -> Result<Self> {
+        let stored = Derived::open(run.path(), Stamp::of(run));
+        match stored.and_then(|(tables, _)| Self::stored(&tables, world)) {
+            Some(clocks) => Ok(clocks),
+            None => Ok(Self::estimate_by(run, world, &mut Deadline::default())?.0),
+        }
     }
 
-    /// The same, from the calls that there is time for. Also the time up to which the clocks hold.
+    /// `None` if the table is damaged.
+    pub fn stored(tables: &Derived, world: &World) -> Option<Self> {
+        let rows = tables.rows(&CLOCKS).ok()?.map(|row| row.ok().map(|row| (row.process, row)));
+        let rows: FxHashMap<u64, RankClock> = rows.collect::<Option<_>>()?;
+        let rows = members(world).map(|rank| rows.get(&process_id(&rank.process)));
+        let rows: Vec<&RankClock> = rows.collect::<Option<_>>()?;
+        let domain =
+            |&&RankClock { clock, since_ns, offset_ns, drift, error_ns, .. }: &&RankClock| Domain {
+                first_rank: clock,
+                since_ns,
+                offset_ns,
+                drift,
+                error_ns,
+            };
+        let (common, domains) = (rows.iter().find(|row| row.is_common)?, rows.iter().map(domain));
+        let domains: Vec<Domain> = domains.collect();
+        Some(Self(laggard_clocks::Clocks::of_ranks(&domains, common.clock, common.slack_ns)))
+    }
+
+    /// The rows of that table. `job` is the world's number.
+    pub fn rows(&self, world: &World, job: u32) -> impl Iterator<Item = RankClock> {
+        world.present().filter_map(move |(rank, member)| {
+            let &Domain { first_rank: clock, since_ns, offset_ns, drift, error_ns } =
+                self.0.domain(rank)?;
+            let is_common = self.0.reference().is_some_and(|it| it.first_rank == clock);
+            let (process, slack_ns) = (process_id(&member.process), self.0.slack_ns());
+            Some(RankClock {
+                process,
+                rank,
+                job,
+                clock,
+                is_common,
+                since_ns,
+                offset_ns,
+                drift,
+                error_ns,
+                slack_ns,
+            })
+        })
+    }
+
+    /// For another tool's trace of one host: its times as they are, which is right unless they
+    /// contradict themselves.
+    pub fn as_claimed(world: &World) -> Option<Self> {
+        let mut hosts = world.present().map(|(_, rank)| &rank.row.host);
+        let is_one_host = hosts.next().is_some_and(|first| hosts.all(|host| host == first));
+        (world.is_imported() && is_one_host).then(|| Self(Estimator::new(layout(world)).finish()))
+    }
+
+    /// Aligns the clocks by the recorded communication, or else by the hosts' times of day. That takes a
+    /// pass over the calls that there is time for, unless Laggard recorded them all on one clock. Also
+    /// returns the time up to which the clocks hold.
     pub fn estimate_by(run: &Run, world: &World, deadline: &mut Deadline) -> Result<(Self, i64)> {
-        // A rank that left no files has no times, and so needs no clock of its own.
-        let anyone = world.present().next().map(|(_, rank)| rank);
-        let rows = world.ranks.iter().filter_map(|rank| Some(&rank.as_ref().or(anyone)?.row));
-        let layout = match world.is_imported() {
-            true => Layout::of_trace(rows.map(|row| &row.host)),
-            false => Layout::of_hosts(rows.map(|row| {
-                ((&row.host, &row.clock_id), row.start_ns.wrapping_sub(row.start_unix_ns) as i64)
-            })),
-        };
         let _progress = Progress::start("comparing clocks", None);
         // For each rank with calls that are unread, the end of the last that was read.
         let mut reached_ns: Vec<_> =
             world.ranks.iter().map(|rank| Some(rank.as_ref()?.row.start_ns)).collect();
         let mut is_cut = false;
-        let clocks = laggard_clocks::estimate(layout, |estimator| {
+        let clocks = laggard_clocks::estimate(layout(world), |estimator| {
             let open = |rank: &Rank| Calls::new(&rank.process, world.size()).up_to_damage();
             let mut ranks: Vec<_> =
                 world.ranks.iter().map(|rank| rank.as_ref().map(open)).collect();
@@ -44,7 +92,7 @@ impl Clocks {
                     reached_ns[rank as usize] = None;
                     return Ok(false);
                 };
-                if !deadline.allows_step() {
+                if !deadline.allows(1) {
                     is_cut = true;
                     return Ok(false);
                 }
@@ -66,6 +114,15 @@ impl Clocks {
         self.0.correct(rank, time_ns as i64)
     }
 
+    /// When a world's first process started, on the common clock.
+    pub fn start_of(&self, world: &World) -> i64 {
+        world
+            .present()
+            .map(|(number, rank)| self.correct(number, rank.row.start_ns))
+            .min()
+            .unwrap_or(0)
+    }
+
     /// The same for the ranks that share a clock.
     pub fn domain(&self, rank: u32) -> u32 {
         self.0.domain(rank).map_or(0, |domain| domain.first_rank)
@@ -77,15 +134,31 @@ impl Clocks {
     }
 }
 
+/// By rank. One that left no files has no times, and so needs no clock of its own.
+fn members(world: &World) -> impl Iterator<Item = &Rank> {
+    let anyone = world.present().next().map(|(_, rank)| rank);
+    world.ranks.iter().filter_map(move |rank| rank.as_ref().or(anyone))
+}
+
+fn layout(world: &World) -> Layout {
+    let rows = members(world).map(|rank| &rank.row);
+    match world.is_imported() {
+        true => Layout::of_trace(rows.map(|row| &row.host)),
+        false => Layout::of_hosts(rows.map(|row| {
+            ((&row.host, &row.clock_id), row.start_ns.wrapping_sub(row.start_unix_ns) as i64)
+        })),
+    }
+}
+
 /// `None` for a row that says nothing about clocks.
 fn feed(estimator: &mut Estimator, rank: u32, row: &Communication) -> Option<()> {
     let (communicator, enter, exit) = (row.communicator?, row.start_ns as i64, row.end_ns() as i64);
-    let channel = || Some(Channel { peer: row.peer?.0, communicator, tag: row.tag? as u32 });
+    let envelope = || Some(Envelope { peer: row.peer?.0, communicator, tag: row.tag? as u32 });
     match (row.operation, row.lost) {
-        (Operation::Send, None) => estimator.send(rank, channel()?, enter),
-        (Operation::Send, Some(count)) => estimator.skip_sends(rank, channel()?, count),
-        (Operation::Receive, None) => estimator.receive(rank, channel()?, exit),
-        (Operation::Receive, Some(count)) => estimator.skip_receives(rank, channel()?, count),
+        (Operation::Send, None) => estimator.send(rank, envelope()?, enter),
+        (Operation::Send, Some(count)) => estimator.skip_sends(rank, envelope()?, count),
+        (Operation::Receive, None) => estimator.receive(rank, envelope()?, exit),
+        (Operation::Receive, Some(count)) => estimator.skip_receives(rank, envelope()?, count),
         // One with a request returns before the others have entered.
         (Operation::Synchronise, None) if row.request.is_none() => {
             estimator.synchronise(rank, communicator, row.size? as u32, enter, exit);

@@ -3,14 +3,15 @@
 use std::time::{Duration, Instant};
 
 /// Reading symbols, or a busy machine, may use up the time. A job this small is still read whole.
-const ALWAYS_ALLOWED: u64 = 1 << 18;
+const ALWAYS_ALLOWED: u64 = 1 << 17;
 const BETWEEN_LOOKS: u64 = 1 << 10;
 
 /// The default one never comes.
 #[derive(Default)]
 pub struct Deadline {
     at: Option<Instant>,
-    steps: u64,
+    calls: u64,
+    next_look: u64,
     has_passed: bool,
 }
 
@@ -26,13 +27,14 @@ impl Deadline {
         self.at.map_or_else(Self::default, |at| Self::after(left(at) / 3))
     }
 
-    /// Whether there is time for another step of a few microseconds.
+    /// Whether there is time for so many more calls.
     #[inline]
-    pub fn allows_step(&mut self) -> bool {
-        self.steps += 1;
-        if self.steps >= ALWAYS_ALLOWED && self.steps.is_multiple_of(BETWEEN_LOOKS) {
+    pub fn allows(&mut self, calls: u64) -> bool {
+        if self.calls >= self.next_look.max(ALWAYS_ALLOWED) {
             self.has_passed = self.at.is_some_and(|at| Instant::now() >= at);
+            self.next_look = self.calls + BETWEEN_LOOKS;
         }
+        self.calls += calls;
         !self.has_passed
     }
 }

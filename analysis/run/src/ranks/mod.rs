@@ -4,7 +4,6 @@ mod actions;
 mod calls;
 mod clocks;
 mod deadline;
-mod packed;
 
 use std::collections::BTreeMap;
 
@@ -12,7 +11,7 @@ use anyhow::{Result, ensure};
 use laggard_dump::Run;
 use laggard_dump::tables::{NAMES, PROCESSES, Process};
 
-pub use actions::{Actions, Functions};
+pub use actions::{Actions, Functions, action};
 pub use calls::Calls;
 pub use clocks::Clocks;
 pub use deadline::Deadline;

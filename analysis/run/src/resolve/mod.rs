@@ -54,7 +54,17 @@ pub struct Resolver {
 impl Resolver {
     /// A process's sites: those that are stored, and any more that can be found now.
     pub fn sites(&mut self, run: &Run, process: &str, contexts: &[Context]) -> Result<Vec<Site>> {
-        let mut sites = run.read(&SITES, process)?;
+        self.more_sites(run, process, contexts, run.read(&SITES, process)?)
+    }
+
+    /// The same, given those that are stored.
+    pub fn more_sites(
+        &mut self,
+        run: &Run,
+        process: &str,
+        contexts: &[Context],
+        mut sites: Vec<Site>,
+    ) -> Result<Vec<Site>> {
         let stored: HashSet<_> = sites.iter().map(|site| site.context).collect();
         let mut missing = contexts
             .iter()

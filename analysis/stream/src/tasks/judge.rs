@@ -1,5 +1,6 @@
 //! Charges the waiting in a graph to the executions that ran long, a window at a time.
 
+use laggard_blame::scale;
 use laggard_record::{ContextId, Edge, Execution, TimelineId};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -7,7 +8,6 @@ use smallvec::SmallVec;
 use super::peers::{Role, Standing, compare};
 use super::task::Effort;
 use super::totals::Totals;
-use crate::blame::scale;
 use crate::causes::Sample;
 use crate::debt::{Debt, OriginKey, Source};
 use crate::ledger::{Charged, Ledger, add_delay};

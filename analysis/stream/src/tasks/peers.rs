@@ -2,19 +2,14 @@
 
 use std::collections::VecDeque;
 
-use crate::causes::Sample;
+use laggard_blame::lower_median;
+use laggard_blame::thresholds::{EXPOSED_PART, GLUE, GLUE_PART, TASK_JITTER, TASK_JITTER_PART};
 use laggard_record::ContextId;
 use rustc_hash::FxHashMap;
 
 use super::judge::Ended;
+use crate::causes::Sample;
 
-/// A delay below either of these is jitter: a time, and one over this of the peer's work.
-const JITTER_NS: u64 = 20_000;
-const JITTER_PART: u64 = 8;
-/// An execution that only creates tasks or passes messages on is nobody's peer. It is below both of
-/// these: a time, and one over this of the mean.
-const GLUE_NS: u64 = 1_000_000;
-const GLUE_PART: u64 = 16;
 /// The windows for which a sort's usual execution is remembered, and the sorts.
 const HISTORY: usize = 8;
 const MAX_SORTS: usize = 2048;
@@ -41,7 +36,7 @@ impl History {
     fn usual(&self, sort: Sort) -> Option<Sample> {
         let mut samples: Vec<Sample> = self.0.get(&sort)?.iter().copied().collect();
         samples.sort_unstable_by_key(|sample| sample.work_ns);
-        samples.get(samples.len().checked_sub(1)? / 2).copied()
+        samples.get(lower_median(samples.len())).copied()
     }
 
     fn add(&mut self, sort: Sort, usual: Sample) {
@@ -71,7 +66,8 @@ impl Standing {
 
     fn compare(&mut self, work_ns: u64, usual: Sample) {
         let excess_ns = work_ns.saturating_sub(usual.work_ns);
-        if excess_ns >= JITTER_NS.max(usual.work_ns / JITTER_PART).max(self.lateness_ns) {
+        let jitter_ns = TASK_JITTER.ns().max(TASK_JITTER_PART.of(usual.work_ns));
+        if excess_ns >= jitter_ns.max(self.lateness_ns) {
             (self.lateness_ns, self.usual) = (excess_ns, usual);
         }
     }
@@ -88,7 +84,8 @@ struct Peer {
 
 /// The lower median. It reorders them.
 fn median(peers: &mut [Peer], window: &[Ended]) -> Sample {
-    let middle = peers.select_nth_unstable_by_key((peers.len() - 1) / 2, |it| (it.work_ns, it.at));
+    let middle =
+        peers.select_nth_unstable_by_key(lower_median(peers.len()), |it| (it.work_ns, it.at));
     window[middle.1.at].sample()
 }
 
@@ -107,7 +104,7 @@ fn without_glue(window: &[Ended]) -> Vec<Peer> {
             Role::Part => by_site[&row.context],
             _ => return false,
         };
-        effort.work_ns < GLUE_NS.min(sum_ns / count / GLUE_PART)
+        effort.work_ns < GLUE.ns().min(GLUE_PART.of(sum_ns / count))
     };
     let peer = |(at, it): (usize, &Ended)| Peer {
         sort: (it.row.context, it.follows),
@@ -162,7 +159,8 @@ pub(super) fn compare(
             // Many long tasks among short ones are only another kind, unless threads wait for them.
             let (standing, exposed_ns) =
                 (&mut standings[peer.at], window[peer.at].effort.exposed_ns);
-            if !standing.has_twin || exposed_ns >= peer.work_ns.saturating_sub(usual.work_ns) / 4 {
+            let excess_ns = peer.work_ns.saturating_sub(usual.work_ns);
+            if !standing.has_twin || exposed_ns >= EXPOSED_PART.of(excess_ns) {
                 standing.compare(peer.work_ns, usual);
             }
         }

@@ -5,6 +5,8 @@
 
 use std::cmp::Reverse;
 
+use laggard_blame::scale;
+use laggard_blame::thresholds::LONG_PEERS;
 use laggard_record::{ContextId, Execution, Kind, Span, TeamId};
 
 use super::judge::{Court, Ended, Verdict, book, charge};
@@ -13,13 +15,10 @@ use super::peers::{Role, Standing};
 use super::seats::Meter;
 use super::task::Effort;
 use crate::assembly::Member;
-use crate::blame::scale;
 use crate::causes::Sample;
 
 /// At this many, the shorter half are forgotten.
 const MAX_GAPS: usize = 1024;
-/// With this many long gaps, a site's tasks are simply long, and are compared with each other.
-const FEWEST_PEERS: usize = 8;
 
 /// A long time between two events of a thread.
 pub(super) struct LongGap {
@@ -127,7 +126,7 @@ impl Thinned {
     fn usual_ns(&self, site: ContextId, graph: ContextId, court: &mut Court) -> u64 {
         let peers = self.gaps.iter().filter(|gap| gap.span.context == site);
         let mut lengths: Vec<u64> = peers.map(|gap| gap.span.duration_ns).collect();
-        if lengths.len() >= FEWEST_PEERS {
+        if lengths.len() >= LONG_PEERS.get() {
             let middle = (lengths.len() - 1) / 2;
             return *lengths.select_nth_unstable(middle).1;
         }

@@ -5,6 +5,7 @@ pub(crate) mod commands;
 mod error;
 pub(crate) mod file;
 pub(crate) mod folder;
+mod narrow;
 pub(crate) mod packed;
 mod replay;
 mod rows;
@@ -14,6 +15,7 @@ mod tail;
 mod tasks;
 
 pub use error::ReadError;
+pub use narrow::Narrow;
 pub use replay::Replay;
 pub use rows::Rows;
 pub use run::Run;

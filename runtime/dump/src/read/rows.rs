@@ -1,5 +1,7 @@
 //! One process's rows of a table.
 
+use std::path::Path;
+
 use arrow_array::RecordBatch;
 
 use super::cells::Cells;
@@ -22,7 +24,7 @@ pub struct Rows<R> {
 }
 
 impl<R: Row> Rows<R> {
-    pub(super) fn new(source: Source) -> Self {
+    pub(crate) fn new(source: Source) -> Self {
         Self { source, place: Place::default(), batch: None, chunk: Vec::new().into_iter() }
     }
 
@@ -80,8 +82,10 @@ pub(super) fn convert<R: Row>(source: &Source, batch: &RecordBatch) -> Result<Ve
     let columns: Vec<_> = R::columns().iter().map(|column| Cells::of(column, batch)).collect();
     let row = |at| R::read(&mut columns.iter().map_while(|cells| cells.get(at)));
     let rows: Result<Vec<R>, _> = (0..batch.num_rows()).map(row).collect();
-    rows.map_err(|column| {
-        let why = format!("its column {column} is missing or holds an impossible value");
-        ReadError::damaged(source.path(), why)
-    })
+    rows.map_err(|column| impossible(source.path(), column))
+}
+
+#[cold]
+pub(super) fn impossible(path: &Path, column: &str) -> ReadError {
+    ReadError::damaged(path, format!("its column {column} is missing or holds an impossible value"))
 }

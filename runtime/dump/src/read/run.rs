@@ -6,10 +6,12 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use arrow_array::RecordBatch;
+
 use super::cells::Cells;
 use super::folder::{Folder, list};
 use super::source::Source;
-use super::{Place, ReadError, Rows, rows};
+use super::{Narrow, Place, ReadError, Rows, rows};
 use crate::cell::Value;
 use crate::layout::{self, JOB_KEY, REPAIRER};
 use crate::tables::{self, CUTS, PROCESSES, Process};
@@ -155,9 +157,31 @@ impl Run {
         place: &mut Place,
         most: usize,
     ) -> Result<Vec<R>, ReadError> {
-        let (source, mut next) = (self.folder(table.name).source(process)?, *place);
-        let Some((batch, _)) = source.next(&mut next, most)? else { return Ok(Vec::new()) };
-        rows::convert(&source, &batch).inspect(|_| *place = next)
+        self.more_as(table.name, process, place, most, rows::convert)
+    }
+
+    /// The same in little memory, for a table of whole numbers.
+    pub fn more_narrow<R: Row>(
+        &self,
+        table: &Table<R>,
+        process: &str,
+        place: &mut Place,
+        most: usize,
+    ) -> Result<Narrow<R>, ReadError> {
+        self.more_as(table.name, process, place, most, Narrow::new)
+    }
+
+    fn more_as<T: Default>(
+        &self,
+        table: &str,
+        process: &str,
+        place: &mut Place,
+        most: usize,
+        convert: fn(&Source, &RecordBatch) -> Result<T, ReadError>,
+    ) -> Result<T, ReadError> {
+        let (source, mut next) = (self.folder(table).source(process)?, *place);
+        let Some((batch, _)) = source.next(&mut next, most)? else { return Ok(T::default()) };
+        convert(&source, &batch).inspect(|_| *place = next)
     }
 
     /// All rows of a table that is replaced whole. A kill cannot cut one short, but its host's

@@ -1,5 +1,6 @@
 //! Every table of a run. `docs/tables.md` is generated from these definitions.
 
+mod analysis;
 mod communications;
 mod counters;
 mod events;
@@ -12,6 +13,7 @@ mod policies;
 mod summaries;
 mod tasks;
 
+pub use analysis::*;
 pub use communications::*;
 pub use counters::*;
 pub use events::*;
@@ -29,7 +31,8 @@ use crate::{Column, Row, Table};
 /// Each table's name, description and own columns.
 pub fn all() -> Vec<(&'static str, &'static str, Vec<Column>)> {
     fn describe<R: Row>(table: Table<R>) -> (&'static str, &'static str, Vec<Column>) {
-        (table.name, table.description, R::columns())
+        let is_own = |column: &Column| Column::COMMON.iter().all(|it| it.name != column.name);
+        (table.name, table.description, R::columns().into_iter().filter(is_own).collect())
     }
     macro_rules! describe {
         ($($table:ident)*) => { vec![$(describe($table)),*] };
@@ -45,5 +48,6 @@ pub fn all() -> Vec<(&'static str, &'static str, Vec<Column>)> {
         POLICY_LOOPS POLICY_FEATURES POLICY_TRIALS POLICY_MIXES
         PROCESSES EXITS SETTINGS WARNINGS THREADS CPUS MODULES CUTS
         TOPOLOGY BINDINGS METRICS COUNTERS BURST_COUNTERS SAMPLES SAMPLED_INSTANCES STACKS FRAMES
+        LABELS CLOCKS WAITS RANK_ORIGINS ANALYSES
     )
 }

@@ -73,7 +73,7 @@ fn is_known(table: &str) -> bool {
     tables::all().iter().any(|(name, ..)| *name == table)
 }
 
-/// The run's tables, with any that a later release added, but not a user's own directories.
+/// The run's recorded tables, with any that a later release added, but not a user's own directories.
 fn tables_of(run: &Run) -> Result<Vec<String>> {
     let mut names: Vec<String> = tables::all().iter().map(|(name, ..)| (*name).into()).collect();
     for path in list(run.path())? {
@@ -92,7 +92,9 @@ fn tables_of(run: &Run) -> Result<Vec<String>> {
             names.push(name.into());
         }
     }
-    names.retain(|name| run.folder(name).path.symlink_metadata().is_ok());
+    names.retain(|name| {
+        !tables::DERIVED.contains(&&**name) && run.folder(name).path.symlink_metadata().is_ok()
+    });
     names.sort();
     Ok(names)
 }

@@ -1,9 +1,8 @@
 //! Merges each table's files into one, a table at a time.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use super::merge::{Merger, common_schema};
 use super::repair::{note_cuts, remove_sign_offs};
@@ -13,7 +12,7 @@ use crate::read::commands;
 use crate::read::file::stem;
 use crate::read::folder::{Folder, list};
 use crate::read::packed::Packed;
-use crate::tables::{COMMUNICATIONS, CUTS, PROCESSES};
+use crate::tables::{COMMUNICATIONS, CUTS, DERIVED, PROCESSES};
 use crate::{Place, ReadError, Run};
 
 /// Told, after each batch, the table, and how many of how many processes are done. Returns whether
@@ -63,6 +62,10 @@ pub fn pack(run: &Run, progress: Progress) -> Result<Packing> {
             }
         }
     }
+    // They would be stale, since the files that they were made from are gone.
+    if size(&run, &tables)? != packing.before {
+        crate::derived::remove(path).map_err(at(path))?;
+    }
     remove_sign_offs(path);
     let _ = fs::remove_dir_all(path.join(".ranks"));
     packing.finish(path)
@@ -90,7 +93,9 @@ pub fn pack_into(run: &Run, to: &Path, progress: Progress) -> Result<Packing> {
     note_cuts(run, &tables, &BTreeSet::new(), to)?;
     let is_hidden =
         |path: &Path| path.file_name().is_some_and(|it| it.as_encoded_bytes()[0] == b'.');
-    let is_table = |path: &Path| tables.iter().any(|table| path.ends_with(table));
+    let is_table = |path: &Path| {
+        tables.iter().map(String::as_str).chain(DERIVED).any(|table| path.ends_with(table))
+    };
     copy(run.path(), to, &|path| !is_hidden(path) && !is_table(path))?;
     for table in tables.iter().filter(|table| *table != CUTS.name) {
         let (folder, place) = (Folder::new(run.folder(table).path.clone()), to.join(table));

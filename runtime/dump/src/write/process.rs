@@ -13,7 +13,7 @@ use arrow_schema::Schema;
 use super::messages::{self, Extent};
 use super::room::Room;
 use super::{Account, Body, Purpose};
-use crate::layout::{FORMAT_VERSION, JOB_KEY, VERSION_KEY, table_path};
+use crate::layout::{FORMAT_VERSION, JOB_KEY, VERSION_KEY, process_id, table_path};
 use crate::{Column, Row, Table};
 
 /// Rows in a batch of a replaced table, which may have long rows.
@@ -24,7 +24,8 @@ pub struct ProcessWriter {
     run: PathBuf,
     job: String,
     name: String,
-    rank: u32,
+    /// `None` if the rows are of many processes, and begin with the common columns themselves.
+    rank: Option<u32>,
     body: Body,
     room: Room,
     /// Its part of the job's share of the disk, if that is bounded.
@@ -37,7 +38,12 @@ impl ProcessWriter {
     /// A writer for the process whose files are called `name`. It touches nothing yet.
     pub fn new(run: PathBuf, job: String, name: String, rank: u32) -> Self {
         let (body, room, account, ended) = Default::default();
-        Self { run, job, name, rank, body, room, account, ended }
+        Self { run, job, name, rank: Some(rank), body, room, account, ended }
+    }
+
+    #[cfg(feature = "read")]
+    pub(crate) fn of_many(run: PathBuf, job: String, name: String) -> Self {
+        Self { rank: None, ..Self::new(run, job, name, 0) }
     }
 
     /// The name of its files.
@@ -52,7 +58,7 @@ impl ProcessWriter {
 
     /// Sets the rank of the rows that are written from now on.
     pub fn set_rank(&mut self, rank: u32) {
-        self.rank = rank;
+        self.rank = Some(rank);
     }
 
     /// Replaces a table. A reader sees the old rows or the new ones, whatever happens.
@@ -131,8 +137,8 @@ impl ProcessWriter {
     }
 
     pub(super) fn schema<R: Row>(&self) -> Schema {
-        let fields: Vec<_> =
-            Column::COMMON.iter().chain(&R::columns()).map(Column::field).collect();
+        let common = Column::COMMON.iter().filter(|_| self.rank.is_some());
+        let fields: Vec<_> = common.chain(&R::columns()).map(Column::field).collect();
         let notes = [(VERSION_KEY, FORMAT_VERSION.to_string()), (JOB_KEY, self.job.clone())];
         let notes: HashMap<String, String> =
             notes.map(|(key, value)| (key.to_owned(), value)).into();
@@ -141,7 +147,7 @@ impl ProcessWriter {
 
     /// Rows with the columns that they would have in a file.
     pub fn batch<R: Row>(&self, rows: &[R]) -> super::Batch {
-        super::Batch::new(self.schema::<R>(), process_id(&self.name), self.rank, rows)
+        super::Batch::new(self.schema::<R>(), process_id(&self.name), self.rank.unwrap_or(0), rows)
     }
 
     /// Appends a batch that will lie at `offset`. `write` adds the table's own columns.
@@ -153,17 +159,13 @@ impl ProcessWriter {
         write: impl FnOnce(&mut Body),
     ) -> Extent {
         self.body.clear();
-        self.body.repeat(&process_id(&self.name), rows);
-        self.body.repeat(&self.rank, rows);
+        if let Some(rank) = &self.rank {
+            self.body.repeat(&process_id(&self.name), rows);
+            self.body.repeat(rank, rows);
+        }
         write(&mut self.body);
         messages::batch(out, &self.body, rows, offset)
     }
-}
-
-/// The `process` column: FNV-1a of the files' name, cut to the 53 bits that a double holds.
-fn process_id(name: &str) -> u64 {
-    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    name.bytes().fold(0xcbf2_9ce4_8422_2325, step) & ((1 << 53) - 1)
 }
 
 /// Has `write` fill a draft, which then takes the file's place.

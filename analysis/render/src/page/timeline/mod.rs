@@ -67,7 +67,7 @@ pub struct Clock {
 
 impl Clock {
     fn of_job(survey: &Survey, world: &World) -> Result<Self> {
-        let clocks = Clocks::estimate(survey.run, world)?;
+        let clocks = Clocks::of(survey.run, world)?;
         let origin = world.present().map(|(at, it)| clocks.correct(at, it.row.start_ns)).min();
         let start = world.present().map(|(_, it)| survey.start_of(&it.row)).min();
         Ok(Self { job: Some(clocks), origin: origin.unwrap_or(0), start: start.unwrap_or(0) })

@@ -69,8 +69,7 @@ impl Source for Ranks<'_> {
         }
         let lanes =
             RefCell::new((0..size).map(|_| Lane::new(self.clock.start)).collect::<Vec<_>>());
-        let most_waiting = Options::default().most_waiting.max(64 * size as usize);
-        let mut steps = Steps::new(size, Options { most_waiting, ..Options::default() });
+        let mut steps = Steps::new(size, Options::for_ranks(size));
         let mut phases = Phases::default();
         steps.pull_phases(
             |steps, rank| {

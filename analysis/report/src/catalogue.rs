@@ -1,9 +1,9 @@
-//! Ids for places that are the same in all ranks, whose own ids for them differ.
+//! Ids for places that are the same in all processes, whose own ids for them differ.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use laggard_record::{Communication, Context, ContextId, Kind};
+use laggard_record::{Context, Kind};
 use laggard_run::labels::Place;
 
 pub struct Interner<T> {
@@ -26,36 +26,33 @@ impl<T: Ord + Clone> Interner<T> {
         })
     }
 
+    /// By id.
+    pub fn all(&self) -> &[T] {
+        &self.items
+    }
+
     pub fn get(&self, id: u32) -> &T {
         &self.items[id as usize]
     }
 }
 
-/// A thread that was late in a team. The ids are of places.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct LateThread {
-    pub barrier: u32,
-    pub team: u32,
-    pub region: Option<u32>,
-    pub outer_thread: Option<u32>,
-    pub thread: u32,
-}
-
 #[derive(Default)]
 pub struct Catalogue {
     pub places: Interner<Place>,
+    pub functions: Interner<Arc<str>>,
     /// An MPI function, the place that it is called from, and its address if that has no line.
     pub sites: Interner<(Arc<str>, u32, Option<u64>)>,
-    pub threads: Interner<LateThread>,
 }
 
-/// One of a rank's contexts, in the catalogue's ids.
-#[derive(Clone, Copy)]
+/// One of a process's contexts, in the catalogue's ids.
+#[derive(Clone, Copy, Hash)]
 pub struct Node {
     pub kind: Kind,
     pub place: u32,
     /// For an MPI call.
     pub site: Option<u32>,
+    /// For an MPI call or an MPI-IO call on a file, its function among the catalogue's.
+    pub function: Option<u32>,
     pub is_test: bool,
     pub is_start: bool,
     /// The innermost of each at or above it.
@@ -64,9 +61,10 @@ pub struct Node {
 }
 
 impl Catalogue {
-    /// Adds the contexts that `nodes` lacks. A parent comes before its children.
-    pub fn define(&mut self, nodes: &mut Vec<Node>, contexts: &[Context], places: &[Place]) {
-        for (context, place) in contexts.iter().zip(places).skip(nodes.len()) {
+    /// One process's contexts, by id. A parent comes before its children.
+    pub fn define(&mut self, contexts: &[Context], places: &[Place]) -> Vec<Node> {
+        let mut nodes: Vec<Node> = Vec::with_capacity(contexts.len());
+        for (context, place) in contexts.iter().zip(places) {
             let address = context.address.filter(|_| !place.has_line);
             let (kind, place) = (context.kind, self.places.id(place));
             let parent = context.parent.map(|parent| nodes[parent.index()]);
@@ -80,6 +78,7 @@ impl Catalogue {
             nodes.push(Node {
                 kind,
                 place,
+                function: context.mpi_function().map(|name| self.functions.id(name)),
                 is_test: is_any(&tests),
                 is_start: is_any(&["MPI_Init", "MPI_Session_init"]),
                 site: function.map(|function| self.sites.id(&(function, place, address))),
@@ -95,23 +94,12 @@ impl Catalogue {
                 },
             });
         }
+        nodes
     }
 
     /// A site's MPI function, and where that is called from.
     pub fn describe(&self, site: u32) -> (String, String) {
         let (function, place, _) = self.sites.get(site);
         (function.to_string(), self.places.get(*place).text().to_owned())
-    }
-
-    pub fn late_thread(&mut self, row: &Communication, nodes: &[Node]) -> Option<u32> {
-        let node = |context: ContextId| nodes.get(context.index());
-        let barrier = node(row.context)?;
-        Some(self.threads.id(&LateThread {
-            barrier: barrier.place,
-            team: barrier.team?,
-            region: row.around.and_then(node).map(|region| region.place),
-            outer_thread: row.outer_thread.map(|thread| thread as u32),
-            thread: row.thread,
-        }))
     }
 }

@@ -1,9 +1,13 @@
 //! Who made a group of peers wait at a synchronisation. Arithmetic alone, for any collective.
 
+use crate::{Sharing, lower_median, median_hides, scale};
+
 /// One peer's stretch before the synchronisation.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Peer {
+pub struct Peer {
+    /// When it began.
     pub start_ns: u64,
+    /// Its length, less any time in which it was idle.
     pub work_ns: u64,
 }
 
@@ -16,15 +20,18 @@ impl Peer {
 
 /// A peer that ran long, and its share of the others' waiting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Late {
+pub struct Late {
+    /// Its place among the peers.
     pub peer: usize,
+    /// How much later it was done for that.
     pub delay_ns: u64,
+    /// The waiting that is charged to it.
     pub wait_ns: u64,
 }
 
 /// The verdict on one synchronisation. It is reused, to keep its memory.
 #[derive(Default)]
-pub(crate) struct Blame {
+pub struct Blame {
     /// The peer that the others are compared with.
     pub baseline: usize,
     /// In ascending order of delay.
@@ -113,49 +120,33 @@ impl Blame {
         self.share(explained_ns, peers.len());
     }
 
-    /// The lower median, which noise barely moves. Where most peers are long, the median would hide
-    /// the imbalance, and the shortest stretch is the baseline.
     #[inline(always)]
     fn choose_baseline(&mut self, peers: &[Peer], last: Peer) {
         let packing = Packing::for_peers(peers.len());
         self.keys.clear();
         self.keys.extend(peers.iter().enumerate().map(|(at, peer)| packing.key(peer.work_ns, at)));
-        let (below, &mut median, _) = self.keys.select_nth_unstable((peers.len() - 1) / 2);
+        let (below, &mut median, _) = self.keys.select_nth_unstable(lower_median(peers.len()));
         let [shortest, median] =
             [below.iter().fold(median, |a, &b| a.min(b)), median].map(|key| packing.peer(key));
         let beyond = |at: usize| last.work_ns.saturating_sub(peers[at].work_ns);
-        self.baseline = if beyond(median) * 2 >= beyond(shortest) { median } else { shortest };
+        self.baseline =
+            if median_hides(beyond(median), beyond(shortest)) { shortest } else { median };
     }
 
-    /// While some peers are still running, they share the waiting of the rest equally. So a
-    /// long delay is not diluted by many short ones, and two equal delays get equal blame.
+    /// Divides the explained waiting in proportion to the shares.
     #[inline(always)]
     fn share(&mut self, explained_ns: u64, size: usize) {
         let running = self.late.len();
-        let (mut below_ns, mut weight, mut total) = (0, 0, 0);
+        let (mut below_ns, mut sharing, mut total) = (0, Sharing::default(), 0);
         for (done, late) in self.late.iter_mut().enumerate() {
-            let (running, waiting) = ((running - done) as u64, (size - running + done) as u64);
-            weight += ((late.delay_ns - below_ns) * waiting).div_ceil(running);
+            late.wait_ns =
+                sharing.add(late.delay_ns - below_ns, size - running + done, running - done);
             below_ns = late.delay_ns;
-            late.wait_ns = weight;
-            total += weight;
+            total = late.wait_ns.saturating_add(total);
         }
         for late in &mut self.late {
             late.wait_ns = scale(explained_ns, late.wait_ns, total);
         }
-    }
-}
-
-/// `amount × part / whole`, rounded down, and 0 for an empty whole.
-#[inline]
-pub fn scale(amount: u64, part: u64, whole: u64) -> u64 {
-    match whole {
-        0 => 0,
-        _ if part == whole => amount,
-        _ => match amount.checked_mul(part) {
-            Some(product) => product / whole,
-            None => (u128::from(amount) * u128::from(part) / u128::from(whole)) as u64,
-        },
     }
 }
 

@@ -1,9 +1,6 @@
 //! Which of an origin's delays count as times that it was late.
 
-/// A delay is *notable* from an eighth of the size that accounts for most of the total; or from a
-/// thirty-second, if it doubled its stretch.
-const OCTAVES: usize = 3;
-const OCTAVES_IF_DOUBLED: usize = 5;
+use crate::thresholds::{NOTABLE, NOTABLE_IF_DOUBLED, Part};
 
 /// The first power of two whose delays are notable, given their sum under each.
 pub fn smallest_notable(delay_sums_ns: &[u64], usual_ns: u64) -> usize {
@@ -12,9 +9,9 @@ pub fn smallest_notable(delay_sums_ns: &[u64], usual_ns: u64) -> usize {
         left -= ns as f64;
         left <= 0.0
     });
-    let below = |octaves| median.unwrap_or(0).saturating_sub(octaves);
+    let below = |part: Part| median.unwrap_or(0).saturating_sub(part.octaves());
     let doubling = usual_ns.checked_ilog2().map_or(0, |octave| octave as usize + 1);
-    doubling.clamp(below(OCTAVES_IF_DOUBLED), below(OCTAVES))
+    doubling.clamp(below(NOTABLE_IF_DOUBLED), below(NOTABLE))
 }
 
 #[cfg(test)]

@@ -1,0 +1,118 @@
+//! The first stage, in which each rank is by itself: reads its calls, and cuts them into windows.
+
+mod ahead;
+mod polling;
+mod threads;
+
+use rayon::prelude::*;
+
+use crate::{Source, Visits, Window};
+use ahead::Ahead;
+use threads::Threads;
+
+/// About so many calls make a window. They stay in the cache, and take milliseconds to analyse.
+const CALLS: usize = 1 << 13;
+/// What every rank is asked for, at least and at most, beyond its share of those.
+const FEWEST: usize = 16;
+const MOST: usize = 256;
+
+struct Rank {
+    ahead: Ahead,
+    threads: Threads,
+    /// How many calls it may give to the next window.
+    quota: usize,
+}
+
+/// Cuts a job into windows.
+pub struct Windows {
+    ranks: Vec<Rank>,
+    calls: usize,
+    /// The least quota. It grows while ranks take turns, and so make windows small.
+    least: usize,
+    /// When the first call of all began.
+    start: Option<i64>,
+    /// Whether the last window went as far as the sources allowed.
+    has_caught_up: bool,
+}
+
+impl Windows {
+    /// For a job of so many ranks.
+    pub fn new(ranks: u32) -> Self {
+        Self::of_size(ranks, CALLS.max(FEWEST * ranks as usize))
+    }
+
+    /// The same, with about `calls` in each.
+    pub fn of_size(ranks: u32, calls: usize) -> Self {
+        let least = FEWEST.min(calls);
+        let rank = |_| Rank { ahead: Ahead::new(ranks), threads: Threads::default(), quota: least };
+        let ranks = (0..ranks).map(rank).collect();
+        Self { ranks, calls, least, start: None, has_caught_up: false }
+    }
+
+    /// The next window, or `None` once the sources, which are by rank, have given all that they have.
+    /// Call it again when running ranks may have more.
+    pub fn next<S: Source>(&mut self, sources: &mut [S]) -> Result<Option<Window>, S::Error> {
+        if std::mem::take(&mut self.has_caught_up) {
+            self.ranks.iter_mut().for_each(|rank| rank.ahead.ask_again());
+            return Ok(None);
+        }
+        self.each_rank(sources, |rank, source| rank.ahead.fill(source, rank.quota))?;
+        let full = self.ranks.iter().filter_map(|rank| rank.ahead.entry_at(rank.quota - 1)).min();
+        let written = self.ranks.iter().filter_map(|rank| rank.ahead.written_until()).min();
+        let until = full.into_iter().chain(written).min().unwrap_or(i64::MAX);
+        self.has_caught_up = full.is_none_or(|full| full > until);
+
+        let first = || self.ranks.iter().filter_map(|rank| rank.ahead.entry_at(0)).min();
+        self.start = self.start.or_else(first);
+        let (start, most) = (self.start.unwrap_or(0), self.calls.max(CALLS));
+        let ranks =
+            self.each_rank(sources, |rank, source| rank.take(source, start, until, most))?;
+        self.share_quotas(&ranks);
+        Ok(Some(Window { until, ranks }))
+    }
+
+    /// The error is that of the lowest rank, whichever thread failed first.
+    fn each_rank<S: Source, T: Send>(
+        &mut self,
+        sources: &mut [S],
+        work: impl Fn(&mut Rank, &mut S) -> Result<T, S::Error> + Sync,
+    ) -> Result<Vec<T>, S::Error> {
+        let ranks = self.ranks.par_iter_mut().zip(sources);
+        let done: Vec<_> = ranks.map(|(rank, source)| work(rank, source)).collect();
+        done.into_iter().collect()
+    }
+
+    /// A master may make thousands of calls for each one of a worker's.
+    fn share_quotas(&mut self, given: &[Visits]) {
+        let all: usize = given.iter().map(|rank| rank.visits.len()).sum();
+        if all < self.ranks.len() {
+            self.least = (2 * self.least).min(MOST).min(self.calls);
+        }
+        for (rank, given) in self.ranks.iter_mut().zip(given) {
+            rank.quota = self.least.max(self.calls * given.visits.len() / all.max(1));
+        }
+    }
+}
+
+impl Rank {
+    /// The calls that it entered up to a time. Only a clock that stands still makes them over `most`.
+    fn take<S: Source>(
+        &mut self,
+        source: &mut S,
+        start: i64,
+        until: i64,
+        most: usize,
+    ) -> Result<Visits, S::Error> {
+        let mut taken = Visits::default();
+        let expected = self.ahead.count_until(until);
+        taken.visits.reserve(expected);
+        taken.ends.reserve(2 * expected);
+        while taken.visits.len() < most
+            && let Some(call) = self.ahead.pop(source, until)?
+        {
+            self.threads.visit(call, start, &mut taken);
+        }
+        taken.are_last = self.ahead.is_drained();
+        Ok(taken)
+    }
+}

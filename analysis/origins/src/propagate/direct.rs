@@ -1,0 +1,157 @@
+//! Comparing a late timeline directly with its waiter.
+//!
+//! Under lasting imbalance, and where ranks run different code, nothing is beyond the usual. The
+//! baseline is then what the waiter itself computed since it was last in step.
+
+use laggard_blame::scale;
+use laggard_blame::thresholds::{IDLE_PART, SLIGHT_PART, STAGE_PART};
+use smallvec::SmallVec;
+
+use super::delay::{Delay, Owed};
+use super::explain::{Pair, Share, Shares};
+use super::timeline::{Past, Timeline};
+use crate::work::Work;
+use crate::{add, total};
+
+/// What a timeline computed before the calls of one site.
+struct SiteTime<'a> {
+    site: u32,
+    ns: u64,
+    longest: &'a Past,
+}
+
+/// What a timeline computed between two times.
+struct Computed<'a> {
+    sites: SmallVec<[SiteTime<'a>; 8]>,
+    total_ns: u64,
+}
+
+impl<'a> Computed<'a> {
+    fn new(timeline: &'a Timeline, from: i64, to: i64) -> Self {
+        let (mut sites, mut total_ns) = (SmallVec::<[SiteTime; 8]>::new(), 0);
+        for past in timeline.between(from, to) {
+            let ns = past.ns_after(from);
+            add(&mut total_ns, ns);
+            match sites.iter_mut().find(|known| known.site == past.site) {
+                Some(known) => {
+                    add(&mut known.ns, ns);
+                    if past.work.ns > known.longest.work.ns {
+                        known.longest = past;
+                    }
+                }
+                None => sites.push(SiteTime { site: past.site, ns, longest: past }),
+            }
+        }
+        Self { sites, total_ns }
+    }
+
+    fn at(&self, site: u32) -> Option<&SiteTime<'a>> {
+        self.sites.iter().find(|known| known.site == site)
+    }
+
+    /// The site with most of it.
+    fn main_site(&self) -> Option<u32> {
+        self.sites.iter().max_by_key(|known| known.ns).map(|known| known.site)
+    }
+}
+
+/// How the late one's time at a site stands against the waiter's.
+struct Surplus<'a> {
+    site: &'a SiteTime<'a>,
+    peer: Option<&'a Past>,
+    /// What its debt has explained of that already, and the rest.
+    paid_ns: u64,
+    unpaid_ns: u64,
+}
+
+impl Pair<'_> {
+    /// Adds shares for up to `left_ns`, as far as the late one computed more.
+    pub(super) fn compare_directly(&self, left_ns: u64, shares: &mut Shares) {
+        let (late, waiter) = (self.late_timeline, self.waiter_timeline);
+        let from = self.waiter.in_step.max(late.remembered_from()).max(waiter.remembered_from());
+        let theirs = Computed::new(late, from, self.late.time);
+        let own = Computed::new(waiter, from, self.waiter.time);
+        let Some(main_site) = theirs.main_site().filter(|_| theirs.total_ns > own.total_ns) else {
+            return;
+        };
+        if self.is_master_of_others(main_site) {
+            return;
+        }
+        let more_ns = (theirs.total_ns - own.total_ns)
+            .saturating_sub(self.next_stage_ns(main_site, &theirs, &own));
+
+        let surpluses: SmallVec<[Surplus; 8]> =
+            theirs.sites.iter().map(|site| self.surplus(site, &own, from, shares)).collect();
+        let paid_ns = total(surpluses.iter().map(|it| it.paid_ns));
+        let unpaid_ns = total(surpluses.iter().map(|it| it.unpaid_ns));
+        let explained_ns = more_ns.saturating_sub(paid_ns).min(left_ns).min(unpaid_ns);
+        for surplus in &surpluses {
+            if let site_ns @ 1.. = scale(explained_ns, surplus.unpaid_ns, unpaid_ns) {
+                self.share_among_stretches(surplus, site_ns, from, shares);
+            }
+        }
+    }
+
+    /// A rank that serves several workers is no measure for them, and would single out the first.
+    fn is_master_of_others(&self, main_site: u32) -> bool {
+        let (late, waiter) = (self.late_timeline, self.waiter_timeline);
+        let compute_ns = |timeline: &Timeline| timeline.standing.times.compute_ns;
+        let is_idle = compute_ns(waiter) < IDLE_PART.of(compute_ns(late));
+        let runs_other_code = || waiter.executions.iter().all(|it| it.site != main_site);
+        self.outlook.has_many_senders && (is_idle || runs_other_code())
+    }
+
+    /// In a pipeline the waiter does the same work, only afterwards. Returns how much that is.
+    fn next_stage_ns(&self, main_site: u32, theirs: &Computed, own: &Computed) -> u64 {
+        let Some((next_ns, next_site)) = self.outlook.next else { return 0 };
+        let more_ns = theirs.total_ns - own.total_ns;
+        let has_yet_to_work = own.at(main_site).is_none() && own.total_ns < theirs.total_ns / 2;
+        let is_as_long = more_ns.abs_diff(next_ns) <= STAGE_PART.of(more_ns.max(next_ns));
+        if has_yet_to_work && (next_site == main_site || is_as_long) { next_ns } else { 0 }
+    }
+
+    fn surplus<'a>(
+        &self,
+        site: &'a SiteTime<'a>,
+        own: &Computed<'a>,
+        from: i64,
+        shares: &[Share],
+    ) -> Surplus<'a> {
+        let is_here = |Share { owed: Owed { delay, end }, .. }: &&Share| {
+            *end > from && delay.key.site == site.site && delay.timeline == self.late.timeline
+        };
+        let (peer, paid_ns) =
+            (own.at(site.site), total(shares.iter().filter(is_here).map(|it| it.ns)));
+        let unpaid_ns = site.ns.saturating_sub(peer.map_or(0, |it| it.ns)).saturating_sub(paid_ns);
+        Surplus { site, peer: peer.map(|it| it.longest), paid_ns, unpaid_ns }
+    }
+
+    /// Each of a site's stretches takes its part of `site_ns`, unless it is slight beside the longest.
+    fn share_among_stretches(
+        &self,
+        surplus: &Surplus,
+        site_ns: u64,
+        from: i64,
+        shares: &mut Shares,
+    ) {
+        let (late, &SiteTime { site, longest, .. }) = (self.late_timeline, surplus.site);
+        let counts = |it: &&Past| it.site == site && it.work.ns >= SLIGHT_PART.of(longest.work.ns);
+        let stretches = || late.between(from, self.late.time).filter(counts);
+        let all_ns = total(stretches().map(|it| it.ns_after(from)));
+        let nothing = Work::default();
+        let peer = surplus.peer.map_or(&nothing, |peer| &peer.work);
+        for past in stretches() {
+            let part_of = |ns| scale(ns, past.ns_after(from), all_ns);
+            let (ns, delay_ns) =
+                (part_of(site_ns), part_of(site_ns.saturating_add(surplus.paid_ns)));
+            if ns > 0 {
+                let delay = past.delay.get_or_init(|| {
+                    let key = past.key(late.id, past.work.where_beyond(peer, delay_ns));
+                    Delay::against(key, late.id, past, peer, delay_ns, None)
+                });
+                let owed = Owed { delay: delay.clone(), end: past.end };
+                shares.push(Share { owed, ns, delay_ns, is_new: true });
+            }
+        }
+    }
+}

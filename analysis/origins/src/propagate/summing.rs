@@ -1,0 +1,61 @@
+//! From the ledger and the timelines to the outcome.
+
+use laggard_blame::thresholds::SLIGHT_PART;
+
+use super::Propagation;
+use super::timeline::{Standing, Timeline};
+use crate::{Efficiency, Key, Origin, Outcome, RankTimes};
+
+impl Propagation {
+    /// Without the counts of messages and collectives.
+    pub fn outcome(&self) -> Outcome {
+        let counted = |(key, origin): &(Key, Origin)| {
+            (*key, Origin { executions: self.executions(key, origin), ..origin.clone() })
+        };
+        let mut origins: Vec<_> = self.ledger.origins.iter().map(counted).collect();
+        origins.sort_unstable_by_key(|(key, _)| *key);
+        let sites = self.ledger.sites.iter();
+        let mut site_delay_counts: Vec<_> =
+            sites.map(|(site, sums)| (*site, sums.delay_counts.clone())).collect();
+        site_delay_counts.sort_unstable();
+
+        let mains = || self.ranks.iter().map(|rank| Some(&rank.timelines.first()?.standing));
+        let timelines = self.ranks.iter().flat_map(|rank| &rank.timelines);
+        let last = timelines.max_by_key(|timeline| timeline.history.back().map(|past| past.end));
+        let shares = |last: &Timeline| last.standing.path.clone().shares(last.id.rank);
+        Outcome {
+            origins,
+            site_delay_counts,
+            waiting: self.ledger.waiting,
+            ranks: mains().map(|main| main.map_or(RankTimes::default(), |it| it.times)).collect(),
+            efficiency: efficiency(&mains().flatten().collect::<Vec<_>>()),
+            critical_path: last.map(shares).unwrap_or_default(),
+            ..Outcome::default()
+        }
+    }
+
+    /// A call in a loop over neighbours follows the computation only the first time round.
+    fn executions(&self, key: &Key, origin: &Origin) -> u64 {
+        let is_its =
+            |it: &&Timeline| it.history.back().is_none_or(|last| last.thread == key.thread);
+        let timelines = self.ranks[key.rank as usize].timelines.iter().filter(is_its);
+        let least_ns = SLIGHT_PART.of(origin.usual_ns as u64);
+        (timelines.flat_map(|timeline| &timeline.executions))
+            .filter(|it| it.site == key.site && it.total_ns / it.count >= least_ns)
+            .map(|it| it.count.saturating_sub(it.unjudged))
+            .sum()
+    }
+}
+
+fn efficiency(mains: &[&Standing]) -> Option<Efficiency> {
+    let most =
+        |time: fn(&Standing) -> u64| mains.iter().map(|it| time(it)).max().unwrap_or(0) as f64;
+    let (longest, elapsed) = (most(|it| it.times.compute_ns), most(|it| it.times.elapsed_ns));
+    let mean = mains.iter().map(|it| it.times.compute_ns as f64).sum::<f64>() / mains.len() as f64;
+    let ideal = most(|it| it.ideal_ns).min(elapsed).max(longest);
+    (longest > 0.0).then(|| Efficiency {
+        load_balance: mean / longest,
+        serialisation: longest / ideal,
+        transfer: ideal / elapsed,
+    })
+}

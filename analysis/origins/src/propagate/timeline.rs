@@ -1,0 +1,226 @@
+//! One thread that calls MPI: how it got to where it is.
+
+use std::cell::OnceCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use laggard_blame::scale;
+use laggard_blame::thresholds::HISTORY;
+
+use super::delay::{Debt, Delay};
+use super::path::{Path, Trail};
+use crate::baseline::Usual;
+use crate::window::{Approach, Round, Stretch, TimelineId};
+use crate::work::Work;
+use crate::{Key, RankTimes, Visit, Where, add, since};
+
+/// How late a timeline was when it entered a call, and why.
+#[derive(Clone)]
+pub(super) struct Mark {
+    pub timeline: TimelineId,
+    /// For a call that ends a polling loop, the start of that loop.
+    pub time: i64,
+    pub in_step: i64,
+    pub lag_ns: u64,
+    pub debt: Debt,
+    /// Whether what follows `time` may have had work in it.
+    pub is_doubtful: bool,
+}
+
+/// All that a waiter takes over from the one that it waited for.
+pub(super) struct Snapshot {
+    pub mark: Mark,
+    pub ideal_ns: u64,
+    pub trail: Trail,
+}
+
+/// What a thread hands on to the next of its team to call MPI.
+#[derive(Clone, Default)]
+pub(super) struct Standing {
+    /// When it last left a call in step with another rank.
+    pub in_step: Option<i64>,
+    /// The time that it would be if MPI itself took none.
+    pub ideal_ns: u64,
+    /// How far it has fallen behind for nobody's delay, as a pipeline's later stages do.
+    pub lag_ns: u64,
+    pub debt: Debt,
+    pub path: Path,
+    pub times: RankTimes,
+}
+
+/// A call, as far as leaving it needs to know.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    site: u32,
+    pub arrival: i64,
+    /// The first call starts MPI, which is no part of the run.
+    is_first: bool,
+}
+
+/// A stretch that has ended.
+pub(super) struct Past {
+    pub thread: u32,
+    /// The call that ends it.
+    pub site: u32,
+    pair: u32,
+    pub round: Round,
+    pub start: i64,
+    pub end: i64,
+    pub work: Work,
+    /// Set once it has been found long, so that it is only counted once.
+    pub delay: OnceCell<Rc<Delay>>,
+}
+
+impl Past {
+    /// The part of its work, in proportion, that lies after `time`.
+    #[inline]
+    pub fn ns_after(&self, time: i64) -> u64 {
+        match time <= self.start {
+            true => self.work.ns,
+            false => scale(self.work.ns, since(time, self.end), since(self.start, self.end)),
+        }
+    }
+
+    pub fn key(&self, timeline: TimelineId, within: Where) -> Key {
+        Key { rank: timeline.rank, thread: self.thread, site: self.site, within }
+    }
+}
+
+/// A timeline's stretches between two sites.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Executions {
+    /// The second of the two.
+    pub site: u32,
+    pub count: u64,
+    pub total_ns: u64,
+    /// Those after which a partner's record was missing, so that a delay could not have shown.
+    pub unjudged: u64,
+}
+
+pub(super) struct Timeline {
+    pub id: TimelineId,
+    pub standing: Standing,
+    /// Oldest first.
+    pub history: VecDeque<Past>,
+    /// By [`Stretch::pair`].
+    pub executions: Vec<Executions>,
+}
+
+impl Timeline {
+    /// `main` is the rank's first.
+    pub fn new(id: TimelineId, main: Option<&Self>) -> Self {
+        let ideal_ns = main.map_or(0, |main| main.standing.ideal_ns);
+        let standing = Standing { ideal_ns, ..Standing::default() };
+        Self { id, standing, history: VecDeque::new(), executions: Vec::new() }
+    }
+
+    /// After a loss, nothing earlier explains anything later.
+    pub fn forget(&mut self) {
+        self.standing.debt = Debt::default();
+        self.history.clear();
+    }
+
+    /// Notes that its last stretch could not be compared with everyone's.
+    pub fn unjudge(&mut self) {
+        if let Some(last) = self.history.back() {
+            self.executions[last.pair as usize].unjudged += 1;
+        }
+    }
+
+    /// Ends the stretch before a call. It has a `usual` one if it ran long.
+    #[inline]
+    pub fn enter(&mut self, visit: &Visit, approach: &Approach, usual: Option<Usual>) -> Entry {
+        let &Approach { arrival, ref stretch } = approach;
+        if let Some(stretch) = stretch {
+            let outside_ns = self.count(visit.site, stretch, arrival);
+            let &Stretch { pair, round, start, ref work, .. } = stretch;
+            let (thread, site, work, delay) =
+                (visit.thread, visit.site, work.clone(), OnceCell::new());
+            let past = Past { thread, site, pair, round, start, end: arrival, work, delay };
+            if let tool_ns @ 1.. = outside_ns - past.work.ns {
+                self.standing.debt.add(Delay::of_tool(self.id, &past), arrival, tool_ns);
+            }
+            usual.inspect(|usual| self.owe(&past, usual));
+            if self.history.len() == HISTORY.get() {
+                self.history.pop_front();
+            }
+            self.history.push_back(past);
+        }
+        Entry { site: visit.site, arrival, is_first: stretch.is_none() }
+    }
+
+    /// Adds a stretch to the sums, and returns its time outside MPI.
+    #[inline]
+    fn count(&mut self, site: u32, stretch: &Stretch, end: i64) -> u64 {
+        let Standing { in_step, ideal_ns, path, times, .. } = &mut self.standing;
+        let outside_ns = since(stretch.start, end) - stretch.polled_ns;
+        // All ranks were in step when the job began.
+        in_step.get_or_insert(stretch.start);
+        add(ideal_ns, outside_ns);
+        add(&mut times.compute_ns, outside_ns);
+        add(&mut times.elapsed_ns, since(stretch.start, end));
+        if stretch.polled_ns > 0 {
+            path.extend(self.id.rank, stretch.poll_site, 0, stretch.polled_ns);
+        }
+        path.extend(self.id.rank, site, outside_ns, 0);
+        if stretch.pair as usize == self.executions.len() {
+            self.executions.push(Executions { site, ..Executions::default() });
+        }
+        let executions = &mut self.executions[stretch.pair as usize];
+        executions.count += 1;
+        add(&mut executions.total_ns, outside_ns);
+        outside_ns
+    }
+
+    /// Adds a stretch's excess to the debt.
+    fn owe(&mut self, past: &Past, usual: &Usual) {
+        let excess_ns = past.work.ns - usual.work.ns;
+        let key = past.key(self.id, past.work.where_beyond(&usual.work, excess_ns));
+        let delay = match self.standing.debt.open_delay(key, self.id, excess_ns) {
+            Some(delay) => delay.repeat(past, &usual.work),
+            None => Delay::against(key, self.id, past, &usual.work, excess_ns, usual.only_peer),
+        };
+        self.standing.debt.add(past.delay.get_or_init(|| delay).clone(), past.end, excess_ns);
+    }
+
+    pub fn mark(&self, time: i64, is_doubtful: bool) -> Mark {
+        let Standing { in_step, lag_ns, ref debt, .. } = self.standing;
+        let (timeline, in_step) = (self.id, in_step.unwrap_or(i64::MIN));
+        Mark { timeline, time, in_step, lag_ns, debt: debt.clone(), is_doubtful }
+    }
+
+    pub fn snapshot(&mut self, time: i64, is_doubtful: bool) -> Rc<Snapshot> {
+        let (ideal_ns, trail) = (self.standing.ideal_ns, self.standing.path.seal(self.id.rank));
+        Rc::new(Snapshot { mark: self.mark(time, is_doubtful), ideal_ns, trail })
+    }
+
+    /// Leaves a call in which it was free to go on from `ready`.
+    #[inline]
+    pub fn leave(&mut self, Entry { site, arrival, is_first }: Entry, ready: i64, exit: i64) {
+        let Standing { in_step, path, times, .. } = &mut self.standing;
+        if !is_first {
+            add(&mut times.wait_ns, since(arrival, ready));
+            add(&mut times.elapsed_ns, since(arrival, exit));
+            path.extend(self.id.rank, site, 0, since(ready, exit));
+        }
+        if is_first || ready > arrival {
+            *in_step = Some(exit);
+        }
+    }
+
+    /// The time from which `history` is whole.
+    pub fn remembered_from(&self) -> i64 {
+        match self.history.front() {
+            Some(oldest) if self.history.len() == HISTORY.get() => oldest.start,
+            Some(_) => i64::MIN,
+            None => i64::MAX,
+        }
+    }
+
+    /// The stretches that ended between two times, newest first.
+    pub fn between(&self, from: i64, to: i64) -> impl Iterator<Item = &Past> {
+        let recent =
+            self.history.iter().rev().take_while(move |it| it.end > from || it.start >= from);
+        recent.filter(move |it| it.end <= to)
+    }
+}

@@ -1,0 +1,145 @@
+//! Reads each process's small tables once, and sums them. Only a few are in memory at a time.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use anyhow::Result;
+use laggard_dump::Run;
+use laggard_dump::tables::*;
+use laggard_progress::Progress;
+use laggard_record::{Context, Module};
+use laggard_run::exits::LAUNCHER;
+use laggard_run::labels::{self, Labels};
+use laggard_run::load::{self, Summaries};
+use laggard_run::resolve::Resolver;
+use rayon::prelude::*;
+
+use crate::catalogue::{Catalogue, Node};
+use crate::files::Files;
+use crate::locality::Locality;
+use crate::machine::Measures;
+use crate::origins::{Origins, Source};
+use crate::regions::Regions;
+use crate::tasks::Tasks;
+use crate::totals::Totals;
+
+/// The processes that each thread reads before any is summed.
+const AT_ONCE: usize = 32;
+
+/// Every process's contexts, in ids that are the same for all.
+#[derive(Default)]
+pub struct Names {
+    pub catalogue: Catalogue,
+    nodes: HashMap<String, Vec<Node>>,
+}
+
+impl Names {
+    /// By context.
+    pub fn nodes(&self, process: &str) -> &[Node] {
+        self.nodes.get(process).map_or(&[], Vec::as_slice)
+    }
+
+    /// It differs if any name does, as when source locations have been found since.
+    pub fn hash(&self, run: &Run) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (self.catalogue.places.all(), self.catalogue.sites.all()).hash(&mut hasher);
+        run.processes().iter().for_each(|process| self.nodes(process).hash(&mut hasher));
+        hasher.finish()
+    }
+}
+
+/// What every process has.
+struct Tables {
+    row: Process,
+    contexts: Vec<Context>,
+    summaries: Summaries,
+    stored_sites: Vec<Site>,
+    modules: Vec<Module>,
+    cpus: usize,
+}
+
+impl Tables {
+    fn read(run: &Run, process: &str, replay: bool) -> Result<Self> {
+        let (row, contexts) = load::identity(run, process)?;
+        let summaries = match replay {
+            true => load::replayed(run, process, &row, &contexts)?,
+            false => load::stored(run, process)?,
+        };
+        let (stored_sites, modules) = (run.read(&SITES, process)?, run.read(&MODULES, process)?);
+        let cpus = run.read(&CPUS, process)?.len();
+        Ok(Self { row, contexts, summaries, stored_sites, modules, cpus })
+    }
+}
+
+/// The sums of all processes.
+#[derive(Default)]
+pub struct Processes {
+    pub labels: Labels,
+    pub regions: Regions,
+    pub origins: Origins,
+    pub totals: Totals,
+    pub measures: Measures,
+    pub locality: Locality,
+    pub tasks: Tasks,
+    pub files: Files,
+    pub warnings: Vec<Warning>,
+}
+
+impl Processes {
+    /// Ids that `names` has already stay as they are. With `replay`, summaries come from the traces.
+    pub fn read(
+        run: &Run,
+        resolver: &mut Resolver,
+        names: &mut Names,
+        replay: bool,
+    ) -> Result<Self> {
+        let mut all = Self { warnings: run.read(&WARNINGS, LAUNCHER)?, ..Self::default() };
+        let progress = Progress::start("reading processes", Some(run.processes().len() as u64));
+        for some in run.processes().chunks(AT_ONCE * rayon::current_num_threads()) {
+            let tables: Vec<_> = some.par_iter().map(|it| Tables::read(run, it, replay)).collect();
+            for (process, tables) in some.iter().zip(tables) {
+                all.add(run, process, tables?, resolver, names)?;
+                progress.advance(1);
+            }
+        }
+        Ok(all)
+    }
+
+    fn add(
+        &mut self,
+        run: &Run,
+        process: &str,
+        Tables { row, contexts, summaries, stored_sites, modules, cpus }: Tables,
+        resolver: &mut Resolver,
+        names: &mut Names,
+    ) -> Result<()> {
+        let sites = resolver.more_sites(run, process, &contexts, stored_sites)?;
+        let places = labels::places(&contexts, &sites, &modules);
+        names.nodes.insert(process.to_owned(), names.catalogue.define(&contexts, &places));
+        self.labels.add(&contexts, &places);
+        self.files.add(run, process)?;
+        self.measures.add(run, process, &contexts, &places)?;
+        self.locality.add(run, process, &row, resolver, &contexts, &places)?;
+        summaries.profile.iter().for_each(|entry| self.regions.add(entry, &contexts, &places));
+        self.regions.add_launches(run.read(&LAUNCHES, process)?, &sites, &places);
+        let (rank, start_ns, duration_ns) = (run.rank(process)?, row.start_ns, row.duration_ns);
+        let source = Source { rank, start_ns, duration_ns, contexts: &contexts, places: &places };
+        self.origins.add(&source, &summaries);
+        self.tasks.add(&summaries, &contexts, &places);
+
+        let totals = &mut self.totals;
+        let mut code = contexts.iter().zip(&places).filter(|(context, _)| context.module.is_some());
+        totals.has_lines |= code.any(|(_, place)| place.has_line);
+        totals.has_lines |= sites.iter().any(|site| site.line.is_some());
+        totals.has_sites |= !sites.is_empty();
+        totals.overview.has_trials |= run.has(&POLICY_TRIALS, process);
+        if totals.overview.processes == 0 {
+            let settings = run.read(&SETTINGS, process)?;
+            totals.overview.has_budget = settings.iter().any(|it| it.name == "LAGGARD_BUDGET");
+        }
+        totals.cpus = totals.cpus.max(cpus);
+        totals.add(&row, &contexts, &summaries);
+        self.warnings.extend(run.read(&WARNINGS, process)?);
+        Ok(())
+    }
+}

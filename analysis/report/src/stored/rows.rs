@@ -1,0 +1,178 @@
+//! The analysis as rows, and back.
+//!
+//! A row names a place by a context of its own process, as recorded rows do.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use laggard_dump::tables::{self, Label, RankOrigin};
+use laggard_dump::{Run, process_id};
+use laggard_origins::{Key, LateThread, Origin, Wait, Where};
+use laggard_record::{Causes, ContextId};
+use laggard_run::labels::Labels;
+use laggard_run::ranks::World;
+use rustc_hash::FxHashMap;
+
+use crate::catalogue::Node;
+use crate::processes::Names;
+
+/// Passes on each process's labels.
+pub fn labels(
+    run: &Run,
+    names: &Names,
+    labels: &Labels,
+    mut take: impl FnMut(Label),
+) -> Result<()> {
+    let (catalogue, mut known) = (&names.catalogue, HashMap::new());
+    for process in run.processes() {
+        let (id, rank) = (process_id(process), run.rank(process)?);
+        for (context, &Node { kind, place, function, .. }) in (0..).zip(names.nodes(process)) {
+            let texts: &(Arc<str>, Arc<str>) =
+                known.entry((kind, place, function)).or_insert_with(|| {
+                    let place = catalogue.places.get(place);
+                    let function = function.map(|id| catalogue.functions.get(id).clone());
+                    (
+                        function.unwrap_or_else(|| labels.name(kind, place).into()),
+                        labels.site(place).into(),
+                    )
+                });
+            let (name, site) = texts.clone();
+            take(Label { process: id, rank, context: ContextId(context), name, site });
+        }
+    }
+    Ok(())
+}
+
+/// What the rows of one job have in common.
+pub struct JobRows<'a> {
+    job: u32,
+    /// By rank: its `process` column, and its contexts.
+    ranks: Vec<(u64, &'a [Node])>,
+}
+
+impl<'a> JobRows<'a> {
+    pub fn new(job: u32, world: &World, names: &'a Names) -> Self {
+        let ranks = world.ranks.iter().map(|rank| match rank {
+            Some(rank) => (process_id(&rank.process), names.nodes(&rank.process)),
+            None => (0, &[][..]),
+        });
+        Self { job, ranks: ranks.collect() }
+    }
+
+    /// `start` is when the job's first process started.
+    #[inline]
+    pub fn wait(&self, wait: Wait, start: i64) -> tables::Wait {
+        let since_start = |time: i64| time.saturating_sub(start).max(0) as u64;
+        tables::Wait {
+            process: self.ranks[wait.rank as usize].0,
+            rank: wait.rank,
+            job: self.job,
+            thread: wait.thread,
+            context: ContextId(wait.context),
+            start_ns: since_start(wait.start),
+            duration_ns: wait.wait_ns,
+            partner: wait.partner,
+            origin: wait.origin.map(|it| it.origin),
+            origin_rank: wait.origin.map(|it| it.rank),
+            origin_start_ns: wait.origin.map(|it| since_start(it.start)),
+            delay_ns: wait.origin.map(|it| it.delay_ns),
+            charged_ns: wait.origin.map(|it| it.wait_ns),
+        }
+    }
+
+    /// `origins` are in order of rank.
+    pub fn origins(&self, origins: &[(Key, Origin)]) -> impl Iterator<Item = RankOrigin> {
+        origins.chunk_by(|a, b| a.0.rank == b.0.rank).flat_map(move |own| {
+            let contexts = Contexts::new(self.ranks[own[0].0.rank as usize].1);
+            own.iter().map(move |(key, origin)| self.origin(key, origin, &contexts))
+        })
+    }
+
+    fn origin(&self, key: &Key, origin: &Origin, contexts: &Contexts) -> RankOrigin {
+        let at = |place: Option<u32>| contexts.places.get(&place?).copied();
+        let (region, team, late) = match key.within {
+            Where::Own { region, team } => (region, team, None),
+            Where::Thread(late) => (late.region, Some(late.team), Some(late)),
+            Where::Tool => (None, None, None),
+        };
+        let [worked_ns, preempted_ns, blocked_ns, faults_ns] = origin.causes.parts();
+        RankOrigin {
+            process: self.ranks[key.rank as usize].0,
+            rank: key.rank,
+            job: self.job,
+            origin: origin.id,
+            thread: key.thread,
+            context: contexts.sites.get(&key.site).copied().unwrap_or_default(),
+            region: at(region),
+            parallel: at(team),
+            barrier: at(late.map(|it| it.barrier)),
+            late_thread: late.map(|it| it.thread),
+            outer_thread: late.and_then(|it| it.outer_thread),
+            wait_ns: origin.wait_ns,
+            delay_ns: origin.delay_ns,
+            worked_ns,
+            preempted_ns,
+            blocked_ns,
+            faults_ns,
+            io_ns: origin.io_ns,
+            file: at(origin.file),
+            tool_ns: origin.tool_ns,
+            executions: origin.executions,
+            usual_ns: origin.usual_ns as u64,
+            worst_ns: origin.worst_ns,
+            worst_start_ns: origin.worst_start as u64,
+            delay_counts: origin.delay_counts.clone(),
+            delay_sums_ns: origin.delay_sums_ns.clone(),
+        }
+    }
+
+    /// `None` if the row is not of this job's contexts.
+    pub fn restore(&self, row: RankOrigin) -> Option<(Key, Origin)> {
+        let (_, nodes) = self.ranks.get(row.rank as usize)?;
+        let place = |context: Option<ContextId>| Some(nodes.get(context?.index())?.place);
+        let (region, team) = (place(row.region), place(row.parallel));
+        let within = match row.late_thread {
+            None => Where::Own { region, team },
+            Some(thread) => {
+                let (barrier, team, outer_thread) = (place(row.barrier)?, team?, row.outer_thread);
+                Where::Thread(LateThread { barrier, team, region, outer_thread, thread })
+            }
+        };
+        let site = nodes.get(row.context.index())?.site?;
+        let origin = Origin {
+            id: row.origin,
+            delay_ns: row.delay_ns,
+            causes: Causes::new([row.worked_ns, row.preempted_ns, row.blocked_ns, row.faults_ns]),
+            io_ns: row.io_ns,
+            file: place(row.file),
+            tool_ns: row.tool_ns,
+            wait_ns: row.wait_ns,
+            delay_counts: row.delay_counts,
+            delay_sums_ns: row.delay_sums_ns,
+            executions: row.executions,
+            worst_ns: row.worst_ns,
+            worst_start: row.worst_start_ns as i64,
+            usual_ns: row.usual_ns as f64,
+        };
+        Some((Key { rank: row.rank, thread: row.thread, site, within }, origin))
+    }
+}
+
+/// A process's first context at each place, and at each site.
+#[derive(Default)]
+struct Contexts {
+    places: FxHashMap<u32, ContextId>,
+    sites: FxHashMap<u32, ContextId>,
+}
+
+impl Contexts {
+    fn new(nodes: &[Node]) -> Self {
+        let mut contexts = Self::default();
+        for (at, node) in nodes.iter().enumerate().rev() {
+            contexts.places.insert(node.place, ContextId(at as u32));
+            contexts.sites.extend(node.site.map(|site| (site, ContextId(at as u32))));
+        }
+        contexts
+    }
+}

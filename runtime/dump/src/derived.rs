@@ -1,0 +1,203 @@
+//! Keeping [derived tables](crate::tables::DERIVED), and knowing whether they still hold.
+//!
+//! One row in `analyses` vouches for them all, by a stamp of the files that they were made from and of
+//! their own. So a run that has grown, a table that was edited or removed, and two analyses that wrote
+//! at once all come to the same: the tables are stale, and are made again.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::read::folder::{Folder, list};
+use crate::tables::{self, ANALYSES, Analysis, DERIVED};
+use crate::{Appender, ProcessWriter, ReadError, Row, Rows, Run, Table, table_path};
+
+/// Stands for a process in the names of their files.
+const ANALYST: &str = "analysis";
+/// Raised when the same run gives other tables, so that older ones are made again.
+const RULES: u32 = 1;
+/// What the analysis across ranks reads.
+const INPUTS: [&str; 6] = {
+    use tables::*;
+    [PROCESSES.name, NAMES.name, COMMUNICATIONS.name, PENDING.name, CPUS.name, CUTS.name]
+};
+
+/// The state of a run's files. Take it before reading them.
+#[derive(Clone, Copy)]
+pub struct Stamp(u64);
+
+impl Stamp {
+    /// It reads no file.
+    pub fn of(run: &Run) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (env!("CARGO_PKG_VERSION"), RULES).hash(&mut hasher);
+        run.processes().iter().for_each(|it| (it, run.has_finished(it)).hash(&mut hasher));
+        let files = INPUTS.map(|table| files_in(&run.folder(table).path));
+        files.hash(&mut hasher);
+        Self(hasher.finish())
+    }
+
+    /// The same, with the tables that were derived in a directory.
+    fn with_tables(self, directory: &Path) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.0.hash(&mut hasher);
+        for table in DERIVED.into_iter().filter(|table| *table != ANALYSES.name) {
+            state(fs::metadata(table_path(directory, table, ANALYST))).hash(&mut hasher);
+        }
+        hasher.finish() >> 1
+    }
+}
+
+fn state(metadata: io::Result<fs::Metadata>) -> Option<(u64, i64, i64)> {
+    metadata.ok().map(|it| (it.len(), it.mtime(), it.mtime_nsec()))
+}
+
+/// A hash of a directory's files, in any order. Hidden ones are no part of a table.
+fn files_in(directory: &Path) -> u64 {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    let hash = |entry: fs::DirEntry| {
+        let (name, mut hasher) = (entry.file_name(), DefaultHasher::new());
+        let metadata = entry.metadata().and_then(|it| match it.is_symlink() {
+            true => fs::metadata(entry.path()),
+            false => Ok(it),
+        });
+        (&name, state(metadata)).hash(&mut hasher);
+        if name.as_encoded_bytes().starts_with(b".") { 0 } else { hasher.finish() }
+    };
+    entries.map(hash).fold(0, u64::wrapping_add)
+}
+
+/// Tables that hold for a run as it is.
+#[derive(Clone, Debug)]
+pub struct Derived {
+    directory: PathBuf,
+}
+
+impl Derived {
+    /// Those in a directory, which is usually the run's own, and their totals. `None` if they are
+    /// missing or stale.
+    pub fn open(directory: &Path, stamp: Stamp) -> Option<(Self, String)> {
+        let derived = Self { directory: directory.to_owned() };
+        let row = derived.rows(&ANALYSES).ok()?.next()?.ok()?;
+        (row.stamp == stamp.with_tables(directory)).then_some((derived, row.totals))
+    }
+
+    /// Where they are.
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// The rows of all processes.
+    pub fn rows<R: Row>(&self, table: &Table<R>) -> Result<Rows<R>, ReadError> {
+        Folder::new(self.directory.join(table.name)).source(ANALYST).map(Rows::new)
+    }
+}
+
+/// Tables that are being derived. Until they are [published](Self::publish), nothing has changed.
+pub struct Drafts {
+    directory: PathBuf,
+    job: String,
+    /// Readers skip a name that begins with a dot.
+    name: String,
+}
+
+/// One of those.
+pub struct Draft<R> {
+    table: Table<R>,
+    rows: Appender<R>,
+    writer: ProcessWriter,
+}
+
+impl Drafts {
+    /// Fails at once if the directory cannot be written.
+    pub fn begin(run: &Run, directory: &Path) -> io::Result<Self> {
+        for table in DERIVED {
+            // A run may come from anyone, and must not steer a change to somewhere else.
+            let folder = directory.join(table);
+            if folder.is_symlink() {
+                return Err(io::Error::other(format!("its {table} is a symbolic link")));
+            }
+            // Those of an analysis that was killed. One that is still going merely stores nothing.
+            let is_draft = |path: &&PathBuf| {
+                path.file_name()
+                    .is_some_and(|it| it.to_string_lossy().starts_with(&format!(".{ANALYST}.")))
+            };
+            list(&folder)
+                .unwrap_or_default()
+                .iter()
+                .filter(is_draft)
+                .try_for_each(fs::remove_file)?;
+        }
+        let (job, name) =
+            (run.job().map_err(io::Error::other)?, format!(".{ANALYST}.{}", std::process::id()));
+        let drafts = Self { directory: directory.to_owned(), job, name };
+        drafts.writer(&drafts.name).replace(&ANALYSES, [])?;
+        Ok(drafts)
+    }
+
+    fn writer(&self, name: &str) -> ProcessWriter {
+        ProcessWriter::of_many(self.directory.clone(), self.job.clone(), name.into())
+    }
+
+    /// Begins a table.
+    pub fn table<R: Row>(&self, table: Table<R>) -> Draft<R> {
+        let rows = Appender::new(Table::new(table.name, table.description));
+        Draft { table, rows, writer: self.writer(&self.name) }
+    }
+
+    /// Puts the finished drafts in place of all older tables. `totals` are kept with them.
+    pub fn publish(self, stamp: Stamp, totals: String) -> io::Result<Derived> {
+        for table in DERIVED.into_iter().filter(|table| *table != ANALYSES.name) {
+            let [draft, path] =
+                [&self.name, ANALYST].map(|it| table_path(&self.directory, table, it));
+            let replaced =
+                if draft.exists() { fs::rename(draft, path) } else { fs::remove_file(path) };
+            replaced
+                .or_else(|it| if it.kind() == ErrorKind::NotFound { Ok(()) } else { Err(it) })?;
+        }
+        // Another analysis would have removed this, and perhaps other drafts with it.
+        fs::metadata(table_path(&self.directory, ANALYSES.name, &self.name))?;
+        let row =
+            Analysis { stamp: stamp.with_tables(&self.directory), totals, ..Analysis::default() };
+        self.writer(ANALYST).replace(&ANALYSES, [row])?;
+        Ok(Derived { directory: self.directory.clone() })
+    }
+}
+
+impl Drop for Drafts {
+    fn drop(&mut self) {
+        for table in DERIVED {
+            let _ = fs::remove_file(table_path(&self.directory, table, &self.name));
+            let _ = fs::remove_dir(self.directory.join(table));
+        }
+    }
+}
+
+impl<R: Row> Draft<R> {
+    /// Adds rows.
+    pub fn extend(&mut self, rows: impl IntoIterator<Item = R>) {
+        rows.into_iter().for_each(|row| self.rows.push(row, &mut self.writer));
+    }
+
+    /// Fails if any could not be written.
+    pub fn finish(mut self) -> io::Result<()> {
+        match self.rows.flush(&mut self.writer, true).error {
+            Some(error) => Err(error),
+            None if self.rows.is_empty() => self.writer.replace(&self.table, []),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Removes a run's own.
+pub(crate) fn remove(run: &Path) -> io::Result<()> {
+    for folder in DERIVED.map(|table| run.join(table)).iter().filter(|it| !it.is_symlink()) {
+        match fs::remove_file(Folder::new(folder.clone()).file(ANALYST)) {
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+            _ => _ = fs::remove_dir(folder),
+        }
+    }
+    Ok(())
+}
