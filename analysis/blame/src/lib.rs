@@ -12,11 +12,13 @@
 mod debt;
 mod notable;
 mod peers;
+mod spent;
 pub mod thresholds;
 
 pub use debt::Debt;
 pub use notable::smallest_notable;
 pub use peers::{Blame, Late, Peer};
+pub use spent::Spent;
 
 /// The place of the baseline among so many peers, shortest first. Noise barely moves it, and of two
 /// peers it is the shorter.

@@ -1,5 +1,6 @@
 //! What comes out.
 
+use laggard_blame::Spent;
 use laggard_matching::Channel;
 use laggard_record::Causes;
 
@@ -66,7 +67,7 @@ pub struct Origin {
 }
 
 /// A time in which one call waited for another rank to enter its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Wait {
     /// Who waited.
     pub rank: u32,
@@ -85,7 +86,7 @@ pub struct Wait {
 }
 
 /// One delay, as the cause of a [`Wait`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Blamed {
     /// Its [`Origin::id`].
     pub origin: u32,
@@ -93,10 +94,12 @@ pub struct Blamed {
     pub rank: u32,
     /// When its stretch began.
     pub start: i64,
-    /// How long the delay was, seen from the waiter.
+    /// How long the delay was, seen from the waiter. Of several like stretches in a row, the mean.
     pub delay_ns: u64,
     /// The part of the wait that is charged to it.
     pub wait_ns: u64,
+    /// The parts of `delay_ns`, if any are known.
+    pub why: Option<Box<Spent>>,
 }
 
 /// Time in which a call waited for another rank to enter its own, summed over ranks.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use laggard_blame::Spent;
 use laggard_record::Causes;
 
 use crate::{LateThread, Part, Where, total};
@@ -19,9 +20,8 @@ pub(crate) struct Work {
 /// The known parts of an excess.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Why {
-    pub excess_ns: u64,
-    pub causes: Causes,
-    pub io_ns: u64,
+    pub spent: Spent,
+    /// The file that took longest.
     pub file: Option<u32>,
 }
 
@@ -44,12 +44,11 @@ impl Work {
         self.time_in(|part| part == Part::Tool)
     }
 
-    fn io_ns(&self) -> u64 {
-        self.time_in(|part| matches!(part, Part::Io(_)))
-    }
-
-    fn causes(&self) -> Causes {
-        Causes::new(std::array::from_fn(|at| self.time_in(|part| part == Part::Cause(at))))
+    fn spent(&self) -> Spent {
+        let causes =
+            Causes::new(std::array::from_fn(|at| self.time_in(|it| it == Part::Cause(at))));
+        let io_ns = self.time_in(|part| matches!(part, Part::Io(_)));
+        Spent { work_ns: self.ns, lock_ns: 0, io_ns, causes }
     }
 
     fn time_in_region(&self, region: Option<u32>) -> u64 {
@@ -66,14 +65,11 @@ impl Work {
     /// Why it was `excess_ns` longer than a peer's, if anything is known of that.
     pub fn why_beyond(&self, peer: &Self, excess_ns: u64) -> Option<Box<Why>> {
         self.parts.as_ref()?;
-        let io_ns = self.io_ns().saturating_sub(peer.io_ns()).min(excess_ns);
-        let peer_ns = peer.ns.saturating_sub(peer.io_ns());
-        let causes = self.causes().beyond(peer.causes(), peer_ns, excess_ns - io_ns);
         let file = self.parts().find_map(|(part, _)| match part {
             Part::Io(file) => file,
             _ => None,
         });
-        Some(Box::new(Why { excess_ns, causes, io_ns, file }))
+        Some(Box::new(Why { spent: self.spent().beyond(peer.spent(), excess_ns), file }))
     }
 
     /// Where it lost `excess_ns` against a peer's.

@@ -71,14 +71,24 @@ interface SceneData {
   is_crowded: boolean;
   peaks: [step: number, time: number, own: number][];
   grids: Grids | null;
-  events: Record<EventColumn, number[]> & { causes: number[][]; with_gaps: number[] };
+  events: Record<EventColumn, number[]> & { with_gaps: number[]; elsewhere: [row: number, lane: number][]; delays: Delay[] };
   spans: Record<"lane_by" | "start_by" | "duration" | "name" | "role", number[]>;
   shorter_ns: number | null;
 }
 
 type EventColumn =
   | "lane_by" | "step_by" | "kind" | "name" | "site" | "gap" | "stretch" | "inside" | "idle"
-  | "lateness" | "exit_lateness" | "own" | "awaited" | "wait" | "send_by" | "receive";
+  | "lateness" | "exit_lateness" | "own" | "awaited" | "wait" | "wait_name" | "origin" | "send_by" | "receive";
+
+interface Delay {
+  lane: number;
+  row: number | null;
+  ns: number;
+  held: number;
+  held_ns: number;
+  causes: number[] | null;
+  late_thread: number | null;
+}
 
 interface Grids {
   band_of: number[];

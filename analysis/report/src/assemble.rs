@@ -28,6 +28,7 @@ pub fn report(
     let processes = Processes::read(run, &mut resolver, &mut names, options.replay)?;
     let inputs = Inputs { run, stamp, worlds, names: &names, labels: &processes.labels };
     let Analysed { jobs, tables, .. } = analyse(&inputs)?;
+    let jobs = inputs.worlds.into_iter().zip(jobs).collect();
     let report = with_jobs(run, &resolver, &names, processes, jobs, options.all)?;
     Ok(Report { tables: tables.ok(), ..report })
 }
@@ -38,10 +39,11 @@ pub fn with_jobs(
     resolver: &Resolver,
     names: &Names,
     processes: Processes,
-    jobs: Vec<Summary>,
+    jobs: Vec<(World, Summary)>,
     all: bool,
 ) -> Result<Report> {
     let Processes {
+        mut starts,
         labels,
         regions,
         mut origins,
@@ -63,7 +65,10 @@ pub fn with_jobs(
     warnings.extend(totals.warnings());
     let tasks = tasks.finish(&labels, &mut warnings);
     let (memory, locality) = locality.finish(&labels, &mut warnings);
-    jobs.iter().for_each(|job| origins.add_job(job, &names.catalogue));
+    for (world, job) in &jobs {
+        origins.add_job(job, starts.align(world, job), &names.catalogue);
+    }
+    let jobs: Vec<Summary> = jobs.into_iter().map(|(_, job)| job).collect();
     // Messages align the hosts better than their times of day do.
     if let [only] = &jobs[..]
         && only.job.by_rank.len() == run.processes().len()
@@ -90,7 +95,7 @@ pub fn with_jobs(
         long_run: Default::default(),
         mpi: jobs.into_iter().map(|summary| summary.job).collect(),
         tasks,
-        origins: origins.finish(&labels, &slowdowns, all),
+        origins: origins.finish(&labels, &starts, &slowdowns, all),
         regions: regions.finish(&labels),
         files: files.finish(),
         memory,

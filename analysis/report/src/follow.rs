@@ -112,7 +112,7 @@ impl Follower {
                 deadline: &mut Deadline::default(),
                 take_waits: &mut drop,
             };
-            summaries.push(job.across.update(world, look)?);
+            summaries.push((world.clone(), job.across.update(world, look)?));
         }
         let report = with_jobs(run, &self.resolver, &self.names, processes, summaries, false)?;
         let report = Rc::new(report);

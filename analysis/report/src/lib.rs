@@ -33,6 +33,7 @@ mod origins;
 mod overhead;
 mod processes;
 mod regions;
+mod starts;
 mod stored;
 pub mod tasks;
 mod totals;

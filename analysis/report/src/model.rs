@@ -221,8 +221,11 @@ pub struct Origin {
 pub struct Worst {
     /// Its length.
     pub delay_ns: u64,
-    /// Since its process started.
+    /// Since the run's first process started.
     pub at_ns: u64,
+    /// Since its own process started; or for a rank, its job.
+    #[serde(skip)]
+    pub own_at_ns: u64,
     /// For a thread, that of its slice.
     pub step: Option<u64>,
     /// For a thread, those that it had set.

@@ -20,6 +20,7 @@ use crate::locality::Locality;
 use crate::machine::Measures;
 use crate::origins::{Origins, Source};
 use crate::regions::Regions;
+use crate::starts::Starts;
 use crate::tasks::Tasks;
 use crate::totals::Totals;
 
@@ -74,6 +75,7 @@ impl Tables {
 /// The sums of all processes.
 #[derive(Default)]
 pub struct Processes {
+    pub starts: Starts,
     pub labels: Labels,
     pub regions: Regions,
     pub origins: Origins,
@@ -93,7 +95,8 @@ impl Processes {
         names: &mut Names,
         replay: bool,
     ) -> Result<Self> {
-        let mut all = Self { warnings: run.read(&WARNINGS, LAUNCHER)?, ..Self::default() };
+        let (starts, warnings) = (Starts::of(run)?, run.read(&WARNINGS, LAUNCHER)?);
+        let mut all = Self { starts, warnings, ..Self::default() };
         let progress = Progress::start("reading processes", Some(run.processes().len() as u64));
         for some in run.processes().chunks(AT_ONCE * rayon::current_num_threads()) {
             let tables: Vec<_> = some.par_iter().map(|it| Tables::read(run, it, replay)).collect();
@@ -120,10 +123,13 @@ impl Processes {
         self.files.add(run, process)?;
         self.measures.add(run, process, &contexts, &places)?;
         self.locality.add(run, process, &row, resolver, &contexts, &places)?;
+        let zero_ns = row.start_ns.wrapping_sub(self.starts.of_process(process));
+        self.locality.add_slices(run, process, zero_ns, &places)?;
         summaries.profile.iter().for_each(|entry| self.regions.add(entry, &contexts, &places));
         self.regions.add_launches(run.read(&LAUNCHES, process)?, &sites, &places);
         let (rank, start_ns, duration_ns) = (run.rank(process)?, row.start_ns, row.duration_ns);
-        let source = Source { rank, start_ns, duration_ns, contexts: &contexts, places: &places };
+        let source =
+            Source { process, rank, start_ns, duration_ns, contexts: &contexts, places: &places };
         self.origins.add(&source, &summaries);
         self.tasks.add(&summaries, &contexts, &places);
 

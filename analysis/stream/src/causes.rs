@@ -1,64 +1,32 @@
 //! Why a late thread's stretch was longer than its peer's.
 
-use laggard_record::{Causes, ContextId, Origin};
+use laggard_blame::Spent;
+use laggard_record::{ContextId, Origin};
 
 use crate::assembly::Member;
 
-/// What is needed of a stretch, or of a task's execution.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Sample {
-    pub work_ns: u64,
-    pub lock_ns: u64,
-    pub io_ns: u64,
-    /// Without those waits.
-    pub causes: Causes,
+/// `tool_ns` of it was Laggard's.
+pub(crate) fn spent_by(member: &Member, tool_ns: u64) -> Spent {
+    let (work_ns, lock_ns, io_ns) =
+        (member.work_ns, member.usage.waits().lock_ns, member.usage.waits().io.ns);
+    // Waits for locks, tasks, files and MPI are known for what they are, whether it slept or spun.
+    let idle_ns = member.arrival.duration_ns.saturating_sub(work_ns);
+    let mut causes = member.arrival.causes().without_wait(idle_ns + lock_ns + io_ns);
+    causes.preempted_ns = causes.preempted_ns.saturating_sub(tool_ns);
+    Spent { work_ns, lock_ns, io_ns, causes }
 }
 
-impl Sample {
-    /// `tool_ns` of it was Laggard's.
-    pub fn of(member: &Member, tool_ns: u64) -> Self {
-        let (work_ns, lock_ns, io_ns) =
-            (member.work_ns, member.usage.waits().lock_ns, member.usage.waits().io.ns);
-        // Waits for locks, tasks, files and MPI are known for what they are, whether it slept or spun.
-        let idle_ns = member.arrival.duration_ns.saturating_sub(work_ns);
-        let mut causes = member.arrival.causes().without_wait(idle_ns + lock_ns + io_ns);
-        causes.preempted_ns = causes.preempted_ns.saturating_sub(tool_ns);
-        Self { work_ns, lock_ns, io_ns, causes }
-    }
-
-    /// That of so many stretches like it.
-    pub fn times(self, weight: u64) -> Self {
-        let [work_ns, lock_ns, io_ns] =
-            [self.work_ns, self.lock_ns, self.io_ns].map(|ns| ns * weight);
-        Self {
-            work_ns,
-            lock_ns,
-            io_ns,
-            causes: Causes::new(self.causes.parts().map(|ns| ns * weight)),
+/// Adds the known parts of a delay to an origin, before that takes it as its worst. `file` is the one
+/// that took longest.
+pub(crate) fn book(delay: Spent, file: Option<ContextId>, origin: &mut Origin) {
+    let Spent { work_ns: delay_ns, lock_ns, io_ns, causes } = delay;
+    origin.lock_ns += lock_ns;
+    origin.add_causes(causes);
+    if io_ns > 0 {
+        *origin.io_ns.get_or_insert(0) += io_ns;
+        if origin.file.is_none() || (io_ns > delay_ns / 2 && delay_ns > origin.worst_ns) {
+            origin.file = file.or(origin.file);
         }
-    }
-
-    /// Adds the known parts of its delay against `peer` to an origin, before that takes it as its
-    /// worst. `file` is the one that took it longest. Returns the wait for locks.
-    pub fn book(
-        self,
-        peer: Self,
-        delay_ns: u64,
-        file: Option<ContextId>,
-        origin: &mut Origin,
-    ) -> u64 {
-        let lock_ns = self.lock_ns.saturating_sub(peer.lock_ns).min(delay_ns);
-        let io_ns = self.io_ns.saturating_sub(peer.io_ns).min(delay_ns - lock_ns);
-        let peer_ns = peer.work_ns.saturating_sub(peer.lock_ns + peer.io_ns);
-        origin.lock_ns += lock_ns;
-        origin.add_causes(self.causes.beyond(peer.causes, peer_ns, delay_ns - lock_ns - io_ns));
-        if io_ns > 0 {
-            *origin.io_ns.get_or_insert(0) += io_ns;
-            if origin.file.is_none() || (io_ns > delay_ns / 2 && delay_ns > origin.worst_ns) {
-                origin.file = file.or(origin.file);
-            }
-        }
-        lock_ns
     }
 }
 

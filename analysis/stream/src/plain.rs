@@ -4,12 +4,11 @@
 //! collector. Those are booked here, and any other goes to the general [`Solver`]. Either way the
 //! summaries are those that the batch's records would give.
 
-use laggard_blame::Peer;
+use laggard_blame::{Peer, Spent};
 use laggard_record::{ContextId, PlainSlice, PlainSlices, Share, SliceMember, Stretch};
 
 use crate::assembly::{Assembly, Member, Slice};
 use crate::calls::Calls;
-use crate::causes::Sample;
 use crate::debt::{Debt, OriginKey, Source};
 use crate::lamport::Lamport;
 use crate::ledger::{Charged, Solved, add_delay};
@@ -167,17 +166,13 @@ impl Operators<'_> {
             if stretch.causes | baseline.causes == 0 {
                 origin.worked_ns += late.delay_ns * weight;
             } else if stretch.causes != Stretch::UNKNOWN {
-                let sample = |it: &Stretch| Sample {
+                let sample = |it: &Stretch| Spent {
                     work_ns: it.work_ns(),
                     causes: batch.causes_of(it),
-                    ..Sample::default()
+                    ..Spent::default()
                 };
-                sample(stretch).times(weight).book(
-                    sample(baseline).times(weight),
-                    late.delay_ns * weight,
-                    None,
-                    origin,
-                );
+                let delay = sample(stretch).beyond(sample(baseline), late.delay_ns);
+                crate::causes::book(delay.times(weight), None, origin);
             }
             add_delay(origin, late.delay_ns, weight);
             origin.wait_ns += late.wait_ns * weight;

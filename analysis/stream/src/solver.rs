@@ -194,10 +194,11 @@ impl Solver {
         debt.add(Source::Origin(key), own_ns);
         let origin = self.ledger.origin(key);
         *origin.tool_ns.get_or_insert(0) += tool_ns * weight;
-        let (late, peer) = (causes::Sample::of(member, tool_ns), causes::Sample::of(baseline, 0));
+        let (late, peer) = (causes::spent_by(member, tool_ns), causes::spent_by(baseline, 0));
         let file = member.usage.waits().io.file();
-        let lock_ns =
-            late.times(weight).book(peer.times(weight), own_ns * weight, file, origin) / weight;
+        let delay = late.beyond(peer, own_ns);
+        causes::book(delay.times(weight), file, origin);
+        let lock_ns = delay.lock_ns;
         if lock_ns > own_ns / 2 && (own_ns > origin.worst_ns || origin.holder.is_none()) {
             origin.holder = causes::holder(member, members).or(origin.holder);
         }

@@ -20,6 +20,8 @@ JOINS = {
     "context": {fact: fact for fact in ["kind", "name", "path", "function", "file", "line"]},
     "region": {"region_name": "name"},
     "workshare": {"workshare_name": "name"},
+    "parallel": {"parallel_name": "name"},
+    "barrier": {"barrier_name": "name"},
     "holder": {"holder_name": "name"},
     "around": {"around_name": "name"},
     "file": {"file_name": "name"},
@@ -44,6 +46,7 @@ class Names:
     def __init__(self, rows: Callable[[str], Iterable[Row]]) -> None:
         modules = {(row["process"], row["module"]): row["path"] for row in rows("modules")}
         sites = {(row["process"], row["context"]): row for row in rows("sites")}
+        labels = {(row["process"], row["context"]): row["name"] for row in rows("labels")}
         self._contexts: dict[Key, Row] = {}
         # Ranks mostly have the same contexts.
         shared: dict[tuple[Any, ...], Row] = {}
@@ -51,8 +54,8 @@ class Names:
             process = row["process"]
             facts = _describe(
                 row,
+                labels.get((process, row["context"])),
                 sites.get((process, row["context"]), {}),
-                modules.get((process, row["module"])),
                 self._contexts.get((process, row["parent"]), {}),
             )
             self._contexts[process, row["context"]] = shared.setdefault((*facts.values(),), facts)
@@ -96,26 +99,20 @@ def _place(site: Row) -> str:
     return " ".join(word for word in [site.get("function"), line] if word)
 
 
-def _describe(row: Row, site: Row, module: str | None, parent: Row) -> Row:
-    kind, team = row["kind"], parent.get("team", ())
+def _describe(row: Row, label: str | None, site: Row, parent: Row) -> Row:
+    kind, team = row["kind"], dict(parent.get("team", ()))
     facts = {fact: site.get(fact) for fact in ["function", "file", "line"]}
-    if module:
+    if kind == "io":
+        facts = dict.fromkeys(facts)
+    elif row["module"] is not None:
         # Older Clang names a parallel region's body after nothing.
-        facts["function"] = facts["function"] or (team[1] if team else None)
-        address = f"{PurePath(module).name}+{site.get('body') or row['address'] or 0:#x}"
-        place = _place(facts | {"function": facts["function"] or address})
+        facts["function"] = facts["function"] or team.get("function")
     elif team and row["name"] is None:
         # A construct with no address of its own is at its parallel region's site.
-        place, facts = team[0], dict(zip(facts, team[1:], strict=True))
-    else:
-        place = "unknown site"
-    name = place if row["name"] is None and kind != "root" else row["name"]
-    if kind == "io":
-        name, facts = row["name"] or "file I/O", dict.fromkeys(facts)
-    elif kind not in ("root", "region", "parallel", "mpi"):
-        name = f"{name} ({kind})"
+        facts = dict(team)
+    name = None if kind == "root" else label
     path = f"{parent['path']}/{name}" if parent.get("path") else name
     if path and len(path) > LONGEST_PATH:
         path = "..." + path[-LONGEST_PATH:]
-    team = (place, *facts.values()) if kind == "parallel" else team
-    return facts | {"kind": kind, "name": name, "path": path, "team": team}
+    inner = tuple((facts if kind == "parallel" else team).items())
+    return facts | {"kind": kind, "name": name, "path": path, "team": inner}

@@ -24,6 +24,7 @@ else:
     pyarrow = need("pyarrow")
 
 from . import _files
+from ._analysis import ALWAYS, OF_RANKS, Analysis
 from ._names import TEXT, Names, added_fields
 
 # How the warning begins that some processes had no room in the run.
@@ -38,7 +39,11 @@ class _Run:
         if not (path / "laggard.job").is_file() and not (path / "processes").is_dir():
             why = "it has no laggard.job" if path.is_dir() else "it is not a directory"
             raise RunError(f"{path} is not a run: {why if path.exists() else 'it does not exist'}")
-        self.files = _files.tables(self.path)
+        found = _files.tables(self.path)
+        self.files = {it: paths for it, paths in found.items() if it not in ALWAYS + OF_RANKS}
+        self.derived = (ALWAYS if "names" in found else []) + (
+            OF_RANKS if "communications" in found else []
+        )
         finished = [row["complete"] for row in self.rows("processes")]
         self.is_complete = (
             bool(finished and all(finished))
@@ -48,8 +53,15 @@ class _Run:
             and all(_files.is_closed(it) for paths in self.files.values() for it in paths)
         )
 
+    def paths(self, table: str) -> list[Path]:
+        return (self._analysis.files if table in self.derived else self.files).get(table, [])
+
+    @functools.cached_property
+    def _analysis(self) -> Analysis:
+        return Analysis(self.path)
+
     def batches(self, table: str) -> Iterator[pyarrow.RecordBatch]:
-        for path in self.files.get(table, []):
+        for path in self.paths(table):
             batches = _files.batches(path)
             yield from map(_files.masked, batches) if table == "processes" else batches
 
@@ -97,7 +109,7 @@ class Runs:
     @property
     def tables(self) -> list[str]:
         """The tables that any of the runs has."""
-        return sorted({table for run in self._runs for table in run.files})
+        return sorted({table for run in self._runs for table in [*run.files, *run.derived]})
 
     @property
     def complete(self) -> bool:
@@ -138,7 +150,7 @@ class Runs:
             raise KeyError(f"there is no table {table!r}, only {', '.join(self.tables)}")
         fields: dict[str, pyarrow.Field] = {}
         previous = None
-        for path in (path for run in self._runs for path in run.files.get(table, [])):
+        for path in (path for run in self._runs for path in run.paths(table)):
             schema = _files.schema(path)
             if schema is None or schema == previous:
                 continue

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use crate::read::folder::{Folder, list};
 use crate::tables::{self, ANALYSES, Analysis, DERIVED};
-use crate::{Appender, ProcessWriter, ReadError, Row, Rows, Run, Table, table_path};
+use crate::{Appender, Narrow, Place, ProcessWriter, ReadError, Row, Rows, Run, Table, table_path};
 
 /// Stands for a process in the names of their files.
 const ANALYST: &str = "analysis";
@@ -87,6 +87,16 @@ impl Derived {
     /// Where they are.
     pub fn directory(&self) -> &Path {
         &self.directory
+    }
+
+    /// The rows of a table of whole numbers, more quickly.
+    pub fn each<R: Row>(&self, table: &Table<R>, mut take: impl FnMut(R)) -> Result<(), ReadError> {
+        let (source, mut place) =
+            (Folder::new(self.directory.join(table.name)).source(ANALYST)?, Place::default());
+        while let Some((batch, _)) = source.next(&mut place, usize::MAX)? {
+            Narrow::new(&source, &batch)?.try_for_each(|row| row.map(&mut take))?;
+        }
+        Ok(())
     }
 
     /// The rows of all processes.

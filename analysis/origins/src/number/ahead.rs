@@ -85,7 +85,7 @@ impl Ahead {
         self.calls.get(at).map(|read| read.call.enter)
     }
 
-    pub fn count_until(&self, time: i64) -> usize {
+    fn count_until(&self, time: i64) -> usize {
         self.calls.partition_point(|read| read.call.enter <= time)
     }
 

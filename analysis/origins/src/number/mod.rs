@@ -12,8 +12,11 @@ use threads::Threads;
 
 /// About so many calls make a window. They stay in the cache, and take milliseconds to analyse.
 const CALLS: usize = 1 << 13;
+/// With many ranks it is larger, up to a point, so that each is fetched into the cache for this many.
+const DEEP: usize = 48;
+const MOST_CALLS: usize = 1 << 16;
 /// What every rank is asked for, at least and at most, beyond its share of those.
-const FEWEST: usize = 16;
+const FEWEST: usize = 8;
 const MOST: usize = 256;
 
 struct Rank {
@@ -38,10 +41,11 @@ pub struct Windows {
 impl Windows {
     /// For a job of so many ranks.
     pub fn new(ranks: u32) -> Self {
-        Self::of_size(ranks, CALLS.max(FEWEST * ranks as usize))
-    }
+        let count = ranks as usize;
+Self::of_size(ranks, (DEEP * count).clamp(CALLS, MOST_CALLS).max(FEWEST * count))
+}
 
-    /// The same, with about `calls` in each.
+/// The same, with about `calls` in each.
     pub fn of_size(ranks: u32, calls: usize) -> Self {
         let least = FEWEST.min(calls);
         let rank = |_| Rank { ahead: Ahead::new(ranks), threads: Threads::default(), quota: least };
@@ -104,9 +108,10 @@ impl Rank {
         most: usize,
     ) -> Result<Visits, S::Error> {
         let mut taken = Visits::default();
-        let expected = self.ahead.count_until(until);
-        taken.visits.reserve(expected);
-        taken.ends.reserve(2 * expected);
+        if self.ahead.entry_at(0).is_some_and(|enter| enter <= until) {
+            taken.visits.reserve_exact(self.quota);
+            taken.ends.reserve_exact(2 * self.quota);
+        }
         while taken.visits.len() < most
             && let Some(call) = self.ahead.pop(source, until)?
         {

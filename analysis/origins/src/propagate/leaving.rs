@@ -37,7 +37,7 @@ pub(super) struct Verdict {
 impl Verdict {
     /// The last member's delay, as the cause of the wait of one that came at `time`.
     fn origin(&self, time: i64) -> Option<Blamed> {
-        let origin = self.charged.origin?;
+        let origin = self.charged.origin.clone()?;
         let (_, own_ns) = self.arrivals.get(self.arrivals.partition_point(|it| it.0 < time))?;
         Some(Blamed { wait_ns: scale(*own_ns, origin.wait_ns, self.share_ns), ..origin })
     }
@@ -120,7 +120,7 @@ impl Pass<'_> {
         for late in partners.waited_for(mark.time, call.exit) {
             let until = late.mark.time.min(call.exit);
             let charged = self.charge(&late.mark, mark, since(ready, until), call.outlook);
-            self.note_wait(call, ready, &late.mark, || charged.origin);
+            self.note_wait(call, ready, &late.mark, || charged.origin.clone());
             let standing = &mut self.job.timeline_mut(mark.timeline).standing;
             standing.lag_ns = mark.lag_ns.saturating_add(charged.structural_ns);
             standing.debt = charged.debt;

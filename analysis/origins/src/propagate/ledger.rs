@@ -44,9 +44,11 @@ impl Ledger {
             if delay_ns > booked.delay_ns {
                 self.book(delay, booked, delay_ns);
             }
-            if wait_ns > largest.map_or(0, |largest| largest.wait_ns) {
+            if wait_ns > largest.as_ref().map_or(0, |largest| largest.wait_ns) {
                 let (origin, rank, start) = (booked.origin as u32, delay.key.rank, delay.start);
-                largest = Some(Blamed { origin, rank, start, delay_ns, wait_ns });
+                let delay_ns = delay_ns.div_ceil(delay.count.get());
+                let why = delay.why.as_ref().map(|why| Box::new(why.spent.scaled_to(delay_ns)));
+                largest = Some(Blamed { origin, rank, start, delay_ns, wait_ns, why });
             }
         }
         largest
@@ -94,10 +96,11 @@ impl Ledger {
 
 /// Splits `more_ns` of delay as its first stretch's excess was.
 fn add_causes(origin: &mut Origin, why: &Why, more_ns: u64, is_worst: bool) {
-    origin.causes.add(why.causes.scaled(more_ns, why.excess_ns));
-    if why.io_ns > 0 {
-        add(&mut origin.io_ns, scale(more_ns, why.io_ns, why.excess_ns));
-        if origin.file.is_none() || (is_worst && why.io_ns > why.excess_ns / 2) {
+    let more = why.spent.scaled_to(more_ns);
+    origin.causes.add(more.causes);
+    if why.spent.io_ns > 0 {
+        add(&mut origin.io_ns, more.io_ns);
+        if origin.file.is_none() || (is_worst && why.spent.io_ns > why.spent.work_ns / 2) {
             origin.file = why.file.or(origin.file);
         }
     }

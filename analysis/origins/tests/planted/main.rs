@@ -351,12 +351,13 @@ fn following_a_running_job_finds_the_same() {
 fn each_wait_names_its_partner_and_the_delay_behind_that() {
     let (_, waits) = planted(6, 3, ring(6)).analyse(vec![Clock::default(); 6], 1000);
     let long = waits.iter().filter(|wait| wait.wait_ns > DELAY as u64 / 2);
-    let found: Vec<_> = long.map(|it| (it.rank, it.partner, it.origin.unwrap().rank)).collect();
+    let found: Vec<_> =
+        long.map(|it| (it.rank, it.partner, it.origin.as_ref().unwrap().rank)).collect();
     assert_eq!(found, [(4, 3, 3), (5, 4, 3), (0, 5, 3), (1, 0, 3), (2, 1, 3)]);
 
     let (outcome, waits) =
         planted(4, 2, |_| vec![Barrier]).analyse(vec![Clock::default(); 4], 1000);
-    let charged = waits.iter().map(|wait| wait.origin.unwrap().wait_ns);
+    let charged = waits.iter().map(|wait| wait.origin.as_ref().unwrap().wait_ns);
     assert_eq!(charged.collect::<Vec<_>>(), [DELAY as u64; 3]);
     assert_eq!(outcome.waiting.total_ns, 3 * DELAY as u64);
 }

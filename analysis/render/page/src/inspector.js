@@ -4,46 +4,55 @@ import { capital, count, duration, moment, percent, plural } from "page/format.j
 
 /** @typedef {import("page/view.js").View} View */
 
-/** @param {View} view @param {Finding[]} findings @param {number} row */
-function findingOf({ scene }, findings, row) {
-  const lane = scene.lane[row];
+const CAUSES = ["more work", "preempted", "blocked", "page faults", "I/O", "waiting for a lock"];
+
+/** @param {View} view @param {Finding[]} findings @param {Delay} delay */
+function findingOf({ scene }, findings, { lane, row, late_thread: lateThread }) {
+  const thread = scene.isRanks ? lateThread : (scene.data.numbers[lane] ?? -1);
   return findings.find(({ evidence }) => {
-    if (evidence.view !== "event" || evidence.site !== scene.site(row)) return false;
-    const isThread = scene.isRanks ? evidence.threads.length === 0 : evidence.threads.includes(scene.data.numbers[lane] ?? -1);
-    return isThread && evidence.ranks.includes(scene.data.rank ?? lane);
+    if (evidence.view !== "event" || !evidence.ranks.includes(scene.data.rank ?? lane)) return false;
+    const isThere = lateThread !== null || (row !== null && evidence.site === scene.site(row));
+    return isThere && (thread === null ? evidence.threads.length === 0 : evidence.threads.includes(thread));
   });
 }
 
-/** @param {View} view @param {import("page/view.js").Selection} selection @param {Finding[]} findings @param {Node | undefined} deeper */
-function originOf(view, { row, trail, victims }, findings, deeper) {
-  const [{ scene, follower }, { origin }] = [view, trail];
-  if (origin < 0) {
-    const outside = trail.rows.reduce((sum, it) => sum + scene.events.idle[it], 0);
-    const why = trail.isCut ? "The way leads out of the events that this page holds."
-      : trail.rows.some((it) => follower.withGaps.has(it)) ? "Calls on the way were dropped, so what happened there is unknown."
-      : outside >= trail.delay / 2 ? "The time went on other MPI calls or waits, whose partners are not followed here."
-      : "No one stretch ran long enough: a late start, work done in turn, transfers, or many small delays.";
-    return h("div", { class: "origin stack" }, h("h3", {}, "No single origin"), h("p", {}, why));
-  }
-  const finding = findingOf(view, findings, origin);
-  const causes = (scene.isTasks ? [] : follower.causes(origin)).filter(({ share }) => share >= 0.15);
-  const [who, step] = [scene.who(scene.lane[origin]), count(scene.step[origin])];
-  const peer = scene.isTasks ? origin : follower.baseline(origin);
-  const usualWork = scene.work(peer) - (scene.isTasks ? follower.excess(origin) : 0);
-  const usual = `${scene.step[peer] === scene.step[origin] ? "its peers'" : "the usual"} ${duration(Math.max(0, usualWork))}`;
-  const held = victims.filter((it) => scene.lane[it] !== scene.lane[origin]);
-  const waited = held.reduce((sum, it) => sum + scene.events.wait[it], 0);
-  const others = plural(new Set(held.map((it) => scene.lane[it])).size, scene.isRanks ? "rank" : "thread");
+/** @param {number[]} thousandths */
+function causesOf(thousandths) {
+  const shares = thousandths.map((part, at) => ({ cause: CAUSES[at], share: part / 1000 }));
+  shares.push({ cause: "unknown", share: 1 - shares.reduce((sum, it) => sum + it.share, 0) });
+  const large = shares.filter(({ share }) => share >= 0.15).sort((a, b) => b.share - a.share);
+  return large.map(({ cause, share }) => `${percent(share)} ${cause}`).join("; ");
+}
+
+/** @param {View} view @param {import("page/follow.js").Trail} trail */
+function noOrigin({ follower }, { rows }) {
+  const why = rows.some((it) => follower.withGaps.has(it))
+    ? "Calls on the way were dropped, so what happened there is unknown."
+    : "No stretch is to blame for this: a late start, work done in turn, transfers, or a delay that nobody waited for.";
+  return h("div", { class: "origin stack" }, h("h3", {}, "No single origin"), h("p", {}, why));
+}
+
+/** @param {View} view @param {number} chosen @param {Delay} delay @param {Finding[]} findings @param {Node | undefined} deeper */
+function originOf(view, chosen, delay, findings, deeper) {
+  const [{ scene }, { row }] = [view, delay];
+  const finding = findingOf(view, findings, delay);
+  const fact = (/** @type {string} */ label) => finding?.facts.find(([name]) => name === label)?.[1];
+  const who = scene.who(delay.lane);
+  const where = row === null ? "in an event that this page does not hold" : `${scene.isRanks ? "before" : "in"} ${scene.site(row)}`;
+  const place = row === null ? who : link(`${who}, step ${count(scene.step[row])}`, () => view.visit(row, false));
+  const isPart = !scene.isRanks && scene.data.grids !== null;
+  const unknown = !fact("Why") && !scene.isTasks && "unknown, since none was recorded for this stretch";
   return h(
     "div",
     { class: "origin stack" },
-    h("h3", {}, origin === row ? "The delay begins here" : h("span", {}, "Origin: ", link(`${who}, step ${step}`, () => view.visit(origin, false)))),
-    h("p", {}, `${scene.isTasks ? `A task on ${who}` : capital(who)} took ${duration(follower.excess(origin))} longer than ${usual}, ${scene.isRanks ? "before" : "in"} ${scene.site(origin)}.`),
+    h("h3", {}, row === chosen ? "The delay begins here" : h("span", {}, "Origin: ", place)),
+    h("p", {}, `${scene.isTasks ? `A task on ${who}` : capital(who)} took ${duration(delay.ns)} longer than its peers, ${where}.`),
     facts([
-      ["Cause", causes.map(({ cause, share }) => (share > 0.995 && cause === "unknown" ? cause : `${percent(share)} ${cause}`)).join("; ")],
-      ["Held up", held.length > 0 && `${others}, for ${duration(waited)}${scene.data.grids ? " or more" : ""}`],
-      ["Over the run", finding?.facts.find(([name]) => name === "Why")?.[1]],
-      ["Try", finding?.facts.find(([name]) => name === "Try")?.[1]],
+      ["Mostly in", delay.late_thread !== null && `its thread ${delay.late_thread}`],
+      ["Cause", delay.causes ? causesOf(delay.causes) : unknown],
+      ["Held up", delay.held > 0 && `${plural(delay.held, scene.isRanks ? "rank" : "thread")}, for ${duration(delay.held_ns)}${isPart ? " or more" : ""}`],
+      ["Over the run", fact("Why")],
+      ["Try", fact("Try")],
     ]),
     deeper,
   );
@@ -74,8 +83,10 @@ export function inspect(view, findings, intoThreads) {
     const late = scene.awaited(waiter);
     const waited = `${capital(scene.who(scene.lane[waiter]))} waited ${duration(events.wait[waiter])}`;
     const before = events.wait[waiter] > 0 ? `${waited} for` : "That came after";
-    const words = scene.isTasks ? `${before} ${late < 0 ? "" : `${scene.site(late)} on `}` : `${waited} in ${scene.name(waiter)} for `;
-    return h("li", {}, words, late < 0 ? "one that is not kept" : link(scene.who(scene.lane[late]), () => view.visit(late, false)));
+    const words = scene.isTasks ? `${before} ${late < 0 ? "" : `${scene.site(late)} on `}` : `${waited} in ${scene.names[events.wait_name[waiter]]} for `;
+    if (late >= 0) return h("li", {}, words, link(scene.who(scene.lane[late]), () => view.visit(late, false)));
+    const lane = view.follower.elsewhere.get(waiter);
+    return h("li", {}, words, lane === undefined ? "one that is not kept" : scene.who(lane));
   });
   return [
     h("h3", {}, `${capital(scene.who(scene.lane[row]))}, step ${count(scene.step[row])}`),
@@ -88,8 +99,8 @@ export function inspect(view, findings, intoThreads) {
       ["Then", events.inside[row] > 0 && `${duration(events.inside[row])} ${scene.isTasks ? "waiting or suspended" : `in ${scene.name(row)}`}`],
     ]),
     hops.length > 0 && h("ol", { class: "trail", "aria-label": isWait ? "Why it waited" : "Why it was late" }, ...hops),
-    trail.delay > 0
-      ? originOf(view, selection, findings, intoThreads(trail.origin))
+    trail.delay ? originOf(view, row, trail.delay, findings, trail.origin < 0 ? undefined : intoThreads(trail.origin))
+      : events.wait[row] + events.lateness[row] > 0 ? noOrigin(view, trail)
       : h("p", { class: "soft" }, scene.isTasks ? "It took no longer than its peers, and no thread waited to start it." : "It was on time, and waited for nobody."),
   ];
 }

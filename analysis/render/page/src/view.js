@@ -92,9 +92,10 @@ export class View {
     this.selection = null;
     if (row >= 0) {
       const { wait, lateness } = this.scene.events;
-      const isWait = wait[row] > 0 && ((inCall ?? wait[row] > lateness[row]) || lateness[row] + this.follower.excess(row) === 0);
+      const wasOnTime = lateness[row] === 0 && !this.follower.own.has(row);
+      const isWait = wait[row] > 0 && ((inCall ?? wait[row] > lateness[row]) || wasOnTime);
       const trail = this.follower.back(row, isWait);
-      this.selection = { row, isWait, trail, victims: trail.origin >= 0 ? this.follower.victims(trail.origin) : [] };
+      this.selection = { row, isWait, trail, victims: trail.delay ? this.follower.victims(trail.delay) : [] };
     }
     this.#arrange();
     this.changed(true);

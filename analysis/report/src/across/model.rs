@@ -108,6 +108,9 @@ pub struct RankRow {
     /// From `MPI_Init` to `MPI_Finalize`.
     #[serde(skip)]
     pub elapsed_ns: u64,
+    /// When its process started, since the job's first did.
+    #[serde(skip)]
+    pub start_ns: u64,
 }
 
 /// A clock that some ranks share, against the common one.

@@ -90,11 +90,13 @@ impl Across {
             PathShare { site, call, rank, compute_ns, mpi_ns }
         };
         let group = |laggard_origins::Group { ranks, lateness_ns }| Group { ranks, lateness_ns };
+        let start = self.clocks.start_of(world);
         let rank_row = |(rank, process): (u32, &Rank)| {
             let laggard_origins::RankTimes { compute_ns, wait_ns, elapsed_ns } =
                 times[rank as usize];
             let (host, lateness_ns) = (process.row.host.clone(), behaviours.lateness_ns(rank));
-            RankRow { rank, host, compute_ns, wait_ns, lateness_ns, elapsed_ns }
+            let start_ns = self.clocks.correct(rank, process.row.start_ns).abs_diff(start);
+            RankRow { rank, host, compute_ns, wait_ns, lateness_ns, elapsed_ns, start_ns }
         };
         let noise_ns = elapsed_ns / behaviours.most_events().max(1) / NOISE;
         let sent_bytes = self.readings.iter().flatten().map(|reading| reading.sent_bytes);

@@ -73,7 +73,7 @@ impl Locality {
             let sampled = Sampled { rank, host: &identity.host, period_ns, contexts, places };
             self.slowdowns.add(run, &sampled, &rows)?;
         }
-        self.add_slices(run.read(&SLICE_LOCALITY, process)?, rank, identity.start_ns, places);
+
         let mut parts = read_parts(run, process)?;
         for row in rows {
             self.all.add(&row, rank, None);
@@ -119,14 +119,24 @@ impl Locality {
         Ok(())
     }
 
-    fn add_slices(&mut self, rows: Vec<SliceTraffic>, rank: u32, start_ns: u64, places: &[Place]) {
-        for row in rows {
+    /// `zero_ns` is the start of the run, on the process's clock, and may have wrapped.
+    pub fn add_slices(
+        &mut self,
+        run: &Run,
+        process: &str,
+        zero_ns: u64,
+        places: &[Place],
+    ) -> Result<()> {
+        let rank = run.rank(process)?;
+        for row in run.read(&SLICE_LOCALITY, process)? {
             let Some(place) = places.get(row.context.index()) else { continue };
             let SliceTraffic { step, thread, local, remote, unknown, .. } = row;
             let samples = Some(local.saturating_add(remote).saturating_add(unknown));
             let [local, remote, unknown] = [local, remote, unknown].map(Some);
-            let (counts, at_ns) =
-                (Counts { samples, local, remote, unknown }, row.start_ns.saturating_sub(start_ns));
+            let (counts, at_ns) = (
+                Counts { samples, local, remote, unknown },
+                (row.start_ns.wrapping_sub(zero_ns) as i64).max(0) as u64,
+            );
             let slice = InSlice { rank, thread, step, site: String::new(), at_ns, counts };
             self.slices.entry(row.source).or_default().push((slice, place.clone()));
         }
@@ -134,6 +144,7 @@ impl Locality {
             slices.sort_by_key(|(slice, _)| order(&slice.counts));
             slices.truncate(SLICES_LISTED);
         }
+        Ok(())
     }
 
     pub fn finish(

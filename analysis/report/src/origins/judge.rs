@@ -11,6 +11,7 @@ use super::{Key, Origins, SiteKey, SiteSum, Sum};
 use crate::causes::Split;
 use crate::locality::{Scope, Slowdowns};
 use crate::model::{Level, Origin, Pattern};
+use crate::starts::Starts;
 
 /// The smallest place that is known to hold most of an origin's delay.
 fn scope(key: &Key, sum: &Sum) -> Scope {
@@ -25,7 +26,13 @@ fn scope(key: &Key, sum: &Sum) -> Scope {
 
 impl Origins {
     /// Most waiting first. Unless `all`, those that noise could explain are left out.
-    pub fn finish(self, labels: &Labels, slowdowns: &Slowdowns, all: bool) -> Vec<Origin> {
+    pub fn finish(
+        self,
+        labels: &Labels,
+        starts: &Starts,
+        slowdowns: &Slowdowns,
+        all: bool,
+    ) -> Vec<Origin> {
         let mut most_ns: BTreeMap<&SiteKey, u64> = BTreeMap::new();
         for (key, sum) in &self.sums {
             let most_ns = most_ns.entry(&key.site).or_default();
@@ -39,7 +46,10 @@ impl Origins {
                 _ => self.durations_ns.get(&key.rank).copied().unwrap_or(0),
             };
             let run_ns = run_ns.max(1) as f64;
-            let origin = describe(key, sum, site, run_ns, labels);
+            let mut origin = describe(key, sum, site, run_ns, labels);
+            if let Some(process) = &sum.worst_process {
+                origin.worst.at_ns = starts.of_process(process).saturating_add(sum.worst.own_at_ns);
+            }
             if all || stands_out(&origin, site, run_ns, most_ns[&key.site], self.is_imported) {
                 origins.push(origin);
                 scopes.push(scope(key, sum));

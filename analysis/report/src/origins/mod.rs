@@ -67,6 +67,8 @@ struct Sum {
     delay_counts: Vec<u64>,
     delay_sums_ns: Vec<u64>,
     worst: Worst,
+    /// For a thread or a task, whose that is.
+    worst_process: Option<String>,
     /// Delay by worksharing construct.
     constructs: BTreeMap<(Kind, Place), u64>,
 }
@@ -99,6 +101,7 @@ pub struct Origins {
 
 /// One process, as far as origins need it.
 pub struct Source<'a> {
+    pub process: &'a str,
     pub rank: u32,
     pub start_ns: u64,
     pub duration_ns: u64,
@@ -186,18 +189,17 @@ impl Origins {
                 add(sum.constructs.entry((context.kind, place)).or_default(), row.delay_ns);
             }
             if row.worst_ns > sum.worst.delay_ns {
-                let (at_ns, attributes) = (
-                    row.worst_start_ns.saturating_sub(source.start_ns),
-                    row.worst_attributes.clone(),
-                );
-                sum.worst =
-                    Worst { delay_ns: row.worst_ns, at_ns, step: Some(row.worst_step), attributes };
+                let own_at_ns = row.worst_start_ns.saturating_sub(source.start_ns);
+                let (step, attributes) = (Some(row.worst_step), row.worst_attributes.clone());
+                sum.worst = Worst { delay_ns: row.worst_ns, at_ns: 0, own_at_ns, step, attributes };
+                sum.worst_process = Some(source.process.to_owned());
             }
         }
     }
 
-    /// Adds what the ranks of a job made one another wait. Call it after [`add`](Self::add).
-    pub fn add_job(&mut self, summary: &Summary, catalogue: &Catalogue) {
+    /// Adds what the ranks of a job made one another wait. `start_ns` is when it began, in the run.
+    /// Call it after [`add`](Self::add).
+    pub fn add_job(&mut self, summary: &Summary, start_ns: u64, catalogue: &Catalogue) {
         let Summary { job, origins, site_delay_counts, duration_ns, is_imported, .. } = summary;
         add(&mut self.jobs_ns, *duration_ns);
         self.is_imported |= is_imported;
@@ -261,9 +263,10 @@ impl Origins {
                 add_counts(&mut sum.delay_counts, &found.delay_counts);
                 add_counts(&mut sum.delay_sums_ns, &found.delay_sums_ns);
                 if found.worst_ns > sum.worst.delay_ns {
-                    let at_ns = found.worst_start as u64;
+                    let own_at_ns = found.worst_start as u64;
+                    let at_ns = start_ns.saturating_add(own_at_ns);
                     (sum.worst, sum.usual_ns) = (
-                        Worst { delay_ns: found.worst_ns, at_ns, ..Worst::default() },
+                        Worst { delay_ns: found.worst_ns, at_ns, own_at_ns, ..Worst::default() },
                         found.usual_ns as u64,
                     );
                 }

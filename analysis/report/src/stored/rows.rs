@@ -64,6 +64,8 @@ impl<'a> JobRows<'a> {
     #[inline]
     pub fn wait(&self, wait: Wait, start: i64) -> tables::Wait {
         let since_start = |time: i64| time.saturating_sub(start).max(0) as u64;
+        let origin = wait.origin.as_ref();
+        let why = origin.and_then(|it| it.why.as_deref());
         tables::Wait {
             process: self.ranks[wait.rank as usize].0,
             rank: wait.rank,
@@ -73,11 +75,16 @@ impl<'a> JobRows<'a> {
             start_ns: since_start(wait.start),
             duration_ns: wait.wait_ns,
             partner: wait.partner,
-            origin: wait.origin.map(|it| it.origin),
-            origin_rank: wait.origin.map(|it| it.rank),
-            origin_start_ns: wait.origin.map(|it| since_start(it.start)),
-            delay_ns: wait.origin.map(|it| it.delay_ns),
-            charged_ns: wait.origin.map(|it| it.wait_ns),
+            origin: origin.map(|it| it.origin),
+            origin_rank: origin.map(|it| it.rank),
+            origin_start_ns: origin.map(|it| since_start(it.start)),
+            delay_ns: origin.map(|it| it.delay_ns),
+            charged_ns: origin.map(|it| it.wait_ns),
+            worked_ns: why.map(|it| it.causes.work_ns),
+            preempted_ns: why.map(|it| it.causes.preempted_ns),
+            blocked_ns: why.map(|it| it.causes.blocked_ns),
+            faults_ns: why.map(|it| it.causes.faults_ns),
+            io_ns: why.map(|it| it.io_ns),
         }
     }
 

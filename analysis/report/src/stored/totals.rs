@@ -15,9 +15,10 @@ pub struct Totals {
 #[derive(Serialize, Deserialize)]
 pub struct JobTotals {
     job: Job,
-    /// These two are the job's, and no part of its JSON.
+    /// These are the job's, and no part of its JSON.
     sent_bytes: u64,
     elapsed_ns: Vec<u64>,
+    starts_ns: Vec<u64>,
     site_delay_counts: Vec<(u32, Vec<u64>)>,
     duration_ns: u64,
     is_imported: bool,
@@ -31,6 +32,7 @@ impl JobTotals {
             job: job.clone(),
             sent_bytes: job.sent_bytes,
             elapsed_ns: job.by_rank.iter().map(|rank| rank.elapsed_ns).collect(),
+            starts_ns: job.by_rank.iter().map(|rank| rank.start_ns).collect(),
             site_delay_counts: site_delay_counts.clone(),
             duration_ns: *duration_ns,
             is_imported: *is_imported,
@@ -48,6 +50,7 @@ impl JobTotals {
         let Self { mut job, site_delay_counts, duration_ns, is_imported, warnings, .. } = self;
         job.sent_bytes = self.sent_bytes;
         job.by_rank.iter_mut().zip(self.elapsed_ns).for_each(|(rank, ns)| rank.elapsed_ns = ns);
+        job.by_rank.iter_mut().zip(self.starts_ns).for_each(|(rank, ns)| rank.start_ns = ns);
         Summary { job, origins, site_delay_counts, duration_ns, is_imported, warnings }
     }
 }

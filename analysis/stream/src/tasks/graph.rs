@@ -15,7 +15,6 @@ use super::task::{Effort, Life, Run, Task, is_own, own_id};
 use super::thinned::Thinned;
 use super::totals::Sums;
 use crate::assembly::Member;
-use crate::causes::Sample;
 
 /// A thread whose own code is below one over this of the critical path only went to the barrier.
 const PASSING_PART: u64 = 100;
@@ -237,7 +236,7 @@ impl Graph {
         if self.number.is_none() || seat.has_created {
             return;
         }
-        let others_ns = seat.tasks_ns + usage.stall_ns + Sample::of(member, 0).lock_ns;
+        let others_ns = seat.tasks_ns + usage.stall_ns + crate::causes::spent_by(member, 0).lock_ns;
         let work_ns = member.work_ns.saturating_sub(others_ns).min(arrival.duration_ns);
         if work_ns <= self.longest.total_ns / PASSING_PART {
             return;

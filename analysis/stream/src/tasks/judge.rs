@@ -1,6 +1,6 @@
 //! Charges the waiting in a graph to the executions that ran long, a window at a time.
 
-use laggard_blame::scale;
+use laggard_blame::{Spent, scale};
 use laggard_record::{ContextId, Edge, Execution, TimelineId};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -8,7 +8,6 @@ use smallvec::SmallVec;
 use super::peers::{Role, Standing, compare};
 use super::task::Effort;
 use super::totals::Totals;
-use crate::causes::Sample;
 use crate::debt::{Debt, OriginKey, Source};
 use crate::ledger::{Charged, Ledger, add_delay};
 use crate::solver::describe_attributes;
@@ -50,11 +49,11 @@ pub(super) struct Ended {
 }
 
 impl Ended {
-    pub fn sample(&self) -> Sample {
+    pub fn sample(&self) -> Spent {
         let known =
             self.effort.known.as_ref().map(|known| (known.lock_ns, known.io.ns, known.causes));
         let (lock_ns, io_ns, causes) = known.unwrap_or_default();
-        Sample { work_ns: self.effort.work_ns, lock_ns, io_ns, causes }
+        Spent { work_ns: self.effort.work_ns, lock_ns, io_ns, causes }
     }
 
     fn end_ns(&self) -> u64 {
@@ -69,7 +68,7 @@ type Owed = FxHashMap<u64, (OriginKey, u64)>;
 pub(super) struct Window {
     pub verdict: Verdict,
     ended: Vec<Ended>,
-    usual: Option<Sample>,
+    usual: Option<Spent>,
     owed: Owed,
 }
 
@@ -139,7 +138,7 @@ pub(super) fn book(ended: &Ended, standing: &Standing, court: &mut Court) -> (Or
     let key = OriginKey { context, outer_thread: None, thread, region, workshare: None };
     let origin = court.ledger.origin(key);
     let file = effort.known.as_ref().and_then(|known| known.io.file());
-    ended.sample().book(usual, lateness_ns, file, origin);
+    crate::causes::book(ended.sample().beyond(usual, lateness_ns), file, origin);
     add_delay(origin, lateness_ns, 1);
     if lateness_ns > origin.worst_ns {
         let attributes = effort.known.as_ref().and_then(|known| known.attributes.as_ref());

@@ -2,13 +2,12 @@
 
 use std::collections::VecDeque;
 
-use laggard_blame::lower_median;
 use laggard_blame::thresholds::{EXPOSED_PART, GLUE, GLUE_PART, TASK_JITTER, TASK_JITTER_PART};
+use laggard_blame::{Spent, lower_median};
 use laggard_record::ContextId;
 use rustc_hash::FxHashMap;
 
 use super::judge::Ended;
-use crate::causes::Sample;
 
 /// The windows for which a sort's usual execution is remembered, and the sorts.
 const HISTORY: usize = 8;
@@ -30,16 +29,16 @@ type Sort = (ContextId, ContextId);
 
 /// The usual execution of each sort, in earlier windows.
 #[derive(Default)]
-pub(super) struct History(FxHashMap<Sort, VecDeque<Sample>>);
+pub(super) struct History(FxHashMap<Sort, VecDeque<Spent>>);
 
 impl History {
-    fn usual(&self, sort: Sort) -> Option<Sample> {
-        let mut samples: Vec<Sample> = self.0.get(&sort)?.iter().copied().collect();
+    fn usual(&self, sort: Sort) -> Option<Spent> {
+        let mut samples: Vec<Spent> = self.0.get(&sort)?.iter().copied().collect();
         samples.sort_unstable_by_key(|sample| sample.work_ns);
         samples.get(lower_median(samples.len())).copied()
     }
 
-    fn add(&mut self, sort: Sort, usual: Sample) {
+    fn add(&mut self, sort: Sort, usual: Spent) {
         if self.0.len() < MAX_SORTS || self.0.contains_key(&sort) {
             let samples = self.0.entry(sort).or_default();
             samples.truncate(HISTORY - 1);
@@ -54,17 +53,17 @@ pub(super) struct Standing {
     pub is_compared: bool,
     pub lateness_ns: u64,
     /// The peer against which it is latest.
-    pub usual: Sample,
+    pub usual: Spent,
     /// Whether its step holds another of its sort.
     has_twin: bool,
 }
 
 impl Standing {
-    pub fn late(lateness_ns: u64, usual: Sample) -> Self {
+    pub fn late(lateness_ns: u64, usual: Spent) -> Self {
         Self { is_compared: true, lateness_ns, usual, has_twin: false }
     }
 
-    fn compare(&mut self, work_ns: u64, usual: Sample) {
+    fn compare(&mut self, work_ns: u64, usual: Spent) {
         let excess_ns = work_ns.saturating_sub(usual.work_ns);
         let jitter_ns = TASK_JITTER.ns().max(TASK_JITTER_PART.of(usual.work_ns));
         if excess_ns >= jitter_ns.max(self.lateness_ns) {
@@ -83,7 +82,7 @@ struct Peer {
 }
 
 /// The lower median. It reorders them.
-fn median(peers: &mut [Peer], window: &[Ended]) -> Sample {
+fn median(peers: &mut [Peer], window: &[Ended]) -> Spent {
     let middle =
         peers.select_nth_unstable_by_key(lower_median(peers.len()), |it| (it.work_ns, it.at));
     window[middle.1.at].sample()
@@ -119,7 +118,7 @@ fn without_glue(window: &[Ended]) -> Vec<Peer> {
 pub(super) fn compare(
     window: &[Ended],
     history: &mut History,
-    usual: &mut Option<Sample>,
+    usual: &mut Option<Spent>,
 ) -> Vec<Standing> {
     let mut standings = vec![Standing::default(); window.len()];
     let mut peers = without_glue(window);
@@ -149,7 +148,7 @@ pub(super) fn compare(
     // A graph's only task has no peer but the threads' own code, for as long as they had any.
     let effort = &window[peers[0].at].effort;
     let beside =
-        Sample { work_ns: effort.work_ns.saturating_sub(effort.exposed_ns), ..Sample::default() };
+        Spent { work_ns: effort.work_ns.saturating_sub(effort.exposed_ns), ..Spent::default() };
     let wider = if peers.len() > 1 { middle } else { usual.unwrap_or(beside) };
     *usual = Some(middle);
     peers.sort_unstable_by_key(|peer| peer.step);

@@ -5,8 +5,8 @@
 
 use std::cmp::Reverse;
 
-use laggard_blame::scale;
 use laggard_blame::thresholds::LONG_PEERS;
+use laggard_blame::{Spent, scale};
 use laggard_record::{ContextId, Execution, Kind, Span, TeamId};
 
 use super::judge::{Court, Ended, Verdict, book, charge};
@@ -15,7 +15,6 @@ use super::peers::{Role, Standing};
 use super::seats::Meter;
 use super::task::Effort;
 use crate::assembly::Member;
-use crate::causes::Sample;
 
 /// At this many, the shorter half are forgotten.
 const MAX_GAPS: usize = 1024;
@@ -103,7 +102,7 @@ impl Thinned {
         let (step, role, follows) = (0, Role::Whole, ContextId::ROOT);
         let ended =
             Ended { row, step, role, follows, after: None, effort, edges: Default::default() };
-        let usual = Sample { work_ns: usual_ns, ..Sample::default() };
+        let usual = Spent { work_ns: usual_ns, ..Spent::default() };
         let (key, _) = book(&ended, &Standing::late(lateness_ns, usual), court);
         let site = court.totals.sums.site(context, graph);
         (site.late, site.lateness_ns, site.usual_ns) =

@@ -46,7 +46,7 @@ impl<R> Default for Narrow<R> {
 }
 
 impl<R: Row> Narrow<R> {
-    pub(super) fn new(source: &Source, batch: &RecordBatch) -> Result<Self, ReadError> {
+    pub(crate) fn new(source: &Source, batch: &RecordBatch) -> Result<Self, ReadError> {
         let (path, rows) = (source.path().to_owned(), 0..batch.num_rows());
         let (mut narrow, mut words) = (Self { path, rows, ..Self::default() }, Vec::new());
         for column in R::columns() {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use arrow_array::RecordBatch;
+use rayon::prelude::*;
 
 use super::cells::Cells;
 use super::folder::{Folder, list};
@@ -16,6 +17,9 @@ use crate::cell::Value;
 use crate::layout::{self, JOB_KEY, REPAIRER};
 use crate::tables::{self, CUTS, PROCESSES, Process};
 use crate::{Column, JOB_FILE, ProcessWriter, Row, Table, table_path};
+
+/// Fewer files are read sooner than another thread is woken.
+const FILES_A_THREAD: usize = 16;
 
 /// A run, open for reading. It holds no file open.
 pub struct Run {
@@ -68,10 +72,18 @@ impl Run {
             run.repaired.entry(cut.table).or_default().insert(cut.file);
         }
         run.lost.extend(run.repaired.get(PROCESSES.name).into_iter().flatten().cloned());
-        for name in names {
-            let source = folder.source(&name)?;
-            let is_cut = source.lacks_footer() || run.was_repaired(PROCESSES.name, &name);
-            match identify(&source)? {
+        let read = |name: &String| {
+            let source = folder.source(name)?;
+            Ok((
+                source.lacks_footer() || run.was_repaired(PROCESSES.name, name),
+                identify(&source)?,
+            ))
+        };
+        let rows: Vec<Result<_, ReadError>> =
+            names.par_iter().with_min_len(FILES_A_THREAD).map(read).collect();
+        for (name, row) in names.into_iter().zip(rows) {
+            let (is_cut, found) = row?;
+            match found {
                 Some(found) => {
                     run.lost.remove(&name);
                     if found.0.complete && !is_cut {
@@ -80,7 +92,7 @@ impl Run {
                     run.processes.push(name);
                 }
                 None if is_cut => _ = run.lost.insert(name),
-                None => return Err(ReadError::damaged(source.path(), "it has no row")),
+                None => return Err(run.damaged(&PROCESSES, &name, "it has no row")),
             }
         }
         Ok(run)
@@ -211,12 +223,15 @@ impl Run {
         for (table, ..) in tables::all() {
             let folder = self.folder(table);
             let repaired = self.repaired.get(table).into_iter().flatten().cloned();
-            for process in folder.own()?.into_iter().chain(repaired) {
-                if (self.has_finished(&process) || table == PROCESSES.name)
-                    && (self.was_repaired(table, &process) || folder.lacks_footer(&process)?)
-                {
-                    cuts.insert((table, process));
-                }
+            let processes: Vec<String> = folder.own()?.into_iter().chain(repaired).collect();
+            let is_cut = |process: &String| {
+                Ok((self.has_finished(process) || table == PROCESSES.name)
+                    && (self.was_repaired(table, process) || folder.lacks_footer(process)?))
+            };
+            let found: Vec<Result<bool, ReadError>> =
+                processes.par_iter().with_min_len(FILES_A_THREAD).map(is_cut).collect();
+            for (process, is_cut) in processes.into_iter().zip(found) {
+                cuts.extend(is_cut?.then_some((table, process)));
             }
         }
         Ok(cuts.iter().map(|(table, process)| table_path(&self.path, table, process)).collect())

@@ -63,8 +63,13 @@ row! {
         origin: Option<u32>, "id" "The row of `rank_origins` that most of it is charged to. Null if it is blamed on nobody",
         origin_rank: Option<u32>, "number" "That origin's rank",
         origin_start_ns: Option<u64>, "ns" "When its late stretch began",
-        delay_ns: Option<u64>, "ns" "How long that delay was, seen from the waiter",
+        delay_ns: Option<u64>, "ns" "How long that delay was, seen from the waiter. Of several like stretches in a row, the mean",
         charged_ns: Option<u64>, "ns" "The part of the wait that is charged to it",
+        worked_ns: Option<u64>, "ns" "The part of `delay_ns` in which it was seen to work, if its causes are known",
+        preempted_ns: Option<u64>, "ns" "The part in which it was preempted",
+        blocked_ns: Option<u64>, "ns" "The part in which it was blocked",
+        faults_ns: Option<u64>, "ns" "The part in page faults",
+        io_ns: Option<u64>, "ns" "The part in calls on files",
     }
 }
 

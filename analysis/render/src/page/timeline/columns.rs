@@ -5,11 +5,12 @@ use serde::Serialize;
 
 use super::event::Event;
 use super::spans::Span;
+use super::verdicts::{self, Verdicts};
 use crate::page::rounded;
 
 /// By lane, and then by step. A column whose name ends in `_by` holds differences from the row
-/// before; `awaited` and messages hold rows.
-#[derive(Default, Serialize)]
+/// before; messages hold rows.
+#[derive(Serialize)]
 pub struct Events {
     lane_by: Vec<i64>,
     step_by: Vec<i64>,
@@ -23,15 +24,12 @@ pub struct Events {
     /// The part of the stretch that is not work.
     idle: Vec<u64>,
     /// The rows whose work is unknown, since calls were dropped.
-    with_gaps: Vec<i64>,
-    /// In thousandths of the stretch.
-    causes: [Vec<u16>; 5],
+    with_gaps: Vec<usize>,
     lateness: Vec<u64>,
     exit_lateness: Vec<u64>,
     own: Vec<u64>,
-    /// Less the event's own row. 0 if it did not wait, or its partner is not kept.
-    awaited: Vec<i64>,
-    wait: Vec<u64>,
+    #[serde(flatten)]
+    verdicts: verdicts::Columns,
     send_by: Vec<i64>,
     /// Less the send's row.
     receive: Vec<i64>,
@@ -46,43 +44,37 @@ fn column<T, V>(rows: &[T], value: impl FnMut(&T) -> V) -> Vec<V> {
 }
 
 impl Events {
-    /// Also gives each event's row, by id.
-    pub fn new(mut events: Vec<Event>, messages: &[(u64, u64)]) -> (Self, FxHashMap<u64, i64>) {
-        events.sort_unstable_by_key(|it| (it.lane, it.step, it.start));
-        let rows: FxHashMap<u64, i64> = events.iter().map(|it| it.id).zip(0..).collect();
-        let mut messages: Vec<_> = messages
-            .iter()
-            .filter_map(|(from, to)| Some((*rows.get(from)?, *rows.get(to)?)))
-            .collect();
+    /// `rows` are by id.
+    pub fn new(
+        events: &[Event],
+        rows: &FxHashMap<u64, usize>,
+        messages: &[(u64, u64)],
+        verdicts: Verdicts,
+    ) -> Self {
+        let row = |id| rows.get(id).map(|&row| row as i64);
+        let mut messages: Vec<_> =
+            messages.iter().filter_map(|(from, to)| row(from).zip(row(to))).collect();
         messages.sort_unstable();
         messages.dedup();
         let (stretch, mut left) = (|it: &Event| it.enter.abs_diff(it.start), 0);
-        let share = |it: &Event, at: usize| {
-            (1000.0 * it.causes_ns[at] as f64 / stretch(it).max(1) as f64).round().min(1000.0)
-                as u16
-        };
-        let awaited = |it: &Event| Some(rows.get(&it.awaited?.0)? - rows[&it.id]);
-        let columns = Self {
+        Self {
             lane_by: differences(events.iter().map(|it| it.lane.into())),
             step_by: differences(events.iter().map(|it| it.step as i64)),
-            kind: column(&events, |it| it.kind as u8),
-            name: column(&events, |it| it.name),
-            site: column(&events, |it| it.site),
-            gap: column(&events, |it| it.start.wrapping_sub(std::mem::replace(&mut left, it.exit))),
-            stretch: column(&events, stretch),
-            inside: column(&events, |it| it.exit.abs_diff(it.enter)),
-            idle: column(&events, |it| rounded(stretch(it).saturating_sub(it.work_ns))),
+            kind: column(events, |it| it.kind as u8),
+            name: column(events, |it| it.name),
+            site: column(events, |it| it.site),
+            gap: column(events, |it| it.start.wrapping_sub(std::mem::replace(&mut left, it.exit))),
+            stretch: column(events, stretch),
+            inside: column(events, |it| it.exit.abs_diff(it.enter)),
+            idle: column(events, |it| rounded(stretch(it).saturating_sub(it.work_ns))),
             with_gaps: events.iter().filter(|it| it.has_gap).map(|it| rows[&it.id]).collect(),
-            causes: std::array::from_fn(|at| column(&events, |it| share(it, at))),
-            lateness: column(&events, |it| rounded(it.lateness_ns)),
-            exit_lateness: column(&events, |it| rounded(it.exit_lateness_ns)),
-            own: column(&events, |it| rounded(it.own_ns)),
-            awaited: column(&events, |it| awaited(it).unwrap_or(0)),
-            wait: column(&events, |it| it.awaited.map_or(0, |(_, ns)| rounded(ns))),
+            lateness: column(events, |it| rounded(it.lateness_ns)),
+            exit_lateness: column(events, |it| rounded(it.exit_lateness_ns)),
+            own: column(events, |it| rounded(it.own_ns)),
+            verdicts: verdicts.into(),
             send_by: differences(messages.iter().map(|it| it.0)),
             receive: column(&messages, |(from, to)| to - from),
-        };
-        (columns, rows)
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The events that are kept one by one: all of them if they fit, and otherwise those nearest to a
 //! few centres. Windows narrow as the events come, so no estimate of their density is needed.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::event::{Batch, Event};
 
@@ -9,6 +9,8 @@ use super::event::{Batch, Event};
 const LEAST_RADIUS: u64 = 16;
 /// The lanes on each side of a centre's that are never left out.
 const NEIGHBOURS: u32 = 4;
+/// Those, and the ones that they wait for in turn, are at most so many.
+const MOST_NEAR: usize = 48;
 /// The messages that take the room of one event.
 const MESSAGES_PER_EVENT: usize = 3;
 
@@ -17,6 +19,8 @@ pub struct Detail {
     pub messages: Vec<(u64, u64)>,
     /// Each one's step, lane and time.
     centres: Vec<(u64, u32, i64)>,
+    /// The lanes near those.
+    near: FxHashSet<u32>,
     radius: u64,
     /// The same, in time. It is limited only if a few steps do not fit, as with independent tasks.
     reach_ns: u64,
@@ -27,13 +31,34 @@ pub struct Detail {
     pub is_whole: bool,
 }
 
+pub type Partners = FxHashMap<u32, Vec<u32>>;
+
+fn near(centre: u32, partners: &Partners) -> Vec<u32> {
+    let mut lanes: Vec<u32> = (centre.saturating_sub(NEIGHBOURS)..=centre + NEIGHBOURS).collect();
+    let mut followed = 0;
+    while let Some(lane) = lanes.get(followed).filter(|_| lanes.len() < MOST_NEAR) {
+        let new = partners.get(lane).into_iter().flatten().filter(|it| !lanes.contains(it));
+        lanes.extend(new.copied().collect::<Vec<_>>());
+        followed += 1;
+    }
+    lanes
+}
+
 impl Detail {
-    /// With no centres, it keeps everything or nothing.
-    pub fn new(centres: Vec<(u64, u32, i64)>, last_step: u64, lanes: usize, room: usize) -> Self {
+    /// With no centres, it keeps everything or nothing. `partners` has, by lane, those that it waits for.
+    pub fn new(
+        centres: Vec<(u64, u32, i64)>,
+        partners: &Partners,
+        last_step: u64,
+        lanes: usize,
+        room: usize,
+    ) -> Self {
         let (events, messages) = Default::default();
+        let near = centres.iter().flat_map(|centre| near(centre.1, partners)).collect();
         Self {
             events,
             messages,
+            near,
             centres,
             radius: last_step,
             reach_ns: u64::MAX,
@@ -49,8 +74,7 @@ impl Detail {
     }
 
     pub fn has_lane(&self, lane: u32) -> bool {
-        lane.is_multiple_of(self.stride)
-            || self.centres.iter().any(|centre| centre.1.abs_diff(lane) <= NEIGHBOURS)
+        lane.is_multiple_of(self.stride) || self.near.contains(&lane)
     }
 
     pub fn is_crowded(&self) -> bool {
@@ -88,8 +112,8 @@ impl Detail {
                     && self.distance_ns(it) <= self.reach_ns
             })
         };
-        let ids: FxHashSet<u64> =
-            inside().flat_map(|it| [it.id, it.awaited.map_or(it.id, |(id, _)| id)]).collect();
+        let named = |it: &Event| [Some(it.id), it.awaited.map(|(id, _)| id), it.latest, it.usual];
+        let ids: FxHashSet<u64> = inside().flat_map(named).flatten().collect();
         let messages = messages.iter().filter(|(_, to)| ids.contains(to));
         (
             events.iter().filter(|it| ids.contains(&it.id)).copied().collect(),
@@ -140,7 +164,13 @@ mod tests {
 
     /// Collectives in which every lane waits for the last.
     fn kept(lanes: u32, steps: u64, (step, lane): (u64, u32)) -> Detail {
-        let mut detail = Detail::new(vec![(step, lane, 0)], 2 * steps, lanes as usize, 2000);
+        let mut detail = Detail::new(
+            vec![(step, lane, 0)],
+            &Partners::default(),
+            2 * steps,
+            lanes as usize,
+            2000,
+        );
         for step in 0..steps {
             let id = |lane| step * u64::from(lanes) + u64::from(lane);
             let awaited = Some((id(lanes - 1), 1));
@@ -169,7 +199,7 @@ mod tests {
 
     #[test]
     fn a_crowded_step_keeps_what_is_nearest_in_time() {
-        let mut detail = Detail::new(vec![(1, 0, 90_000)], 1, 1, 2000);
+        let mut detail = Detail::new(vec![(1, 0, 90_000)], &Partners::default(), 1, 1, 2000);
         for id in 0..100_000 {
             let events = vec![Event { id, step: 1, start: id as i64, ..Event::default() }];
             detail.add(&Batch { events, messages: Vec::new() });

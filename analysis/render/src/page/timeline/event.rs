@@ -21,15 +21,18 @@ pub struct Event {
     pub work_ns: u64,
     /// Whether calls within the stretch were dropped, so that its work is unknown.
     pub has_gap: bool,
-    /// The parts of that which are known, as in `Causes`, and then calls on files.
-    pub causes_ns: [u64; 5],
     /// How long after the first at its step it entered, and left.
     pub lateness_ns: u64,
     pub exit_lateness_ns: u64,
     /// The part of `lateness_ns` that it did not have at `start`.
     pub own_ns: u64,
-    /// The last partner to come while it waited, and for how long it had waited by then.
+    /// For a thread or a task: the id of the last partner to come, and how long it waited for that.
     pub awaited: Option<(u64, u64)>,
+    /// For a thread or a task: how much longer it worked than its peers, if others waited for that.
+    pub delay_ns: u64,
+    /// For a thread: the ids of the one with most such delay in its slice, and of the usual one.
+    pub latest: Option<u64>,
+    pub usual: Option<u64>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

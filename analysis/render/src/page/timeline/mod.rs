@@ -6,14 +6,17 @@ mod detail;
 mod event;
 mod overview;
 mod phases;
+mod rank_waits;
 mod ranks;
 mod scene;
 mod spans;
+mod stalls;
 mod tasks;
 mod threads;
-mod waits;
+mod verdicts;
 
 use anyhow::Result;
+use laggard_dump::derived::Derived;
 use laggard_dump::tables::{SLICES, SPANS, TASKS, THREADS};
 use laggard_report::across::Job;
 use laggard_report::{Level, Origin, Report};
@@ -23,12 +26,15 @@ use serde::Serialize;
 
 use super::names::Names;
 use super::{or_note, text};
+use detail::Partners;
 use event::Event;
+use rank_waits::RankWaits;
 use ranks::Ranks;
 use scene::{Fit, Outline, Scanned, Scene};
 use spans::Spans;
 use tasks::Tasks;
 use threads::Threads;
+use verdicts::Verdicts;
 
 const MOST_JOBS: usize = 4;
 const MOST_PROCESSES: usize = 8;
@@ -51,7 +57,7 @@ pub struct Timelines {
 struct Anchor {
     scene: usize,
     /// Its event, unless there was no room for it or it is not in the trace.
-    row: Option<i64>,
+    row: Option<usize>,
     time: i64,
     #[serde(skip)]
     misfit: u64,
@@ -66,11 +72,12 @@ pub struct Clock {
 }
 
 impl Clock {
-    fn of_job(survey: &Survey, world: &World) -> Result<Self> {
-        let clocks = Clocks::of(survey.run, world)?;
-        let origin = world.present().map(|(at, it)| clocks.correct(at, it.row.start_ns)).min();
+    fn of_job(survey: &Survey, tables: Option<&Derived>, world: &World) -> Result<Self> {
+        let stored = tables.and_then(|tables| Clocks::stored(tables, world));
+        let clocks = stored.map_or_else(|| Clocks::of(survey.run, world), Ok)?;
+        let origin = clocks.start_of(world);
         let start = world.present().map(|(_, it)| survey.start_of(&it.row)).min();
-        Ok(Self { job: Some(clocks), origin: origin.unwrap_or(0), start: start.unwrap_or(0) })
+        Ok(Self { job: Some(clocks), origin, start: start.unwrap_or(0) })
     }
 
     fn time(&self, rank: u32, time_ns: u64) -> i64 {
@@ -102,7 +109,7 @@ pub fn gather(
 ) -> Timelines {
     let run = survey.run;
     let worlds = or_note(World::all(run), "the ranks' timelines", lacks);
-    let with_clock = |world| Ok((Clock::of_job(survey, world)?, world));
+    let with_clock = |world| Ok((Clock::of_job(survey, report.tables.as_ref(), world)?, world));
     let clocks = or_note(
         worlds.iter().map(with_clock).collect::<Result<Vec<_>>>(),
         "the ranks' timelines",
@@ -146,11 +153,18 @@ pub fn gather(
     for (((clock, world), job), number) in jobs {
         let title =
             if worlds.len() > 1 { format!("Ranks of job {number}") } else { "Ranks".into() };
-        or_note(
-            builder.job(title, world, job, clock, JOB_WEIGHT * room),
-            "the ranks' timelines",
-            lacks,
-        );
+        let waits = report.tables.as_ref().map(|tables| RankWaits {
+            tables,
+            job: number - 1,
+            start: clock.start,
+        });
+        if waits.is_none() {
+            lacks.push(
+                "the page lacks who waited for whom, because that could be stored nowhere".into(),
+            );
+        }
+        let scene = builder.job(title, world, job, clock, waits, JOB_WEIGHT * room);
+        or_note(scene, "the ranks' timelines", lacks);
     }
     for at in members {
         let member = &builder.survey.members[at];
@@ -169,6 +183,7 @@ impl Builder<'_, '_> {
         world: &World,
         job: &Job,
         clock: &Clock,
+        waits: Option<RankWaits>,
         room: usize,
     ) -> Result<()> {
         let ends = world
@@ -183,7 +198,7 @@ impl Builder<'_, '_> {
         };
         let time = |origin: &Origin| {
             (origin.level == Level::Rank)
-                .then(|| clock.start.saturating_add_unsigned(origin.worst.at_ns))
+                .then(|| clock.start.saturating_add_unsigned(origin.worst.own_at_ns))
         };
         let times: Vec<_> = self.origins.iter().map(|origin| time(origin)).collect();
         let fit = |(origin, time): (&&Origin, &Option<i64>)| {
@@ -197,7 +212,13 @@ impl Builder<'_, '_> {
         };
         let fits: Vec<_> = self.origins.iter().zip(&times).map(fit).collect();
         let mut ranks = Ranks::new(self.survey, world, clock, &mut self.out.names)?;
-        let scanned = scene::scan(&mut ranks, &outline, &fits, room)?;
+        let partners = || waits.map_or(Ok(Partners::default()), |waits| waits.partners());
+        let scanned = scene::scan(&mut ranks, &outline, &fits, partners, room)?;
+        let events = &scanned.detail.events;
+        let verdicts = match waits {
+            Some(waits) => waits.verdicts(events, |rank, context| ranks.name(rank, context))?,
+            None => Verdicts { waits: vec![None; events.len()], delays: Vec::new() },
+        };
         if ranks.is_approximate {
             outline.notes.push("Steps are approximate; `laggard steps` says why.");
         }
@@ -207,7 +228,7 @@ impl Builder<'_, '_> {
                 (Stay { process: &it.process, rank }, |timeline| (timeline == 0).then_some(rank));
             spans.read(self.survey, stay, clock, &mut self.out.names, lane_of)?;
         }
-        self.add(scanned, outline, spans, &times);
+        self.add(scanned, outline, spans, verdicts, &times);
         Ok(())
     }
 
@@ -240,7 +261,7 @@ impl Builder<'_, '_> {
         }
         let is_here = |it: &Origin| it.level != Level::Rank && it.rank == rank;
         let times: Vec<_> =
-            self.origins.iter().map(|it| is_here(it).then(|| time(it.worst.at_ns))).collect();
+            self.origins.iter().map(|it| is_here(it).then(|| time(it.worst.own_at_ns))).collect();
         let has_tasks = run.rows(&TASKS, process).is_ok_and(|mut rows| rows.next().is_some());
         let room = if has_tasks { room / 2 } else { room };
         if has_tasks {
@@ -256,14 +277,14 @@ impl Builder<'_, '_> {
         };
         let fits: Vec<_> = self.origins.iter().zip(&times).map(fit).collect();
         let mut threads = Threads::new(self.survey, stay, clock, lanes, &mut self.out.names)?;
-        let mut scanned = scene::scan(&mut threads, &outline, &fits, room)?;
-        threads.add_causes(&mut scanned.detail.events)?;
+        let scanned = scene::scan(&mut threads, &outline, &fits, || Ok(Partners::default()), room)?;
+        let verdicts = threads.verdicts(&scanned.detail.events, &scanned.rows)?;
         outline.numbers = threads.numbers;
         let mut spans = scanned.spans(room / 2);
         let lane_of =
             |it: u32| ((it as usize) < lanes && scanned.detail.has_lane(it)).then_some(it);
         spans.read(self.survey, stay, clock, &mut self.out.names, lane_of)?;
-        self.add(scanned, outline, spans, &times);
+        self.add(scanned, outline, spans, verdicts, &times);
         Ok(())
     }
 
@@ -286,34 +307,41 @@ impl Builder<'_, '_> {
         };
         let fits: Vec<_> = self.origins.iter().zip(times).map(fit).collect();
         let mut tasks = Tasks::new(self.survey, stay, clock, outline.lanes, &mut self.out.names)?;
-        let scanned = scene::scan(&mut tasks, &outline, &fits, room)?;
+        let scanned = scene::scan(&mut tasks, &outline, &fits, || Ok(Partners::default()), room)?;
+        let verdicts = Verdicts::within_process(&scanned.detail.events, &scanned.rows);
         if tasks.lacks_steps {
             outline.notes.push(
                 "Tasks whose edges were lost have no step, and are put at their graph's last.",
             );
         }
         outline.numbers = tasks.numbers;
-        self.add(scanned, outline, Spans::new(Vec::new(), &[], 0), times);
+        self.add(scanned, outline, Spans::new(Vec::new(), &[], 0), verdicts, times);
         Ok(())
     }
 
     /// `times` has, by finding, when its worst delay began if that may be in this scene.
-    fn add(&mut self, scanned: Scanned, outline: Outline, spans: Spans, times: &[Option<i64>]) {
-        let misfits: Vec<u64> =
-            scanned.found.iter().map(|it| it.map_or(u64::MAX, |it| it.0)).collect();
-        let (scene, rows) = scanned.finish(outline, spans);
+    fn add(
+        &mut self,
+        scanned: Scanned,
+        outline: Outline,
+        spans: Spans,
+        mut verdicts: Verdicts,
+        times: &[Option<i64>],
+    ) {
         for (at, anchor) in self.out.anchors.iter_mut().enumerate() {
-            if let Some(time) =
-                times[at].filter(|_| anchor.is_none_or(|best| misfits[at] < best.misfit))
-            {
-                *anchor = Some(Anchor {
-                    scene: self.out.scenes.len(),
-                    row: rows[at],
-                    time,
-                    misfit: misfits[at],
-                });
+            let misfit = scanned.found[at].map_or(u64::MAX, |(misfit, _)| misfit);
+            let fits_better = anchor.is_none_or(|best| misfit < best.misfit);
+            let Some(time) = times[at].filter(|_| fits_better) else { continue };
+            let row = scanned.row_of(at);
+            if let Some(row) = row {
+                verdicts.set_worst(
+                    row,
+                    scanned.detail.events[row].lane,
+                    self.origins[at].worst.delay_ns,
+                );
             }
+            *anchor = Some(Anchor { scene: self.out.scenes.len(), row, time, misfit });
         }
-        self.out.scenes.push(scene);
+        self.out.scenes.push(scanned.finish(outline, spans, verdicts));
     }
 }

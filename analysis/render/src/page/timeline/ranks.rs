@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_record::Kind;
+use laggard_record::{ContextId, Kind};
 use laggard_run::load;
 use laggard_run::ranks::{Actions, Calls, Functions, World};
 use laggard_run::source::call_at;
@@ -52,6 +52,12 @@ impl<'a> Ranks<'a> {
         }
         Ok(Self { run: survey.run, world, clock, names: all, is_approximate: false })
     }
+
+    /// That of one of a rank's calls.
+    pub fn name(&self, rank: u32, context: ContextId) -> u32 {
+        let function = self.names.get(rank as usize).and_then(|names| names.get(context.index()));
+        function.map_or(0, |function| function.name)
+    }
 }
 
 impl Source for Ranks<'_> {
@@ -89,7 +95,7 @@ impl Source for Ranks<'_> {
                 Ok(())
             },
         )?;
-        take(phases.finalize(&lanes.into_inner()));
+        take(&phases.finalize(lanes.into_inner()));
         self.is_approximate = steps.doubts() != Default::default();
         Ok(())
     }

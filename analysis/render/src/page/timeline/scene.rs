@@ -4,13 +4,15 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 use laggard_progress::Progress;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::columns;
-use super::detail::Detail;
+use super::detail::{Detail, Partners};
 use super::event::{Event, Source};
 use super::overview::{Grids, Overview};
 use super::spans::Spans;
+use super::verdicts::Verdicts;
 use crate::page::rounded;
 
 /// The windows of detail, and how many of them may go to findings.
@@ -59,7 +61,10 @@ pub type Fit<'a> = Box<dyn Fn(&Event) -> Option<u64> + 'a>;
 
 pub struct Scanned {
     overview: Overview,
+    /// Its events are by lane, and then by step.
     pub detail: Detail,
+    /// By id, the place of each among those.
+    pub rows: FxHashMap<u64, usize>,
     /// For each `Fit`, the best event.
     pub found: Vec<Option<(u64, Event)>>,
 }
@@ -69,10 +74,11 @@ pub fn scan(
     source: &mut impl Source,
     outline: &Outline,
     fits: &[Option<Fit>],
+    partners: impl FnOnce() -> Result<Partners>,
     room: usize,
 ) -> Result<Scanned> {
     let mut overview = Overview::new(outline.lanes, &outline.groups, outline.period);
-    let mut detail = Detail::new(Vec::new(), 0, outline.lanes, room);
+    let mut detail = Detail::new(Vec::new(), &Partners::default(), 0, outline.lanes, room);
     let mut found: Vec<Option<(u64, Event)>> = vec![None; fits.len()];
     let fits: Vec<_> =
         fits.iter().enumerate().filter_map(|(at, fit)| Some((at, fit.as_ref()?))).collect();
@@ -99,14 +105,16 @@ pub fn scan(
         let findings = found.iter().flatten().map(|(_, event)| event).take(FOR_FINDINGS);
         let centres =
             findings.chain(worst).take(CENTRES).map(|it| (it.step, it.lane, it.start)).collect();
-        detail = Detail::new(centres, overview.last_step, outline.lanes, room);
+        detail = Detail::new(centres, &partners()?, overview.last_step, outline.lanes, room);
         let progress = Progress::start("keeping the worst delays", Some(overview.events));
         source.scan(&mut |batch| {
             progress.advance(batch.events.len() as u64);
             detail.add(batch);
         })?;
     }
-    Ok(Scanned { overview, detail, found })
+    detail.events.sort_unstable_by_key(|it| (it.lane, it.step, it.start));
+    let rows = detail.events.iter().map(|it| it.id).zip(0..).collect();
+    Ok(Scanned { overview, detail, rows, found })
 }
 
 impl Scanned {
@@ -129,15 +137,19 @@ impl Scanned {
         Spans::new(periods, events, room)
     }
 
-    /// With the row of each event in `found`, if it is kept.
-    pub fn finish(self, outline: Outline, mut spans: Spans) -> (Scene, Vec<Option<i64>>) {
-        let Self { overview, detail, found } = self;
+    /// The row of the best event for a `Fit`, if it is kept.
+    pub fn row_of(&self, fit: usize) -> Option<usize> {
+        self.rows.get(&self.found[fit]?.1.id).copied()
+    }
+
+    pub fn finish(self, outline: Outline, mut spans: Spans, verdicts: Verdicts) -> Scene {
+        let Self { overview, detail, rows, .. } = self;
         spans.trim();
         let lanes: Vec<u32> = (0..outline.lanes as u32).filter(|&it| detail.has_lane(it)).collect();
         let (windows, is_crowded) = (detail.windows(overview.last_step), detail.is_crowded());
-        let (events, rows) = columns::Events::new(detail.events, &detail.messages);
+        let events = columns::Events::new(&detail.events, &rows, &detail.messages, verdicts);
         let peak = |it: &Event| (it.step, it.enter, rounded(it.own_ns));
-        let scene = Scene {
+        Scene {
             total_events: overview.events,
             last_step: overview.last_step,
             windows,
@@ -149,7 +161,6 @@ impl Scanned {
             spans: columns::Spans::new(spans.kept),
             shorter_ns: spans.shorter_ns,
             outline,
-        };
-        (scene, found.iter().map(|it| rows.get(&it.as_ref()?.1.id).copied()).collect())
+        }
     }
 }

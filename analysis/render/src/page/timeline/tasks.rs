@@ -68,6 +68,7 @@ impl<'a> Tasks<'a> {
             work_ns: row.work_ns,
             lateness_ns: row.lateness_ns,
             own_ns: row.lateness_ns,
+            delay_ns: row.lateness_ns,
             ..Event::default()
         }
     }

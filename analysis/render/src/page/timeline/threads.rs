@@ -1,6 +1,7 @@
 //! One process's slices, as events. A lane is a timeline.
 
 use anyhow::Result;
+use laggard_blame::{Blame, Peer, Spent};
 use laggard_dump::Run;
 use laggard_dump::tables::{ARRIVALS, SLICES};
 use laggard_record::{Kind as ContextKind, SliceMember};
@@ -8,7 +9,8 @@ use laggard_run::survey::Survey;
 use rustc_hash::FxHashMap;
 
 use super::event::{Batch, Event, Kind, Source};
-use super::waits::Waits;
+use super::stalls::Stalls;
+use super::verdicts::Verdicts;
 use super::{Clock, Stay};
 use crate::page::names::Names;
 
@@ -23,6 +25,7 @@ pub struct Threads<'a> {
     names: Vec<(u32, u32)>,
     /// By lane: its number in the first team that it was seen in.
     pub numbers: Vec<Option<u32>>,
+    blame: Blame,
 }
 
 impl<'a> Threads<'a> {
@@ -38,13 +41,26 @@ impl<'a> Threads<'a> {
             ContextKind::Barrier => (names.id("barrier"), names.id(&it.site)),
             _ => (0, 0),
         });
-        Ok(Self { run: survey.run, stay, clock, names: ids.collect(), numbers: vec![None; lanes] })
+        Ok(Self {
+            run: survey.run,
+            stay,
+            clock,
+            names: ids.collect(),
+            numbers: vec![None; lanes],
+            blame: Blame::default(),
+        })
     }
 
     fn fill(&mut self, batch: &mut Batch, members: &[SliceMember], first_id: u64) {
         let Some(last) = members.iter().zip(first_id..).max_by_key(|(it, _)| it.lateness_ns) else {
             return;
         };
+        let peer = |row: &SliceMember| Peer { start_ns: row.start_ns, work_ns: row.work_ns };
+        let blame = &mut self.blame;
+        blame.judge(&members.iter().map(peer).collect::<Vec<_>>());
+        let id_of = |peer: usize| first_id + peer as u64;
+        let (usual, latest) =
+            (Some(id_of(blame.baseline)), blame.late.last().map(|it| id_of(it.peer)));
         let event = |(row, id): (&SliceMember, u64)| {
             self.numbers[row.timeline.0 as usize].get_or_insert(row.thread);
             let time = |time_ns| self.clock.time(self.stay.rank, time_ns);
@@ -63,37 +79,45 @@ impl<'a> Threads<'a> {
                 exit: time(end_ns),
                 work_ns: row.work_ns,
                 has_gap: false,
-                causes_ns: [0; 5],
+
                 lateness_ns: row.lateness_ns,
                 exit_lateness_ns: 0,
                 own_ns: row.differential_ns,
                 awaited: (early_ns > 0).then_some((last.1, early_ns)),
+                delay_ns: 0,
+                latest,
+                usual,
             }
         };
         batch.events.clear();
         batch.events.extend(members.iter().zip(first_id..).map(event));
+        self.blame.late.iter().for_each(|late| batch.events[late.peer].delay_ns = late.delay_ns);
     }
 
-    /// Gives the events that were kept their causes, which only a trace has.
-    pub fn add_causes(&self, events: &mut [Event]) -> Result<()> {
-        let waits = Waits::read(self.run, self.stay, self.clock, events)?;
+    /// With the causes of the delays, which only a trace has. `rows` are by id.
+    pub fn verdicts(&self, events: &[Event], rows: &FxHashMap<u64, usize>) -> Result<Verdicts> {
+        let stalls = Stalls::read(self.run, self.stay, self.clock, events)?;
         let places: FxHashMap<_, _> =
             events.iter().enumerate().map(|(at, it)| ((it.lane, it.start), at)).collect();
+        let mut spent = vec![None; events.len()];
         for row in self.run.rows(&ARRIVALS, self.stay.process)? {
             let row = row?.row;
-            if let Some(&at) =
-                places.get(&(row.timeline.0, self.clock.time(self.stay.rank, row.start_ns)))
-            {
-                // As in the findings, a wait is known for what it is, whether it slept or spun.
-                let [lock_ns, io_ns] = waits.during(&events[at]);
-                let idle_ns = row.duration_ns.saturating_sub(events[at].work_ns);
-                let known_ns = idle_ns.saturating_add(lock_ns).saturating_add(io_ns);
-                let [worked, preempted, blocked, faults] =
-                    row.causes().without_wait(known_ns).parts();
-                events[at].causes_ns = [worked, preempted, blocked, faults, io_ns];
-            }
+            let start = self.clock.time(self.stay.rank, row.start_ns);
+            let Some(&at) = places.get(&(row.timeline.0, start)) else { continue };
+            // As in the findings, a wait is known for what it is, whether it slept or spun.
+            let ([lock_ns, io_ns], work_ns) = (stalls.during(&events[at]), events[at].work_ns);
+            let idle_ns = row.duration_ns.saturating_sub(work_ns);
+            let causes =
+                row.causes().without_wait(idle_ns.saturating_add(lock_ns).saturating_add(io_ns));
+            spent[at] = Some(Spent { work_ns, lock_ns, io_ns, causes });
         }
-        Ok(())
+        let mut verdicts = Verdicts::within_process(events, rows);
+        for delay in &mut verdicts.delays {
+            let both =
+                delay.row.and_then(|row| spent[row].zip(spent[*rows.get(&events[row].usual?)?]));
+            both.inspect(|(own, usual)| delay.explain(own.beyond(*usual, delay.ns)));
+        }
+        Ok(verdicts)
     }
 }
 

@@ -10,14 +10,14 @@ use super::event::Event;
 use super::{Clock, Stay};
 
 /// Running sums, since a nested team's stretches lie within those of the team around it.
-pub struct Waits {
+pub struct Stalls {
     /// The lanes and times at which stretches begin and end, in order.
     edges: Vec<(u32, i64)>,
     /// For locks and for files: the waits that began before each edge.
     sums_ns: Vec<[u64; 2]>,
 }
 
-impl Waits {
+impl Stalls {
     pub fn read(run: &Run, stay: Stay, clock: &Clock, events: &[Event]) -> Result<Self> {
         let (mut is_in_mpi, mut columns) = (Vec::<bool>::new(), Vec::new());
         for context in load::contexts(run, stay.process)? {

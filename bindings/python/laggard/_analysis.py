@@ -1,0 +1,50 @@
+"""Has `laggard analyse` bring a run's derived tables up to date."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sysconfig
+import tempfile
+from pathlib import Path
+
+from . import _files
+from ._errors import RunError
+
+# Those of every run, and those of one with MPI calls.
+ALWAYS = ["labels", "analyses"]
+OF_RANKS = ["clocks", "waits", "rank_origins"]
+
+
+class Analysis:
+    """A run's derived tables. For a read-only run they last as long as this does."""
+
+    def __init__(self, run: Path) -> None:
+        directory, command = run, _command()
+        if command and _analyse(command, run).returncode != 0:
+            self._spare = tempfile.TemporaryDirectory(prefix="laggard-")
+            directory = Path(self._spare.name)
+            done = _analyse(command, run, "--output", directory)
+            if done.returncode != 0:
+                raise RunError(done.stderr.strip().removeprefix("laggard: "))
+        found = _files.tables(directory)
+        if "labels" not in found:
+            raise RunError(f"{run} has not been analysed, and the command laggard was not found")
+        self.files = {table: found[table] for table in ALWAYS + OF_RANKS if table in found}
+
+
+def _analyse(command: str, run: Path, *options: str | Path) -> subprocess.CompletedProcess[str]:
+    # Python may itself be recorded, and this is no part of that.
+    environment = {**os.environ, "LAGGARD": "0"}
+    words = [command, "analyse", run, *options]
+    return subprocess.run(words, capture_output=True, text=True, errors="replace", env=environment)
+
+
+def _command() -> str | None:
+    """The one that was installed with this package, or else any."""
+    # The package is in PREFIX/lib/python, or in PREFIX/lib/pythonX.Y/site-packages.
+    above = list(Path(__file__).resolve().parents)[2:4]
+    own = [str(it.with_name("bin")) for it in above if it.name in ("lib", "lib64")]
+    path = os.pathsep.join([*own, sysconfig.get_path("scripts"), *os.get_exec_path()])
+    return shutil.which("laggard", path=path)
