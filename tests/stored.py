@@ -9,6 +9,7 @@ import polars
 import pyarrow.dataset
 
 ARCHIVE = Path(__file__).parent / "fixtures" / "format-1.tar.xz"
+DERIVED = {"labels", "clocks", "waits", "rank_origins", ".analysis"}
 READERS = [["report"], ["report", "--replay"], ["top"], ["steps"], ["resolve"]]
 
 
@@ -36,13 +37,16 @@ def first(run, table):
 
 
 def contents(run):
-    return {p.relative_to(run): p.is_file() and p.read_bytes() for p in run.rglob("*")}
+    """What was recorded, without what any command may derive from it."""
+    paths = [it for it in run.rglob("*") if it.relative_to(run).parts[0] not in DERIVED]
+    return {it.relative_to(run): it.is_file() and it.read_bytes() for it in paths}
 
 
-def tables(run):
-    """Every table's rows, on which pyarrow and polars agree."""
+def tables(run, derived=False):
+    """Every recorded or derived table's rows, on which pyarrow and polars agree."""
     found = {}
-    for table in sorted({path.parent for path in run.glob("[!.]*/*.arrow")}):
+    folders = {path.parent for path in run.glob("[!.]*/*.arrow")}
+    for table in sorted(it for it in folders if (it.name in DERIVED) == derived):
         found[table.name] = pyarrow.dataset.dataset(table, format="arrow").to_table().to_pylist()
         assert polars.scan_ipc(table / "*.arrow").collect().to_dicts() == found[table.name]
     return found

@@ -6,6 +6,7 @@ import re
 import pytest
 
 import pages
+from harness import MS
 from stored import restore
 
 
@@ -27,6 +28,35 @@ def test_the_events_have_the_steps_and_messages_of_laggard_steps(laggard):
     ends = zip(sends, scene["events"]["receive"], strict=True)
     assert [(ranks[at + by] - ranks[at]) % 6 for at, by in ends] == [1] * 6 * 20
     assert ranks[anchor["row"]] == 4 and scene["events"]["own"][anchor["row"]] == 500_000
+
+
+def delay_of(timelines):
+    """That of the first finding's worst event."""
+    anchor = timelines["anchors"][0]
+    delays = timelines["scenes"][anchor["scene"]]["events"]["delays"]
+    (delay,) = [it for it in delays if it["row"] == anchor["row"]]
+    return delay
+
+
+def test_a_delay_holds_up_as_many_ranks_for_as_long_as_its_finding_says(laggard):
+    pages.imported(
+        laggard, "ring", ranks=64, iterations=100, work=MS, late=37, when=10, delay=5 * MS
+    )
+    delay = delay_of(pages.data(pages.write(laggard))["timelines"])
+    assert (delay["lane"], delay["ns"], delay["held"]) == (37, 5 * MS, 63)
+    assert delay["held_ns"] == laggard.report()["origins"][0]["wait_ns"] == 63 * (5 * MS - 100)
+
+
+def test_a_threads_worst_delay_has_one_size_and_one_time(laggard):
+    restore(laggard, "threads")
+    timelines, worst = (
+        pages.data(pages.write(laggard))["timelines"],
+        laggard.report()["origins"][0]["worst"],
+    )
+    assert (delay_of(timelines)["ns"], timelines["anchors"][0]["time"]) == (
+        worst["delay_ns"],
+        worst["at_ns"],
+    )
 
 
 def test_each_ranks_bar_is_as_long_as_its_run(laggard):

@@ -137,6 +137,33 @@ def test_many_ranks_are_grouped_and_both_timelines_move_together(laggard, browse
         expect(show_worst(page)).to_contain_text("Rank 77 took 40.0 µs longer")
 
 
+def test_a_wait_among_a_thousand_ranks_is_followed_to_its_origin(laggard, browser):
+    planted = {"work": 1_000_000, "jitter": 20_000, "late": 777, "when": -1, "delay": 400_000}
+    pages.imported(laggard, "halo", ranks=1024, iterations=60, **planted)
+    with pages.opened(browser, pages.write(laggard)) as page:
+        inspector = show_worst(page)
+        expect(inspector).to_contain_text(re.compile("Rank 777 took .*Held up1,023 ranks"))
+        for key in ["ArrowDown", "ArrowDown", "ArrowRight", "ArrowRight"]:
+            page.keyboard.press(key)
+        expect(inspector).to_contain_text(re.compile("Rank 779 waited .*Origin: rank 777"))
+
+
+@open_mpi
+def test_a_late_thread_of_a_rank_has_one_time_and_one_cause(mpi, browser):
+    mpi.run(*mpi.mpirun(4), mpi.build("mpi_late.c", "-fopenmp"), "hybrid")
+    first, path = mpi.report()["origins"][0], pages.write(mpi)
+    assert (first["level"], first["rank"]) == ("thread", 2)
+    anchor = pages.data(path)["timelines"]["anchors"][0]
+    assert anchor["time"] == first["worst"]["at_ns"]
+    with pages.opened(browser, path) as page:
+        page.get_by_role("button", name="Next worst delay").click()
+        inspector = page.locator("#inspector")
+        expect(inspector).to_contain_text(
+            re.compile(r"Rank 2 took.*its thread \d.*run\d+% blocked")
+        )
+        expect(inspector).not_to_contain_text("Cause")
+
+
 def test_a_thread_is_reached_by_keyboard_alone_in_either_theme(laggard, browser):
     laggard.run(laggard.build("teams.c", "-fopenmp"), "sporadic")
     with pages.opened(browser, pages.write(laggard), scheme="dark") as page:

@@ -216,7 +216,8 @@ def test_a_packed_run_reads_as_it_did(laggard, name):
         laggard.cli("pack", run)
         assert results(laggard, run) == before and tables(run) == rows
         assert contents(run) == contents(copy)
-    assert {path.name for path in run.glob("*/*")} <= {"packed.arrow", "repair.arrow"}
+    names = {path.name for path in run.glob("*/*")}
+    assert names <= {"packed.arrow", "repair.arrow", "analysis.arrow"}
     assert not list(run.rglob(".*"))
 
 

@@ -44,7 +44,7 @@ impl Sharing {
     #[inline]
     pub fn add(&mut self, time_ns: u64, waiting: usize, running: usize) -> u64 {
         self.0 += time_ns as f64 * waiting as f64 / running as f64;
-        (self.0 + 0.5) as u64
+        self.0 as u64
     }
 }
 

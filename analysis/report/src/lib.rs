@@ -65,6 +65,8 @@ pub struct Options {
     pub monitor: Option<PathBuf>,
     /// How long ranks may be compared. A job that takes longer [is hurried](across::Job::is_hurried).
     pub time_limit: Option<Duration>,
+    /// Stores no analysis in the run.
+    pub is_read_only: bool,
     /// A directory for the [tables](Report::tables), in case the run cannot take them.
     pub spare_directory: Option<PathBuf>,
 }
@@ -90,7 +92,8 @@ impl Report {
             if let Some(found) = inputs.find(run.path()) {
                 return Ok(found);
             }
-            let own = liveness::has_surely_ended(run).then_some(run.path());
+            let own =
+                (!options.is_read_only && liveness::has_surely_ended(run)).then_some(run.path());
             let directories = own.into_iter().chain(options.spare_directory.as_deref());
             let drafts = directories.filter_map(|it| Drafts::begin(run, it).ok()).next();
             inputs.analyse(drafts.ok_or(io::ErrorKind::PermissionDenied.into()), &mut deadline)

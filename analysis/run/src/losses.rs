@@ -56,6 +56,13 @@ impl Losses {
     }
 }
 
+/// Whether some table ended early, or some process went unrecorded, for want of room.
+pub fn ran_short(run: &Run) -> bool {
+    let was_cut = |(row, _): (Process, u32)| row.traced_ns.or(row.communicated_ns).is_some();
+    run.has(&WARNINGS, UNRECORDED)
+        || run.processes().iter().any(|it| run.process(it).is_ok_and(was_cut))
+}
+
 /// The warning of a command that reads single spans, if some process has only a sample of them.
 pub fn sampled_trace<'a>(processes: impl IntoIterator<Item = &'a Process>) -> Option<String> {
     let skipped = processes.into_iter().filter_map(|it| it.skipped).fold(0, u64::saturating_add);

@@ -13,16 +13,16 @@ from . import _files
 from ._errors import RunError
 
 # Those of every run, and those of one with MPI calls.
-ALWAYS = ["labels", "analyses"]
+ALWAYS = ["labels"]
 OF_RANKS = ["clocks", "waits", "rank_origins"]
 
 
 class Analysis:
-    """A run's derived tables. For a read-only run they last as long as this does."""
+    """A run's derived tables. Where they are not stored, they last as long as this does."""
 
-    def __init__(self, run: Path) -> None:
+    def __init__(self, run: Path, *, may_store: bool) -> None:
         directory, command = run, _command()
-        if command and _analyse(command, run).returncode != 0:
+        if command and not (may_store and _analyse(command, run).returncode == 0):
             self._spare = tempfile.TemporaryDirectory(prefix="laggard-")
             directory = Path(self._spare.name)
             done = _analyse(command, run, "--output", directory)

@@ -44,9 +44,10 @@ class Names:
     """One run's contexts and data objects."""
 
     def __init__(self, rows: Callable[[str], Iterable[Row]]) -> None:
+        # Making these may add to the others.
+        labels = {(row["process"], row["context"]): row["name"] for row in rows("labels")}
         modules = {(row["process"], row["module"]): row["path"] for row in rows("modules")}
         sites = {(row["process"], row["context"]): row for row in rows("sites")}
-        labels = {(row["process"], row["context"]): row["name"] for row in rows("labels")}
         self._contexts: dict[Key, Row] = {}
         # Ranks mostly have the same contexts.
         shared: dict[tuple[Any, ...], Row] = {}

@@ -39,18 +39,17 @@ class _Run:
         if not (path / "laggard.job").is_file() and not (path / "processes").is_dir():
             why = "it has no laggard.job" if path.is_dir() else "it is not a directory"
             raise RunError(f"{path} is not a run: {why if path.exists() else 'it does not exist'}")
-        found = _files.tables(self.path)
-        self.files = {it: paths for it, paths in found.items() if it not in ALWAYS + OF_RANKS}
-        self.derived = (ALWAYS if "names" in found else []) + (
-            OF_RANKS if "communications" in found else []
-        )
+        self.files = _files.tables(self.path)
+        self.derived = ALWAYS if "names" in self.files else []
+        self.derived = self.derived + (OF_RANKS if "communications" in self.files else [])
         finished = [row["complete"] for row in self.rows("processes")]
+        recorded = [paths for table, paths in self.files.items() if table not in self.derived]
         self.is_complete = (
             bool(finished and all(finished))
             and "cuts" not in self.files
             and not any(row["text"].startswith(INCOMPLETE) for row in self.rows("warnings"))
             and not _files.has_lost_process(self.path)
-            and all(_files.is_closed(it) for paths in self.files.values() for it in paths)
+            and all(_files.is_closed(it) for paths in recorded for it in paths)
         )
 
     def paths(self, table: str) -> list[Path]:
@@ -58,7 +57,10 @@ class _Run:
 
     @functools.cached_property
     def _analysis(self) -> Analysis:
-        return Analysis(self.path)
+        analysis = Analysis(self.path, may_store=self.is_complete)
+        # It has stored the source locations that the run lacked.
+        self.files |= {it: paths for it, paths in _files.tables(self.path).items() if it == "sites"}
+        return analysis
 
     def batches(self, table: str) -> Iterator[pyarrow.RecordBatch]:
         for path in self.paths(table):
@@ -109,7 +111,7 @@ class Runs:
     @property
     def tables(self) -> list[str]:
         """The tables that any of the runs has."""
-        return sorted({table for run in self._runs for table in [*run.files, *run.derived]})
+        return sorted({table for run in self._runs for table in run.files})
 
     @property
     def complete(self) -> bool:
@@ -140,13 +142,17 @@ class Runs:
         # Otherwise a misspelt table could be taken from the caller's variables.
         connection.execute("SET python_enable_replacements = false")
         words = set(re.findall(r"\w+", query.lower()))
-        for table in self.tables if words & CATALOGUES else words.intersection(self.tables):
+        for table in self.tables if words & CATALOGUES else words & self._known():
             connection.register(table, _Scan(self, table))
         return cast("duckdb.DuckDBPyRelation", connection.sql(query, params=parameters or None))
 
+    def _known(self) -> set[str]:
+        """The tables, with those that are made when they are asked for."""
+        return {*self.tables, *(table for run in self._runs for table in run.derived)}
+
     def _schema(self, table: str) -> pyarrow.Schema:
         """Every column that any file has."""
-        if table not in self.tables:
+        if table not in self._known():
             raise KeyError(f"there is no table {table!r}, only {', '.join(self.tables)}")
         fields: dict[str, pyarrow.Field] = {}
         previous = None

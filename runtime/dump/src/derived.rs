@@ -1,21 +1,25 @@
 //! Keeping [derived tables](crate::tables::DERIVED), and knowing whether they still hold.
 //!
-//! One row in `analyses` vouches for them all, by a stamp of the files that they were made from and of
+//! One small file vouches for them all, by a stamp of the files that they were made from and of
 //! their own. So a run that has grown, a table that was edited or removed, and two analyses that wrote
 //! at once all come to the same: the tables are stale, and are made again.
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::read::folder::{Folder, list};
-use crate::tables::{self, ANALYSES, Analysis, DERIVED};
+use crate::tables::{self, DERIVED};
 use crate::{Appender, Narrow, Place, ProcessWriter, ReadError, Row, Rows, Run, Table, table_path};
 
 /// Stands for a process in the names of their files.
 const ANALYST: &str = "analysis";
+/// The file that vouches: a line with the stamp, and then the jobs' totals. It is no table, so that
+/// copies of a run have the same tables.
+const VOUCHER: &str = ".analysis";
+const MOST_VOUCHER_BYTES: u64 = 1 << 30;
 /// Raised when the same run gives other tables, so that older ones are made again.
 const RULES: u32 = 1;
 /// What the analysis across ranks reads.
@@ -39,14 +43,12 @@ impl Stamp {
         Self(hasher.finish())
     }
 
-    /// The same, with the tables that were derived in a directory.
-    fn with_tables(self, directory: &Path) -> u64 {
+    /// The same, with what was derived in a directory.
+    fn with_tables(self, directory: &Path, totals: &str) -> String {
         let mut hasher = DefaultHasher::new();
-        self.0.hash(&mut hasher);
-        for table in DERIVED.into_iter().filter(|table| *table != ANALYSES.name) {
-            state(fs::metadata(table_path(directory, table, ANALYST))).hash(&mut hasher);
-        }
-        hasher.finish() >> 1
+        let files = DERIVED.map(|table| state(fs::metadata(table_path(directory, table, ANALYST))));
+        (self.0, files, totals).hash(&mut hasher);
+        format!("{:016x}", hasher.finish())
     }
 }
 
@@ -79,14 +81,12 @@ impl Derived {
     /// Those in a directory, which is usually the run's own, and their totals. `None` if they are
     /// missing or stale.
     pub fn open(directory: &Path, stamp: Stamp) -> Option<(Self, String)> {
-        let derived = Self { directory: directory.to_owned() };
-        let row = derived.rows(&ANALYSES).ok()?.next()?.ok()?;
-        (row.stamp == stamp.with_tables(directory)).then_some((derived, row.totals))
-    }
-
-    /// Where they are.
-    pub fn directory(&self) -> &Path {
-        &self.directory
+        let path = directory.join(VOUCHER);
+        fs::metadata(&path).ok().filter(|it| it.is_file() && it.len() <= MOST_VOUCHER_BYTES)?;
+        let text = fs::read_to_string(path).ok()?;
+        let (stored, totals) = text.split_once('\n')?;
+        let holds = stored == stamp.with_tables(directory, totals);
+        holds.then(|| (Self { directory: directory.to_owned() }, totals.to_owned()))
     }
 
     /// The rows of a table of whole numbers, more quickly.
@@ -123,61 +123,45 @@ pub struct Draft<R> {
 impl Drafts {
     /// Fails at once if the directory cannot be written.
     pub fn begin(run: &Run, directory: &Path) -> io::Result<Self> {
-        for table in DERIVED {
-            // A run may come from anyone, and must not steer a change to somewhere else.
-            let folder = directory.join(table);
-            if folder.is_symlink() {
-                return Err(io::Error::other(format!("its {table} is a symbolic link")));
-            }
-            // Those of an analysis that was killed. One that is still going merely stores nothing.
-            let is_draft = |path: &&PathBuf| {
-                path.file_name()
-                    .is_some_and(|it| it.to_string_lossy().starts_with(&format!(".{ANALYST}.")))
-            };
-            list(&folder)
-                .unwrap_or_default()
-                .iter()
-                .filter(is_draft)
-                .try_for_each(fs::remove_file)?;
+        // A run may come from anyone, and must not steer a change to somewhere else.
+        if let Some(table) = DERIVED.into_iter().find(|table| directory.join(table).is_symlink()) {
+            return Err(io::Error::other(format!("its {table} is a symbolic link")));
         }
-        let (job, name) =
-            (run.job().map_err(io::Error::other)?, format!(".{ANALYST}.{}", std::process::id()));
-        let drafts = Self { directory: directory.to_owned(), job, name };
-        drafts.writer(&drafts.name).replace(&ANALYSES, [])?;
-        Ok(drafts)
-    }
-
-    fn writer(&self, name: &str) -> ProcessWriter {
-        ProcessWriter::of_many(self.directory.clone(), self.job.clone(), name.into())
+        remove_drafts(directory)?;
+        let name = format!("{VOUCHER}.{}", std::process::id());
+        fs::File::create_new(directory.join(&name))?;
+        Ok(Self { directory: directory.to_owned(), job: run.job().unwrap_or_default(), name })
     }
 
     /// Begins a table.
     pub fn table<R: Row>(&self, table: Table<R>) -> Draft<R> {
         let rows = Appender::new(Table::new(table.name, table.description));
-        Draft { table, rows, writer: self.writer(&self.name) }
+        let writer =
+            ProcessWriter::of_many(self.directory.clone(), self.job.clone(), self.name.clone());
+        Draft { table, rows, writer }
     }
 
     /// Puts the finished drafts in place of all older tables. `totals` are kept with them.
-    pub fn publish(self, stamp: Stamp, totals: String) -> io::Result<Derived> {
-        for table in DERIVED.into_iter().filter(|table| *table != ANALYSES.name) {
+    pub fn publish(self, stamp: Stamp, totals: &str) -> io::Result<Derived> {
+        for table in DERIVED {
             let [draft, path] =
                 [&self.name, ANALYST].map(|it| table_path(&self.directory, table, it));
-            let replaced =
-                if draft.exists() { fs::rename(draft, path) } else { fs::remove_file(path) };
-            replaced
-                .or_else(|it| if it.kind() == ErrorKind::NotFound { Ok(()) } else { Err(it) })?;
+            if draft.exists() { fs::rename(draft, path)? } else { remove_if_there(&path)? }
         }
-        // Another analysis would have removed this, and perhaps other drafts with it.
-        fs::metadata(table_path(&self.directory, ANALYSES.name, &self.name))?;
-        let row =
-            Analysis { stamp: stamp.with_tables(&self.directory), totals, ..Analysis::default() };
-        self.writer(ANALYST).replace(&ANALYSES, [row])?;
+        // This is gone if another analysis has begun, and perhaps other drafts with it.
+        let draft = self.directory.join(&self.name);
+        let mut voucher = fs::OpenOptions::new().write(true).open(&draft)?;
+        voucher.write_all(
+            format!("{}\n{totals}", stamp.with_tables(&self.directory, totals)).as_bytes(),
+        )?;
+        fs::rename(draft, self.directory.join(VOUCHER))?;
         Ok(Derived { directory: self.directory.clone() })
     }
 }
 
 impl Drop for Drafts {
     fn drop(&mut self) {
+        let _ = fs::remove_file(self.directory.join(&self.name));
         for table in DERIVED {
             let _ = fs::remove_file(table_path(&self.directory, table, &self.name));
             let _ = fs::remove_dir(self.directory.join(table));
@@ -201,13 +185,33 @@ impl<R: Row> Draft<R> {
     }
 }
 
+fn remove_if_there(path: &Path) -> io::Result<()> {
+    fs::remove_file(path)
+        .or_else(|it| if it.kind() == ErrorKind::NotFound { Ok(()) } else { Err(it) })
+}
+
+/// Those of an analysis that was killed. One that is still going then stores nothing.
+fn remove_drafts(directory: &Path) -> io::Result<()> {
+    let folders =
+        DERIVED.map(|table| directory.join(table)).into_iter().filter(|it| !it.is_symlink());
+    let is_draft = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.trim_start_matches('.').strip_prefix(ANALYST).is_some_and(|it| it.starts_with('.'))
+            && name.starts_with('.')
+    };
+    let paths = [directory.to_owned()]
+        .into_iter()
+        .chain(folders)
+        .flat_map(|it| list(&it).unwrap_or_default());
+    paths.filter(is_draft).try_for_each(|path| remove_if_there(&path))
+}
+
 /// Removes a run's own.
 pub(crate) fn remove(run: &Path) -> io::Result<()> {
-    for folder in DERIVED.map(|table| run.join(table)).iter().filter(|it| !it.is_symlink()) {
-        match fs::remove_file(Folder::new(folder.clone()).file(ANALYST)) {
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-            _ => _ = fs::remove_dir(folder),
-        }
+    remove_drafts(run)?;
+    for table in DERIVED.into_iter().filter(|table| !run.join(table).is_symlink()) {
+        remove_if_there(&table_path(run, table, ANALYST))?;
+        let _ = fs::remove_dir(run.join(table));
     }
-    Ok(())
+    remove_if_there(&run.join(VOUCHER))
 }

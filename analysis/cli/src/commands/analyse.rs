@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use laggard_dump::Run;
-use laggard_dump::tables::{ANALYSES, DERIVED};
+use laggard_dump::tables::DERIVED;
 use laggard_words::printable;
 
 use crate::terminal::print;
@@ -24,7 +24,7 @@ pub fn main(Arguments { run, output }: &Arguments) -> Result<ExitCode> {
     let shown = printable(&directory.to_string_lossy()).to_string();
     std::fs::create_dir_all(directory).with_context(|| format!("cannot create {shown}"))?;
     let is_new = laggard_report::analyse(&run, directory)?;
-    let is_there = |table: &&str| *table != ANALYSES.name && directory.join(table).is_dir();
+    let is_there = |table: &&str| directory.join(table).is_dir();
     let tables = DERIVED.into_iter().filter(is_there).collect::<Vec<_>>().join(", ");
     print(&match is_new {
         true => format!("Stored in {shown}: {tables}\n"),

@@ -44,7 +44,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let spare = html.as_ref().and_then(|_| tempfile::tempdir().ok());
     let spare_directory = spare.as_ref().map(|it| it.path().to_owned());
     let monitor = arguments.monitor.clone();
-    let options = Options { all, replay, monitor, time_limit: None, spare_directory };
+    let options = Options { all, replay, monitor, spare_directory, ..Options::default() };
     let report = Report::of(&run, &options)?;
     if let Some(out) = &html {
         let page =

@@ -42,10 +42,10 @@ impl Windows {
     /// For a job of so many ranks.
     pub fn new(ranks: u32) -> Self {
         let count = ranks as usize;
-Self::of_size(ranks, (DEEP * count).clamp(CALLS, MOST_CALLS).max(FEWEST * count))
-}
+        Self::of_size(ranks, (DEEP * count).clamp(CALLS, MOST_CALLS).max(FEWEST * count))
+    }
 
-/// The same, with about `calls` in each.
+    /// The same, with about `calls` in each.
     pub fn of_size(ranks: u32, calls: usize) -> Self {
         let least = FEWEST.min(calls);
         let rank = |_| Rank { ahead: Ahead::new(ranks), threads: Threads::default(), quota: least };

@@ -35,9 +35,9 @@ pub(super) struct Verdict {
 }
 
 impl Verdict {
-    /// The last member's delay, as the cause of the wait of one that came at `time`.
-    fn origin(&self, time: i64) -> Option<Blamed> {
-        let origin = self.charged.origin.clone()?;
+    /// The last member's delay, as the cause of another member's wait.
+    fn origin(&self, &Mark { time, timeline, .. }: &Mark) -> Option<Blamed> {
+        let origin = self.charged.origin.clone().filter(|it| it.rank != timeline.rank)?;
         let (_, own_ns) = self.arrivals.get(self.arrivals.partition_point(|it| it.0 < time))?;
         Some(Blamed { wait_ns: scale(*own_ns, origin.wait_ns, self.share_ns), ..origin })
     }
@@ -100,7 +100,7 @@ impl Pass<'_> {
         };
         standing.path.follow(&last.trail);
         (standing.ideal_ns, standing.in_step) = (ideal_ns, Some(call.exit));
-        self.note_wait(call, call.mark.time, &last.mark, || verdict.origin(call.mark.time));
+        self.note_wait(call, call.mark.time, &last.mark, || verdict.origin(&call.mark));
         last.mark.time.max(call.mark.time)
     }
 

@@ -135,6 +135,6 @@ impl Inputs<'_> {
         labels.finish()?;
         let jobs = jobs.iter().map(JobTotals::of).collect();
         let totals = Totals { names: self.names.hash(self.run), jobs };
-        drafts.publish(self.stamp, serde_json::to_string(&totals)?)
+        drafts.publish(self.stamp, &serde_json::to_string(&totals)?)
     }
 }

@@ -6,8 +6,7 @@ use crate::Table;
 use crate::row::row;
 
 /// The names of these tables, which can always be made again.
-pub const DERIVED: [&str; 5] =
-    [LABELS.name, CLOCKS.name, WAITS.name, RANK_ORIGINS.name, ANALYSES.name];
+pub const DERIVED: [&str; 4] = [LABELS.name, CLOCKS.name, WAITS.name, RANK_ORIGINS.name];
 
 /// What contexts are called.
 pub const LABELS: Table<Label> =
@@ -107,20 +106,5 @@ row! {
         worst_start_ns: u64, "ns" "When that stretch began, as in `waits`",
         delay_counts: Vec<u64>, "count" "Entry k counts the delays from 2^k to 2^(k+1) ns",
         delay_sums_ns: Vec<u64>, "ns" "Entry k is the sum of those",
-    }
-}
-
-/// What vouches for the others.
-pub const ANALYSES: Table<Analysis> = Table::new(
-    "analyses",
-    "One row, which says what the other tables of `laggard analyse` were made from. If that has changed, they are made again.",
-);
-row! {
-    /// A row of [`ANALYSES`].
-    struct Analysis {
-        process: u64, "id" "0",
-        rank: u32, "number" "0",
-        stamp: u64, "id" "A hash of Laggard's version, and of the names, sizes and times of the files that were read and written",
-        totals: String, "text" "Each job's totals, for Laggard alone",
     }
 }
