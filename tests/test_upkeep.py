@@ -300,8 +300,8 @@ def test_only_a_terminal_sees_progress(laggard):
     while b"packed" not in shown:
         shown += os.read(master, 4096)
     os.close(master), os.close(slave)
-    assert re.search(rb"\rpacking \w+: \d+% \(\d+ s\)\x1b\[K", shown)
-    assert b"\r\x1b[Klaggard: packed " in shown
+    assert re.search(rb"packing \w+: \d+% \(\d+ s\)", shown)
+    assert b"\r\x1b[2Klaggard: packed " in shown
     piped = laggard.execute(*slow, laggard.command, "pack", restore(laggard, "ranks"))
     assert piped.stderr.startswith("laggard: packed ")
 

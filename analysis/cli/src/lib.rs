@@ -14,10 +14,10 @@ mod terminal;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Mutex;
 
 use clap::{CommandFactory, Parser};
 use laggard_convert::trace;
+use parking_lot::Mutex;
 
 use commands::*;
 
@@ -93,12 +93,12 @@ pub fn main() -> ExitCode {
     static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
     if std::env::var_os("RUST_BACKTRACE").is_none_or(|value| value != "full") {
         std::panic::set_hook(Box::new(|panic| {
-            let _ = LAST_PANIC.lock().map(|mut last| *last = panic.to_string().replace('\n', " "));
+            *LAST_PANIC.lock() = panic.to_string().replace('\n', " ");
         }));
     }
     laggard_launch::child::survive_size_limit();
     let outcome = std::panic::catch_unwind(|| execute(std::env::args_os())).unwrap_or_else(|_| {
-        let last = LAST_PANIC.lock().map(|last| last.clone()).unwrap_or_default();
+        let last = LAST_PANIC.lock().clone();
         Err(anyhow::anyhow!("internal error, of which RUST_BACKTRACE=full shows more: {last}"))
     });
     outcome.unwrap_or_else(|error| {

@@ -1,13 +1,15 @@
 //! A line of progress on a terminal, which appears only when work is slow, and leaves no trace.
 //!
-//! The work only counts. A thread draws, so the line also moves while nothing can be counted.
+//! The work only counts. A thread shows that, so the line also moves while nothing can be counted.
 
-use std::io::{self, IsTerminal, Write};
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::io;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use laggard_progress::{Watcher, Work};
-use laggard_words::{WIDTH, shorten};
+use laggard_words::printable;
+use parking_lot::Mutex;
 
 const FIRST_AFTER: Duration = Duration::from_millis(500);
 const PERIOD: Duration = Duration::from_millis(200);
@@ -15,34 +17,30 @@ const PERIOD: Duration = Duration::from_millis(200);
 struct Line {
     /// Innermost last.
     work: Vec<Arc<Work>>,
-    is_drawn: bool,
+    /// While it is shown.
+    bar: Option<ProgressBar>,
     is_hidden: bool,
 }
 
-fn line() -> MutexGuard<'static, Line> {
-    static LINE: Mutex<Line> =
-        Mutex::new(Line { work: Vec::new(), is_drawn: false, is_hidden: false });
-    LINE.lock().unwrap_or_else(PoisonError::into_inner)
-}
+static LINE: Mutex<Line> = Mutex::new(Line { work: Vec::new(), bar: None, is_hidden: false });
 
 /// Shows the newest piece of work on standard error.
 pub struct OnTerminal;
 
 impl Watcher for OnTerminal {
     fn begin(&self, work: &Arc<Work>) {
-        static DRAWER: Once = Once::new();
-        DRAWER.call_once(|| {
-            if io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|it| it != "dumb")
-            {
+        static SHOWING: LazyLock<()> = LazyLock::new(|| {
+            if !ProgressDrawTarget::stderr().is_hidden() {
                 // Without a thread the work goes on unseen.
-                let _ = std::thread::Builder::new().spawn(keep_drawing);
+                let _ = std::thread::Builder::new().spawn(keep_showing);
             }
         });
-        line().work.push(work.clone());
+        LazyLock::force(&SHOWING);
+        LINE.lock().work.push(work.clone());
     }
 
     fn end(&self, work: &Arc<Work>) {
-        let mut line = line();
+        let mut line = LINE.lock();
         line.work.retain(|other| !Arc::ptr_eq(other, work));
         if line.work.is_empty() {
             line.erase();
@@ -56,21 +54,28 @@ impl Watcher for OnTerminal {
 
 /// For a command that has the screen to itself.
 pub fn hide() {
-    line().is_hidden = true;
+    LINE.lock().is_hidden = true;
 }
 
 /// Writes to the terminal with the line out of the way.
 pub fn aside<T>(write: impl FnOnce() -> T) -> T {
-    let mut line = line();
+    let mut line = LINE.lock();
     line.erase();
     write()
 }
 
 impl Line {
     fn erase(&mut self) {
-        if std::mem::take(&mut self.is_drawn) {
-            let _ = io::stderr().write_all(b"\r\x1b[K");
-        }
+        self.bar.take().inspect(ProgressBar::finish_and_clear);
+    }
+
+    fn show(&mut self, elapsed: Duration) {
+        let foreground = rustix::termios::tcgetpgrp(io::stderr());
+        let is_behind = foreground.is_ok_and(|group| group != rustix::process::getpgrp());
+        let Some(work) = self.work.last().filter(|_| !self.is_hidden && !is_behind) else { return };
+        let style = || ProgressStyle::with_template("{wide_msg}").expect("the template is valid");
+        let bar = self.bar.get_or_insert_with(|| ProgressBar::no_length().with_style(style()));
+        bar.set_message(describe(work, elapsed));
     }
 }
 
@@ -81,27 +86,14 @@ fn describe(work: &Work, elapsed: Duration) -> String {
         None if done > 0 => format!(": {done}"),
         None => String::new(),
     };
-    format!("{}{amount} ({} s)", work.doing, elapsed.as_secs())
+    format!("{}{amount} ({} s)", printable(&work.doing), elapsed.as_secs())
 }
 
-fn keep_drawing() {
+fn keep_showing() {
     let start = Instant::now();
     std::thread::sleep(FIRST_AFTER);
     loop {
-        draw(start.elapsed());
+        LINE.lock().show(start.elapsed());
         std::thread::sleep(PERIOD);
     }
-}
-
-fn draw(elapsed: Duration) {
-    use rustix::termios::{tcgetpgrp, tcgetwinsize};
-    let mut line = line();
-    let is_behind = tcgetpgrp(io::stderr()).is_ok_and(|group| group != rustix::process::getpgrp());
-    let Some(work) = line.work.last().filter(|_| !line.is_hidden && !is_behind) else { return };
-    // A line that wraps cannot be erased.
-    let columns = tcgetwinsize(io::stderr()).map_or(0, |size| size.ws_col.into());
-    let width = if columns < 8 { WIDTH } else { columns };
-    let text = format!("\r{}\x1b[K", shorten(&describe(work, elapsed), width - 1));
-    let _ = io::stderr().write_all(text.as_bytes());
-    line.is_drawn = true;
 }

@@ -162,6 +162,6 @@ impl Round {
             let Some(replaced) = self.samples.get_mut(slot as usize) else { return };
             *replaced = sample();
         }
-        self.usual = usual_among(self.samples.iter());
+        self.usual = if self.seen == 1 { 0 } else { usual_among(self.samples.iter()) };
     }
 }

@@ -27,8 +27,12 @@ pub(crate) struct Why {
 
 impl Work {
     /// `outside_ns` still has Laggard's own time in it.
+    #[inline]
     pub fn new(outside_ns: u64, parts: &[(Part, u64)], around: Option<u32>) -> Self {
-        let work = Self { ns: 0, parts: (!parts.is_empty()).then(|| parts.into()), around };
+        if parts.is_empty() {
+            return Self { ns: outside_ns, parts: None, around };
+        }
+        let work = Self { ns: 0, parts: Some(parts.into()), around };
         Self { ns: outside_ns.saturating_sub(work.tool_ns()), ..work }
     }
 

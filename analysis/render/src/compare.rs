@@ -2,9 +2,9 @@
 
 use laggard_studies::compare::{Comparison, Figure, Kind, PRIOR_SD, Values, Verdict};
 use laggard_units::{duration, percent};
-use laggard_words::{plural, shorten, wrap};
+use laggard_words::{Grid, plural, wrap};
 
-const NAME: usize = 38;
+const FIGURES: Grid = Grid { names: 37, figures: &[15, 15, 8] };
 /// The most rows under a heading, without `--all`.
 const ROWS: usize = 12;
 /// A number of executions is mentioned if it changed by this share.
@@ -27,8 +27,7 @@ pub fn render(comparison: &Comparison, all: bool) -> String {
         let is_listed = |it: &&Figure| all || it.verdict != Verdict::Same || it.kind == Kind::Time;
         let listed: Vec<&Figure> = group.iter().filter(is_listed).collect();
         if !listed.is_empty() {
-            out +=
-                &format!("\n{heading:NAME$}  {:>15} {:>15} {:>8}\n", "before", "after", "change");
+            out += &format!("\n{}", FIGURES.heading(heading, &["before", "after", "change"]));
         }
         for kind in listed.chunk_by(|a, b| a.kind == b.kind) {
             let shown = if all { kind.len() } else { kind.len().min(ROWS) };
@@ -89,11 +88,8 @@ fn row(figure: &Figure) -> String {
         _ => String::new(),
     };
     let [before, after] = [&figure.before, &figure.after].map(|values| value(*kind, values));
-    let (name, width) = (shorten(&name, NAME - 1), NAME - 1);
-    let row = format!("  {name:width$} {before:>15} {after:>15} {change:>8}");
     let notes = notes(figure).join("; ");
-    row.trim_end().to_owned()
-        + "\n"
+    FIGURES.row(&name, &[before, after, change])
         + &if notes.is_empty() { notes } else { wrap("      ", &notes) }
 }
 

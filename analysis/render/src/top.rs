@@ -1,7 +1,6 @@
 //! One screen of a running job: a hang, the current origins, its clusters, and each rank's lateness.
 
 use std::cmp::Reverse;
-use std::fmt::Write;
 
 use laggard_report::across::Job;
 use laggard_report::follow::{Look, RECENT_LOOKS};
@@ -9,12 +8,14 @@ use laggard_report::{Level, Origin};
 use laggard_run::source::call_at;
 use laggard_studies::bursts::Phases;
 use laggard_units::{duration, percent};
-use laggard_words::{WIDTH, plural, shorten, wrap};
+use laggard_words::{Grid, WIDTH, beside, plural, shorten, wrap};
 
 use crate::report::job;
 
 /// The height of a view that is not on a terminal.
 pub const LINES: usize = 24;
+const LATE: Grid = Grid { names: 54, figures: &[9, 13] };
+const RANKS: Grid = Grid { names: 30, figures: &[9, 10, 0] };
 const ORIGINS: usize = 4;
 const CLUSTERS: usize = 4;
 const BAR: u64 = 24;
@@ -96,7 +97,7 @@ fn origins(look: &Look) -> String {
     let has_recent = look.earlier.is_some() && !look.is_over;
     origins.sort_by_key(|origin| Reverse(if has_recent { recent(origin) } else { 0 }));
     let title = if has_recent { format!("last {RECENT_LOOKS} views") } else { String::new() };
-    let mut out = format!("\n{:<56} {:>9} {title:>13}\n", "Late", "waited");
+    let mut out = format!("\n{}", LATE.heading("Late", &["waited", &title]));
     for origin in origins.into_iter().take(ORIGINS) {
         let rank = if look.report.mpi.is_empty() {
             String::new()
@@ -108,12 +109,7 @@ fn origins(look: &Look) -> String {
             _ => (format!("{rank}thread {} in", origin.thread), origin.site.clone()),
         };
         let recent = if has_recent { duration(recent(origin)) } else { String::new() };
-        let _ = writeln!(
-            out,
-            "  {:<54} {:>9} {recent:>13}",
-            shorten(&format!("{who} {place}"), 54),
-            duration(origin.wait_ns)
-        );
+        out += &LATE.row(&format!("{who} {place}"), &[duration(origin.wait_ns), recent]);
     }
     out
 }
@@ -139,7 +135,7 @@ fn lateness(job: &Job, room: usize) -> String {
         stuck.map(|it| (it.rank, it.duration_ns as f64)).collect();
     let longest_ns = stuck_ns.values().copied().fold(0.0, f64::max);
     let most_ns = ranks.iter().filter_map(|rank| rank.lateness_ns).max().unwrap_or(0).max(1);
-    let mut out = format!("\n{title:<32} {:>9} {:>10}\n", "waiting", "mean late");
+    let mut out = format!("\n{}", RANKS.heading(&title, &["waiting", "mean late"]));
     for rank in ranks {
         let now_ns = stuck_ns.get(&rank.rank).copied().unwrap_or(0.0);
         let waiting =
@@ -147,13 +143,8 @@ fn lateness(job: &Job, room: usize) -> String {
         let (late, bar) = rank.lateness_ns.map_or(("unknown".into(), 0), |ns| {
             (duration(ns), laggard_blame::scale(BAR, ns, most_ns))
         });
-        let line = format!(
-            "  {:<6} {:<23} {waiting:>9} {late:>10} {}",
-            rank.rank,
-            shorten(&rank.host, 23),
-            "#".repeat(bar as usize)
-        );
-        let _ = writeln!(out, "{}", line.trim_end());
+        let name = beside(&rank.rank.to_string(), 6, &shorten(&rank.host, 23));
+        out += &RANKS.row(&name, &[waiting, late, "#".repeat(bar as usize)]);
     }
     out
 }

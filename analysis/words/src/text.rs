@@ -1,5 +1,7 @@
 //! Names from a run pass through here, and stay text.
 
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
 /// The width that reports keep to.
 pub const WIDTH: usize = 80;
 
@@ -32,25 +34,39 @@ pub fn csv_field(name: &str) -> String {
     if name.contains([',', '"']) { format!("\"{}\"", name.replace('"', "\"\"")) } else { name }
 }
 
-/// Printable text of at most `width` characters, cut in the middle: a site's two ends say most.
+/// As many of the characters as fit in so many columns.
+fn fitting(characters: impl Iterator<Item = char>, mut columns: usize) -> Vec<char> {
+    let fits =
+        |c: &char| columns.checked_sub(c.width().unwrap_or(0)).map(|it| columns = it).is_some();
+    characters.take_while(fits).collect()
+}
+
+/// The end of a text that fits in so many columns.
+fn end_of(text: &str, columns: usize) -> String {
+    fitting(text.chars().rev(), columns).into_iter().rev().collect()
+}
+
+/// Printable text of at most `width` columns, cut in the middle: a site's two ends say most.
 pub fn shorten(text: &str, width: usize) -> String {
-    let characters: Vec<char> = printable(text).chars().collect();
-    if characters.len() <= width {
-        return characters.into_iter().collect();
+    let text = printable(text);
+    // Characters of no width must not make it endless.
+    if text.width() <= width && text.len() / 16 <= width {
+        return text;
     }
-    let head = (width - 2) / 2;
-    let (head, tail) = (&characters[..head], &characters[characters.len() - (width - 2 - head)..]);
-    head.iter().chain(&['.'; 2]).chain(tail).collect()
+    let (head, most) = ((width - 2) / 2, 4 * width);
+    let start = String::from_iter(fitting(text.chars().take(most), head));
+    let end = fitting(text.chars().rev().take(most), width - 2 - head).into_iter().rev();
+    format!("{start}..{}", String::from_iter(end))
 }
 
 /// A paragraph of printable lines, with `lead` before the first and as much space before the rest.
 pub fn wrap(lead: &str, text: &str) -> String {
-    let (mut out, mut column) = (lead.to_owned(), lead.len());
+    let (mut out, mut column) = (lead.to_owned(), lead.width());
     for (at, word) in printable(text).split(' ').enumerate() {
-        let len = word.chars().count();
+        let len = word.width();
         if at > 0 && column + 1 + len > WIDTH {
-            out += &format!("\n{:1$}", "", lead.len());
-            column = lead.len();
+            out += &format!("\n{:1$}", "", lead.width());
+            column = lead.width();
         } else if at > 0 {
             out.push(' ');
             column += 1;
@@ -64,10 +80,7 @@ pub fn wrap(lead: &str, text: &str) -> String {
 /// The end of a path, which tells most.
 pub fn tail(path: &str, width: usize) -> String {
     let path = printable(path);
-    match path.chars().count().saturating_sub(width) {
-        0 => path,
-        excess => "...".chars().chain(path.chars().skip(excess + 3)).collect(),
-    }
+    if path.width() <= width { path } else { format!("...{}", end_of(&path, width - 3)) }
 }
 
 #[cfg(test)]

@@ -4,9 +4,10 @@ mod arrows;
 mod hatchet;
 mod nesting;
 mod otf2;
+mod packets;
 mod parquet;
 mod perfetto;
-mod protobuf;
+
 mod sorter;
 mod source;
 mod times;

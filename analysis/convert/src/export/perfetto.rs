@@ -1,4 +1,4 @@
-//! A Perfetto trace of track events. The numbers are those of the fields in its `.proto` files.
+//! A Perfetto trace of track events.
 //!
 //! Perfetto sorts packets by time, and keeps the order of those with the same time. It points an
 //! arrow from the slice that begins first, so a message's ends are instants inside their calls: on
@@ -10,43 +10,19 @@ use std::io::{self, BufWriter, Write};
 use anyhow::Result;
 use laggard_dump::Tasks;
 use laggard_record::Operation;
+use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::arrows::{End, Ends};
 use super::nesting::{self, Step};
-use super::protobuf::Message;
+use super::packets::{self, Annotation, Event, Interned, Packet, Process, Text, Thread, Track};
 use super::source::{Name, Source};
 use super::times::Times;
 
-mod packet {
-    pub const TIMESTAMP: u64 = 8;
-    pub const SEQUENCE: u64 = 10;
-    pub const EVENT: u64 = 11;
-    pub const INTERNED: u64 = 12;
-    pub const FLAGS: u64 = 13;
-    pub const TRACK: u64 = 60;
-    pub const CLEARS_STATE: u64 = 1;
-    pub const NEEDS_STATE: u64 = 2;
-}
-
-mod event {
-    pub const CATEGORY: u64 = 3;
-    pub const ANNOTATION: u64 = 4;
-    pub const TYPE: u64 = 9;
-    pub const NAME: u64 = 10;
-    pub const TRACK: u64 = 11;
-    pub const TEXT: u64 = 23;
-    pub const SOURCE: u64 = 34;
-    pub const FLOW: u64 = 47;
-    pub const LAST_FLOW: u64 = 48;
-    pub const BEGIN: u64 = 1;
-    pub const END: u64 = 2;
-    pub const INSTANT: u64 = 3;
-}
-
 struct Trace {
     out: BufWriter<File>,
-    packet: Message,
+    /// Kept for its allocation.
+    encoded: Vec<u8>,
     /// Ids of processes and threads. Those of the hosts' kernels could clash.
     last_id: u64,
     process: u64,
@@ -59,9 +35,9 @@ struct Trace {
 
 pub fn write(source: &mut Source) -> Result<()> {
     let out = BufWriter::with_capacity(1 << 16, File::create_new(source.draft.file())?);
-    let (packet, threads, interned) = Default::default();
-    let mut trace = Trace { out, packet, last_id: 0, process: 0, edges: 0, threads, interned };
-    trace.packet(|it| _ = it.number(packet::FLAGS, packet::CLEARS_STATE))?;
+    let (encoded, threads, interned) = Default::default();
+    let mut trace = Trace { out, encoded, last_id: 0, process: 0, edges: 0, threads, interned };
+    trace.packet(Packet { flags: Some(packets::CLEARS_STATE), ..Packet::default() })?;
     let times = Times::of(&source.run)?;
     let mut members = FxHashMap::default();
     for (number, world) in times.worlds.iter().enumerate() {
@@ -103,15 +79,20 @@ pub fn write(source: &mut Source) -> Result<()> {
                 Step::Thread { timeline, name } => track = trace.name_thread(timeline, &name)?,
                 Step::Untraced(_) => {}
                 Step::Enter(context, ns, _) => {
-                    trace.event(axis(ns), track, event::BEGIN, |it| {
-                        let id = ids[context.index()];
-                        it.number(event::NAME, id).number(event::CATEGORY, id);
-                        if names[context.index()].0.file.is_some() {
-                            it.number(event::SOURCE, id);
-                        }
-                    })?
+                    let id = Some(ids[context.index()]);
+                    let source = id.filter(|_| names[context.index()].0.file.is_some());
+                    let begin = Event {
+                        kind: packets::BEGIN,
+                        track,
+                        name: id,
+                        category: id,
+                        source,
+                        ..Event::default()
+                    };
+                    trace.event(axis(ns), begin)?
                 }
-                Step::Leave(_, ns, _) => trace.event(axis(ns), track, event::END, |_| {})?,
+                Step::Leave(_, ns, _) => trace
+                    .event(axis(ns), Event { kind: packets::END, track, ..Event::default() })?,
             }
             Ok(())
         })?;
@@ -129,29 +110,29 @@ pub fn write(source: &mut Source) -> Result<()> {
 }
 
 impl Trace {
-    fn packet(&mut self, fill: impl FnOnce(&mut Message)) -> io::Result<()> {
-        self.packet.0.clear();
-        self.packet.nest(1, |it| fill(it.number(packet::SEQUENCE, 1)));
-        self.out.write_all(&self.packet.0)
+    #[inline]
+    fn packet(&mut self, packet: Packet) -> io::Result<()> {
+        self.encoded.clear();
+        packets::Trace { packet: Packet { sequence: 1, ..packet } }.encode(&mut self.encoded)?;
+        self.out.write_all(&self.encoded)
+    }
+
+    fn track(&mut self, track: Track) -> io::Result<()> {
+        self.packet(Packet { track: Some(track.into()), ..Packet::default() })
     }
 
     fn begin_process(&mut self, name: &str, command: &str) -> io::Result<()> {
         self.last_id += 1;
         self.process = self.last_id;
         self.threads.clear();
-        let id = self.process;
-        let process = |it: &mut Message| _ = it.number(1, id).text(2, command).text(6, name);
-        self.packet(|it| _ = it.nest(packet::TRACK, |it| _ = it.number(1, id).nest(3, process)))
+        let process = Process { id: self.process, command: command.into(), name: name.into() };
+        self.track(Track { id: self.process, process: Some(process), thread: None })
     }
 
     /// A track may be described again, with its name.
     fn describe_thread(&mut self, id: u64, name: Option<&str>) -> io::Result<u64> {
-        let process = self.process;
-        let thread = |it: &mut Message| {
-            it.number(1, process).number(2, id);
-            name.inspect(|name| _ = it.text(5, name));
-        };
-        self.packet(|it| _ = it.nest(packet::TRACK, |it| _ = it.number(1, id).nest(4, thread)))?;
+        let thread = Thread { process: self.process, id, name: name.map(str::to_owned) };
+        self.track(Track { id, process: None, thread: Some(thread) })?;
         Ok(id)
     }
 
@@ -176,59 +157,58 @@ impl Trace {
         }
         let id = self.interned.len() as u64 + 1;
         self.interned.insert(name.clone(), id);
-        let data = |it: &mut Message| {
-            it.nest(1, |it| _ = it.number(1, id).text(2, name.kind.name()));
-            it.nest(2, |it| _ = it.number(1, id).text(2, &name.text));
-            if let Some(file) = &name.file {
-                let line = name.line.unwrap_or(0).into();
-                it.nest(4, |it| _ = it.number(1, id).text(2, file).number(4, line));
-            }
+        let line = name.line.unwrap_or(0).into();
+        let interned = Interned {
+            category: Text { id, text: name.kind.name().into() },
+            name: Text { id, text: name.text.to_string() },
+            source: name.file.as_ref().map(|file| packets::Source {
+                id,
+                file: file.to_string(),
+                line,
+            }),
         };
-        self.packet(|it| _ = it.nest(packet::INTERNED, data))?;
+        self.packet(Packet { interned: Some(interned.into()), ..Packet::default() })?;
         Ok(id)
     }
 
-    fn event(
+    #[inline]
+    fn event(&mut self, time_ns: u64, event: Event) -> io::Result<()> {
+        let (timestamp, flags) = (Some(time_ns), Some(packets::NEEDS_STATE));
+        self.packet(Packet { timestamp, flags, event: Some(event), ..Packet::default() })
+    }
+
+    /// The start or the end of an arrow.
+    fn arrow_end(
         &mut self,
-        time_ns: u64,
-        track: u64,
-        kind: u64,
-        fill: impl FnOnce(&mut Message),
-    ) -> io::Result<()> {
-        self.packet(|it| {
-            it.number(packet::TIMESTAMP, time_ns).number(packet::FLAGS, packet::NEEDS_STATE);
-            it.nest(packet::EVENT, |it| {
-                fill(it.number(event::TYPE, kind).number(event::TRACK, track))
-            });
-        })
+        timeline: u32,
+        text: &str,
+        arrow: u64,
+        is_start: bool,
+    ) -> io::Result<Event> {
+        let (flow, last_flow) = (is_start.then_some(arrow), (!is_start).then_some(arrow));
+        let (track, text) = (self.thread(timeline)?, Some(text.into()));
+        Ok(Event { kind: packets::INSTANT, track, text, flow, last_flow, ..Event::default() })
     }
 
     /// An arrow between two timelines and times.
     fn edge(&mut self, kind: &str, ends: [(u32, u64); 2]) -> io::Result<()> {
         self.edges += 1;
-        for ((timeline, time_ns), flow) in ends.into_iter().zip([event::FLOW, event::LAST_FLOW]) {
-            let (track, id) = (self.thread(timeline)?, self.edges);
-            self.event(time_ns, track, event::INSTANT, |it| {
-                it.text(event::TEXT, kind).fixed(flow, id);
-            })?;
+        for ((timeline, time_ns), is_start) in ends.into_iter().zip([true, false]) {
+            let event = self.arrow_end(timeline, kind, self.edges, is_start)?;
+            self.event(time_ns, event)?;
         }
         Ok(())
     }
 
     fn message(&mut self, time_ns: u64, operation: Operation, end: &End) -> io::Result<()> {
-        let (name, flow, peer) = match operation {
-            Operation::Send => ("send", event::FLOW, "to"),
-            _ => ("receive", event::LAST_FLOW, "from"),
+        let is_send = operation == Operation::Send;
+        let (name, peer) = if is_send { ("send", "to") } else { ("receive", "from") };
+        let facts = [(peer, Some(end.peer)), ("tag", Some(end.tag)), ("bytes", end.bytes)];
+        let annotation = |(name, value): (&str, Option<u64>)| {
+            Some(Annotation { value: value?, name: name.into() })
         };
-        let track = self.thread(end.timeline)?;
-        self.event(time_ns, track, event::INSTANT, |it| {
-            it.text(event::TEXT, name).fixed(flow, end.message);
-            for (key, value) in
-                [(peer, Some(end.peer)), ("tag", Some(end.tag)), ("bytes", end.bytes)]
-            {
-                let Some(value) = value else { continue };
-                it.nest(event::ANNOTATION, |it| _ = it.text(10, key).number(3, value));
-            }
-        })
+        let annotations = facts.into_iter().filter_map(annotation).collect();
+        let event = self.arrow_end(end.timeline, name, end.message, is_send)?;
+        self.event(time_ns, Event { annotations, ..event })
     }
 }

@@ -97,28 +97,33 @@ impl Ahead {
 
     /// The next call, if it was entered by `until`.
     #[inline]
-    pub fn pop<S: Source>(&mut self, source: &mut S, until: i64) -> Result<Option<Read>, S::Error> {
+    pub fn first<S: Source>(
+        &mut self,
+        source: &mut S,
+        until: i64,
+    ) -> Result<Option<&Read>, S::Error> {
         loop {
             let Some(first) = self.calls.front().filter(|first| first.call.enter <= until) else {
                 return Ok(None);
             };
             let awaits_receive = first.open_posts > 0 && self.read - first.number < self.reach;
             if !((awaits_receive || self.calls.len() <= LOOKAHEAD) && self.read_one(source)?) {
-                break;
+                return Ok(self.calls.front());
             }
         }
-        let first = self.calls.pop_front();
-        first.iter().filter(|it| it.open_posts > 0).for_each(|it| self.give_up_posts(it));
-        Ok(first)
     }
 
-    /// Their receives take places when they complete.
-    fn give_up_posts(&mut self, read: &Read) {
-        for request in read.call.ends.iter().filter_map(|end| end.request) {
-            if self.posts.get(&request).is_some_and(|post| post.number == read.number) {
-                self.posts.remove(&request);
+    /// Its posts that are still open give up their places. Their receives take others when they complete.
+    #[inline]
+    pub fn drop_first(&mut self) {
+        for first in self.calls.front().into_iter().filter(|first| first.open_posts > 0) {
+            for request in first.call.ends.iter().filter_map(|end| end.request) {
+                if self.posts.get(&request).is_some_and(|post| post.number == first.number) {
+                    self.posts.remove(&request);
+                }
             }
         }
+        self.calls.pop_front();
     }
 
     /// Returns whether there was one.

@@ -113,9 +113,10 @@ impl Rank {
             taken.ends.reserve_exact(2 * self.quota);
         }
         while taken.visits.len() < most
-            && let Some(call) = self.ahead.pop(source, until)?
+            && let Some(read) = self.ahead.first(source, until)?
         {
-            self.threads.visit(call, start, &mut taken);
+            self.threads.visit(read, start, &mut taken);
+            self.ahead.drop_first();
         }
         taken.are_last = self.ahead.is_drained();
         Ok(taken)

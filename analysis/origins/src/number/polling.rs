@@ -46,7 +46,7 @@ impl Polling {
         }
     }
 
-    pub fn add(&mut self, call: Call, polls: Polls) {
+    pub fn add(&mut self, call: &Call, polls: Polls) {
         let extend = |earlier: Option<Run>| {
             let mut run = earlier.unwrap_or(Run { start: call.enter, end: 0, inside_ns: 0 });
             add(&mut run.inside_ns, polls.inside_ns);
@@ -59,7 +59,7 @@ impl Polling {
         add(&mut self.count, polls.count);
         self.site = call.site;
         if is_first {
-            (self.parts, self.around) = (call.parts, call.around);
+            (self.parts, self.around) = (call.parts.clone(), call.around);
         }
     }
 

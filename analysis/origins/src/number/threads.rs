@@ -46,8 +46,8 @@ pub(super) struct Threads {
 impl Threads {
     /// Takes the rank's next call in order of entry. `start` is when the job's first began.
     #[inline]
-    pub fn visit(&mut self, Read { call, outlook, .. }: Read, start: i64, out: &mut Visits) {
-        let Call { timeline, thread, context, site, enter, exit, follows_region, lost, .. } = call;
+    pub fn visit(&mut self, &Read { ref call, outlook, .. }: &Read, start: i64, out: &mut Visits) {
+        let Call { timeline, thread, context, site, enter, exit, follows_region, lost, .. } = *call;
         if timeline as usize >= self.threads.len() {
             let is_first = self.threads.is_empty();
             self.threads.resize_with(timeline as usize + 1, Thread::default);
@@ -57,7 +57,7 @@ impl Threads {
                 timeline,
             });
         }
-        let relieves = self.take_turn(&call);
+        let relieves = self.take_turn(call);
         let first_end = out.ends.len() as u32;
         out.ends.extend_from_slice(&call.ends);
 
@@ -71,11 +71,13 @@ impl Threads {
         } else {
             let round = own.next_round(site);
             let before = |computed| own.approach(computed, round);
-            if_polled = own.polling.as_slow_wait(&call).map(|it| Box::new(before(it)));
-            approach = Some(before(own.polling.before(&call)));
+            if_polled = own.polling.as_slow_wait(call).map(|it| Box::new(before(it)));
+            approach = Some(before(own.polling.before(call)));
             own.polling.clear();
             own.last = Some(Exit { time: exit, site, timeline });
-            self.inside_team.extend(own.last.filter(|_| call.is_in_team));
+            if call.is_in_team {
+                self.inside_team.extend(own.last);
+            }
         }
         out.visits.push(Visit {
             site,
@@ -98,6 +100,9 @@ impl Threads {
     /// on from where another left MPI, if that was later than it did. Returns that other.
     #[inline]
     fn take_turn(&mut self, call: &Call) -> Option<u32> {
+        if self.inside_team.is_empty() && self.left_in_team.is_none() {
+            return None;
+        }
         let has_left = |it: &mut Exit| it.time < call.enter || it.timeline == call.timeline;
         self.left_in_team = self.left_in_team.max(self.inside_team.extract_if(.., has_left).max());
         let is_member = call.is_in_team || call.timeline == 0;

@@ -4,8 +4,9 @@ use std::fmt::Write;
 
 use laggard_studies::bursts::{Cluster, DURATION, Place, Summary};
 use laggard_units::{duration, number, percent};
-use laggard_words::{plural, shorten, wrap};
+use laggard_words::{Grid, plural, shorten, wrap};
 
+const CLUSTERS: Grid = Grid { names: 5, figures: &[7, 8, 9, 5, 5, 0] };
 const MOST_CLUSTERS: usize = 20;
 /// A site or line with less of a cluster is not shown.
 const NOTABLE: f64 = 0.1;
@@ -41,12 +42,9 @@ pub fn render(summary: &Summary) -> String {
     }
     let rest = percent((1.0 - clusters.iter().map(|it| it.share).sum::<f64>()).max(0.0));
     let (noise, left_out) = (summary.noise, summary.left_out);
-    let _ = writeln!(
-        out,
-        "  {:<5} {rest:>7} {:>8}   {noise} noise, {left_out} left out",
-        "none",
-        noise + left_out
-    );
+    let why = format!("  {noise} noise, {left_out} left out");
+    let grid = Grid { figures: &[7, 8, 0], ..CLUSTERS };
+    out += &grid.row("none", &[rest, (noise + left_out).to_string(), why]);
     out + &notes(&summary.notes)
 }
 
@@ -56,10 +54,7 @@ pub fn notes(notes: &[String]) -> String {
 }
 
 pub fn heading(share_of: &str) -> String {
-    format!(
-        "Cluster {share_of:>7} {:>8} {:>9} {:>5} {:>5}  ends at\n",
-        "bursts", "mean", "IPC", "score"
-    )
+    CLUSTERS.heading("Cluster", &[share_of, "bursts", "mean", "IPC", "score", " ends at"])
 }
 
 pub fn mean(cluster: &Cluster) -> String {
@@ -72,16 +67,16 @@ pub fn decimals(value: Option<f64>) -> String {
 }
 
 pub fn row(cluster: &Cluster) -> String {
-    format!(
-        "  {:<5} {:>7} {:>8} {:>9} {:>5} {:>5}  {}\n",
-        cluster.cluster,
+    let site = cluster.sites.first().map_or("-".into(), |site| shorten(&site.name, 32));
+    let figures = [
         percent(cluster.share),
-        cluster.bursts,
+        cluster.bursts.to_string(),
         mean(cluster),
         decimals(cluster.ipc),
         decimals(cluster.score),
-        cluster.sites.first().map_or("-".into(), |site| shorten(&site.name, 32)),
-    )
+        format!(" {site}"),
+    ];
+    CLUSTERS.row_in_full(&cluster.cluster.to_string(), &figures)
 }
 
 fn places(places: &[Place]) -> Vec<String> {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use laggard_studies::checkpoint::{Advice, LevelRow, Plan, Point};
 use laggard_units::{in_full, long_time};
-use laggard_words::{plural, wrap};
+use laggard_words::{Grid, WIDTH, plural, wrap};
 
 use crate::report::checkpoints;
 
@@ -85,9 +85,14 @@ pub fn level_cells(it: &LevelRow) -> [String; 5] {
 pub fn render(it: &Advice) -> String {
     let mut out = wrap("", &verdict(it));
     let mut line = |name: &str, cells: &[String]| {
-        let cells: String = cells.iter().map(|cell| format!(" {cell:>11}")).collect();
-        let width = (79 + usize::from(name.starts_with('\n'))).saturating_sub(cells.len());
-        let _ = writeln!(out, "{name:<width$}{cells}");
+        let grid = Grid { names: WIDTH - 3 - 12 * cells.len(), figures: &[11; 5] };
+        out += &match name.strip_prefix('\n') {
+            Some(title) => format!(
+                "\n{}",
+                grid.heading(title, &cells.iter().map(String::as_str).collect::<Vec<_>>())
+            ),
+            None => grid.row_in_full(name.trim_start(), cells),
+        };
     };
     line("\nLevel", &["MTBF", "cost", "latency", "restart", "every"].map(String::from));
     for (level, number) in it.levels.iter().zip(1..) {

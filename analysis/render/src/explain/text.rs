@@ -1,24 +1,24 @@
 //! The outcome in words.
 
-use std::fmt::Write;
-
 use laggard_studies::explain::{Group, Outcome};
 use laggard_units::{duration, percent};
-use laggard_words::{plural, shorten, wrap};
+use laggard_words::{Grid, plural, shorten, wrap};
+
+const DRIVERS: Grid = Grid { names: 50, figures: &[10, 6, 9] };
+const LEVELS: Grid = Grid { names: 61, figures: &[6, 9] };
 
 /// The text of `laggard explain`.
 pub fn render(outcome: &Outcome) -> String {
     let mut out = wrap("", &spread(outcome)) + &wrap("", &verdict(outcome));
     if !outcome.drivers.is_empty() {
-        let _ =
-            writeln!(out, "\n{:<52} {:>10} {:>6} {:>9}", "Driver", "importance", "runs", "median");
+        out += &format!("\n{}", DRIVERS.heading("Driver", &["importance", "runs", "median"]));
     }
     for driver in &outcome.drivers {
         let name = format!("{} ({})", shorten(&driver.name, 34), driver.group.name());
-        let _ = writeln!(out, "  {name:<50} {:>10.2}", driver.importance);
+        out += &DRIVERS.row_in_full(&name, &[format!("{:.2}", driver.importance)]);
         for level in &driver.levels {
             let (value, time) = (shorten(&level.value, 56), duration(level.median_ns as u64));
-            let _ = writeln!(out, "      {value:<57} {:>6} {time:>9}", level.runs);
+            out += &LEVELS.row(&format!("    {value}"), &[level.runs.to_string(), time]);
         }
         if !driver.moves_with.is_empty() {
             out += &wrap("      ", &format!("cannot be told from {}", list(&driver.moves_with)));

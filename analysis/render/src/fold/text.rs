@@ -5,7 +5,7 @@ use std::fmt::Write;
 use laggard_bursts::Curve;
 use laggard_studies::fold::{Counter, Fold};
 use laggard_units::{duration, number};
-use laggard_words::{csv_field, plural, shorten, wrap};
+use laggard_words::{beside, csv_field, plural, shorten, wrap};
 
 use crate::bursts::text::notes;
 
@@ -51,9 +51,8 @@ pub fn render(fold: &Fold) -> String {
     for counter in &fold.counters {
         let _ = writeln!(
             out,
-            "\n  {:<27} {}",
-            shorten(&counter.counter, 27),
-            sparkline(&counter.curve.slopes)
+            "\n  {}",
+            beside(&counter.counter, 27, &sparkline(&counter.curve.slopes))
         );
         for phase in &counter.phases {
             let line = format!(

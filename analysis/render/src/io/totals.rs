@@ -3,9 +3,11 @@
 use laggard_io::{Summary, lmt, summary};
 use laggard_studies::io::{Totals, time};
 use laggard_units::{bytes, percent};
-use laggard_words::{plural, wrap};
+use laggard_words::{Grid, plural, wrap};
 
 use super::text;
+
+const INTERFACES: Grid = Grid { names: 4, figures: &[5, 9, 9, 8, 9, 9, 8, 9] };
 
 /// The text of `laggard io summary`.
 pub fn summary(totals: &Totals) -> String {
@@ -22,11 +24,7 @@ pub fn summary(totals: &Totals) -> String {
 }
 
 fn table(summary: &Summary) -> String {
-    let line = |cells: [&str; 9]| {
-        let widths = [7, 9, 9, 8, 9, 9, 8, 9].into_iter().zip(&cells[1..]);
-        let rest: String = widths.map(|(width, cell)| format!(" {cell:>width$}")).collect();
-        format!("{:<6}{}\n", cells[0], rest.replacen(' ', "", 2).trim_end())
-    };
+    let line = |cells: [&str; 9]| INTERFACES.heading(cells[0], &cells[1..]);
     let row = |(name, it): (&str, &summary::Totals)| {
         let [read_s, write_s, meta_s] = [it.read_time_s, it.write_time_s, it.meta_time_s].map(time);
         let [files, reads, writes] =

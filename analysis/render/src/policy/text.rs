@@ -4,8 +4,10 @@ use std::fmt::Write;
 
 use laggard_studies::policy::{FeatureSet, Fixed, Learner, LoopRow, Model, Outcome, Range, Score};
 use laggard_units::{in_full, percent};
-use laggard_words::{plural, shorten, wrap};
+use laggard_words::{Grid, beside, plural, shorten, wrap};
 
+const OVER_SCORES: Grid = Grid { names: 34, figures: &[17, 25] };
+const SCORES: Grid = Grid { names: 36, figures: &[5, 9, 9, 7, 7] };
 const MOST_LOOPS: usize = 20;
 const MOST_RANGES: usize = 6;
 
@@ -15,10 +17,9 @@ pub const UNJUDGED: &str = "How good the model is cannot be told, since there is
 pub fn render(outcome: &Outcome) -> String {
     let mut out = wrap("", &basis(outcome));
     if let Some(first) = outcome.models.first() {
-        let _ = writeln!(
-            out,
-            "\n{:<36} {:>17} {:>25}",
-            "", "choices that are", "slowdown from the best"
+        out += &format!(
+            "\n{}",
+            OVER_SCORES.heading("", &["choices that are", "slowdown from the best"])
         );
         let title = format!("{}, {}", sizes(outcome), plural(first.score.cases as u64, "case"));
         out += &line(&title, ["best", "within 5%", "mean", "worst", "total"].map(String::from));
@@ -36,8 +37,8 @@ pub fn render(outcome: &Outcome) -> String {
         out += "\nThe model's choices\n";
     }
     for it in outcome.loops.iter().take(MOST_LOOPS) {
-        let name = shorten(&it.name, 22);
-        out += &wrap(&format!("  {name:<22} "), &choices(it));
+        let name = beside(&it.name, 22, "");
+        out += &wrap(&format!("  {name}"), &choices(it));
     }
     if let Some(more) = outcome.loops.len().checked_sub(MOST_LOOPS).filter(|it| *it > 0) {
         let _ = writeln!(out, "  and {more} more; --json has all");
@@ -68,8 +69,8 @@ pub fn sizes(outcome: &Outcome) -> &'static str {
     if outcome.tested { "New sizes of --test" } else { "Held-out sizes" }
 }
 
-fn line(title: &str, [a, b, c, d, e]: [String; 5]) -> String {
-    format!("{:<38} {a:>5} {b:>9} {c:>9} {d:>7} {e:>7}\n", shorten(title, 38))
+fn line(title: &str, cells: [String; 5]) -> String {
+    SCORES.heading(&shorten(title, SCORES.names + 2), &cells.each_ref().map(String::as_str))
 }
 
 fn row(title: &str, it: &Score) -> String {

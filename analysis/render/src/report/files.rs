@@ -1,11 +1,10 @@
 //! The files that took most time.
 
-use std::fmt::Write;
-
 use laggard_report::File;
 use laggard_units::{bytes, duration};
-use laggard_words::tail;
+use laggard_words::{Grid, tail};
 
+const FILES: Grid = Grid { names: 40, figures: &[6, 9, 10, 9] };
 const SHOWN: usize = 3;
 
 pub fn render(files: &[File], all: bool) -> String {
@@ -13,13 +12,12 @@ pub fn render(files: &[File], all: bool) -> String {
         return String::new();
     }
     let title = "Files (more: laggard io diagnose)";
-    let mut out =
-        format!("\n{title:<42} {:>6} {:>9} {:>10} {:>9}\n", "by", "read", "written", "time");
+    let mut out = format!("\n{}", FILES.heading(title, &["by", "read", "written", "time"]));
     for file in files.iter().take(if all { usize::MAX } else { SHOWN }) {
-        let (path, interface) = (tail(&file.path, 40), tail(&file.interface, 6));
+        let (path, interface) = (tail(&file.path, FILES.names), tail(&file.interface, 6));
         let (read, written) = (bytes(file.bytes_read), bytes(file.bytes_written));
         let time = duration(file.time_ns);
-        let _ = writeln!(out, "  {path:<40} {interface:>6} {read:>9} {written:>10} {time:>9}");
+        out += &FILES.row(&path, &[interface, read, written, time]);
     }
     out
 }

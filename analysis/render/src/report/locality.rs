@@ -7,10 +7,13 @@ use laggard_locality::PARTS;
 use laggard_report::Report;
 use laggard_report::locality::{Counts, Finding, Memory, Object};
 use laggard_units::{duration, percent};
-use laggard_words::{plural, shorten, wrap};
+use laggard_words::{Grid, plural, shorten, wrap};
 
 use super::explain::Words;
 
+const WITH_LATENCY: Grid = Grid { names: 34, figures: &[9, 8, 8, 8, 6] };
+const WITHOUT_LATENCY: Grid = Grid { names: 41, figures: &[9, 8, 8, 8] };
+const BY_SLICE: Grid = Grid { names: 35, figures: &[6, 6, 9, 8, 8] };
 const FINDINGS: usize = 2;
 const OBJECTS: usize = 4;
 /// The objects whose parts are drawn, and the CPUs past which each node gets one row.
@@ -43,37 +46,22 @@ pub fn render(report: &Report, all: bool) -> String {
     let _ = writeln!(out, "\nMemory: {summary}.");
     out += &levels(memory);
     let has_latency = report.locality.iter().any(|it| it.latency_cycles.mean().is_some());
-    let latency = |text: &str| if has_latency { format!(" {text:>6}") } else { String::new() };
-    let width = if has_latency { 34 } else { 41 };
+    let grid = if has_latency { WITH_LATENCY } else { WITHOUT_LATENCY };
     let sampled: Vec<_> = report.locality.iter().filter(|it| it.counts.samples > Some(0)).collect();
     let shown = sampled.len().min(most(OBJECTS));
     if shown > 0 {
-        let more = if shown < sampled.len() {
-            format!(" ({shown} of {}; --all)", sampled.len())
-        } else {
-            String::new()
-        };
-        let _ = writeln!(
-            out,
-            "  {:<width$} {:>9} {:>8} {:>8} {:>8}{}",
-            format!("Object{more}"),
-            "kind",
-            "source",
-            "samples",
-            "remote",
-            latency("cycles")
-        );
+        let title = format!("  Object{}", super::more(shown, sampled.len()));
+        out += &grid.heading(&title, &["kind", "source", "samples", "remote", "cycles"]);
     }
     for Object { object, kind, source, counts, latency_cycles, .. } in &sampled[..shown] {
-        let (name, source) =
-            (shorten(object, most(width)), shorten(source.as_deref().unwrap_or_default(), 8));
-        let (kind, samples) = (shorten(kind, 9), counts.samples.unwrap_or(0));
-        let _ = writeln!(
-            out,
-            "  {name:<width$} {kind:>9} {source:>8} {samples:>8} {:>8}{}",
-            self::remote(counts),
-            latency(&latency_cycles.mean().map_or("-".into(), |cycles| cycles.to_string()))
-        );
+        let figures = [
+            shorten(kind, 9),
+            shorten(source.as_deref().unwrap_or_default(), 8),
+            counts.samples.unwrap_or(0).to_string(),
+            remote(counts),
+            latency_cycles.mean().map_or("-".into(), |cycles| cycles.to_string()),
+        ];
+        out += &grid.row_in_full(&shorten(object, most(grid.names)), &figures);
     }
     if all {
         out.extend(sampled.iter().filter_map(|object| map(object)).take(MAPS));
@@ -126,23 +114,20 @@ fn map(object: &Object) -> Option<String> {
 }
 
 fn slices(memory: &Memory) -> String {
-    let rows =
-        memory.slices.iter().filter(|it| it.counts.remote > Some(0)).take(SLICES).map(|it| {
-            let (site, at, samples) =
-                (shorten(&it.site, 35), duration(it.at_ns), it.counts.samples.unwrap_or(0));
-            format!(
-                "  {site:<35} {:>6} {:>6} {at:>9} {samples:>8} {:>8}\n",
-                it.rank,
-                it.thread,
-                remote(&it.counts)
-            )
-        });
+    let remote_ones = memory.slices.iter().filter(|it| it.counts.remote > Some(0));
+    let rows = remote_ones.take(SLICES).map(|it| {
+        let (samples, at) = (it.counts.samples.unwrap_or(0).to_string(), duration(it.at_ns));
+        BY_SLICE.row(
+            &it.site,
+            &[it.rank.to_string(), it.thread.to_string(), at, samples, remote(&it.counts)],
+        )
+    });
+    let columns = ["rank", "thread", "at", "samples", "remote"];
     match rows.collect::<String>() {
         rows if rows.is_empty() => rows,
-        rows => format!(
-            "\n{:<37}   rank thread        at  samples   remote\n{rows}",
-            "Slices with most remote samples"
-        ),
+        rows => {
+            format!("\n{}{rows}", BY_SLICE.heading("Slices with most remote samples", &columns))
+        }
     }
 }
 

@@ -1,14 +1,16 @@
 //! The tables on the hosts' load, counters and stacks.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use laggard_report::machine::{Counter, Host, Machine, Region, Stack};
 use laggard_units::{bytes, duration, percent};
-use laggard_words::shorten;
+use laggard_words::{Grid, beside, shorten};
 
 use crate::add;
 
+const HOSTS: Grid = Grid { names: 24, figures: &[7, 7, 9, 8, 8, 9] };
+const COUNTERS: Grid = Grid { names: 27, figures: &[16, 16, 16] };
+const STACKS: Grid = Grid { names: 61, figures: &[9, 6] };
 /// The most that one table takes of the screen.
 const TABLE_LINES: usize = 7;
 /// The events that fit beside a region's name.
@@ -35,16 +37,8 @@ pub fn text(machine: &Machine, all: bool, room: usize) -> String {
 
 fn hosts_table(hosts: &[Host], most: usize) -> String {
     let shown = hosts.len().min(most);
-    let mut out = String::new();
-    let mut line = |name: &str, [a, b, c, d, e, f]: [&str; 6]| {
-        let _ = writeln!(out, "{name:<26} {a:>7} {b:>7} {c:>9} {d:>8} {e:>8} {f:>9}");
-    };
-    let more = if shown < hosts.len() {
-        format!(" ({shown} of {}; --all)", hosts.len())
-    } else {
-        String::new()
-    };
-    line(&format!("Hosts{more}"), ["busy", "steal", "available", "disk", "network", "IB"]);
+    let title = format!("Hosts{}", super::more(shown, hosts.len()));
+    let mut out = HOSTS.heading(&title, &["busy", "steal", "available", "disk", "network", "IB"]);
     for host in &hosts[..shown] {
         let sizes = [
             host.least_available_bytes,
@@ -55,7 +49,7 @@ fn hosts_table(hosts: &[Host], most: usize) -> String {
         let [c, d, e, f] = sizes.map(|size| size.map(bytes));
         let cells = [host.busy.map(percent), host.steal.map(percent), c, d, e, f];
         let cells = cells.each_ref().map(|cell| cell.as_deref().unwrap_or("unknown"));
-        line(&format!("  {}", shorten(&host.host, 24)), cells);
+        out += &HOSTS.row(&host.host, &cells);
     }
     if shown == 0 { String::new() } else { format!("\n{out}") }
 }
@@ -75,21 +69,31 @@ fn counters_table(counters: &[Counter], room: Option<usize>) -> String {
     let mut out = String::new();
     let tables = room.map_or(usize::MAX, |room| usize::from(room >= 3));
     for columns in counters.chunks(COLUMNS).take(tables) {
-        let mut line = |name: &str, cell: &dyn Fn(&Counter) -> String| {
-            let cells = columns.iter().map(|it| format!(" {:>16}", shorten(&cell(it), 16)));
-            let _ = writeln!(out, "{name:<29}{}", cells.collect::<String>());
+        let cells = |cell: &dyn Fn(&Counter) -> String| -> Vec<String> {
+            columns.iter().map(|it| shorten(&cell(it), COUNTERS.figures[0])).collect()
         };
         let order = &columns.iter().find(|it| it.total.is_some()).unwrap_or(&columns[0]).regions;
         let shown = room.map_or(order.len(), |room| order.len().min(room - 3));
         let is_cut = room.is_some() && (shown < order.len() || columns.len() < counters.len());
         let title = if is_cut { "Counters (more with --all)" } else { "Counters" };
-        line(&format!("\n{title:<29}"), &|it| it.event.clone());
-        line("  (whole run)", &|it| figure(&it.event, it.total, it.coverage));
+        let events = cells(&|it| it.event.clone());
+        out += &format!(
+            "\n{}",
+            COUNTERS.heading(title, &events.iter().map(String::as_str).collect::<Vec<_>>())
+        );
+        out += &COUNTERS.row("(whole run)", &cells(&|it| figure(&it.event, it.total, it.coverage)));
         for Region { name, kind, .. } in &order[..shown] {
-            line(&format!("  {}", shorten(name, 27)), &|it| {
-                let found = it.regions.iter().find(|it| (&it.name, &it.kind) == (name, kind));
-                figure(&it.event, found.and_then(|it| it.total), found.and_then(|it| it.coverage))
-            });
+            out += &COUNTERS.row(
+                name,
+                &cells(&|it| {
+                    let found = it.regions.iter().find(|it| (&it.name, &it.kind) == (name, kind));
+                    figure(
+                        &it.event,
+                        found.and_then(|it| it.total),
+                        found.and_then(|it| it.coverage),
+                    )
+                }),
+            );
         }
     }
     out
@@ -105,17 +109,18 @@ fn stacks_table(stacks: &[Stack], room: usize) -> String {
     }
     let mut sums: Vec<_> = sums.into_iter().collect();
     sums.sort_by_key(|(_, samples)| std::cmp::Reverse(*samples));
+    let place = |function, region, width| beside(function, width, &shorten(region, 28));
     let mut out = String::new();
     for ((function, region), samples) in sums.into_iter().take(room.saturating_sub(2)) {
         if out.is_empty() {
             out = format!(
-                "\n{:<34} {:<28} {:>9} {:>6}\n",
-                "Sampled functions", "in", "samples", "share"
+                "\n{}",
+                STACKS.heading(&place("Sampled functions", "in", 34), &["samples", "share"])
             );
         }
-        let (function, region) = (shorten(function, 32), shorten(region.unwrap_or(""), 28));
         let share = percent(samples as f64 / total.max(1) as f64);
-        let _ = writeln!(out, "  {function:<32} {region:<28} {samples:>9} {share:>6}");
+        out += &STACKS
+            .row_in_full(&place(function, region.unwrap_or(""), 32), &[samples.to_string(), share]);
     }
     out
 }

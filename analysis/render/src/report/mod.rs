@@ -20,7 +20,7 @@ use std::fmt::Write;
 use laggard_record::Kind;
 use laggard_report::{Finding, Level, Pattern, Region, Report, findings};
 use laggard_units::{duration, percent};
-use laggard_words::{plural, rank_list, shorten, wrap};
+use laggard_words::{Grid, plural, rank_list, shorten, wrap};
 
 use explain::explain;
 use notes::notes;
@@ -29,6 +29,8 @@ use overhead::marked;
 /// A finding is worth fixing if that would save this share of the run.
 pub(crate) const WORTH_FIXING: f64 = 0.01;
 
+const FINDINGS: Grid = Grid { names: 42, figures: &[8, 9, 9, 6] };
+const REGIONS: Grid = Grid { names: 41, figures: &[9, 8, 8, 8] };
 const SCREEN_LINES: usize = 23;
 const OTHER_FINDINGS: usize = 3;
 const FEWEST_REGIONS: usize = 3;
@@ -75,11 +77,7 @@ pub fn render(report: &Report, all: bool) -> String {
             if lead.is_some() { "Also late" } else { "Slightly late" },
             more(shown, others.len())
         );
-        let _ = writeln!(
-            out,
-            "\n{title:<44} {:>8} {:>9} {:>9} {:>6}",
-            "thread", "pattern", "waited", "cost"
-        );
+        out += &format!("\n{}", FINDINGS.heading(&title, &["thread", "pattern", "waited", "cost"]));
         others[..shown].iter().for_each(|finding| out += &finding_row(finding, with_rank));
     }
 
@@ -103,11 +101,7 @@ pub fn render(report: &Report, all: bool) -> String {
     let shown = if all { regions.len() } else { regions.len().min(room) };
     if shown > 0 {
         let title = format!("Time, over all threads{}", more(shown, report.regions.len()));
-        let _ = writeln!(
-            out,
-            "\n{title:<43} {:>9} {:>8} {:>8} {:>8}",
-            "count", "total", "median", "p99"
-        );
+        out += &format!("\n{}", REGIONS.heading(&title, &["count", "total", "median", "p99"]));
         regions[..shown].iter().for_each(|region| out += &region_row(region, all));
     }
     out + "\n" + &footer
@@ -208,12 +202,12 @@ fn finding_row(finding: &Finding, with_rank: bool) -> String {
     let rank = if with_rank { format!("{}: ", rank_list(&finding.ranks())) } else { String::new() };
     let region = origin.region.as_ref().filter(|name| **name != origin.site);
     let region = region.map_or(String::new(), |name| format!("{name}: "));
-    let place = shorten(&format!("{rank}{region}{}", finding.place()), 42);
+    let place = format!("{rank}{region}{}", finding.place());
     let threads =
         if origin.level == Level::Rank { String::new() } else { finding.threads().join(",") };
     let waited = marked(duration(finding.sum(|origin| origin.wait_ns)), origin.estimated);
     let threads = shorten(&threads, 8);
-    format!("  {place:<42} {threads:>8} {pattern:>9} {waited:>9} {:>6}\n", percent(finding.share()))
+    FINDINGS.row(&place, &[threads, pattern.into(), waited, percent(finding.share())])
 }
 
 /// A combined construct's loop and join would only repeat its parallel region's row.
@@ -241,9 +235,9 @@ fn region_row(region: &Region, in_full: bool) -> String {
         }
         _ => region.name.clone(),
     };
-    let name = shorten(&name, if in_full { usize::MAX } else { 41 });
+    let name = shorten(&name, if in_full { usize::MAX } else { REGIONS.names });
     let (total, median, p99) = (time(region.total_ns), known(region.p50_ns), known(region.p99_ns));
-    format!("  {name:<41} {:>9} {total:>8} {median:>8} {p99:>8}\n", region.count)
+    REGIONS.row_in_full(&name, &[region.count.to_string(), total, median, p99])
 }
 
 fn footer(report: &Report) -> String {

@@ -1,15 +1,14 @@
 //! Task graphs in words.
 
-use std::fmt::Write;
-
 use laggard_report::tasks::Graph;
 use laggard_report::{Level, Origin, Report};
 use laggard_units::{duration, percent};
-use laggard_words::{plural, shorten, wrap};
+use laggard_words::{Grid, plural, shorten, wrap};
 
 use super::overhead::marked;
 use super::{WORTH_FIXING, more};
 
+const BY_SITE: Grid = Grid { names: 41, figures: &[9, 8, 8, 8] };
 const SITES: usize = 3;
 /// A graph gets a note if it cannot keep this share of its threads busy.
 const ENOUGH: f64 = 0.75;
@@ -42,15 +41,14 @@ fn table(graph: &Graph, graphs: usize, all: bool) -> String {
     };
     let title = title(graph, 34usize.saturating_sub(more.len()).max(8)) + &more;
     let mut out =
-        format!("\n{title:<43} {:>9} {:>8} {:>8} {:>8}\n", "tasks", "work", "lateness", "critical");
+        format!("\n{}", BY_SITE.heading(&title, &["tasks", "work", "lateness", "critical"]));
     for site in &graph.sites[..shown] {
-        let name = shorten(&site.site, if all { usize::MAX } else { 41 });
+        let name = shorten(&site.site, if all { usize::MAX } else { BY_SITE.names });
         let (work, lateness) =
             (marked(duration(site.work_ns), graph.thinned > 0), duration(site.lateness_ns));
         let share = |ns: u64| percent(site.critical_ns as f64 / ns.max(1) as f64);
         let critical = graph.critical_ns.map_or("unknown".into(), share);
-        let _ =
-            writeln!(out, "  {name:<41} {:>9} {work:>8} {lateness:>8} {critical:>8}", site.tasks);
+        out += &BY_SITE.row_in_full(&name, &[site.tasks.to_string(), work, lateness, critical]);
     }
     let (Some(parallelism), Some(work_ns), Some(critical_ns)) =
         (graph.parallelism, graph.work_ns, graph.critical_ns)

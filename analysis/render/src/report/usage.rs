@@ -1,12 +1,12 @@
 //! What the whole job used, and its energy by region and host.
 
-use std::fmt::Write;
-
 use laggard_report::long_run::{Energy, Part, Usage};
 use laggard_units::{bytes, duration, in_full, number};
-use laggard_words::{shorten, wrap};
+use laggard_words::{Grid, wrap};
 
 use super::more;
+
+const ENERGY: Grid = Grid { names: 46, figures: &[9, 9, 11] };
 
 /// Three significant digits.
 pub fn joules(joules: f64) -> String {
@@ -43,12 +43,11 @@ pub(super) fn energy(energy: &Energy, room: usize) -> String {
     let Some(room) = room.checked_sub(3) else { return String::new() };
     let shown = energy.regions.len().min(room);
     let title = format!("Energy, shared equally{}", more(shown, energy.regions.len()));
-    let mut out = format!("\n{title:<48} {:>9} {:>9} {:>11}\n", "energy", "watts", "CPU s/kJ");
+    let mut out = format!("\n{}", ENERGY.heading(&title, &["energy", "watts", "CPU s/kJ"]));
     let mut row = |name: &str, it: &Part| {
         let [watts, efficiency] = [it.watts, it.cpu_seconds_per_joule.map(|it| it * 1e3)]
             .map(|it| it.map_or("unknown".into(), number));
-        let (name, joules) = (shorten(name, 46), joules(it.joules));
-        let _ = writeln!(out, "  {name:<46} {joules:>9} {watts:>9} {efficiency:>11}");
+        out += &ENERGY.row(name, &[joules(it.joules), watts, efficiency]);
     };
     row("(the whole run)", &energy.all);
     energy.regions[..shown].iter().for_each(|it| row(&it.name, it));

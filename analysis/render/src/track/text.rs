@@ -6,10 +6,11 @@ use laggard_studies::bursts::DURATION;
 use laggard_studies::key;
 use laggard_studies::track::{Stage, Track, Tracking};
 use laggard_units::{number, percent};
-use laggard_words::{csv_field, plural, shorten, wrap};
+use laggard_words::{Grid, csv_field, plural, shorten, wrap};
 
 use crate::bursts::text::{decimals, mean, notes};
 
+const STAGES: Grid = Grid { names: 26, figures: &[7, 8, 7, 8, 9, 5] };
 const MOST_TRACKS: usize = 20;
 /// A smaller ratio is not called a move.
 const MOVED: f64 = 1.1;
@@ -101,24 +102,18 @@ pub fn render(tracking: &Tracking) -> String {
                 movement(tracking, track)
             ),
         );
-        let _ = writeln!(
-            out,
-            "  {:<26} {:>7} {:>8} {:>7} {:>8} {:>9} {:>5}",
-            "", "threads", "clusters", "share", "bursts", "mean", "IPC"
-        );
+        out += &STAGES.heading("", &["threads", "clusters", "share", "bursts", "mean", "IPC"]);
         for (input, stage) in inputs.iter().zip(&track.stages) {
             let Some(stage @ Stage { figures, .. }) = stage else { continue };
-            let _ = writeln!(
-                out,
-                "  {:<26} {:>7} {:>8} {:>7} {:>8} {:>9} {:>5}",
-                shorten(&input.name, 26),
+            let cells = [
                 if input.threads > 0 { input.threads.to_string() } else { "-".into() },
                 shorten(&numbers(stage, ","), 8),
                 percent(figures.share),
-                figures.bursts,
+                figures.bursts.to_string(),
                 mean(figures),
                 decimals(figures.ipc),
-            );
+            ];
+            out += &STAGES.row(&input.name, &cells);
         }
     }
     if tracks.len() > MOST_TRACKS {

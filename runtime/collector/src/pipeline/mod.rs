@@ -85,6 +85,11 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
         }
     }
 
+    /// All threads' waiting for room so far.
+    pub fn stalled_ns(&self) -> u64 {
+        self.tally.stalled_ns
+    }
+
     /// The number of records so far.
     pub fn records(&self) -> u64 {
         self.records

@@ -118,8 +118,9 @@ impl Overhead {
         // A team waits for a thread that the collector has displaced, unless others take its tasks.
         let taken_ns = self.taken_ns / if has_tasks { team_size } else { 1 };
         let threads_ns = (in_teams_ns + stalled_ns) / team_size + outside_ns / side_by_side.max(1);
-        // With room in the ring to wait for, the threads wait while the collector works.
-        let shared_ns = taken_ns.min(stalled_ns / team_size);
+        // A team that waits for room in a ring does so while the collector works. With tasks, each of the
+        // two is already only a thread's part of the time.
+        let shared_ns = if has_tasks { 0 } else { taken_ns.min(stalled_ns / team_size) };
         (START_NS + threads_ns + taken_ns - shared_ns).min(duration_ns)
     }
 

@@ -205,6 +205,7 @@ impl Worker {
     }
 
     fn pass(&mut self, control: &Control, flush: bool) {
+        let stalled_before_ns = self.output.pipeline.stalled_ns();
         let (busy_before_ns, records_before) =
             (system::thread_cpu_ns(), self.output.pipeline.records());
         let mut plan = self.begin_pass(control, flush, false);
@@ -227,7 +228,10 @@ impl Worker {
             self.output.flush(self.dropped(), self.pending());
         }
         let busy_after_ns = system::thread_cpu_ns();
-        self.output.overhead.taken_ns += self.costs.take(busy_after_ns, is_in_the_way);
+        // A thread that sleeps for want of room leaves a CPU free, and yet waits for the collector.
+        let has_stalled = self.output.pipeline.stalled_ns() > stalled_before_ns;
+        self.output.overhead.taken_ns +=
+            self.costs.take(busy_after_ns, is_in_the_way || has_stalled);
         let busy_ns = busy_after_ns - busy_before_ns;
         if self.output.pipeline.records() > records_before || busy_ns >= NOTICEABLE_NS {
             let duration_ns = self.clock.now_ns().saturating_sub(start_ns);

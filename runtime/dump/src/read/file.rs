@@ -9,12 +9,13 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
 use arrow_ipc::{Block, Message};
 use arrow_schema::{ArrowError, SchemaRef};
+use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 
 use super::{ReadError, tail};
@@ -164,7 +165,7 @@ impl TableFile {
         let decode = || {
             let bytes = self.description(FIRST_MESSAGE)?;
             let end = FIRST_MESSAGE + 8 + bytes.len() as u64;
-            let mut last = last.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+            let mut last = last.0.lock();
             if let Some((_, schema)) = last.as_ref().filter(|(known, _)| *known == bytes) {
                 return Ok((schema.clone(), end));
             }

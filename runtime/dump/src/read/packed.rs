@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use arrow_schema::SchemaRef;
+use parking_lot::Mutex;
 
 use super::ReadError;
 use super::file::{Batch, LastSchema, TableFile};
@@ -80,7 +80,7 @@ impl Packed {
     }
 
     pub fn batch(&self, offset: u64) -> Result<Batch, ReadError> {
-        let mut last = self.last.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut last = self.last.lock();
         if let Some(batch) = last.as_ref().filter(|batch| batch.block.offset() as u64 == offset) {
             return Ok(batch.clone());
         }

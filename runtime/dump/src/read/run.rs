@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::cells::Cells;
@@ -34,10 +35,6 @@ pub struct Run {
     pub(crate) repaired: BTreeMap<String, BTreeSet<String>>,
     /// The tables and processes that [`read`](Self::read) has found cut short.
     found_cut: Mutex<BTreeSet<(&'static str, String)>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }
 
 impl Run {
@@ -124,7 +121,7 @@ impl Run {
     }
 
     pub(crate) fn folder(&self, table: &str) -> Arc<Folder> {
-        let mut folders = lock(&self.folders);
+        let mut folders = self.folders.lock();
         if let Some(folder) = folders.get(table) {
             return folder.clone();
         }
@@ -205,7 +202,7 @@ impl Run {
             return Err(ReadError::damaged(source.path(), why));
         }
         if source.lacks_footer() || self.was_repaired(table.name, process) {
-            lock(&self.found_cut).insert((table.name, process.to_owned()));
+            self.found_cut.lock().insert((table.name, process.to_owned()));
         }
         rows::all(&source)
     }
@@ -219,7 +216,7 @@ impl Run {
     /// The files whose loss no kill explains, as they were named before any packing: all those of
     /// finished processes that are cut short, and the others that have been found so far.
     pub fn cut_files(&self) -> Result<Vec<PathBuf>, ReadError> {
-        let mut cuts = lock(&self.found_cut).clone();
+        let mut cuts = self.found_cut.lock().clone();
         for (table, ..) in tables::all() {
             let folder = self.folder(table);
             let repaired = self.repaired.get(table).into_iter().flatten().cloned();
@@ -274,7 +271,7 @@ impl Run {
         let job = self.job().map_err(io::Error::other)?;
         let rank = self.rank(process).map_err(io::Error::other)?;
         if folder.is_missing {
-            lock(&self.folders).remove(table.name);
+            self.folders.lock().remove(table.name);
         }
         ProcessWriter::new(self.path.clone(), job, process.to_owned(), rank).replace(table, rows)
     }

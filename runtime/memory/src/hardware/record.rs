@@ -2,6 +2,9 @@
 
 use laggard_locality::{Level, Sample};
 use laggard_perf::{Record, abi};
+use perf_event_data::endian::Native;
+use perf_event_data::parse::{ParseConfig, Parser};
+use perf_event_data::{DataSource, MemLevel, MemLevelNum, MemOp};
 
 /// The fields, in their order in a record.
 pub(super) const SAMPLE_TYPE: u64 = (abi::PERF_SAMPLE_IP
@@ -11,68 +14,74 @@ pub(super) const SAMPLE_TYPE: u64 = (abi::PERF_SAMPLE_IP
     | abi::PERF_SAMPLE_WEIGHT
     | abi::PERF_SAMPLE_DATA_SRC) as u64;
 
+/// Levels of newer kernels, which the parser has no names for.
+const L2_MISS_BUFFER: MemLevelNum = MemLevelNum::new(0x5);
+const MEMORY_SIDE_CACHE: MemLevelNum = MemLevelNum::new(0x6);
+const UNCACHED: MemLevelNum = MemLevelNum::new(0x8);
+const CXL: MemLevelNum = MemLevelNum::new(0x9);
+const IO: MemLevelNum = MemLevelNum::new(0xa);
+
 /// The instruction and its access. IBS also picks operations that use no memory, and the kernel's.
 pub(crate) fn decode(record: Record) -> Option<(u64, Sample)> {
-    let [instruction, time_ns, address, cpu, weight, source] = *record.words else { return None };
+    let mut attributes = laggard_perf::Attributes::default();
+    attributes.sample_type = SAMPLE_TYPE;
+    let bytes: Vec<u8> = record.words.iter().flat_map(|word| word.to_ne_bytes()).collect();
+    let parsed: perf_event_data::Sample =
+        Parser::new(&*bytes, ParseConfig::<Native>::from(attributes)).parse().ok()?;
+    let (instruction, address, source) = (parsed.ip()?, parsed.addr()?, parsed.data_src()?);
     let is_user = record.flags & abi::PERF_RECORD_MISC_CPUMODE_MASK == abi::PERF_RECORD_MISC_USER;
     if !is_user || address == 0 || (address | instruction) >> 63 != 0 {
         return None;
     }
-    let operation = bits(source, abi::PERF_MEM_OP_SHIFT, 5);
-    let is_write = (operation & (abi::PERF_MEM_OP_LOAD | abi::PERF_MEM_OP_STORE) != 0)
-        .then_some(operation & abi::PERF_MEM_OP_STORE != 0);
+    let is_write = (source.mem_op().intersects(MemOp::LOAD | MemOp::STORE))
+        .then(|| source.mem_op().contains(MemOp::STORE));
     let sample = Sample {
-        time_ns,
+        time_ns: parsed.time()?,
         address,
         is_write,
-        cpu: u16::try_from(cpu as u32).ok(),
+        cpu: u16::try_from(parsed.cpu()?).ok(),
         // Few CPUs time stores, and IBS times only the loads that miss the first cache.
-        latency_cycles: Some(weight as u32).filter(|&cycles| cycles > 0 && is_write == Some(false)),
+        latency_cycles: Some(parsed.weight()? as u32)
+            .filter(|&it| it > 0 && is_write == Some(false)),
         level: level(source),
         ..Sample::default()
     };
     Some((instruction, sample))
 }
 
-fn bits(word: u64, shift: u32, width: u32) -> u32 {
-    (word >> shift & ((1 << width) - 1)) as u32
-}
-
 /// The kernel has an older field of flags, and a newer number. Some CPUs' drivers fill in only one,
 /// and where they disagree the flags say more.
-fn level(source: u64) -> Option<Level> {
-    let flags = bits(source, abi::PERF_MEM_LVL_SHIFT, 14);
-    if flags & abi::PERF_MEM_LVL_MISS != 0 {
+fn level(source: DataSource) -> Option<Level> {
+    let flags = source.mem_lvl();
+    if flags.contains(MemLevel::MISS) {
         // It names a level that did not have the data.
         return None;
     }
     let by_flag = [
-        (abi::PERF_MEM_LVL_L1, Level::L1),
-        (abi::PERF_MEM_LVL_LFB, Level::FillBuffer),
-        (abi::PERF_MEM_LVL_L2, Level::L2),
-        (abi::PERF_MEM_LVL_L3, Level::L3),
-        (abi::PERF_MEM_LVL_LOC_RAM, Level::Memory),
-        (abi::PERF_MEM_LVL_REM_RAM1 | abi::PERF_MEM_LVL_REM_RAM2, Level::RemoteMemory),
-        (abi::PERF_MEM_LVL_REM_CCE1 | abi::PERF_MEM_LVL_REM_CCE2, Level::RemoteCache),
-        (abi::PERF_MEM_LVL_IO | abi::PERF_MEM_LVL_UNC, Level::Uncached),
+        (MemLevel::L1, Level::L1),
+        (MemLevel::LFB, Level::FillBuffer),
+        (MemLevel::L2, Level::L2),
+        (MemLevel::L3, Level::L3),
+        (MemLevel::LOC_RAM, Level::Memory),
+        (MemLevel::REM_RAM1 | MemLevel::REM_RAM2, Level::RemoteMemory),
+        (MemLevel::REM_CCE1 | MemLevel::REM_CCE2, Level::RemoteCache),
+        (MemLevel::IO | MemLevel::UNC, Level::Uncached),
     ];
-    let by_number = || match bits(source, abi::PERF_MEM_LVLNUM_SHIFT, 4) {
-        0x1 => Some(Level::L1),
-        0x2 => Some(Level::L2),
-        0x3 => Some(Level::L3),
-        // The fourth level, a cache in front of memory, or any cache.
-        0x4 | 0x6 | 0xb => Some(Level::Cache),
-        0x5 | 0xc => Some(Level::FillBuffer),
-        0x8 | 0xa => Some(Level::Uncached),
-        // CXL, RAM or persistent memory.
-        0x9 | 0xd | 0xe => Some(Level::Memory),
+    let by_number = || match source.mem_lvl_num() {
+        MemLevelNum::L1 => Some(Level::L1),
+        MemLevelNum::L2 => Some(Level::L2),
+        MemLevelNum::L3 => Some(Level::L3),
+        MemLevelNum::L4 | MEMORY_SIDE_CACHE | MemLevelNum::ANY_CACHE => Some(Level::Cache),
+        L2_MISS_BUFFER | MemLevelNum::LFB => Some(Level::FillBuffer),
+        UNCACHED | IO => Some(Level::Uncached),
+        CXL | MemLevelNum::RAM | MemLevelNum::PMEM => Some(Level::Memory),
         _ => None,
     };
-    let flagged = by_flag.into_iter().find(|(flag, _)| flags & flag != 0);
+    let flagged = by_flag.into_iter().find(|(flag, _)| flags.intersects(*flag));
     let level = flagged.map(|(_, level)| level).or_else(by_number)?;
     // The nearest of the hops is another core of the same node.
-    let is_same_node = bits(source, abi::PERF_MEM_HOPS_SHIFT, 3) == abi::PERF_MEM_HOPS_0;
-    let is_remote = bits(source, abi::PERF_MEM_REMOTE_SHIFT, 1) == 1 && !is_same_node;
+    let is_same_node = u32::from(source.mem_hops()) == abi::PERF_MEM_HOPS_0;
+    let is_remote = source.mem_remote() && !is_same_node;
     Some(match level {
         Level::RemoteCache if is_same_node => Level::Cache,
         Level::Memory if is_remote => Level::RemoteMemory,
@@ -160,7 +169,9 @@ mod tests {
             ("Zen 4, remote memory", [HIT | 0x100, 0xd, 1, 2], Some(RemoteMemory)),
             ("Zen, unknown", [0x1, 0xf, 0, 0], None),
         ] {
-            assert_eq!(level(source(LOAD, flags, number, remote, hops)), expected, "{name}");
+            let sample =
+                decoded(USER, 0x4000, 0x7000, 0, source(LOAD, flags, number, remote, hops));
+            assert_eq!(sample.unwrap().level, expected, "{name}");
         }
     }
 }
