@@ -1,0 +1,80 @@
+"""Many events, names, threads and processes, and the stated limits."""
+
+import os
+
+import pytest
+
+from obedient import Obedient
+from stalls import timing
+
+
+@pytest.fixture
+def program(laggard):
+    return laggard.build("faults.c", linked=True)
+
+
+@pytest.mark.parametrize(
+    ("verb", "amount"),
+    [("threads", 20_000), pytest.param("flood", 500_000_000, marks=pytest.mark.full)],
+)
+def test_memory_stays_flat(laggard, verb, amount):
+    """Bounded tables fill during the first half. A region is two events."""
+    with Obedient(laggard, LAGGARD_ON_FULL="wait", LAGGARD_TRACE_LIMIT="300M") as program:
+        resident = []
+        for _ in range(40):
+            program.do(verb, amount // 40), program.do("flush")
+            resident.append(program.do("flush"))
+        program.end()
+    # Ended threads' rings come and go. A leak would raise the floor beneath them.
+    assert min(resident[30:]) - min(resident[18:28]) <= 512 and max(resident) <= 26 * 1024, resident
+    assert sum(laggard.counts().values()) == amount * (10 if verb == "threads" else 1)
+
+
+def test_256_threads_share_two_cores(laggard, program):
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    laggard.record("taskset", "-c", cores, program, "crowd", 256)
+    assert laggard.counts() == {"met": 256 * 1010} and len(laggard.table("threads")) == 256
+
+
+def test_a_team_of_256_has_its_late_thread(laggard):
+    laggard.run(laggard.build("teams.c", "-fopenmp"), "crowd")
+    report = laggard.report()
+    with timing():
+        assert (report["origins"][0]["thread"], report["dropped"]) == (200, 0)
+
+
+def test_threads_past_the_limit_are_counted_as_dropped(laggard, program):
+    stderr = laggard.record(program, "crowd", 4100, LAGGARD_CAUSES="off").stderr
+    assert stderr.count("more than 4096 threads") == 1
+    assert (laggard.counts(), laggard.report()["dropped"]) == ({"met": 4096 * 1010}, 4 * 1010)
+
+
+def test_a_million_names_are_all_counted(laggard):
+    program = laggard.build("regions.c", linked=True)
+    result = laggard.record(
+        program, "distinct", 1_000_000, LAGGARD="summary", PRINT_PEAK=1, LAGGARD_ON_FULL="wait"
+    )
+    assert result.stderr.count("distinct names") == 1 and int(result.stdout) <= 32 * 1024
+    counts = laggard.counts()
+    assert sum(counts.values()) == 2_000_000 and counts["region number 32767"] == 2
+
+
+@pytest.mark.parametrize("output", ["run", "/dev/null/run"])
+def test_many_processes_say_each_thing_once(laggard, program, output):
+    variables = {"LAGGARD_OUTPUT": output, "TMPDIR": laggard.directory}
+    stderr = laggard.record(program, "workers", 60, **variables).stderr
+    assert stderr.count("\n") == 2, stderr
+    assert output != "run" or laggard.counts() == {"child": 60}
+
+
+def test_awkward_names_stay_distinct(laggard, program):
+    laggard.record(program, "awkward_names")
+    counts = laggard.counts()
+    assert list(counts.values()) == [1] * 8 and max(map(len, counts)) < 1100
+    assert {"pad", "pad   ", "<b>&amp;</b>", "=1+1"} < counts.keys()
+
+
+def test_crossed_ends_and_ends_on_other_threads_are_named_once(laggard, program):
+    stderr = laggard.record(program, "crossed").stderr
+    assert [stderr.count(f'"{name}"') for name in ["mine", "b"]] == [1, 1]
+    assert laggard.counts() == {"mine": 1, "a": 1, "b": 1, "after": 3}
