@@ -41,6 +41,13 @@ def test_every_wait_has_its_partner_and_the_planted_origin(laggard, ring):
     assert laggard.report()["origins"][0]["worst"]["at_ns"] == origin["worst_start_ns"]
 
 
+def test_a_long_delay_is_found_on_a_grid_of_two_among_much_jitter(laggard):
+    planted = {"jitter": 2500, "late": 1, "when": 2, "delay": 25 * MS}
+    pages.imported(laggard, "halo", ranks=2, iterations=150_000, work=60_000, **planted)
+    (origin,) = laggard.report()["origins"]
+    assert (origin["rank"], origin["count"], origin["pattern"]) == (1, 1, "sporadic")
+
+
 def test_a_balanced_job_has_no_origin(laggard):
     pages.imported(laggard, "ring", ranks=8)
     laggard.cli("analyse", laggard.output)

@@ -69,7 +69,7 @@ def test_the_callsite_tells_loops_apart_at_sizes_that_were_never_tried(laggard, 
         found = scores(outcome)
         assert len(found) == 6 and all(it["cases"] == 40 for it in found.values())
         with timing():
-            # The loops disagree at 7 of 20 sizes. Next to each crossing, a held-out size may be missed.
+            # The loops disagree at 7 of 20 sizes. By each crossing, a held-out size may be missed.
             assert found["size", "tree"]["accuracy"] <= 0.85
             assert min(found[it, "tree"]["accuracy"] for it in ["callsite", "mix"]) >= 0.9
             assert [it["accuracy"] for it in outcome["fixed"]] == pytest.approx(

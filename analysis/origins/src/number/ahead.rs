@@ -44,6 +44,7 @@ enum Supply {
 }
 
 pub(super) struct Ahead {
+    rank: u32,
     /// In order of entry, which for one thread is the order of reading.
     calls: VecDeque<Read>,
     read: u64,
@@ -59,10 +60,10 @@ pub(super) struct Ahead {
 }
 
 impl Ahead {
-    pub fn new(ranks: u32) -> Self {
+    pub fn new(rank: u32, ranks: u32) -> Self {
         let reach = (ALL_REACH / u64::from(ranks)).clamp(LEAST_REACH, MOST_REACH);
         let (calls, posts, threads, senders) = Default::default();
-        Self { calls, read: 0, supply: Supply::More, reach, posts, threads, senders }
+        Self { rank, calls, read: 0, supply: Supply::More, reach, posts, threads, senders }
     }
 
     /// Whether it will never have another call.
@@ -165,7 +166,8 @@ impl Ahead {
     #[inline]
     fn note_senders(&mut self, call: &Call) -> bool {
         let receives = call.ends.iter().filter(|end| end.operation == Operation::Receive);
-        let mut peers = receives.map(|end| end.peer);
+        // On a periodic grid a rank may be its own neighbour, which makes it nobody's master.
+        let mut peers = receives.map(|end| end.peer).filter(|peer| *peer != Some(self.rank));
         let Some(first) = peers.next() else { return false };
         let only = self.senders.entry((call.timeline, call.site)).or_insert(first);
         if only.is_some() && (*only != first || peers.any(|peer| peer != first)) {

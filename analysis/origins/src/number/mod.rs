@@ -48,7 +48,11 @@ impl Windows {
     /// The same, with about `calls` in each.
     pub fn of_size(ranks: u32, calls: usize) -> Self {
         let least = FEWEST.min(calls);
-        let rank = |_| Rank { ahead: Ahead::new(ranks), threads: Threads::default(), quota: least };
+        let rank = |rank| Rank {
+            ahead: Ahead::new(rank, ranks),
+            threads: Threads::default(),
+            quota: least,
+        };
         let ranks = (0..ranks).map(rank).collect();
         Self { ranks, calls, least, start: None, has_caught_up: false }
     }
