@@ -89,9 +89,9 @@ test-tools:
 	@.ci/unpack-libomp $(TARGET)/libomp 14 19
 	@$(MAKE) --no-print-directory $(VENV)/ready
 
+# A failure in one suite does not keep the other from running.
 test: test-tools stage
-	$(PYTEST) -m "not full"
-	cargo test --workspace --locked
+	$(PYTEST) -m "not full"; programs=$$?; cargo test --workspace --locked && exit $$programs
 
 test-full: test-tools stage
 	@.ci/packages full

@@ -9,7 +9,7 @@ import polars
 import pyarrow.dataset
 
 ARCHIVE = Path(__file__).parent / "fixtures" / "format-1.tar.xz"
-DERIVED = {"labels", "clocks", "waits", "rank_origins", ".analysis"}
+DERIVED = {"labels", "object_labels", "clocks", "waits", "rank_origins", ".analysis"}
 READERS = [["report"], ["report", "--replay"], ["top"], ["steps"], ["resolve"]]
 
 

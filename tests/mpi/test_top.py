@@ -109,6 +109,19 @@ def test_only_a_certain_deadlock_is_called_one(mpi, scenario, is_deadlock):
     assert ("waiting for some of ranks 1,2" in mpi.text()) != is_deadlock
 
 
+def test_a_message_with_another_tag_is_not_the_awaited_one(mpi):
+    with hanging(mpi, "mistagged"):
+        live = follow(mpi, all_stuck)
+    for view in live, mpi.report():
+        (first,) = [it for it in view["mpi"][0]["stuck"] if it["rank"] == 0]
+        assert (first["call"], first["waits_for"], first["uncertain"]) == (
+            "MPI_Waitall",
+            [1],
+            False,
+        )
+    assert "ranks 0,1 wait for one another" in " ".join(mpi.text().split())
+
+
 def test_top_ends_with_the_job_and_agrees_with_the_report(mpi):
     program = mpi.build("mpi_late.c")
     with mpi.start(mpi.command, "run", "-o", mpi.output, *mpi.mpirun(2), program, "flood") as job:

@@ -318,6 +318,21 @@ SEPARATE void listening(void) {
     MPI_Barrier(world);
 }
 
+/* Rank 1 sends with the wrong tag, and rank 2 with the right one. */
+SEPARATE void mistagged(void) {
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    ready();
+    if (rank == 0) {
+        MPI_Irecv(big[0], 1, MPI_INT, 1, 2, world, requests);
+        MPI_Irecv(big[1], 1, MPI_INT, 2, 2, world, requests + 1);
+        MPI_Waitall(2, requests, statuses);
+    } else if (rank <= 2) {
+        MPI_Send(&rank, 1, MPI_INT, 0, rank, world);
+    }
+    MPI_Barrier(world);
+}
+
 SEPARATE void aborted(void) {
     work(300);
     if (rank == 0)
@@ -371,6 +386,7 @@ static int play(int argc, char **argv) {
     SCENARIO(turns);
     SCENARIO(mismatch);
     SCENARIO(listening);
+    SCENARIO(mistagged);
     SCENARIO(aborted);
     SCENARIO(lasting);
     SCENARIO(balanced);

@@ -219,7 +219,7 @@ def test_a_packed_run_reads_as_it_did(laggard, name):
         assert contents(run) == contents(copy)
     names = {path.name for path in run.glob("*/*")}
     assert names <= {"packed.arrow", "repair.arrow", "analysis.arrow"}
-    assert not list(run.rglob(".*"))
+    assert {it.name for it in run.rglob(".*")} <= {".analysis"}
 
 
 def test_long_traces_shrink_and_their_batches_are_regrouped(laggard):

@@ -1,5 +1,7 @@
 //! Puts each window through the stages after the first.
 
+use laggard_matching::Channel;
+
 use crate::baseline::Baselines;
 use crate::join::Join;
 use crate::propagate::Propagation;
@@ -29,6 +31,11 @@ impl Engine {
     /// Whether some message or collective has ended before it began, so that the clocks are wrong.
     pub fn runs_backwards(&self) -> bool {
         self.join.runs_backwards
+    }
+
+    /// Counts of the messages that were sent and have not been received, in no order.
+    pub fn unreceived(&self) -> impl Iterator<Item = (Channel, u64)> {
+        self.join.unreceived()
     }
 
     /// Everything found so far.

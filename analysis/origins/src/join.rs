@@ -8,7 +8,7 @@ use laggard_record::Operation;
 use rustc_hash::FxHashMap;
 
 use crate::propagate::{Collective, Message, Needs, Subject};
-use crate::{End, Unmatched, Visit, Window, add, since};
+use crate::{End, Unmatched, Visit, Window, add, since, total};
 
 /// Requests of one rank that may be outstanding. More are from a program that never completes them.
 const MAX_REQUESTS: usize = 1 << 17;
@@ -71,6 +71,8 @@ pub(crate) struct Join {
     collectives: Collectives<Rc<RefCell<Collective>>>,
     /// For each rank, by request and side.
     requests: Vec<FxHashMap<(u32, Side), Subject>>,
+    /// The messages that were sent to ranks which have ended.
+    abandoned: FxHashMap<Channel, u64>,
     under_way: usize,
     most_under_way: usize,
     pub whole_messages: u64,
@@ -86,6 +88,7 @@ impl Join {
             probed: FxHashMap::default(),
             collectives: Collectives::default(),
             requests: vec![FxHashMap::default(); ranks],
+            abandoned: FxHashMap::default(),
             under_way: 0,
             most_under_way: MAX_UNDER_WAY.max(UNDER_WAY_PER_RANK * ranks),
             whole_messages: 0,
@@ -253,6 +256,10 @@ impl Join {
         let is_gone = |rank: u32| window.ranks.get(rank as usize).is_none_or(|it| it.are_last);
         let gone = window.ranks.iter().filter(|rank| rank.are_last).count();
         if gone > 0 {
+            let room = self.most_under_way - self.abandoned.len();
+            let sent = sends(&self.messages).filter(|(channel, _)| is_gone(channel.receiver));
+            sent.take(room)
+                .for_each(|(it, count)| add(self.abandoned.entry(it).or_default(), count));
             self.messages.abandon(is_gone, |channel, ends| {
                 if let Ends::Known(_) = ends {
                     self.under_way -= 1;
@@ -268,6 +275,10 @@ impl Join {
         }
     }
 
+    pub fn unreceived(&self) -> impl Iterator<Item = (Channel, u64)> {
+        sends(&self.messages).chain(self.abandoned.iter().map(|(it, count)| (*it, *count)))
+    }
+
     /// With what is merely under way.
     pub fn unmatched(&self) -> Unmatched {
         let mut unmatched = self.unmatched.clone();
@@ -281,6 +292,12 @@ impl Join {
         unmatched.collectives += self.collectives.under_way().len() as u64;
         unmatched
     }
+}
+
+/// How many messages wait for their receives, on each channel that has any.
+fn sends<T>(messages: &Messages<T>) -> impl Iterator<Item = (Channel, u64)> {
+    let sent = messages.under_way().filter(|(_, side, _)| *side == Side::Send);
+    sent.map(|(channel, _, ends)| (channel, total(ends.iter().map(Ends::count))))
 }
 
 impl Unmatched {

@@ -155,7 +155,7 @@ type Block =
   | { kind: "bars"; title: string; axis: string; at: number[]; series: [string, number[]][] }
   | { kind: "plot"; title: string; x: Axis; y: Axis; series: Series[] }
   | { kind: "parallel"; title: string; axes: Axis[]; lines: [name: string, values: (number | null)[]][] }
-  | { kind: "note"; text: string }
+  | { kind: "note"; lead: string; text: string; facts: [string, string][] }
   | { kind: "empty"; why: string; command: string };
 
 interface Axis {

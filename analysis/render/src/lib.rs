@@ -1,12 +1,14 @@
 //! Reports and the outcomes of studies, as text for a terminal and as web pages.
 //!
-//! Each module's `render` gives text, and its `section` a part of a [`page`]. Nothing here prints.
+//! A study says its outcome once, as the blocks of a document. Its `render` lays those out as text, and its
+//! `section` adds plots to them for a [`page`]. Nothing here prints.
 
 #![forbid(unsafe_code)]
 
 pub mod bursts;
 pub mod checkpoint;
 pub mod compare;
+mod document;
 pub mod explain;
 pub mod fold;
 pub mod io;

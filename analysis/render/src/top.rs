@@ -11,6 +11,7 @@ use laggard_units::{duration, percent};
 use laggard_words::{Grid, WIDTH, beside, plural, shorten, wrap};
 
 use crate::report::job;
+use crate::{bursts, document};
 
 /// The height of a view that is not on a terminal.
 pub const LINES: usize = 24;
@@ -115,10 +116,11 @@ fn origins(look: &Look) -> String {
 }
 
 fn clusters(phases: &Phases, room: usize) -> String {
-    let rows: String = phases.clusters.iter().take(room).map(crate::bursts::text::row).collect();
+    let rows = phases.clusters.iter().take(room).map(bursts::words::row);
+    let table =
+        document::text(&[bursts::words::clusters("time", rows, bursts::words::CLUSTERS.into())]);
     let (recent, sampled) = (phases.recent, phases.sampled);
-    let heading = crate::bursts::text::heading("time");
-    format!("\nThe latest {recent} bursts, in clusters found among {sampled}\n{heading}{rows}")
+    format!("\nThe latest {recent} bursts, in clusters found among {sampled}\n{table}")
 }
 
 /// Every rank if they fit, and otherwise the latest.

@@ -65,8 +65,7 @@ pub struct Options {
     pub monitor: Option<PathBuf>,
     /// How long ranks may be compared. A job that takes longer [is hurried](across::Job::is_hurried).
     pub time_limit: Option<Duration>,
-    /// Stores no analysis in the run.
-    pub is_read_only: bool,
+
     /// A directory for the [tables](Report::tables), in case the run cannot take them.
     pub spare_directory: Option<PathBuf>,
 }
@@ -92,8 +91,9 @@ impl Report {
             if let Some(found) = inputs.find(run.path()) {
                 return Ok(found);
             }
-            let own =
-                (!options.is_read_only && liveness::has_surely_ended(run)).then_some(run.path());
+            // A job keeps to its share of the disk, and so does what is stored for it unasked.
+            let may_store = liveness::has_surely_ended(run) && !laggard_run::losses::ran_short(run);
+            let own = may_store.then_some(run.path());
             let directories = own.into_iter().chain(options.spare_directory.as_deref());
             let drafts = directories.filter_map(|it| Drafts::begin(run, it).ok()).next();
             inputs.analyse(drafts.ok_or(io::ErrorKind::PermissionDenied.into()), &mut deadline)

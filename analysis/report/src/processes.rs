@@ -1,7 +1,8 @@
 //! Reads each process's small tables once, and sums them. Only a few are in memory at a time.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use anyhow::Result;
 use laggard_dump::Run;
@@ -16,7 +17,7 @@ use rayon::prelude::*;
 
 use crate::catalogue::{Catalogue, Node};
 use crate::files::Files;
-use crate::locality::Locality;
+use crate::locality::{Locality, Sites};
 use crate::machine::Measures;
 use crate::origins::{Origins, Source};
 use crate::regions::Regions;
@@ -32,6 +33,8 @@ const AT_ONCE: usize = 32;
 pub struct Names {
     pub catalogue: Catalogue,
     nodes: HashMap<String, Vec<Node>>,
+    /// By process, each data object with its name.
+    pub objects: BTreeMap<String, Vec<(u32, Arc<str>)>>,
 }
 
 impl Names {
@@ -43,7 +46,7 @@ impl Names {
     /// It differs if any name does, as when source locations have been found since.
     pub fn hash(&self, run: &Run) -> u64 {
         let mut hasher = DefaultHasher::new();
-        (self.catalogue.places.all(), self.catalogue.sites.all()).hash(&mut hasher);
+        (self.catalogue.places.all(), self.catalogue.sites.all(), &self.objects).hash(&mut hasher);
         run.processes().iter().for_each(|process| self.nodes(process).hash(&mut hasher));
         hasher.finish()
     }
@@ -119,6 +122,12 @@ impl Processes {
         let sites = resolver.more_sites(run, process, &contexts, stored_sites)?;
         let places = labels::places(&contexts, &sites, &modules);
         names.nodes.insert(process.to_owned(), names.catalogue.define(&contexts, &places));
+        if run.has(&DATA_OBJECTS, process) {
+            let (sites, objects) =
+                (Sites::read(run, process, resolver)?, run.read(&DATA_OBJECTS, process)?);
+            let named = objects.iter().map(|it| (it.object, sites.object_name(it).into()));
+            names.objects.insert(process.to_owned(), named.collect());
+        }
         self.labels.add(&contexts, &places);
         self.files.add(run, process)?;
         self.measures.add(run, process, &contexts, &places)?;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::{printable, shorten};
+use crate::{printable, shorten, wrap};
 
 /// A column of names on the left, and figures to its right. Widths are fixed, so that a table keeps to
 /// a screen and a live one stands still. They count a terminal's columns, of which a character may take two.
@@ -30,6 +30,13 @@ impl Grid<'_> {
     /// A line whose name may push its figures aside.
     pub fn row_in_full(self, name: &str, figures: &[impl AsRef<str>]) -> String {
         self.line(&format!("  {}", printable(name)), figures)
+    }
+
+    /// A line of all but the last column, which has no width; and then that column's words, wrapped.
+    pub fn with_words(self, line: &str, words: &str) -> String {
+        let width = self.names + 3 + self.figures.iter().map(|it| it + 1).sum::<usize>();
+        let line = line.trim_end();
+        wrap(&format!("{line} {}", " ".repeat(width.saturating_sub(line.width() + 1))), words)
     }
 
     fn line(self, start: &str, figures: &[impl AsRef<str>]) -> String {

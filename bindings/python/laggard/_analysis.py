@@ -12,9 +12,12 @@ from pathlib import Path
 from . import _files
 from ._errors import RunError
 
-# Those of every run, and those of one with MPI calls.
-ALWAYS = ["labels"]
-OF_RANKS = ["clocks", "waits", "rank_origins"]
+# For each table of a run, those that are derived where it is present.
+DERIVED = {
+    "names": ["labels"],
+    "data_objects": ["object_labels"],
+    "communications": ["clocks", "waits", "rank_origins"],
+}
 
 
 class Analysis:
@@ -31,7 +34,7 @@ class Analysis:
         found = _files.tables(directory)
         if "labels" not in found:
             raise RunError(f"{run} has not been analysed, and the command laggard was not found")
-        self.files = {table: found[table] for table in ALWAYS + OF_RANKS if table in found}
+        self.files = found
 
 
 def _analyse(command: str, run: Path, *options: str | Path) -> subprocess.CompletedProcess[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from pathlib import PurePath
 from typing import Any
 
 import pyarrow
@@ -46,7 +45,6 @@ class Names:
     def __init__(self, rows: Callable[[str], Iterable[Row]]) -> None:
         # Making these may add to the others.
         labels = {(row["process"], row["context"]): row["name"] for row in rows("labels")}
-        modules = {(row["process"], row["module"]): row["path"] for row in rows("modules")}
         sites = {(row["process"], row["context"]): row for row in rows("sites")}
         self._contexts: dict[Key, Row] = {}
         # Ranks mostly have the same contexts.
@@ -61,16 +59,7 @@ class Names:
             )
             self._contexts[process, row["context"]] = shared.setdefault((*facts.values(),), facts)
 
-        places = {
-            (it["process"], it["module"], it["instruction"]): it for it in rows("instructions")
-        }
-        self._objects: dict[Key, Row] = {}
-        for row in rows("data_objects"):
-            place = _place(places.get((row["process"], row["module"], row["instruction"]), {}))
-            if not place and (module := modules.get((row["process"], row["module"]))):
-                place = f"{PurePath(module).name}+{row['instruction'] or 0:#x}"
-            name = (place if row["kind"] == "heap" else row["name"]) or row["kind"]
-            self._objects[row["process"], row["object"]] = {"name": name}
+        self._objects = {(row["process"], row["object"]): row for row in rows("object_labels")}
 
     def join(self, columns: dict[str, pyarrow.Array], schema: pyarrow.Schema) -> None:
         """Adds those of `schema` that are joined, and that `columns` lacks."""
@@ -93,11 +82,6 @@ def _distinct(processes: pyarrow.Array, ids: pyarrow.Array) -> tuple[list[Key], 
     pairs = pyarrow.compute.add(scaled, ids.indices).dictionary_encode()
     places = [divmod(pair, len(second)) for pair in pairs.dictionary.to_pylist()]
     return [(first[process], second[at]) for process, at in places], pairs.indices
-
-
-def _place(site: Row) -> str:
-    line = site.get("file") and site.get("line") and f"{PurePath(site['file']).name}:{site['line']}"
-    return " ".join(word for word in [site.get("function"), line] if word)
 
 
 def _describe(row: Row, label: str | None, site: Row, parent: Row) -> Row:

@@ -24,7 +24,7 @@ else:
     pyarrow = need("pyarrow")
 
 from . import _files
-from ._analysis import ALWAYS, OF_RANKS, Analysis
+from ._analysis import DERIVED, Analysis
 from ._names import TEXT, Names, added_fields
 
 # How the warning begins that some processes had no room in the run.
@@ -40,8 +40,7 @@ class _Run:
             why = "it has no laggard.job" if path.is_dir() else "it is not a directory"
             raise RunError(f"{path} is not a run: {why if path.exists() else 'it does not exist'}")
         self.files = _files.tables(self.path)
-        self.derived = ALWAYS if "names" in self.files else []
-        self.derived = self.derived + (OF_RANKS if "communications" in self.files else [])
+        self.derived = [it for source in DERIVED if source in self.files for it in DERIVED[source]]
         finished = [row["complete"] for row in self.rows("processes")]
         recorded = [paths for table, paths in self.files.items() if table not in self.derived]
         self.is_complete = (

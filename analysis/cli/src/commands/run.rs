@@ -17,7 +17,7 @@ use laggard_launch::{Plan, Request, child, gather};
 use laggard_render::report::render;
 use laggard_report::{Options, Report};
 use laggard_run::exits::{self, LAUNCHER};
-use laggard_run::{losses, resolve};
+use laggard_run::resolve;
 use laggard_studies::policy;
 use laggard_units::parse::{self, Refusal};
 use laggard_words::{plural, printable};
@@ -215,9 +215,7 @@ fn conclude(
     }
     resolve::refine_topology(&run);
     let again = printable(&quote(directory.as_os_str()));
-    // The job keeps to its share of the disk, and so does what is done for it.
-    let is_read_only = losses::ran_short(&run);
-    let options = Options { time_limit: Some(comparing), is_read_only, ..Options::default() };
+    let options = Options { time_limit: Some(comparing), ..Options::default() };
     let text = render(&Report::of(&run, &options)?, false);
     let trials = match policy::store_mixes(&run)? {
         true => format!("Learn from its trials with: laggard policy {again} -o MODEL\n"),

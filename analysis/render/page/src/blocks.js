@@ -1,7 +1,7 @@
 // The parts from which an analysis can make a section, with no code of its own here.
 import { chart, plain } from "page/charts.js";
-import { card, empty, h, prose } from "page/dom.js";
-import { cell, timeUnit } from "page/format.js";
+import { card, empty, facts, h, prose } from "page/dom.js";
+import { capital, cell, timeUnit } from "page/format.js";
 import { linesView } from "page/lines.js";
 import { plot } from "page/plot.js";
 import { table } from "page/table.js";
@@ -12,8 +12,10 @@ export function showBlock(block) {
   switch (block.kind) {
     case "empty":
       return empty(block.why, block.command);
-    case "note":
-      return h("p", {}, ...prose(block.text));
+    case "note": {
+      const words = h("p", {}, block.lead, ...prose(block.text));
+      return block.facts.length > 0 ? card(words, facts(block.facts)) : words;
+    }
     case "plot":
       return card(h("h3", {}, block.title), plot(block));
     case "parallel":
@@ -25,7 +27,7 @@ export function showBlock(block) {
       return h("div", { class: "figures" }, ...tiles);
     }
     case "table": {
-      const columns = block.columns.map(([title, unit], at) => ({ title, unit, value: (/** @type {Cell[]} */ row) => row[at] }));
+      const columns = block.columns.map(([title, unit], at) => ({ title: capital(title), unit, value: (/** @type {Cell[]} */ row) => row[at] }));
       return block.rows.length > 0 && card(h("h3", {}, block.title), table(columns, block.rows, block.omitted).element);
     }
     case "bars": {

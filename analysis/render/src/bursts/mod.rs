@@ -2,8 +2,8 @@
 
 pub(crate) mod plots;
 mod rows;
-pub(crate) mod text;
+pub(crate) mod words;
 
 pub use plots::section;
 pub use rows::write_csv;
-pub use text::render;
+pub use words::render;

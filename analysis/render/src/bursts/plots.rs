@@ -5,7 +5,7 @@ use laggard_bursts::{Label, NOISE};
 use laggard_studies::bursts::{self, Bursts, Clustering, DURATION, Summary};
 use serde_json::json;
 
-use crate::page::blocks::{Axis, Block, Mark, Section, Series, Unit};
+use crate::document::{Axis, Block, Mark, Section, Series, Unit};
 
 /// The clusters that get a look of their own, and the points of each.
 const MOST_SERIES: usize = 12;
@@ -42,7 +42,7 @@ fn scatter(clustering: &Clustering, x: impl Fn(usize) -> f64, y: &[f64]) -> Vec<
 /// The clusters, plotted and listed.
 pub fn section(bursts: &Bursts, clustering: &Clustering, summary: &Summary) -> Result<Section> {
     use Unit::*;
-    let mut blocks: Vec<Block> = summary.notes.iter().map(|note| Block::note(note)).collect();
+    let mut blocks = super::words::blocks(summary);
     let (first, others) = (&clustering.space.0[0], &clustering.space.0[1..]);
     let y = first.dimension.values(bursts)?;
     for other in others {
@@ -65,22 +65,6 @@ pub fn section(bursts: &Bursts, clustering: &Clustering, summary: &Summary) -> R
             scatter(clustering, |row| bursts.time.get(row).copied().unwrap_or(row as f64), &y);
         blocks.push(Block::plot("Bursts in order", x, axis_of(first, bursts.is_in_ns), series));
     }
-    let share = format!("Share of {}", summary.share_of);
-    let columns = [
-        ("Cluster", Count),
-        (&share, Share),
-        ("Bursts", Count),
-        ("Mean", Ns),
-        ("IPC", Number),
-        ("Sequence score", Number),
-        ("Ends at", Text),
-        ("Mostly in", Text),
-    ];
-    let rows = summary.clusters.iter().map(|it| {
-        let [site, line] = [&it.sites, &it.lines].map(|all| all.first().map(|it| &it.name));
-        json!([it.cluster, it.share, it.bursts, it.mean_ns, it.ipc, it.score, site, line])
-    });
-    blocks.push(Block::table("Clusters", &columns, rows));
     let rates = summary.clusters.iter().flat_map(|it| {
         it.per_second.iter().map(|(name, rate)| {
             let unit = if laggard_studies::key(name) == "task_clock" { " (ns)" } else { "" };

@@ -1,7 +1,8 @@
 //! Advice on checkpoints.
 
 pub(crate) mod page;
-mod text;
+mod words;
 
 pub use page::of_advice as section;
-pub use text::render;
+pub(crate) use words::measured;
+pub use words::render;

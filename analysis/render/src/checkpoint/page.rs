@@ -3,12 +3,10 @@
 use laggard_checkpoint::{Level, Model, Schedule};
 use laggard_report::checkpoints::Measured;
 use laggard_studies::checkpoint::{Advice, Plan, Point};
-use laggard_units::{in_full, long_time};
-use serde_json::json;
 
-use super::text;
-use crate::page::blocks::Unit::*;
-use crate::page::blocks::{Axis, Block, Mark, Section, Series};
+use super::words;
+use crate::document::Unit::*;
+use crate::document::{Axis, Block, Mark, Section, Series};
 
 fn section(blocks: Vec<Block>) -> Section {
     Section { id: "checkpoints", title: "Checkpoints", blocks }
@@ -18,26 +16,9 @@ fn efficiency(title: &str, x: &str, series: impl IntoIterator<Item = Series>) ->
     Block::plot(title, Axis::new(x, Number).log_if(true), Axis::new("Efficiency", Share), series)
 }
 
-fn measured(levels: &[Measured]) -> Block {
-    let columns = [
-        ("Level", Count),
-        ("Count", Count),
-        ("Overhead", Ns),
-        ("Latency", Ns),
-        ("Restart", Ns),
-        ("Bytes", Count),
-        ("MB a second", Number),
-    ];
-    let rows = levels.iter().map(|it| {
-        let [a, b, c] = [it.overhead_s, it.latency_s, it.restart_s].map(|it| it.map(|s| s * 1e9));
-        json!([it.level, it.count, a, b, c, it.bytes, it.bytes_per_s.map(|it| it / 1e6)])
-    });
-    Block::table("Measured", &columns, rows)
-}
-
 /// A run does not know its failures, so one level's advice is plotted against them.
 pub fn of_run(levels: &[Measured]) -> Option<Section> {
-    let mut blocks = vec![measured(levels.first().map(|_| levels)?)];
+    let mut blocks = vec![words::measured(levels.first().map(|_| levels)?)];
     if let &[Measured { overhead_s: Some(cost), latency_s: latency, restart_s, .. }] = levels {
         let restart = restart_s.unwrap_or(cost + latency.unwrap_or(0.0));
         let plan = |hours: f64| {
@@ -66,41 +47,19 @@ pub fn of_run(levels: &[Measured]) -> Option<Section> {
     Some(section(blocks))
 }
 
-/// In words, since schedules differ by less than a page's percentages show.
-fn schedules<'a>(
-    title: &str,
-    noun: &str,
-    plans: impl Iterator<Item = (String, &'a Plan)>,
-) -> Block {
-    let rows = plans.map(|(name, it)| {
-        let counts = if it.counts.is_empty() { "-".into() } else { text::counts(it) };
-        json!([name, long_time(it.interval_s), counts, text::percent(it.efficiency)])
-    });
-    Block::table(title, &[noun, "Interval", "Counts", "Efficiency"].map(|it| (it, Text)), rows)
-}
-
 /// The schedules, with the efficiency around them under `model`.
 pub fn of_advice(it: &Advice, model: &Model) -> Section {
-    let warnings = it.warnings.iter().map(|it| format!("Warning: {it}."));
-    let notes = [text::verdict(it)].into_iter().chain(text::history(it)).chain(warnings);
-    let mut blocks: Vec<Block> = notes.map(|it| Block::note(&it)).collect();
-    let titles = ["Level", "MTBF", "Cost", "Latency", "Restart", "Every"];
-    let levels = it.levels.iter().zip(1..).map(|(it, number): (_, u32)| {
-        [number.to_string()].into_iter().chain(text::level_cells(it)).collect()
-    });
-    blocks.push(Block::table("Levels", &titles.map(|it| (it, Text)), levels));
-    let plans = text::plans(it).map(|(name, plan, _)| (name.into(), plan));
-    blocks.push(schedules("Schedules", "Schedule", plans));
+    let mut blocks = words::blocks(it);
 
     // Thirty times each way, and on to every schedule that is marked.
     let around = (it.plan.interval_s / 30.0, it.plan.interval_s * 30.0);
-    let (least, most) = text::plans(it)
-        .fold(around, |(a, b), (_, it, _)| (a.min(it.interval_s), b.max(it.interval_s)));
+    let (least, most) = words::plans(it)
+        .fold(around, |(a, b), (_, it)| (a.min(it.interval_s), b.max(it.interval_s)));
     let curve = (0..=80).map(|step| {
         let interval = least * (most / least).powf(f64::from(step) / 80.0);
         (interval, model.efficiency(&Schedule { interval, ..it.plan.schedule() }).ok())
     });
-    let marks = text::plans(it).zip(1..).map(|((name, it, _), look)| {
+    let marks = words::plans(it).zip(1..).map(|((name, it), look)| {
         Series::new(name, Mark::Points, Some(look), [(it.interval_s, it.efficiency)])
     });
     let series =
@@ -115,8 +74,6 @@ pub fn of_advice(it: &Advice, model: &Model) -> Section {
             Series::new("This schedule, unchanged", Mark::Path, Some(1), unchanged),
         ];
         blocks.push(efficiency(title, x, series));
-        let plans = points.iter().map(|it| (in_full(at(it)), &it.best));
-        blocks.push(schedules("The best for each", x, plans));
     };
     if let Some(sweeps) = &it.sweeps {
         let nodes = if it.nodes.is_some() { "Nodes" } else { "Times the present nodes" };
@@ -124,6 +81,6 @@ pub fn of_advice(it: &Advice, model: &Model) -> Section {
         sweep("A slower last level", "Times its present cost", &sweeps.cost, |it| it.factor);
         sweep("More nodes", nodes, &sweeps.nodes, |it| it.value.unwrap_or(it.factor));
     }
-    blocks.push(measured(&it.measured));
+
     section(blocks)
 }

@@ -1,7 +1,7 @@
 //! The drivers of run time.
 
 mod page;
-mod text;
+mod words;
 
 pub use page::section;
-pub use text::render;
+pub use words::render;

@@ -3,33 +3,21 @@
 use laggard_studies::explain::{FactRow, Outcome, Unit as FactUnit, Value};
 use serde_json::json;
 
-use super::text;
-use crate::page::blocks::Unit::*;
-use crate::page::blocks::{Axis, Block, Mark, Section, Series};
+use super::words;
+use crate::document::Unit::*;
+use crate::document::{Axis, Block, Mark, Section, Series};
 
 const MOST_PLOTS: usize = 8;
 
 /// The drivers, each plotted against the run time.
 pub fn section(outcome: &Outcome) -> Section {
     let Outcome { drivers, runs, facts, .. } = outcome;
-    let mut blocks =
-        vec![Block::note(&format!("{} {}", text::spread(outcome), text::verdict(outcome)))];
-    blocks.extend(outcome.warnings.iter().map(|it| Block::note(&format!("Warning: {it}."))));
+    let mut blocks = words::blocks(outcome);
     if !drivers.is_empty() {
         let bars = drivers.iter().map(|it| (it.importance, &*it.name));
         let axis = Axis::new("Importance: the share of variance that shuffling it loses", Number);
         let series = [Series::new("Importance", Mark::Bars, Some(0), bars)];
         blocks.push(Block::plot("Drivers", axis, Axis::new("", Text), series));
-        let columns = [
-            ("Driver", Text),
-            ("Group", Text),
-            ("Importance", Number),
-            ("Cannot be told from", Text),
-        ];
-        let rows = drivers
-            .iter()
-            .map(|it| json!([it.name, it.group, it.importance, it.moves_with.join(", ")]));
-        blocks.push(Block::table("Ranking", &columns, rows));
     }
     blocks.extend(drivers.iter().take(MOST_PLOTS).map(|it| against_time(&facts[it.fact], outcome)));
 
@@ -46,7 +34,7 @@ pub fn section(outcome: &Outcome) -> Section {
     ];
     let (x, y) = (Axis::new("Run time", Ns), Axis::new("Predicted", Ns));
     blocks.push(Block::plot("Each run, by a forest that has not seen it", x, y, series));
-    blocks.push(Block::note(&text::coverage(outcome)));
+
     Section { id: "drivers", title: "What drives the run time", blocks }
 }
 

@@ -1,7 +1,7 @@
 //! Folded samples.
 
 mod plots;
-mod text;
+mod words;
 
 pub use plots::section;
-pub use text::{csv, render};
+pub use words::{csv, render};

@@ -3,8 +3,8 @@
 use laggard_bursts::Curve;
 use laggard_studies::fold::Folding;
 
-use super::text::rate;
-use crate::page::blocks::{Axis, Block, Mark, Section, Series, Unit};
+use super::words::{self, rate};
+use crate::document::{Axis, Block, Mark, Section, Series, Unit};
 
 const MOST_POINTS: usize = 500;
 const MOST_LINES: usize = 12;
@@ -22,7 +22,7 @@ pub fn section(Folding { folds, lines }: &Folding) -> Section {
     let (mut blocks, x) = (Vec::new(), Axis::new("time in an instance", Unit::Share));
     for fold in folds {
         let name = &fold.name;
-        blocks.extend(fold.notes.iter().map(|note| Block::note(&format!("{name}: {note}"))));
+        blocks.extend(words::blocks(fold));
         if !fold.counters.is_empty() {
             let counters = || fold.counters.iter().enumerate();
             let rates = counters().map(|(at, it)| {

@@ -1,9 +1,9 @@
 //! A job's I/O.
 
 pub(crate) mod page;
-mod text;
 mod totals;
+mod words;
 
 pub use page::sections;
-pub use text::diagnosis;
 pub use totals::summary;
+pub use words::diagnosis;

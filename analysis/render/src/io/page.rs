@@ -6,13 +6,13 @@ use anyhow::Result;
 use laggard_dump::Run;
 use laggard_dump::tables::IO_FILES;
 use laggard_io::sweep::Interval;
-use laggard_studies::io::{Centre, Outcome, Peer, advice, job_of_run, ns, rate, time};
+use laggard_studies::io::{Centre, Outcome, Peer, job_of_run, ns, rate};
 use laggard_units::bytes;
 use laggard_words::{plural, shorten};
 use serde_json::{Value, json};
 
-use super::text::{NO_FINDING, facts};
-use crate::page::blocks::{Axis, Block, Mark, Section, Series, Unit};
+use super::words::{self, facts};
+use crate::document::{Axis, Block, Mark, Section, Series, Unit};
 
 /// The timeline keeps the longest intervals.
 const MOST_SPANS: usize = 3000;
@@ -46,16 +46,8 @@ pub fn sections(outcome: &Outcome) -> Result<Vec<Section>> {
     let facts = (!is_told).then(|| facts(&outcome.job, outcome.slurm.as_ref()).join(". "));
     let mut blocks = Vec::from_iter(facts.map(|it| Block::note(&it)));
     blocks.push(Block::Figures { figures });
-    blocks.extend(outcome.notes.iter().map(|note| Block::note(&format!("Note: {note}."))));
-    blocks.extend(outcome.findings.is_empty().then(|| Block::note(NO_FINDING)));
-    for (place, it) in (1..).zip(&outcome.findings) {
-        let hints =
-            it.hints.as_ref().map_or(String::new(), |it| format!(" Fastest were {}.", advice(it)));
-        let (text, cost, remedy) = (&it.text, time(it.time_s), &it.remedy);
-        blocks.push(Block::note(&format!(
-            "{place}. {text} That cost roughly {cost} at most. Try {remedy}.{hints}"
-        )));
-    }
+    blocks.extend(Block::notes(&outcome.notes));
+    blocks.extend(words::blocks(outcome));
     if !it.intervals.is_empty() {
         blocks.extend(timeline(outcome));
         blocks.extend(tables(outcome));

@@ -5,7 +5,7 @@ use laggard_studies::io::{Totals, time};
 use laggard_units::{bytes, percent};
 use laggard_words::{Grid, plural, wrap};
 
-use super::text;
+use super::words;
 
 const INTERFACES: Grid = Grid { names: 4, figures: &[5, 9, 9, 8, 9, 9, 8, 9] };
 
@@ -13,13 +13,13 @@ const INTERFACES: Grid = Grid { names: 4, figures: &[5, 9, 9, 8, 9, 9, 8, 9] };
 pub fn summary(totals: &Totals) -> String {
     let mut out = String::new();
     if let Some((job, summary)) = totals.job.as_ref().zip(totals.summary.as_ref()) {
-        out += &(text::heading(job, totals.slurm.as_ref()) + &table(summary));
+        out += &(words::heading(job, totals.slurm.as_ref()) + &table(summary));
     }
     if let Some(jobs) = totals.sacct_jobs {
         out += &wrap("sacct  ", &plural(jobs as u64, "job"));
     }
     out.extend(totals.lmt.as_ref().map(monitored));
-    out.extend(totals.job.as_ref().map(|job| text::notes(&job.notes)));
+    out.extend(totals.job.as_ref().map(|job| words::notes(&job.notes)));
     out
 }
 

@@ -1,8 +1,7 @@
 //! `laggard report --html`: the report as one page. `analysis/render/page` has the code that draws it,
 //! and `types.d.ts` there describes the data that this module gives it.
 
-pub(crate) mod blocks;
-mod document;
+mod file;
 mod findings;
 mod memory;
 mod metrics;
@@ -22,8 +21,10 @@ use laggard_run::survey::Survey;
 use laggard_words::shorten;
 use serde::Serialize;
 
-pub use blocks::Section;
-pub use document::BEGINNING;
+use crate::document::bounded as text;
+
+pub use crate::document::Section;
+pub use file::BEGINNING;
 
 /// The page stays under this. Only the timelines could exceed it, so they make do with less.
 const MOST_BYTES: usize = 9_900_000;
@@ -77,7 +78,7 @@ pub fn of_run(
         let mut lacks = lacks.clone();
         let timelines = timeline::gather(&mut survey, report, &anchors, events, &mut lacks);
         let warnings = lacks.iter().chain(report.warnings.iter().take(100));
-        let html = document::html(&Data {
+        let html = file::html(&Data {
             version: env!("CARGO_PKG_VERSION"),
             run: &overview,
             complete: report.complete,
@@ -99,7 +100,7 @@ pub fn of_run(
 /// A page that has only these sections, for a command other than `report`.
 pub fn of_sections(title: &str, sections: &[Section]) -> Result<String> {
     let (version, title) = (env!("CARGO_PKG_VERSION"), text(title));
-    document::html(&serde_json::json!({ "version": version, "title": title, "sections": sections }))
+    file::html(&serde_json::json!({ "version": version, "title": title, "sections": sections }))
 }
 
 /// A damaged table costs the page only the view that reads it.
@@ -108,11 +109,6 @@ fn or_note<T: Default>(view: Result<T>, what: &str, lacks: &mut Vec<String>) -> 
         lacks.push(format!("the page lacks {what}, because {error:#}"));
         T::default()
     })
-}
-
-/// Text from the run, of bounded length, that cannot reorder the line that it is in.
-fn text(from_run: &str) -> String {
-    shorten(from_run, 240)
 }
 
 /// Three significant digits, which is all that the page shows, and compresses well.

@@ -1,7 +1,7 @@
 //! Trials of policies, and the models learnt from them.
 
 pub(crate) mod page;
-mod text;
+mod words;
 
 pub use page::sections;
-pub use text::render;
+pub use words::render;

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_studies::policy::{CaseRow, Explored, LoopRow, Outcome, Score};
+use laggard_studies::policy::{CaseRow, Explored, LoopRow, Outcome};
 use serde_json::{Value, json};
 
-use super::text;
-use crate::page::blocks::Unit::*;
-use crate::page::blocks::{Axis, Block, Mark, Section, Series};
+use super::words;
+use crate::document::Unit::*;
+use crate::document::{Axis, Block, Mark, Section, Series};
 
 /// The loops that get a plot, and the points of one.
 const MOST_PLOTS: usize = 24;
@@ -15,49 +15,22 @@ const MOST_POINTS: usize = 2000;
 
 /// The models' scores, and each loop's times and choices.
 pub fn sections(outcome: &Outcome) -> Vec<Section> {
-    let models = outcome.models.iter().map(|it| (text::model_title(it), &it.score));
-    let scores: Vec<_> =
-        models.chain(outcome.fixed.iter().map(|it| (text::fixed_title(it), &it.score))).collect();
-    let mut blocks = vec![Block::note(&text::basis(outcome))];
-    blocks.extend(outcome.warnings.iter().map(|it| Block::note(&format!("Warning: {it}."))));
-    if scores.is_empty() {
-        blocks.push(Block::note(text::UNJUDGED));
-    } else {
-        let (models, fixed) = scores.split_at(outcome.models.len());
-        let bars = |name, look, rows: &[(String, &Score)]| {
-            let points = rows.iter().map(|(title, it)| (it.within_5_percent, title.clone()));
-            Series::new(name, Mark::Bars, look, points)
-        };
-        let axes = (Axis::new("Choices within 5% of the best", Share), Axis::new("", Text));
-        let series = [bars("A model", Some(0), models), bars("A fixed policy", None, fixed)];
-        blocks.push(Block::plot(text::sizes(outcome), axes.0, axes.1, series));
-        let columns = [
-            ("Chosen by", Text),
-            ("Best", Share),
-            ("Within 5%", Share),
-            ("Mean slowdown", Share),
-            ("Worst", Share),
-            ("Of the total time", Share),
+    let mut blocks = words::blocks(outcome);
+    if !outcome.models.is_empty() {
+        let models = outcome.models.iter();
+        let models = models.map(|it| (it.score.within_5_percent, words::model_title(it)));
+        let fixed = outcome.fixed.iter();
+        let fixed = fixed.map(|it| (it.score.within_5_percent, words::fixed_title(it)));
+        let series = [
+            Series::new("A model", Mark::Bars, Some(0), models),
+            Series::new("A fixed policy", Mark::Bars, None, fixed),
         ];
-        let rows = scores.iter().map(|(title, it)| {
-            json!([
-                title,
-                it.accuracy,
-                it.within_5_percent,
-                it.mean_slowdown,
-                it.worst_slowdown,
-                it.total_slowdown
-            ])
-        });
-        blocks.push(Block::table("Against the best policy", &columns, rows));
+        let x = Axis::new("Choices within 5% of the best", Share);
+        blocks.push(Block::plot(words::sizes(outcome), x, Axis::new("", Text), series));
     }
-    let rows = outcome.loops.iter().map(|it| json!([it.name, it.loop_type, text::choices(it)]));
-    let columns = [("Loop", Text), ("Type", Text), ("Choices", Text)];
-    let mut loops = vec![Block::table("The model, trained on all sizes", &columns, rows)];
-    loops.extend(plots(&outcome.loops, true));
     vec![
         Section { id: "models", title: "Models", blocks },
-        Section { id: "loops", title: "Loops", blocks: loops },
+        Section { id: "loops", title: "Loops", blocks: plots(&outcome.loops, true) },
     ]
 }
 
@@ -76,7 +49,7 @@ pub fn section(run: &Run) -> Result<Option<Section>> {
         json!([it.name, it.cases.len(), trials, total(it, |it| it.times_ns[0]), total(it, best)])
     });
     let mut blocks = vec![Block::table("Loops that tried their policies", &columns, rows)];
-    blocks.extend(warnings.iter().map(|it| Block::note(&format!("Warning: {it}."))));
+    blocks.extend(Block::warnings(&warnings));
     blocks.extend(plots(&loops, false));
     Ok(Some(Section { id: "policies", title: "Policies", blocks }))
 }

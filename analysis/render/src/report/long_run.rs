@@ -3,14 +3,15 @@
 use laggard_report::long_run::LongRun;
 use laggard_words::wrap;
 
-use super::{anomalies, checkpoints, usage};
+use super::{anomalies, usage};
+use crate::{checkpoint, document};
 
 /// The tables for the text report, each after an empty line, in about `room` lines unless `all`.
 pub fn text(it: &LongRun, all: bool, room: usize) -> String {
     let mut out = it.triggered.as_ref().map_or(String::new(), |it| anomalies::text(it, all, room));
     if !it.checkpoints.is_empty() && (all || room >= out.lines().count() + it.checkpoints.len() + 2)
     {
-        out += &format!("\n{}", checkpoints::table(&it.checkpoints));
+        out += &format!("\n{}", document::text(&[checkpoint::measured(&it.checkpoints)]));
     }
     let room = if all { usize::MAX } else { room.saturating_sub(out.lines().count()).min(5) };
     out + &it.energy.as_ref().map_or(String::new(), |it| usage::energy(it, room))

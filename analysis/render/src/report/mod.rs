@@ -2,7 +2,7 @@
 
 mod anomalies;
 mod causes;
-pub(crate) mod checkpoints;
+
 pub(crate) mod explain;
 mod files;
 pub(crate) mod job;

@@ -1,7 +1,7 @@
 //! Clusters that were followed across inputs.
 
 mod plots;
-mod text;
+mod words;
 
 pub use plots::section;
-pub use text::{csv, render};
+pub use words::{csv, render};

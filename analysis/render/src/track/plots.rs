@@ -1,21 +1,16 @@
 //! Tracks on a page.
 
 use laggard_studies::track::{Track, Tracking};
-use serde_json::json;
 
-use super::text::movement;
+use super::words;
 use crate::bursts::plots::axis_of;
-use crate::page::blocks::{Axis, Block, Mark, Section, Series, Unit};
+use crate::document::{Axis, Block, Mark, Section, Series, Unit};
 
 const MOST_SERIES: usize = 12;
 
 /// The tracks, listed and plotted.
 pub fn section(tracking: &Tracking) -> Section {
-    let mut blocks: Vec<Block> = tracking.notes.iter().map(|note| Block::note(note)).collect();
-    let columns = [("Track", Unit::Count), ("Ends at", Unit::Text), ("How it moved", Unit::Text)];
-    let rows = tracking.tracks.iter().map(|it| json!([it.track, it.site, movement(tracking, it)]));
-    blocks.push(Block::table("Tracks", &columns, rows));
-
+    let mut blocks = words::blocks(tracking);
     let (tracks, axes) = (|| tracking.tracks.iter().take(MOST_SERIES), &tracking.space.0);
     let name = |track: &Track| format!("track {}", track.track);
     if let [y, x, ..] = &axes[..] {

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use laggard_matching::Channel;
 use laggard_record::{Communication, Operation};
 use rustc_hash::FxHashMap;
 
-/// Requests, peers and communicators that are followed for one rank.
+/// Requests and communicators that are followed for one rank.
 const MAX_FOLLOWED: usize = 1 << 14;
 /// A rank whose last poll is this close to its last flush is still polling.
 const POLL_GAP_NS: u64 = 500_000_000;
@@ -13,13 +14,11 @@ const POLL_GAP_NS: u64 = 500_000_000;
 /// What one rank has begun, and not finished.
 #[derive(Default)]
 pub struct Outstanding {
-    /// Each request's row and, for a collective, how many came before it.
-    requests: FxHashMap<u64, (Communication, u64)>,
+    /// By request.
+    requests: FxHashMap<u64, Begun>,
     /// By communicator, the collectives that it has begun.
     collectives: FxHashMap<u64, u64>,
-    /// By peer.
-    sent: FxHashMap<u32, u64>,
-    received: FxHashMap<u32, u64>,
+
     /// Its last call. A run of polls reaches back to the first of them.
     pub last: Option<Communication>,
 }
@@ -28,18 +27,12 @@ impl Outstanding {
     pub fn note(&mut self, rows: &[Communication]) {
         for row in rows.iter().filter(|row| !row.operation.is_part()) {
             let (count, mut before) = (row.lost.unwrap_or(1), 0);
-            let counter = match (row.operation, row.peer, row.communicator) {
-                (Operation::Send, Some(peer), _) => Some(self.sent.entry(peer.0).or_default()),
-                (Operation::Receive, Some(peer), _) => {
-                    Some(self.received.entry(peer.0).or_default())
-                }
-                (Operation::Join, _, Some(id)) if self.collectives.len() < MAX_FOLLOWED => {
+            let counter = match (row.operation, row.communicator) {
+                (Operation::Join, Some(id)) if self.collectives.len() < MAX_FOLLOWED => {
                     self.collectives.insert(id, 0);
                     None
                 }
-                (operation, _, Some(id)) if operation.is_collective() => {
-                    self.collectives.get_mut(&id)
-                }
+                (operation, Some(id)) if operation.is_collective() => self.collectives.get_mut(&id),
                 _ => None,
             };
             if let Some(counter) = counter {
@@ -81,87 +74,94 @@ pub struct Standing<'a> {
     pub calls: Vec<Communication>,
     /// The function of each.
     pub functions: Vec<Option<String>>,
+    /// Counts of the messages that were sent to it, and that it has not received.
+    pub unreceived: Vec<(Channel, u64)>,
 }
 
-/// The ranks that `call` of `rank` waits for, and whether any sender would do instead.
-pub fn awaited(
-    rank: u32,
-    call: &Communication,
-    ranks: &[Option<Standing>],
-) -> (BTreeSet<u32>, bool) {
-    let standing = |rank: u32| ranks.get(rank as usize).and_then(Option::as_ref);
-    let Some(own) = standing(rank).map(|own| own.outstanding) else { return Default::default() };
-    let begun =
-        |rank: &Outstanding, row: &Communication| rank.collectives.get(&row.communicator?).copied();
-    let mut rows: Vec<(Communication, u64)> = match call.operation {
-        Operation::Done | Operation::Poll => own.requests.values().copied().collect(),
-        _ => vec![(*call, begun(own, call).unwrap_or(0))],
-    };
-    // A wait for several is held up by the receives that have not been sent, if there are any.
-    let posted = |peer| {
-        rows.iter().filter(|(row, _)| (row.operation, row.peer) == (Operation::Post, peer)).count()
-            as u64
-    };
-    let is_unsent = |row: &Communication| {
-        let Some(peer) = row.peer.map(|peer| peer.0) else { return true };
-        let sent = standing(peer).and_then(|peer| peer.outstanding.sent.get(&rank));
-        sent.copied().unwrap_or(0).saturating_sub(own.received.get(&peer).copied().unwrap_or(0))
-            < posted(row.peer)
-    };
-    let unsent: Vec<_> = rows
-        .iter()
-        .filter(|(row, _)| row.operation == Operation::Post && is_unsent(row))
-        .copied()
-        .collect();
-    if !unsent.is_empty() {
-        rows = unsent;
+/// A request or a blocking call and, for a collective, how many the rank had begun before it.
+type Begun = (Communication, u64);
+
+/// Whom a call waits for.
+#[derive(Default)]
+pub struct Awaited {
+    pub ranks: BTreeSet<u32>,
+    /// Whether any sender would do instead.
+    pub takes_any: bool,
+}
+
+impl Standing<'_> {
+    /// How many collectives it has begun on a row's communicator. `None` if it is no member.
+    fn collectives_on(&self, row: &Communication) -> Option<u64> {
+        self.outstanding.collectives.get(&row.communicator?).copied()
     }
 
-    // Members in different collectives will never meet.
-    let named = standing(rank)
-        .and_then(|own| own.calls.iter().zip(&own.functions).find(|(its, _)| *its == call));
-    let function = named.map(|(_, function)| function).filter(|_| call.operation.is_collective());
-    let (mut awaited, mut takes_any) = (BTreeSet::new(), false);
-    for (row, before) in &rows {
-        let is_in = |other: &Standing| {
-            let is_alike = |its: &Communication| {
-                (its.communicator, its.operation) == (row.communicator, row.operation)
-            };
-            other
-                .calls
-                .iter()
-                .zip(&other.functions)
-                .any(|(its, name)| is_alike(its) && function.is_none_or(|ours| ours == name))
-        };
-        let has_come = |other: &Standing| {
-            begun(other.outstanding, row)
-                .is_none_or(|count| count > *before || (count == *before && is_in(other)))
-        };
-        let absent = |has_come: &dyn Fn(&Standing) -> bool| -> Vec<u32> {
-            (0..)
-                .zip(ranks)
-                .filter(|(_, other)| other.as_ref().is_some_and(|other| !has_come(other)))
-                .map(|(number, _)| number)
-                .collect()
-        };
-        match (row.operation, row.peer) {
-            (Operation::Post | Operation::Send, Some(peer)) => _ = awaited.insert(peer.0),
-            (Operation::Post, None) => takes_any = true,
-            (Operation::FromRoot, Some(root))
-                if standing(root.0).is_none_or(|root| !has_come(root)) =>
-            {
-                _ = awaited.insert(root.0)
+    /// What may hold a call up. For a wait, that is the receives that have not been sent, if there are any.
+    fn holding_up(&self, call: &Communication) -> Vec<Begun> {
+        let all: Vec<Begun> = match call.operation {
+            Operation::Done | Operation::Poll => {
+                self.outstanding.requests.values().copied().collect()
             }
-            (Operation::Finalize, _) => awaited.extend(absent(&|other| {
-                is_in(other)
-                    || other
-                        .outstanding
-                        .last
-                        .is_some_and(|last| last.operation == Operation::Finalize)
-            })),
-            (operation, _) if operation.is_collective() => awaited.extend(absent(&has_come)),
+            _ => vec![(*call, self.collectives_on(call).unwrap_or(0))],
+        };
+        let posts = || all.iter().filter(|(row, _)| row.operation == Operation::Post);
+        let envelope = |row: &Communication| (row.peer, row.communicator, row.tag);
+        let is_unsent = |(post, _): &&Begun| {
+            let alike = posts().filter(|(row, _)| envelope(row) == envelope(post));
+            self.sent_for(post) < alike.count() as u64
+        };
+        let unsent: Vec<Begun> = posts().filter(is_unsent).copied().collect();
+        if unsent.is_empty() { all } else { unsent }
+    }
+
+    /// The messages that a posted receive could take. None, if it has not named a sender.
+    fn sent_for(&self, post: &Communication) -> u64 {
+        let fits = |channel: &Channel| {
+            post.peer.is_some_and(|peer| peer.0 == channel.sender)
+                && post.communicator == Some(channel.communicator)
+                && post.tag.is_none_or(|tag| tag == u64::from(channel.tag))
+        };
+        let fitting = self.unreceived.iter().filter(|(channel, _)| fits(channel));
+        fitting.fold(0, |sum, (_, count)| sum.saturating_add(*count))
+    }
+
+    /// Whether a thread is in a call like `row`. Members in different functions will never meet.
+    fn is_in(&self, row: &Communication, function: Option<&Option<String>>) -> bool {
+        self.calls.iter().zip(&self.functions).any(|(call, name)| {
+            (call.communicator, call.operation) == (row.communicator, row.operation)
+                && function.is_none_or(|function| function == name)
+        })
+    }
+}
+
+/// Whom `call` of `own` waits for.
+pub fn awaited(own: &Standing, call: &Communication, ranks: &[Option<Standing>]) -> Awaited {
+    let named = own.calls.iter().zip(&own.functions).find(|(its, _)| *its == call);
+    let function = named.map(|(_, function)| function).filter(|_| call.operation.is_collective());
+    let mut awaited = Awaited::default();
+    for (row, before) in own.holding_up(call) {
+        let has_come = |other: &Standing| match row.operation {
+            Operation::Finalize => {
+                let last = other.outstanding.last;
+                other.is_in(&row, function) || last.is_some_and(|it| it.operation == row.operation)
+            }
+            _ => other.collectives_on(&row).is_none_or(|count| {
+                count > before || (count == before && other.is_in(&row, function))
+            }),
+        };
+        let standing = |rank: u32| ranks.get(rank as usize).and_then(Option::as_ref);
+        let absent =
+            (0..ranks.len() as u32).filter(|&it| standing(it).is_some_and(|it| !has_come(it)));
+        match (row.operation, row.peer) {
+            (Operation::Post | Operation::Send, Some(peer)) => _ = awaited.ranks.insert(peer.0),
+            (Operation::Post, None) => awaited.takes_any = true,
+            (Operation::FromRoot, Some(root)) if !standing(root.0).is_some_and(has_come) => {
+                awaited.ranks.insert(root.0);
+            }
+            (operation, _) if operation.is_collective() || operation == Operation::Finalize => {
+                awaited.ranks.extend(absent)
+            }
             _ => {}
         }
     }
-    (awaited, takes_any)
+    awaited
 }

@@ -10,7 +10,7 @@ use laggard_run::ranks::Rank;
 
 use super::Across;
 use super::model::Stuck;
-use super::stuck::{Outstanding, Standing, awaited};
+use super::stuck::{Awaited, Outstanding, Standing, awaited};
 use crate::processes::Names;
 
 /// Polling that has lasted this long counts as a call that has not returned.
@@ -39,17 +39,23 @@ fn pending(run: &Run, rank: &Rank, outstanding: &Outstanding) -> Result<Vec<Comm
 impl Across {
     pub(super) fn stuck(&self, run: &Run, names: &Names) -> Result<Vec<Stuck>> {
         let standing = (0..self.world.size()).map(|rank| self.standing(run, names, rank));
-        let standing: Vec<Option<Standing>> = standing.collect::<Result<_>>()?;
+        let mut standing: Vec<Option<Standing>> = standing.collect::<Result<_>>()?;
+        for (channel, count) in self.engine.unreceived() {
+            if let Some(Some(receiver)) = standing.get_mut(channel.receiver as usize) {
+                receiver.unreceived.push((channel, count));
+            }
+        }
         // Past its limit, a rank's rows no longer say what it has begun.
         let are_all_whole =
             self.world.present().all(|(_, rank)| rank.row.communicated_ns.is_none());
         let (mut stuck, mut wanted) = (Vec::new(), BTreeSet::new());
-        for (rank, own) in (0..).zip(&standing) {
-            for call in own.iter().flat_map(|own| &own.calls) {
+        for (rank, own) in (0..).zip(&standing).filter_map(|(rank, it)| Some((rank, it.as_ref()?)))
+        {
+            for call in &own.calls {
                 let is_known =
                     are_all_whole || matches!(call.operation, Operation::Send | Operation::Post);
-                let (waits_for, any_source) =
-                    if is_known { awaited(rank, call, &standing) } else { Default::default() };
+                let Awaited { ranks: waits_for, takes_any: any_source } =
+                    if is_known { awaited(own, call, &standing) } else { Awaited::default() };
                 wanted.extend(&waits_for);
                 let is_for_several = matches!(call.operation, Operation::Done | Operation::Poll);
                 let uncertain = is_for_several && waits_for.len() > 1;
@@ -80,7 +86,7 @@ impl Across {
         let function =
             |call| Some(self.entry(names, number, call)?.call.trim_end_matches("_c").to_owned());
         let functions = calls.iter().map(function).collect();
-        Ok(Some(Standing { outstanding, calls, functions }))
+        Ok(Some(Standing { outstanding, calls, functions, unreceived: Vec::new() }))
     }
 
     /// A rank that is in a call, and waits for nobody in particular.

@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::Result;
 use laggard_dump::Run;
 use laggard_dump::derived::{Derived, Draft, Drafts, Stamp};
-use laggard_dump::tables::{self, CLOCKS, LABELS, RANK_ORIGINS, WAITS};
+use laggard_dump::tables::{self, CLOCKS, LABELS, OBJECT_LABELS, RANK_ORIGINS, WAITS};
 use laggard_run::labels::Labels;
 use laggard_run::ranks::{Deadline, World};
 
@@ -133,6 +133,12 @@ impl Inputs<'_> {
         rows::labels(self.run, self.names, self.labels, |row| labels.extend([row]))
             .map_err(io::Error::other)?;
         labels.finish()?;
+        if !self.names.objects.is_empty() {
+            let mut objects = drafts.table(OBJECT_LABELS);
+            rows::objects(self.run, self.names, |row| objects.extend([row]))
+                .map_err(io::Error::other)?;
+            objects.finish()?;
+        }
         let jobs = jobs.iter().map(JobTotals::of).collect();
         let totals = Totals { names: self.names.hash(self.run), jobs };
         drafts.publish(self.stamp, &serde_json::to_string(&totals)?)

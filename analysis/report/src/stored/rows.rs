@@ -44,6 +44,17 @@ pub fn labels(
     Ok(())
 }
 
+/// A row for each data object of each process.
+pub fn objects(run: &Run, names: &Names, mut take: impl FnMut(tables::ObjectLabel)) -> Result<()> {
+    for (process, objects) in &names.objects {
+        let (process, rank) = (process_id(process), run.rank(process)?);
+        for (object, name) in objects.iter().cloned() {
+            take(tables::ObjectLabel { process, rank, object, name });
+        }
+    }
+    Ok(())
+}
+
 /// What the rows of one job have in common.
 pub struct JobRows<'a> {
     job: u32,

@@ -6,7 +6,8 @@ use crate::Table;
 use crate::row::row;
 
 /// The names of these tables, which can always be made again.
-pub const DERIVED: [&str; 4] = [LABELS.name, CLOCKS.name, WAITS.name, RANK_ORIGINS.name];
+pub const DERIVED: [&str; 5] =
+    [LABELS.name, OBJECT_LABELS.name, CLOCKS.name, WAITS.name, RANK_ORIGINS.name];
 
 /// What contexts are called.
 pub const LABELS: Table<Label> =
@@ -19,6 +20,21 @@ row! {
         context: ContextId, "id" "As in `names`",
         name: std::sync::Arc<str>, "text" "Its name in the profile",
         site: std::sync::Arc<str>, "text" "Its name in an origin: a region's own, or the function, file and line",
+    }
+}
+
+/// What data objects are called.
+pub const OBJECT_LABELS: Table<ObjectLabel> = Table::new(
+    "object_labels",
+    "A data object, as the report names it. Made by `laggard analyse`.",
+);
+row! {
+    /// A row of [`OBJECT_LABELS`].
+    struct ObjectLabel {
+        process: u64, "id" "The process",
+        rank: u32, "number" "Its MPI rank",
+        object: u32, "id" "As in `data_objects`",
+        name: std::sync::Arc<str>, "text" "A variable's name, a tracked array's, or where a block was allocated",
     }
 }
 

@@ -5,8 +5,8 @@ use laggard_report::long_run::{LongRun, Part, Triggered};
 use laggard_units::bytes;
 use serde_json::json;
 
-use crate::page::blocks::Unit::*;
-use crate::page::blocks::{Axis, Block, Mark, Section, Series};
+use crate::document::Unit::*;
+use crate::document::{Axis, Block, Mark, Section, Series};
 use crate::report::usage::joules;
 
 const BARS: usize = 12;

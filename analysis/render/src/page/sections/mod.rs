@@ -15,7 +15,7 @@ use laggard_report::machine::Machine;
 use laggard_run::survey::Survey;
 use serde_json::json;
 
-use super::blocks::{Block, MOST_ROWS, Section, Unit};
+use crate::document::{Block, MOST_ROWS, Section, Unit};
 
 /// In the order of the page. `lacks` is told of any that could not be made.
 pub fn all(

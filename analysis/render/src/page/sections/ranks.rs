@@ -18,7 +18,7 @@ pub fn section(report: &Report) -> Option<Section> {
     if let all @ 2.. = report.mpi.len() {
         let text =
             format!("Of {all} MPI jobs this is job {number}, the longest with several ranks.");
-        blocks.push(Block::Note { text });
+        blocks.push(Block::note(&text));
     }
     if let Some(it) = &job.efficiency {
         let figures = [

@@ -1,4 +1,4 @@
-//! A job and its diagnosis, for a terminal.
+//! A job and its diagnosis in words.
 
 use laggard_io::diagnosis::Bottleneck;
 use laggard_io::slurm::Match;
@@ -6,6 +6,8 @@ use laggard_io::{Job, utc};
 use laggard_studies::io::{Outcome, advice, rate, sharing, time};
 use laggard_units::{bytes, percent};
 use laggard_words::{WIDTH, plural, shorten, wrap};
+
+use crate::document::{self, Block, Fact};
 
 pub fn heading(job: &Job, slurm: Option<&Match>) -> String {
     let lines: String = facts(job, slurm).iter().map(|it| wrap("", it)).collect();
@@ -29,11 +31,8 @@ pub fn facts(job: &Job, slurm: Option<&Match>) -> Vec<String> {
 }
 
 pub fn notes(notes: &[String]) -> String {
-    notes.iter().map(|note| wrap("Note: ", note)).collect()
+    document::text(&Vec::from_iter(Block::notes(notes)))
 }
-
-/// What is said in place of findings.
-pub const NO_FINDING: &str = "No cause of slow I/O stands out.";
 
 fn overview(Outcome { job, diagnosis: it, .. }: &Outcome) -> String {
     let Some(bandwidth) = it.bandwidth else {
@@ -56,24 +55,30 @@ fn overview(Outcome { job, diagnosis: it, .. }: &Outcome) -> String {
     words
 }
 
+/// What the I/O came to, and its findings.
+pub fn blocks(outcome: &Outcome) -> Vec<Block> {
+    let mut blocks = vec![Block::note(&overview(outcome))];
+    if outcome.findings.is_empty() && outcome.diagnosis.bandwidth.is_some() {
+        blocks.push(Block::note("No cause of slow I/O stands out."));
+    }
+    for (place, it) in (1..).zip(&outcome.findings) {
+        let mut facts = Vec::new();
+        if let others @ 1.. = it.files.len().saturating_sub(1) {
+            facts.push(Fact("Also", format!("in {} below", plural(others as u64, "other file"))));
+        }
+        facts.push(Fact("Cost", format!("roughly {} at most", time(it.time_s))));
+        facts.push(Fact("Try", it.remedy.to_string()));
+        facts.extend(it.hints.as_ref().map(|it| Fact("Hints", advice(it))));
+        blocks.push(Block::Note { lead: format!("{place}. "), text: it.text.clone(), facts });
+    }
+    blocks
+}
+
 /// The text of `laggard io diagnose`.
 pub fn diagnosis(outcome: &Outcome) -> String {
     let (job, it) = (&outcome.job, &outcome.diagnosis);
     let mut out = heading(job, outcome.slurm.as_ref()) + &notes(&outcome.notes) + "\n";
-    out += &wrap("", &overview(outcome));
-    if outcome.findings.is_empty() && it.bandwidth.is_some() {
-        out += &format!("\n{NO_FINDING}\n");
-    }
-    for (place, finding) in (1..).zip(&outcome.findings) {
-        out += &format!("\n{}", wrap(&format!("{place}. "), &finding.text));
-        if finding.files.len() > 1 {
-            let others = plural(finding.files.len() as u64 - 1, "other file");
-            out += &wrap("   Also   ", &format!("in {others} below"));
-        }
-        out += &wrap("   Cost   ", &format!("roughly {} at most", time(finding.time_s)));
-        out += &wrap("   Try    ", &finding.remedy);
-        out.extend(finding.hints.as_ref().map(|it| wrap("   Hints  ", &advice(it))));
-    }
+    out += &document::text(&blocks(outcome));
     let mut files: Vec<_> =
         it.bottlenecks.iter().filter(|file| file.time_s >= it.io_time_s / 200.0).collect();
     files.sort_by(|a, b| b.time_s.total_cmp(&a.time_s));

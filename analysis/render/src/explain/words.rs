@@ -1,32 +1,48 @@
-//! The outcome in words.
+//! The outcome in words and tables.
 
-use laggard_studies::explain::{Group, Outcome};
+use laggard_studies::explain::{Driver, Group, Outcome};
 use laggard_units::{duration, percent};
 use laggard_words::{Grid, plural, shorten, wrap};
+use serde_json::json;
+
+use crate::document::{self, Block, Layout, Row, Table, Unit};
 
 const DRIVERS: Grid = Grid { names: 50, figures: &[10, 6, 9] };
 const LEVELS: Grid = Grid { names: 61, figures: &[6, 9] };
 
 /// The text of `laggard explain`.
 pub fn render(outcome: &Outcome) -> String {
-    let mut out = wrap("", &spread(outcome)) + &wrap("", &verdict(outcome));
+    document::text(&blocks(outcome))
+}
+
+pub fn blocks(outcome: &Outcome) -> Vec<Block> {
+    let mut blocks = vec![Block::note(&spread(outcome)), Block::note(&verdict(outcome))];
     if !outcome.drivers.is_empty() {
-        out += &format!("\n{}", DRIVERS.heading("Driver", &["importance", "runs", "median"]));
+        let columns = [
+            ("Driver", Unit::Text),
+            ("importance", Unit::Number),
+            ("cannot be told from", Unit::Text),
+        ];
+        let heading = DRIVERS.heading("Driver", &["importance", "runs", "median"]);
+        let table = Table::new("Ranking", &columns, outcome.drivers.iter().map(row));
+        blocks.push(table.laid_out(Layout::headed(Grid { figures: &[10], ..DRIVERS }, heading)));
     }
-    for driver in &outcome.drivers {
-        let name = format!("{} ({})", shorten(&driver.name, 34), driver.group.name());
-        out += &DRIVERS.row_in_full(&name, &[format!("{:.2}", driver.importance)]);
-        for level in &driver.levels {
-            let (value, time) = (shorten(&level.value, 56), duration(level.median_ns as u64));
-            out += &LEVELS.row(&format!("    {value}"), &[level.runs.to_string(), time]);
-        }
-        if !driver.moves_with.is_empty() {
-            out += &wrap("      ", &format!("cannot be told from {}", list(&driver.moves_with)));
-        }
-    }
-    out += "\n";
-    outcome.warnings.iter().for_each(|warning| out += &wrap("Warning: ", warning));
-    out + &wrap("", &coverage(outcome))
+    blocks.extend(Block::warnings(&outcome.warnings));
+    blocks.push(Block::note(&coverage(outcome)));
+    blocks
+}
+
+fn row(driver: &Driver) -> Row {
+    let name = format!("{} ({})", shorten(&driver.name, 34), driver.group.name());
+    let levels = driver.levels.iter().map(|level| {
+        let (value, time) = (shorten(&level.value, 56), duration(level.median_ns as u64));
+        LEVELS.row(&format!("    {value}"), &[level.runs.to_string(), time])
+    });
+    let alike = list(&driver.moves_with);
+    let doubt =
+        (!alike.is_empty()).then(|| wrap("      ", &format!("cannot be told from {alike}")));
+    let importance = format!("{:.2}", driver.importance);
+    Row::new(json!([name, importance, alike])).above(levels.chain(doubt).collect())
 }
 
 fn list(names: &[String]) -> String {
@@ -36,14 +52,14 @@ fn list(names: &[String]) -> String {
     shown.join(", ") + &more.map_or(String::new(), |more| format!(" and {more} more"))
 }
 
-pub fn spread(outcome: &Outcome) -> String {
+fn spread(outcome: &Outcome) -> String {
     let times = || outcome.runs.iter().map(|it| it.time_ns);
     let [least, most] = [times().min(), times().max()].map(|it| duration(it.unwrap_or(0)));
     let (usual, variation) = (duration(outcome.median_ns as u64), percent(outcome.variation));
     format!("{} runs took from {least} to {most}: {usual} +-{variation}.", outcome.runs.len())
 }
 
-pub fn verdict(outcome: &Outcome) -> String {
+fn verdict(outcome: &Outcome) -> String {
     let [explained, needed] = [outcome.explained.max(0.0), outcome.needed].map(percent);
     match outcome.drivers.is_empty() {
         false => {
@@ -59,7 +75,7 @@ pub fn verdict(outcome: &Outcome) -> String {
 }
 
 /// What else was looked at, and what could not be.
-pub fn coverage(outcome: &Outcome) -> String {
+fn coverage(outcome: &Outcome) -> String {
     let is_driver = |name: &String| {
         outcome.drivers.iter().any(|it| it.name == *name || it.moves_with.contains(name))
     };

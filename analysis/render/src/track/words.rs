@@ -1,14 +1,16 @@
-//! Tracks as text and as CSV.
+//! Tracks in words and tables, and as CSV.
 
 use std::fmt::Write;
 
 use laggard_studies::bursts::DURATION;
 use laggard_studies::key;
 use laggard_studies::track::{Stage, Track, Tracking};
-use laggard_units::{number, percent};
+use laggard_units::number;
 use laggard_words::{Grid, csv_field, plural, shorten, wrap};
+use serde_json::json;
 
-use crate::bursts::text::{decimals, mean, notes};
+use crate::bursts::words::{decimals, mean};
+use crate::document::{self, Block, Layout, Row, Table, Unit};
 
 const STAGES: Grid = Grid { names: 26, figures: &[7, 8, 7, 8, 9, 5] };
 const MOST_TRACKS: usize = 20;
@@ -40,7 +42,7 @@ fn changes(name: &str, values: &[(&str, f64)]) -> Vec<String> {
 }
 
 /// How a track moved from the first input that has it to the last.
-pub fn movement(tracking: &Tracking, track: &Track) -> String {
+fn movement(tracking: &Tracking, track: &Track) -> String {
     let present: Vec<(usize, &Stage)> =
         track.stages.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_ref()?))).collect();
     let [(from, first), .., (to, last)] = present[..] else {
@@ -82,6 +84,10 @@ fn numbers(stage: &Stage, between: &str) -> String {
 
 /// The text of `laggard track`.
 pub fn render(tracking: &Tracking) -> String {
+    document::text(&blocks(tracking))
+}
+
+pub fn blocks(tracking: &Tracking) -> Vec<Block> {
     let Tracking { inputs, tracks, dimensions, .. } = tracking;
     let lead = format!(
         "{} through {} inputs, by {}.",
@@ -89,37 +95,38 @@ pub fn render(tracking: &Tracking) -> String {
         inputs.len(),
         dimensions.join(", ")
     );
-    let mut out = wrap("", &lead);
-    for track in tracks.iter().take(MOST_TRACKS) {
-        let site = track.site.as_ref().map(|it| format!(", ending at {}", shorten(it, 120)));
-        out += "\n";
-        out += &wrap(
-            "",
-            &format!(
-                "Track {}{}: {}",
-                track.track,
-                site.unwrap_or_default(),
-                movement(tracking, track)
-            ),
-        );
-        out += &STAGES.heading("", &["threads", "clusters", "share", "bursts", "mean", "IPC"]);
-        for (input, stage) in inputs.iter().zip(&track.stages) {
-            let Some(stage @ Stage { figures, .. }) = stage else { continue };
-            let cells = [
-                if input.threads > 0 { input.threads.to_string() } else { "-".into() },
-                shorten(&numbers(stage, ","), 8),
-                percent(figures.share),
-                figures.bursts.to_string(),
-                mean(figures),
-                decimals(figures.ipc),
-            ];
-            out += &STAGES.row(&input.name, &cells);
-        }
+    let mut blocks = vec![Block::note(&lead)];
+    blocks.extend(tracks.iter().take(MOST_TRACKS).map(|it| stages(tracking, it)));
+    if let more @ 1.. = tracks.len().saturating_sub(MOST_TRACKS) {
+        blocks.push(Block::note(&format!("and {more} more, which --json lists")));
     }
-    if tracks.len() > MOST_TRACKS {
-        let _ = writeln!(out, "\nand {} more, which --json lists", tracks.len() - MOST_TRACKS);
-    }
-    out + &notes(&tracking.notes)
+    blocks.extend(Block::notes(&tracking.notes));
+    blocks
+}
+
+fn stages(tracking: &Tracking, track: &Track) -> Block {
+    use Unit::*;
+    let site = track.site.as_ref().map(|it| format!(", ending at {}", shorten(it, 120)));
+    let (site, movement) = (site.unwrap_or_default(), movement(tracking, track));
+    let title = format!("Track {}{site}: {movement}", track.track);
+    let columns = [
+        ("Input", Text),
+        ("threads", Count),
+        ("clusters", Number),
+        ("share", Share),
+        ("bursts", Count),
+        ("mean", Ns),
+        ("IPC", Number),
+    ];
+    let rows = tracking.inputs.iter().zip(&track.stages).filter_map(|(input, stage)| {
+        let stage @ Stage { figures: it, .. } = stage.as_ref()?;
+        let (threads, clusters) =
+            ((input.threads > 0).then_some(input.threads), shorten(&numbers(stage, ","), 8));
+        let ipc = decimals(it.ipc);
+        Some(Row::new(json!([input.name, threads, clusters, it.share, it.bursts, mean(it), ipc])))
+    });
+    let heading = wrap("", &title) + &STAGES.heading("", &columns.map(|(it, _)| it)[1..]);
+    Table::new(&title, &columns, rows).laid_out(Layout::headed(STAGES, heading))
 }
 
 /// A row for each track in each input.

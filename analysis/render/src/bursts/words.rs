@@ -1,12 +1,15 @@
-//! Clusters as text.
+//! Clusters in words and tables.
 
 use std::fmt::Write;
 
 use laggard_studies::bursts::{Cluster, DURATION, Place, Summary};
-use laggard_units::{duration, number, percent};
+use laggard_units::{number, percent};
 use laggard_words::{Grid, plural, shorten, wrap};
+use serde_json::{Value, json};
 
-const CLUSTERS: Grid = Grid { names: 5, figures: &[7, 8, 9, 5, 5, 0] };
+use crate::document::{self, Block, Layout, Row, Table, Unit};
+
+pub const CLUSTERS: Grid = Grid { names: 5, figures: &[7, 8, 9, 5, 5, 0] };
 const MOST_CLUSTERS: usize = 20;
 /// A site or line with less of a cluster is not shown.
 const NOTABLE: f64 = 0.1;
@@ -14,6 +17,15 @@ const UNDER: &str = "         ";
 
 /// The text of `laggard bursts`.
 pub fn render(summary: &Summary) -> String {
+    document::text(&blocks(summary))
+}
+
+pub fn blocks(summary: &Summary) -> Vec<Block> {
+    let blocks = [Block::note(&lead(summary)), table(summary)];
+    blocks.into_iter().chain(Block::notes(&summary.notes)).collect()
+}
+
+fn lead(summary: &Summary) -> String {
     let Summary { clusters, dimensions, min_points, .. } = summary;
     let threads = summary.threads.map(|it| format!(" of {}", plural(it as u64, "thread")));
     let method = match clusters.first().and_then(|it| it.eps) {
@@ -33,50 +45,49 @@ pub fn render(summary: &Summary) -> String {
         let _ =
             write!(lead, " Sequence score {score:.2}, where 1 is every thread in the same phases.");
     }
-    let mut out = wrap("", &lead) + "\n" + &heading(summary.share_of);
-    for cluster in clusters.iter().take(MOST_CLUSTERS) {
-        out += &(row(cluster) + &details(cluster));
-    }
-    if clusters.len() > MOST_CLUSTERS {
-        let _ = writeln!(out, "  and {} more, which --json lists", clusters.len() - MOST_CLUSTERS);
-    }
-    let rest = percent((1.0 - clusters.iter().map(|it| it.share).sum::<f64>()).max(0.0));
-    let (noise, left_out) = (summary.noise, summary.left_out);
+    lead
+}
+
+/// A table of [`row`]s.
+pub fn clusters(share_of: &str, rows: impl Iterator<Item = Row>, layout: Layout) -> Block {
+    use Unit::*;
+    let columns = [
+        ("Cluster", Count),
+        (share_of, Share),
+        ("bursts", Count),
+        ("mean", Ns),
+        ("IPC", Number),
+        ("score", Number),
+        ("ends at", Text),
+        ("mostly in", Text),
+    ];
+    Table::new("Clusters", &columns, rows).laid_out(layout)
+}
+
+fn table(Summary { clusters: all, share_of, noise, left_out, .. }: &Summary) -> Block {
+    let rest = percent((1.0 - all.iter().map(|it| it.share).sum::<f64>()).max(0.0));
     let why = format!("  {noise} noise, {left_out} left out");
     let grid = Grid { figures: &[7, 8, 0], ..CLUSTERS };
-    out += &grid.row("none", &[rest, (noise + left_out).to_string(), why]);
-    out + &notes(&summary.notes)
+    let footer = grid.row("none", &[rest, (noise + left_out).to_string(), why]);
+    let layout = Layout { most_rows: MOST_CLUSTERS, footer, ..CLUSTERS.into() };
+    clusters(share_of, all.iter().map(|it| row(it).above(details(it))), layout)
 }
 
-pub fn notes(notes: &[String]) -> String {
-    let lines: String = notes.iter().map(|note| wrap("Note: ", note)).collect();
-    if lines.is_empty() { lines } else { format!("\n{lines}") }
-}
-
-pub fn heading(share_of: &str) -> String {
-    CLUSTERS.heading("Cluster", &[share_of, "bursts", "mean", "IPC", "score", " ends at"])
-}
-
-pub fn mean(cluster: &Cluster) -> String {
-    let plain = || cluster.means.get(DURATION).map(|&it| number(it));
-    cluster.mean_ns.map(duration).or_else(plain).unwrap_or("-".into())
+/// In nanoseconds; or as text, where the input's unit is not known.
+pub fn mean(cluster: &Cluster) -> Value {
+    let plain = || cluster.means.get(DURATION).map_or("-".into(), |&it| number(it)).into();
+    cluster.mean_ns.map_or_else(plain, Value::from)
 }
 
 pub fn decimals(value: Option<f64>) -> String {
     value.map_or("-".into(), |it| format!("{it:.2}"))
 }
 
-pub fn row(cluster: &Cluster) -> String {
-    let site = cluster.sites.first().map_or("-".into(), |site| shorten(&site.name, 32));
-    let figures = [
-        percent(cluster.share),
-        cluster.bursts.to_string(),
-        mean(cluster),
-        decimals(cluster.ipc),
-        decimals(cluster.score),
-        format!(" {site}"),
-    ];
-    CLUSTERS.row_in_full(&cluster.cluster.to_string(), &figures)
+pub fn row(it: &Cluster) -> Row {
+    let site = it.sites.first().map_or("-".into(), |site| shorten(&site.name, 32));
+    let (ipc, score) = (decimals(it.ipc), decimals(it.score));
+    let line = it.lines.first().map(|it| &it.name);
+    Row::new(json!([it.cluster, it.share, it.bursts, mean(it), ipc, score, site, line]))
 }
 
 fn places(places: &[Place]) -> Vec<String> {

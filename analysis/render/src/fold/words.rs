@@ -1,19 +1,23 @@
-//! Folds as text, and their curves as CSV.
+//! Folds in words and tables, and their curves as CSV.
 
 use std::fmt::Write;
 
 use laggard_bursts::Curve;
 use laggard_studies::fold::{Counter, Fold};
 use laggard_units::{duration, number};
-use laggard_words::{beside, csv_field, plural, shorten, wrap};
+use laggard_words::{Grid, beside, csv_field, plural, shorten};
+use serde_json::json;
 
-use crate::bursts::text::notes;
+use crate::document::{self, Block, Layout, Row, Table, Unit};
+
+const PHASES: Grid = Grid { names: 14, figures: &[12, 12, 0] };
+const LINES: Grid = Grid { names: 14, figures: &[5, 0] };
 
 const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const COLUMNS: usize = 50;
 
 fn part(from: f64, to: f64) -> String {
-    format!("{:>3.0}% to {:>3.0}%", from * 100.0, to * 100.0)
+    format!("  {:>3.0}% to {:>3.0}%", from * 100.0, to * 100.0)
 }
 
 /// `task-clock` counts nanoseconds, so its rate is a share of the time, which a fit may overshoot.
@@ -39,6 +43,18 @@ fn sparkline(slopes: &[f64]) -> String {
 
 /// One fold, as `laggard fold` prints it.
 pub fn render(fold: &Fold) -> String {
+    document::text(&blocks(fold))
+}
+
+pub fn blocks(fold: &Fold) -> Vec<Block> {
+    let mut blocks = vec![Block::note(&lead(fold))];
+    blocks.extend(fold.counters.iter().map(phases));
+    blocks.extend((!fold.lines.is_empty()).then(|| lines(fold)));
+    blocks.extend(Block::notes(&fold.notes));
+    blocks
+}
+
+fn lead(fold: &Fold) -> String {
     let mut lead = format!("{}: {}", fold.name, plural(fold.samples as u64, "sample"));
     if let (Some(instances), Some(mean_ns)) = (fold.instances, fold.mean_ns) {
         let _ =
@@ -47,37 +63,29 @@ pub fn render(fold: &Fold) -> String {
     if let Some(count @ 1..) = fold.unusual_instances {
         let _ = write!(lead, ", without {count} of unusual length");
     }
-    let mut out = wrap("", &lead);
-    for counter in &fold.counters {
-        let _ = writeln!(
-            out,
-            "\n  {}",
-            beside(&counter.counter, 27, &sparkline(&counter.curve.slopes))
-        );
-        for phase in &counter.phases {
-            let line = format!(
-                "    {} {:>12} {:>5.2} x mean  {}",
-                part(phase.from, phase.to),
-                rate(counter, phase.per_second),
-                phase.relative,
-                shorten(phase.line.as_deref().unwrap_or(""), 36),
-            );
-            let _ = writeln!(out, "{}", line.trim_end());
-        }
-    }
-    if !fold.lines.is_empty() {
-        out += "\n  Most samples, and their share\n";
-    }
-    for it in &fold.lines {
-        let _ = writeln!(
-            out,
-            "    {} {:>4.0}%  {}",
-            part(it.from, it.to),
-            it.share * 100.0,
-            shorten(&it.line, 56)
-        );
-    }
-    out + &notes(&fold.notes)
+    lead
+}
+
+fn phases(counter: &Counter) -> Block {
+    let rows = counter.phases.iter().map(|it| {
+        let (relative, line) = (format!("{:.2} x mean", it.relative), it.line.as_deref());
+        let line = shorten(line.unwrap_or(""), 36);
+        Row::new(json!([part(it.from, it.to), rate(counter, it.per_second), relative, line]))
+    });
+    let heading =
+        format!("  {}\n", beside(&counter.counter, 27, &sparkline(&counter.curve.slopes)));
+    let columns = ["Phase", "Rate", "Relative", "Mostly in"].map(|it| (it, Unit::Text));
+    Table::new(&counter.counter, &columns, rows).laid_out(Layout::headed(PHASES, heading))
+}
+
+fn lines(fold: &Fold) -> Block {
+    let rows = fold.lines.iter().map(|it| {
+        let share = format!("{:.0}%", it.share * 100.0);
+        Row::new(json!([part(it.from, it.to), share, shorten(&it.line, 56)]))
+    });
+    let (title, columns) = ("Most samples, and their share", ["Part", "Share", "Line"]);
+    Table::new(title, &columns.map(|it| (it, Unit::Text)), rows)
+        .laid_out(Layout::headed(LINES, format!("  {title}\n")))
 }
 
 /// A row for each point of each curve.
