@@ -90,6 +90,14 @@ def test_jitter_does_not_add_up_to_a_delay(laggard):
     )
 
 
+@pytest.mark.parametrize("ranks", [8, 100])
+@pytest.mark.parametrize(("late", "blamed"), [(-1, []), (0, [0]), (5, [5])])
+def test_a_master_is_not_late_for_working_before_another_call(laggard, ranks, late, blamed):
+    job = {"ranks": ranks, "iterations": 100, "work": 100_000, "jitter": 1000}
+    imported(laggard, "master", **job, late=late, when=-1, delay=80_000)
+    assert [it["rank"] for it in laggard.report()["origins"]] == blamed
+
+
 def test_a_delay_before_the_first_call_is_found(laggard):
     imported(laggard, "delay")
     assert [(it["rank"], it["delay_ns"]) for it in laggard.report()["origins"]] == [(1, 50)]

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::delay::{Delay, Owed};
 use super::explain::{Pair, Share, Shares};
-use super::timeline::{Past, Timeline};
+use super::timeline::{Executions, Past, Timeline};
 use crate::work::Work;
 use crate::{add, total};
 
@@ -64,13 +64,17 @@ struct Surplus<'a> {
     unpaid_ns: u64,
 }
 
+fn are_as_long(a_ns: u64, b_ns: u64) -> bool {
+    a_ns.abs_diff(b_ns) <= STAGE_PART.of(a_ns.max(b_ns))
+}
+
 impl Pair<'_> {
     /// Adds shares for up to `left_ns`, as far as the late one computed more.
     pub(super) fn compare_directly(&self, left_ns: u64, shares: &mut Shares) {
         let (late, waiter) = (self.late_timeline, self.waiter_timeline);
         let from = self.waiter.in_step.max(late.remembered_from()).max(waiter.remembered_from());
         let theirs = Computed::new(late, from, self.late.time);
-        let own = Computed::new(waiter, from, self.waiter.time);
+        let own = Computed::new(waiter, self.own_from(from, &theirs), self.waiter.time);
         let Some(main_site) = theirs.main_site().filter(|_| theirs.total_ns > own.total_ns) else {
             return;
         };
@@ -92,6 +96,34 @@ impl Pair<'_> {
         }
     }
 
+    /// The late one's history may begin inside a stretch of the waiter's. That counts whole if the late
+    /// one has its like, which it may only have begun later.
+    fn own_from(&self, from: i64, theirs: &Computed) -> i64 {
+        let has_its_like =
+            |own: &Past| theirs.sites.iter().any(|it| are_as_long(it.longest.work.ns, own.work.ns));
+        if from == self.waiter.in_step {
+            return from;
+        }
+        let oldest = self.waiter_timeline.between(from, self.waiter.time).last();
+        oldest.filter(|it| has_its_like(it)).map_or(from, |it| it.start.min(from))
+    }
+
+    /// Whether a delay is only work that the waiter does before another call, as when a master works
+    /// before its sends and the others before their receives. Each is long beside the other's nothing.
+    pub(super) fn is_done_elsewhere(&self, delay: &Delay) -> bool {
+        let is_nothing = |ns| ns < IDLE_PART.of(delay.first_ns);
+        let late_has_nothing_at = |site| {
+            let theirs = self.late_timeline.executions.iter().filter(|it| it.site == site);
+            theirs.map(Executions::mean_ns).max().is_some_and(is_nothing)
+        };
+        let is_its_like = |own: &Executions| {
+            are_as_long(own.mean_ns(), delay.first_ns) && late_has_nothing_at(own.site)
+        };
+        delay.timeline == self.late.timeline
+            && is_nothing(delay.usual_ns)
+            && self.waiter_timeline.executions.iter().any(is_its_like)
+    }
+
     /// A rank that serves several workers is no measure for them, and would single out the first.
     fn is_master_of_others(&self, main_site: u32) -> bool {
         let (late, waiter) = (self.late_timeline, self.waiter_timeline);
@@ -106,7 +138,7 @@ impl Pair<'_> {
         let Some((next_ns, next_site)) = self.outlook.next else { return 0 };
         let more_ns = theirs.total_ns - own.total_ns;
         let has_yet_to_work = own.at(main_site).is_none() && own.total_ns < theirs.total_ns / 2;
-        let is_as_long = more_ns.abs_diff(next_ns) <= STAGE_PART.of(more_ns.max(next_ns));
+        let is_as_long = are_as_long(more_ns, next_ns);
         if has_yet_to_work && (next_site == main_site || is_as_long) { next_ns } else { 0 }
     }
 

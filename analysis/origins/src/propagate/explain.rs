@@ -91,7 +91,9 @@ impl<'a> Pair<'a> {
         let is_against_master = self.outlook.has_many_senders
             && delay.only_peer == Some(self.waiter.timeline)
             && delay.usual_ns < IDLE_PART.of(delay_ns);
-        delay.timeline != self.waiter.timeline && !is_against_master
+        delay.timeline != self.waiter.timeline
+            && !is_against_master
+            && !self.is_done_elsewhere(delay)
     }
 }
 

@@ -41,7 +41,7 @@ impl Propagation {
         let timelines = self.ranks[key.rank as usize].timelines.iter().filter(is_its);
         let least_ns = SLIGHT_PART.of(origin.usual_ns as u64);
         (timelines.flat_map(|timeline| &timeline.executions))
-            .filter(|it| it.site == key.site && it.total_ns / it.count >= least_ns)
+            .filter(|it| it.site == key.site && it.mean_ns() >= least_ns)
             .map(|it| it.count.saturating_sub(it.unjudged))
             .sum()
     }

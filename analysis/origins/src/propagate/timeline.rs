@@ -97,6 +97,12 @@ pub(super) struct Executions {
     pub unjudged: u64,
 }
 
+impl Executions {
+    pub fn mean_ns(&self) -> u64 {
+        self.total_ns / self.count
+    }
+}
+
 pub(super) struct Timeline {
     pub id: TimelineId,
     pub standing: Standing,
