@@ -32,9 +32,11 @@ impl Placement {
         }
     }
 
-    /// Whether a pass took its CPU from the application. Other ranks are taken to be as busy as this one.
+    /// Whether a pass took its CPU from the application. `busy` has each working thread's, in order.
+    /// Two that share one have been pushed aside. Other ranks are taken to be as busy as this one.
     pub fn is_in_the_way(&self, own_cpu: Option<u16>, busy: &[u16]) -> bool {
         own_cpu.is_none_or(|own| busy.contains(&own))
+            || busy.windows(2).any(|pair| pair[0] == pair[1])
             || (self.ranks > 1 && self.ranks * busy.len() >= self.cpus)
     }
 
@@ -55,4 +57,13 @@ impl Placement {
             wanted.apply_to_this_thread();
         }
     }
+}
+
+#[test]
+fn threads_that_share_a_cpu_have_lost_one_to_the_collector() {
+    let alone =
+        Placement { allowed: None, current: None, dropped: 0, hands_off: 0, ranks: 1, cpus: 4 };
+    assert!(!alone.is_in_the_way(Some(3), &[0, 1, 2]));
+    assert!(alone.is_in_the_way(Some(3), &[0, 1, 2, 3]));
+    assert!(alone.is_in_the_way(Some(3), &[0, 1, 1, 2]));
 }

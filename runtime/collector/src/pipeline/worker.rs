@@ -212,7 +212,9 @@ impl Worker {
         let (start_ns, slots_before) = (plan.until_ns, self.slots_read());
         self.drain(start_ns);
         let slots = self.slots_read() - slots_before;
-        let busy_cpus: Vec<u16> = self.readers.iter_mut().filter_map(Reader::take_cpu).collect();
+        let mut busy_cpus: Vec<u16> =
+            self.readers.iter_mut().filter_map(Reader::take_cpu).collect();
+        busy_cpus.sort_unstable();
         let is_in_the_way = self.placement.is_in_the_way(current_cpu(), &busy_cpus);
         self.costs.learn(slots, busy_before_ns, is_in_the_way);
         self.retire(false);
