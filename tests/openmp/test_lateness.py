@@ -174,7 +174,7 @@ def test_exit_inside_a_parallel_region_keeps_the_status_and_the_findings(openmp)
 
 
 def test_a_long_stream_of_teams_is_whole(openmp):
-    report = run(openmp, "many", LAGGARD_ON_FULL="wait")
+    report = run(openmp, "many", LAGGARD="trace", LAGGARD_ON_FULL="wait")
     assert sum(team["count"] for team in of_kind(report, "parallel")) == 2 * 30000
     with timing():
         assert report["waiting"]["slices"] >= 30000 and report["waiting"]["unknown_slices"] == 0

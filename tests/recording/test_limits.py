@@ -31,7 +31,7 @@ def test_a_long_delay_is_named_among_more_origins_than_are_kept(laggard, program
 
 
 def test_constructs_keep_their_sites_past_the_limit_on_paths(laggard, program):
-    laggard.run(program, "paths", LAGGARD_ON_FULL="wait")
+    laggard.run(program, "paths", LAGGARD="trace", LAGGARD_ON_FULL="wait")
     origin, counts = laggard.report()["origins"][0], laggard.counts()
     with timing():
         assert (
@@ -51,7 +51,7 @@ def test_warnings_of_one_kind_do_not_silence_another(laggard, program):
 @pytest.mark.parametrize("what", ["values", "names"])
 def test_mpi_functions_keep_their_names(mpi, what):
     program = mpi.build("mpi_crowded.c", linked=True)
-    mpi.run(*mpi.mpirun(1), program, what, LAGGARD_ON_FULL="wait")
+    mpi.run(*mpi.mpirun(1), program, what, LAGGARD="trace", LAGGARD_ON_FULL="wait")
     counts = mpi.counts()
     assert counts["MPI_Barrier"] == 1 and ("solve" in counts) == (what == "values")
     if what == "values":
