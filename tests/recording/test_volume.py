@@ -1,6 +1,8 @@
 """Many events, names, threads and processes, and the stated limits."""
 
+import itertools
 import os
+import statistics
 
 import pytest
 
@@ -13,21 +15,41 @@ def program(laggard):
     return laggard.build("faults.c", linked=True)
 
 
-@pytest.mark.parametrize(
-    ("verb", "amount"),
-    [("threads", 20_000), pytest.param("flood", 500_000_000, marks=pytest.mark.full)],
-)
-def test_memory_stays_flat(laggard, verb, amount):
-    """Bounded tables fill during the first half. A region is two events."""
+def resident_over_time(laggard, *commands):
+    """The KiB that a program has resident after each of 40 rounds of these commands."""
     with Obedient(laggard, LAGGARD_ON_FULL="wait", LAGGARD_TRACE_LIMIT="300M") as program:
         resident = []
         for _ in range(40):
-            program.do(verb, amount // 40), program.do("flush")
+            for command in commands:
+                program.do(*command)
             resident.append(program.do("flush"))
         program.end()
-    # Ended threads' rings come and go. A leak would raise the floor beneath them.
-    assert min(resident[30:]) - min(resident[18:28]) <= 512 and max(resident) <= 26 * 1024, resident
-    assert sum(laggard.counts().values()) == amount * (10 if verb == "threads" else 1)
+    return resident
+
+
+def usual_growth(resident):
+    """A leak adds to every round. Bounded tables fill during the first half."""
+    return statistics.median(after - before for before, after in itertools.pairwise(resident[20:]))
+
+
+def test_ended_threads_leave_no_memory_behind(laggard):
+    # The heap keeps room for the most threads that the collector has met at once: here always 20.
+    resident = resident_over_time(laggard, *[("threads", 20), ("flush",)] * 25)
+    assert usual_growth(resident) == 0 and max(resident) <= 6 * 1024, resident
+    assert laggard.counts() == {"visit": 20_000 * 10}
+
+
+def test_memory_is_bounded_while_threads_come_and_go(laggard):
+    resident = resident_over_time(laggard, ("threads", 500), ("flush",))
+    assert max(resident) <= 26 * 1024, resident
+    assert laggard.counts() == {"visit": 20_000 * 10}
+
+
+@pytest.mark.full
+def test_memory_stays_flat_over_a_billion_events(laggard):
+    resident = resident_over_time(laggard, ("flood", 12_500_000), ("flush",))
+    assert resident[-1] - resident[20] <= 512 and max(resident) <= 26 * 1024, resident
+    assert laggard.counts() == {"flood": 500_000_000}
 
 
 def test_256_threads_share_two_cores(laggard, program):
