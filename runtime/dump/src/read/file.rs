@@ -27,6 +27,8 @@ pub(super) const MOST_MESSAGE_BYTES: u64 = 1 << 20;
 const MOST_BATCH_BYTES: u64 = 256 << 20;
 const MOST_BATCH_ROWS: u64 = 1 << 20;
 const MOST_FOOTER_BYTES: u64 = 256 << 20;
+/// Most of a run's files are smaller. They are read with one call, and not a dozen.
+const SMALL_BYTES: u64 = 32 << 10;
 const FIRST_MESSAGE: u64 = 8;
 const MISMATCH: &str = "a checksum does not match";
 
@@ -38,6 +40,8 @@ pub(crate) struct TableFile {
     pub path: PathBuf,
     pub(super) file: File,
     pub metadata: Metadata,
+    /// All of it, if it is small.
+    bytes: Option<Vec<u8>>,
     /// Where the mark that ends the stream is, if a footer follows it.
     stream_end: Option<u64>,
     /// Whether it has checksums, which an earlier release or another writer does not add.
@@ -86,9 +90,13 @@ impl TableFile {
             Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
             Err(cause) => return Err(ReadError::Io { path, cause }),
         };
-        let mut file = Self { path, file, metadata, stream_end: None, is_sealed: false };
+        let mut file =
+            Self { path, file, metadata, bytes: None, stream_end: None, is_sealed: false };
         if !file.metadata.is_file() {
             return Err(file.damaged("it is not a regular file"));
+        }
+        if file.len() <= SMALL_BYTES {
+            file.bytes = Some(file.read(0, SMALL_BYTES).map_err(|cause| file.refused(cause))?);
         }
         file.stream_end = file.find_stream_end().map_err(|cause| file.refused(cause))?;
         let head = file.read(FIRST_MESSAGE + 8, seal::HEAD_BYTES as u64);
@@ -131,7 +139,12 @@ impl TableFile {
 
     /// Fewer bytes than asked for where the file ends. A writer shortens it after a failed write.
     pub(super) fn read(&self, offset: u64, len: u64) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; len.min(self.len().saturating_sub(offset)) as usize];
+        let len = len.min(self.len().saturating_sub(offset)) as usize;
+        if let Some(all) = &self.bytes {
+            let rest = all.get(offset as usize..).unwrap_or_default();
+            return Ok(rest[..len.min(rest.len())].to_vec());
+        }
+        let mut bytes = vec![0; len];
         let mut filled = 0;
         while filled < bytes.len() {
             match self.file.read_at(&mut bytes[filled..], offset + filled as u64) {
