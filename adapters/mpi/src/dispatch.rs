@@ -22,23 +22,23 @@ use crate::{loader, probe, untimed};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Place {
     Program,
-    /// In a Fortran binding that was called from here.
-    Binding(u64),
+    /// In a Fortran binding that was called with this frame.
+    Binding(Frame),
     /// In a recorded call. What MPI or a callback calls there is part of it.
     Inside,
 }
 
 impl Place {
-    /// The function and the site of a call from here, if it is one of the program's.
+    /// The function of a call from here, if it is one of the program's, and the frame that the program made.
     #[inline(always)]
-    pub fn call(self, entry: &Entry, frame: Frame) -> Option<(&'static Function, u64)> {
+    pub fn call(self, entry: &Entry, frame: Frame) -> Option<(&'static Function, Frame)> {
         match (entry.way, self) {
-            (Way::C(function), Self::Program) => Some((function, frame.return_address())),
-            (Way::C(function) | Way::Profiling(function), Self::Binding(site)) => {
-                Some((function, site))
+            (Way::C(function), Self::Program) => Some((function, frame)),
+            (Way::C(function) | Way::Profiling(function), Self::Binding(outer)) => {
+                Some((function, outer))
             }
             (Way::Profiling(function), Self::Program) if entry.is_behind.load(Relaxed) => {
-                Some((function, frame.return_address()))
+                Some((function, frame))
             }
             _ => None,
         }
@@ -103,9 +103,9 @@ unsafe fn record<K: Known>(entry: &Entry, frame: Frame, thread: &Thread) -> usiz
     }
     let place = &thread.place;
     let _restore = Restore(place, place.get());
-    let Some((function, site)) = place.get().call(entry, frame) else {
+    let Some((function, outer)) = place.get().call(entry, frame) else {
         if let (Way::Fortran, Place::Program) = (entry.way, place.get()) {
-            place.set(Place::Binding(frame.return_address()));
+            place.set(Place::Binding(frame));
         }
         return forward();
     };
@@ -124,13 +124,13 @@ unsafe fn record<K: Known>(entry: &Entry, frame: Frame, thread: &Thread) -> usiz
         }
     };
     if access.is_some() && Access::is_independent(&arguments) {
-        let _call = probe::Independent::begin(function, site);
+        let _call = probe::Independent::begin(function, outer.return_address());
         let result = forward();
         end_access(access, &arguments, result);
         return result;
     }
     // Our own work is inside the call, or it would be taken for the program's computation.
-    let purpose = probe::begin(K::function(function), site, &thread.allowance);
+    let purpose = probe::begin(K::function(function), outer, &thread.allowance);
     let mut ending = Ending(SmallVec::new());
     let mut call = Call::new(mpi, arguments, &mut handles, &mut ending.0);
     guarded(|| call.prepare());

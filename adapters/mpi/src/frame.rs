@@ -11,7 +11,7 @@ const RETURN_ADDRESS: usize = 7;
 const ARGUMENTS: usize = 16;
 
 /// Only the trampoline makes one, and it lasts for that call.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 #[repr(transparent)]
 pub struct Frame(*mut usize);
 
@@ -44,6 +44,12 @@ impl Frame {
     #[inline(always)]
     pub fn return_address(self) -> u64 {
         self.word(RETURN_ADDRESS) as u64
+    }
+
+    /// A place on the stack just below the return address, and so below all of the program's frames.
+    #[inline(always)]
+    pub fn anchor(self) -> *const u8 {
+        self.0.wrapping_add(RETURN_ADDRESS - 1).cast()
     }
 
     #[inline(always)]

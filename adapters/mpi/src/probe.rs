@@ -1,24 +1,28 @@
 //! The calls into `liblaggard`, which holds the rings and all else that is recorded.
 
 use std::ffi::{CStr, c_char};
-use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
 
 use laggard_record::{Interface, IoAction, IoCall, PollAllowance, Transfer};
 
 use crate::entries::Function;
+use crate::frame::Frame;
+use crate::roles::Role;
 
 // SAFETY: these are the definitions in `bindings/c`.
 unsafe extern "C" {
     safe static laggard_enabled: AtomicI32;
     pub safe fn laggard_flush();
-    fn laggard_call2_begin(
+    fn laggard_call3_begin(
         cache: &AtomicU32,
         name: *const u8,
         len: usize,
         site: u64,
+        anchor: *const u8,
         allowance: *const PollAllowance,
     ) -> *const [AtomicU64; 2];
-    safe fn laggard_call2_begin_late(cache: &AtomicU32, site: u64);
+    safe fn laggard_call3_begin_late(cache: &AtomicU32, site: u64);
     fn laggard_call1_end(transfers: *const Transfer, len: usize);
     pub safe fn laggard_call1_follow_loader(notice: unsafe extern "C" fn());
     fn laggard_call1_warn(text: *const u8, len: usize);
@@ -48,20 +52,25 @@ impl Purpose {
     }
 }
 
-/// `allowance` is this thread's own.
+/// `frame` is that of the program's call, and `allowance` is this thread's own.
 #[inline(always)]
 pub fn begin(
-    Function { id, name, .. }: &Function,
-    site: u64,
+    Function { id, name, role, .. }: &Function,
+    frame: Frame,
     allowance: &PollAllowance,
 ) -> Purpose {
-    // SAFETY: the pointer and length describe the name, and the allowance lasts as the thread does.
-    Purpose(unsafe { laggard_call2_begin(id, name.as_ptr(), name.len(), site, allowance) })
+    // Polls that go untimed are known by their site alone.
+    let anchor =
+        if matches!(role, Role::Test | Role::Probe) { std::ptr::null() } else { frame.anchor() };
+    let site = frame.return_address();
+    // SAFETY: the pointer and length describe the name, the anchor is in a frame that outlasts the call,
+    // and the allowance lasts as the thread does.
+    Purpose(unsafe { laggard_call3_begin(id, name.as_ptr(), name.len(), site, anchor, allowance) })
 }
 
 /// Begins a call that has already run, as an untimed poll.
 pub fn begin_late(function: &Function, site: u64) {
-    laggard_call2_begin_late(function.id, site);
+    laggard_call3_begin_late(function.id, site);
 }
 
 #[inline(always)]

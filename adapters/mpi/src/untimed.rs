@@ -26,7 +26,7 @@ pub unsafe fn try_poll<K: Known>(entry: &Entry, frame: Frame, thread: &Thread) -
     let function = K::only().filter(|it| matches!(it.role, Role::Test | Role::Probe))?;
     let (allowance, place) = (&thread.allowance, thread.place.get());
     let left = allowance.left.get().checked_sub(1)?;
-    let (_, site) = place.call(entry, frame)?;
+    let site = place.call(entry, frame)?.1.return_address();
     let count = allowance.count_of(PollAllowance::key(function.id.load(Relaxed), site))?;
     // SAFETY: it is null, or points to a static.
     let mpi = unsafe { entry.mpi.load(Relaxed).as_ref() }?;

@@ -69,9 +69,13 @@ thresholds! {
     /// A stretch below this part of its site's longest is only a loop going round, as between the
     /// sends to several neighbours.
     SLIGHT_PART: Part = 8;
-    /// Polls that are closer have no work between them. A loop that sleeps or yields between polls
-    /// pauses for up to a time slice.
+    /// Polls that are closer may be one wait. A loop that sleeps or yields between polls pauses for up
+    /// to a time slice.
     POLL_PAUSE: Time = 10 * MS;
+    /// But there is work between them if a pause has this much time on a CPU, which no yield takes.
+    POLL_WORK: Time = 5 * US;
+    /// That must also be this part of the pause. The system call of the shortest sleep takes less.
+    POLL_WORK_PART: Part = 3;
 }
 
 // For what a report names.
@@ -99,6 +103,11 @@ thresholds! {
     LONG: Time = 20 * MS;
     /// An origin below this part of the worst at its site is a bystander. Somebody is always last.
     BYSTANDER_PART: Part = 10;
+    /// A loss that all share is a finding from this part of the run. Every program has a little of each.
+    SHARED_LOSS_PART: Part = 20;
+    /// A function is named if its samples exceed the peers' by this many standard deviations. Chance
+    /// does that for one in 700.
+    SURE_DEVIATIONS: Count = 3;
 }
 
 #[derive(Clone, Copy)]

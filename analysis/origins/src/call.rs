@@ -61,6 +61,11 @@ pub enum Part {
     Cause(usize),
 }
 
+impl Part {
+    /// Time on a CPU.
+    pub(crate) const WORK: Self = Self::Cause(0);
+}
+
 /// A run of tests or probes that found nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Polls {
@@ -68,6 +73,8 @@ pub struct Polls {
     pub count: u64,
     /// The time inside them.
     pub inside_ns: u64,
+    /// The time on a CPU between them, if that is known.
+    pub between_ns: Option<u64>,
 }
 
 /// A call into MPI.

@@ -113,6 +113,8 @@ pub struct Waiting {
     pub tool_ns: u64,
     /// The part that may only be a difference between clocks.
     pub unsure_ns: u64,
+    /// The part in which a master waited for its workers, as it is meant to.
+    pub serving_ns: u64,
 }
 
 /// One rank's time between the start and the end of MPI, on the thread that started it.

@@ -1,22 +1,24 @@
-//! One screen of a running job: a hang, the current origins, its clusters, and each rank's lateness.
+//! One screen of a running job: a hang, its findings, the current origins, its clusters, and each rank's lateness.
 
 use std::cmp::Reverse;
 
 use laggard_report::across::Job;
 use laggard_report::follow::{Look, RECENT_LOOKS};
-use laggard_report::{Level, Origin};
+use laggard_report::{Level, Origin, Report};
 use laggard_run::source::call_at;
 use laggard_studies::bursts::Phases;
 use laggard_units::{duration, percent};
 use laggard_words::{Grid, WIDTH, beside, plural, shorten, wrap};
 
-use crate::report::job;
+use crate::report::verdict::is_worth_fixing;
+use crate::report::{job, losses};
 use crate::{bursts, document};
 
 /// The height of a view that is not on a terminal.
 pub const LINES: usize = 24;
 const LATE: Grid = Grid { names: 54, figures: &[9, 13] };
 const RANKS: Grid = Grid { names: 30, figures: &[9, 10, 0] };
+const FINDINGS: usize = 2;
 const ORIGINS: usize = 4;
 const CLUSTERS: usize = 4;
 const BAR: u64 = 24;
@@ -50,6 +52,7 @@ pub fn render(look: &Look, phases: Option<&Phases>, lines: usize) -> String {
         out += "\nWaiting now\n";
         out += &job::stuck(job, false);
     }
+    out += &findings(report);
     out += &origins(look);
     let warnings = report
         .warnings
@@ -68,6 +71,16 @@ pub fn render(look: &Look, phases: Option<&Phases>, lines: usize) -> String {
         );
     }
     out + if warnings.is_empty() { "" } else { "\n" } + &warnings
+}
+
+fn findings(report: &Report) -> String {
+    let worth: Vec<_> =
+        report.findings.iter().filter(|it| is_worth_fixing(it)).take(FINDINGS).collect();
+    if worth.is_empty() {
+        String::new()
+    } else {
+        format!("\n{}", losses::table(report, "Lost so far", &worth))
+    }
 }
 
 fn origins(look: &Look) -> String {

@@ -1,6 +1,6 @@
 //! Puts the sums of a run's processes together with the analysis of its jobs.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use laggard_dump::Run;
@@ -13,6 +13,8 @@ use laggard_run::resolve::Resolver;
 
 use crate::Options;
 use crate::across::Summary;
+use crate::findings::{self, Samples};
+use crate::ledger::{Account, Ledger, Times};
 use crate::model::Report;
 use crate::processes::{Names, Processes};
 use crate::stored::{Analysed, Inputs};
@@ -26,17 +28,17 @@ pub fn report(
     let (stamp, worlds) = (Stamp::of(run), World::all(run)?);
     let (mut resolver, mut names) = (Resolver::default(), Names::default());
     let processes = Processes::read(run, &mut resolver, &mut names, options.replay)?;
-    let inputs = Inputs { run, stamp, worlds, names: &names, labels: &processes.labels };
+    let inputs = Inputs { run, stamp, worlds, names: &names, labels: &names.catalogue.labels };
     let Analysed { jobs, tables, .. } = analyse(&inputs)?;
     let jobs = inputs.worlds.into_iter().zip(jobs).collect();
-    let report = with_jobs(run, &resolver, &names, processes, jobs, options.all)?;
+    let report = with_jobs(run, &mut resolver, &names, processes, jobs, options.all)?;
     Ok(Report { tables: tables.ok(), ..report })
 }
 
 /// The report, given the analysis across the ranks of each job.
 pub fn with_jobs(
     run: &Run,
-    resolver: &Resolver,
+    resolver: &mut Resolver,
     names: &Names,
     processes: Processes,
     jobs: Vec<(World, Summary)>,
@@ -44,7 +46,6 @@ pub fn with_jobs(
 ) -> Result<Report> {
     let Processes {
         mut starts,
-        labels,
         regions,
         mut origins,
         mut totals,
@@ -52,8 +53,10 @@ pub fn with_jobs(
         mut locality,
         tasks,
         files,
+        times,
         warnings: stored,
     } = processes;
+    let labels = &names.catalogue.labels;
     let slowdowns = std::mem::take(&mut locality.slowdowns);
     let Losses { is_complete, mut warnings } = Losses::of(run)?;
     let Exit { status, signal } = exits::worst(run)?.unwrap_or_default();
@@ -63,11 +66,13 @@ pub fn with_jobs(
         failure.map(|how| format!("the command {how}, so it may not have done all its work")),
     );
     warnings.extend(totals.warnings());
-    let tasks = tasks.finish(&labels, &mut warnings);
-    let (memory, locality) = locality.finish(&labels, &mut warnings);
+    let tasks = tasks.finish(labels, &mut warnings);
+    let (memory, locality) = locality.finish(labels, &mut warnings);
     for (world, job) in &jobs {
         origins.add_job(job, starts.align(world, job), &names.catalogue);
     }
+    let accounts = accounts(times, &jobs);
+    totals.overview.is_imported = jobs.iter().any(|(_, job)| job.is_imported);
     let jobs: Vec<Summary> = jobs.into_iter().map(|(_, job)| job).collect();
     // Messages align the hosts better than their times of day do.
     if let [only] = &jobs[..]
@@ -84,22 +89,42 @@ pub fn with_jobs(
             "the run is incomplete: nothing was recorded; unless the program was killed at once, `laggard doctor PROGRAM` says why".into(),
         );
     }
-    let machine = measures.finish(&labels, &mut warnings);
-    Ok(Report {
+    let machine = measures.finish(labels, &mut warnings);
+    let mut report = Report {
         complete: is_complete,
         dropped: totals.dropped.saturating_add(totals.unwritten),
         warnings,
         run: totals.overview,
+        findings: Vec::new(),
+        ledger: Ledger::of(&accounts),
         waiting: totals.waiting,
         machine,
         long_run: Default::default(),
         mpi: jobs.into_iter().map(|summary| summary.job).collect(),
         tasks,
-        origins: origins.finish(&labels, &starts, &slowdowns, all),
-        regions: regions.finish(&labels),
+        origins: origins.finish(labels, &starts, &slowdowns, all),
+        regions: regions.finish(labels),
         files: files.finish(),
         memory,
         locality,
         tables: None,
-    })
+    };
+    let mut samples = Samples::new(run, names, &mut resolver.frames);
+    report.findings = findings::find(&mut report, &accounts, &mut samples)?;
+    Ok(report)
+}
+
+/// Each process's ledger, given its part in its job.
+fn accounts(times: Vec<Times>, jobs: &[(World, Summary)]) -> Vec<Account> {
+    let mut places = HashMap::new();
+    for (world, Summary { job, .. }) in jobs.iter().filter(|(_, it)| it.job.is_comparable()) {
+        places.extend(
+            world.present().zip(&job.by_rank).map(|((_, rank), row)| (&*rank.process, (job, row))),
+        );
+    }
+    let account = |times: Times| {
+        let place = places.get(&*times.process).copied();
+        times.account(place)
+    };
+    times.into_iter().map(account).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use laggard_record::{Context, Kind};
-use laggard_run::labels::Place;
+use laggard_run::labels::{Labels, Place};
 
 pub struct Interner<T> {
     items: Vec<T>,
@@ -39,6 +39,7 @@ impl<T: Ord + Clone> Interner<T> {
 #[derive(Default)]
 pub struct Catalogue {
     pub places: Interner<Place>,
+    pub labels: Labels,
     pub functions: Interner<Arc<str>>,
     /// An MPI function, the place that it is called from, and its address if that has no line.
     pub sites: Interner<(Arc<str>, u32, Option<u64>)>,
@@ -63,6 +64,7 @@ pub struct Node {
 impl Catalogue {
     /// One process's contexts, by id. A parent comes before its children.
     pub fn define(&mut self, contexts: &[Context], places: &[Place]) -> Vec<Node> {
+        self.labels.add(contexts, places);
         let mut nodes: Vec<Node> = Vec::with_capacity(contexts.len());
         for (context, place) in contexts.iter().zip(places) {
             let address = context.address.filter(|_| !place.has_line);
@@ -100,6 +102,11 @@ impl Catalogue {
     /// A site's MPI function, and where that is called from.
     pub fn describe(&self, site: u32) -> (String, String) {
         let (function, place, _) = self.sites.get(site);
-        (function.to_string(), self.places.get(*place).text().to_owned())
+        (function.to_string(), self.label(*place))
+    }
+
+    /// Call once every process has been defined.
+    pub fn label(&self, place: u32) -> String {
+        self.labels.site(self.places.get(place))
     }
 }

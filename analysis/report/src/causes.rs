@@ -17,7 +17,7 @@ pub enum Cause {
     Lock,
     /// It was in calls on files.
     Io,
-    /// The kernel was mapping its pages.
+    /// The kernel was mapping its pages, or working for it otherwise.
     PageFaults,
     /// Its data was on another NUMA node.
     RemoteMemory,
@@ -99,6 +99,14 @@ impl Split {
         if let Some(work_ns) = &mut self.work_ns {
             let remote_ns = ((*work_ns as f64 * share) as u64).min(*work_ns);
             (*work_ns, self.remote_memory_ns) = (*work_ns - remote_ns, Some(remote_ns));
+        }
+    }
+
+    /// Moves time out of it, so that the kernel's part is at least `kernel_ns`.
+    pub(crate) fn set_kernel_ns(&mut self, kernel_ns: u64) {
+        if let (Some(work_ns), Some(faults_ns)) = (&mut self.work_ns, &mut self.page_faults_ns) {
+            let more_ns = kernel_ns.saturating_sub(*faults_ns).min(*work_ns);
+            (*work_ns, *faults_ns) = (*work_ns - more_ns, *faults_ns + more_ns);
         }
     }
 

@@ -114,7 +114,7 @@ impl Follower {
             };
             summaries.push((world.clone(), job.across.update(world, look)?));
         }
-        let report = with_jobs(run, &self.resolver, &self.names, processes, summaries, false)?;
+        let report = with_jobs(run, &mut self.resolver, &self.names, processes, summaries, false)?;
         let report = Rc::new(report);
 
         let earlier =

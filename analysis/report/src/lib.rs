@@ -1,12 +1,12 @@
-//! From a recorded run to its findings: who was late, where, and why.
+//! From a recorded run to its findings: where the time was lost, by whom, and why.
 //!
 //! ```no_run
 //! use laggard_report::{Options, Report, Run};
 //!
 //! let run = Run::open("laggard-heat-1234".as_ref())?;
 //! let report = Report::of(&run, &Options::default())?;
-//! for origin in &report.origins {
-//!     println!("rank {} kept others waiting for {} ns at {}", origin.rank, origin.wait_ns, origin.site);
+//! for finding in &report.findings {
+//!     println!("mending {:?} at {:?} would save {:?} ns", finding.kind, finding.site, finding.cost_ns);
 //! }
 //! # anyhow::Ok(())
 //! ```
@@ -24,6 +24,7 @@ pub mod checkpoints;
 mod files;
 mod findings;
 pub mod follow;
+mod ledger;
 pub mod locality;
 pub mod long_run;
 pub mod machine;
@@ -49,8 +50,9 @@ use laggard_run::ranks::Deadline;
 
 pub use causes::{Cause, Split};
 pub use files::File;
-pub use findings::{Finding, findings};
+pub use findings::{Evidence, Finding, Function, Late, Loss};
 pub use laggard_run::Run;
+pub use ledger::Ledger;
 pub use model::{Level, Origin, Overview, Pattern, Region, Report, Waiting, Worst};
 use stored::Analysed;
 

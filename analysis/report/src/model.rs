@@ -16,6 +16,10 @@ pub struct Report {
     pub warnings: Vec<String>,
     /// The run as a whole.
     pub run: Overview,
+    /// What to mend, most costly first.
+    pub findings: Vec<crate::Finding>,
+    /// Where all the time went.
+    pub ledger: crate::Ledger,
     /// Within teams of threads.
     pub waiting: Waiting,
     /// The hosts' load, counters and stacks.
@@ -71,6 +75,9 @@ pub struct Overview {
     /// Whether loops tried their policies.
     #[serde(skip)]
     pub has_trials: bool,
+    /// Whether it is another tool's trace, which may be simulated, so that no time is too short to matter.
+    #[serde(skip)]
+    pub is_imported: bool,
     /// Whether it was recorded within a budget.
     #[serde(skip)]
     pub has_budget: bool,

@@ -10,13 +10,14 @@ use laggard_dump::tables::*;
 use laggard_progress::Progress;
 use laggard_record::{Context, Module};
 use laggard_run::exits::LAUNCHER;
-use laggard_run::labels::{self, Labels};
+use laggard_run::labels;
 use laggard_run::load::{self, Summaries};
 use laggard_run::resolve::Resolver;
 use rayon::prelude::*;
 
 use crate::catalogue::{Catalogue, Node};
 use crate::files::Files;
+use crate::ledger::{Sampled, Times};
 use crate::locality::{Locality, Sites};
 use crate::machine::Measures;
 use crate::origins::{Origins, Source};
@@ -60,6 +61,7 @@ struct Tables {
     stored_sites: Vec<Site>,
     modules: Vec<Module>,
     cpus: usize,
+    times: Times,
 }
 
 impl Tables {
@@ -71,7 +73,9 @@ impl Tables {
         };
         let (stored_sites, modules) = (run.read(&SITES, process)?, run.read(&MODULES, process)?);
         let cpus = run.read(&CPUS, process)?.len();
-        Ok(Self { row, contexts, summaries, stored_sites, modules, cpus })
+        let mut times = Times::new(process, run.rank(process)?, &row, &contexts, &summaries);
+        times.sampled = Sampled::read(run, process, &modules, times.threads > 1, row.duration_ns)?;
+        Ok(Self { row, contexts, summaries, stored_sites, modules, cpus, times })
     }
 }
 
@@ -79,7 +83,7 @@ impl Tables {
 #[derive(Default)]
 pub struct Processes {
     pub starts: Starts,
-    pub labels: Labels,
+
     pub regions: Regions,
     pub origins: Origins,
     pub totals: Totals,
@@ -87,6 +91,7 @@ pub struct Processes {
     pub locality: Locality,
     pub tasks: Tasks,
     pub files: Files,
+    pub times: Vec<Times>,
     pub warnings: Vec<Warning>,
 }
 
@@ -115,7 +120,7 @@ impl Processes {
         &mut self,
         run: &Run,
         process: &str,
-        Tables { row, contexts, summaries, stored_sites, modules, cpus }: Tables,
+        Tables { row, contexts, summaries, stored_sites, modules, cpus, times }: Tables,
         resolver: &mut Resolver,
         names: &mut Names,
     ) -> Result<()> {
@@ -128,7 +133,7 @@ impl Processes {
             let named = objects.iter().map(|it| (it.object, sites.object_name(it).into()));
             names.objects.insert(process.to_owned(), named.collect());
         }
-        self.labels.add(&contexts, &places);
+
         self.files.add(run, process)?;
         self.measures.add(run, process, &contexts, &places)?;
         self.locality.add(run, process, &row, resolver, &contexts, &places)?;
@@ -141,6 +146,7 @@ impl Processes {
             Source { process, rank, start_ns, duration_ns, contexts: &contexts, places: &places };
         self.origins.add(&source, &summaries);
         self.tasks.add(&summaries, &contexts, &places);
+        self.times.push(times);
 
         let totals = &mut self.totals;
         let mut code = contexts.iter().zip(&places).filter(|(context, _)| context.module.is_some());

@@ -69,7 +69,9 @@ impl Regions {
     pub fn add_launches(&mut self, launches: Vec<Launch>, sites: &[Site], places: &[Place]) {
         let sites: BTreeMap<_, _> = sites.iter().map(|site| (site.context, site)).collect();
         for Launch { context, policy, .. } in launches {
-            let Some(place) = places.get(context.index()) else { continue };
+            let Some(place) = places.get(context.index()).filter(|it| !it.is_call()) else {
+                continue;
+            };
             let sum = self.kernel(place);
             sum.sites.extend(sites.get(&context).and_then(|site| Place::of_launch(site)));
             sum.policies.extend(policy);

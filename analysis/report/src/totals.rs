@@ -121,7 +121,7 @@ impl Totals {
         }
         if let Some(why) = &self.refusal {
             warnings
-                .push(format!("causes are known only for delays of tens of milliseconds: {why}"));
+                .push(format!("no functions can be named, and causes are known only for delays of tens of milliseconds: {why}"));
         }
         if self.has_sites && !self.has_lines {
             warnings.push("sites have no file and line; build with -g".into());

@@ -8,10 +8,23 @@ use laggard_symbols::{Location, type_name};
 
 use crate::labels::Place;
 
+/// A label such as `2Dx` or `4Dvar` reads as a shorter one.
+const SHORTEST_TYPE: usize = 5;
+
 /// The name that the program gave a kernel. Kokkos calls an unnamed one after its functor's type,
 /// which says nothing if that is a lambda.
 pub fn given_name(name: &str) -> Option<String> {
-    let is_mangled = |part: &&str| part.starts_with(['N', 'Z']);
+    // Outside any namespace, a type is its name after that name's length.
+    let is_plain_type = |part: &str| {
+        let name = part.trim_start_matches(|it: char| it.is_ascii_digit());
+        let length = part[..part.len() - name.len()].parse::<usize>();
+        length.is_ok_and(|length| {
+            length >= SHORTEST_TYPE
+                && (name.len() == length
+                    || name.get(length..).is_some_and(|rest| rest.starts_with('I')))
+        })
+    };
+    let is_mangled = |part: &&str| part.starts_with(['N', 'Z']) || is_plain_type(part);
     let parts = name.split('/').map(|part| Some(part).filter(is_mangled).and_then(type_name));
     let words = parts.zip(name.split('/')).map(|(read, part)| read.unwrap_or_else(|| part.into()));
     let name = words.collect::<Vec<_>>().join("/");
@@ -90,6 +103,7 @@ mod tests {
             assert_eq!(given_name(label).as_deref(), Some(label));
         }
         assert_eq!(given_name("N3app5RelaxE/N3app3TagE").as_deref(), Some("app::Relax/app::Tag"));
+        assert_eq!(given_name("6Smooth/7StencilILi3EE").as_deref(), Some("Smooth/Stencil<3>"));
         for lambda in ["Z4mainEUliE0_", "Z4mainE3$_0", "main()::<lambda(int)>", Launch::UNNAMED] {
             assert_eq!(given_name(lambda), None, "{lambda}");
         }

@@ -6,7 +6,7 @@ use laggard_dump::tables::Site;
 use laggard_record::{Context, Kind, Launch, Module};
 
 use crate::kernels;
-use crate::source::{self, file_name};
+use crate::source::{self, FROM, file_name};
 
 /// A construct, or an annotated region, the same in every process and under every parent.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,6 +22,8 @@ pub struct Place {
     depth: u32,
     /// False if debug information would have said more.
     pub has_line: bool,
+    /// For an MPI call, as in its site.
+    callers: String,
 }
 
 impl Place {
@@ -35,13 +37,25 @@ impl Place {
         self.owner == Kind::Region && kernels::can_be_part(kind)
     }
 
+    /// Whether it is where MPI is called.
+    pub fn is_call(&self) -> bool {
+        self.owner == Kind::Mpi
+    }
+
     /// Where a kernel is launched. Copies of one line are one place.
     pub fn of_launch(site: &Site) -> Option<Self> {
         let line = file_and_line(site);
         let words: Vec<&str> = site.function.iter().chain(&line).map(String::as_str).collect();
         let code = site.body.filter(|_| line.is_none()).map(|address| (String::new(), address));
         let (text, has_line) = (words.join(" "), line.is_some());
-        (!text.is_empty()).then_some(Self { text, owner: Kind::Region, code, depth: 0, has_line })
+        (!text.is_empty()).then_some(Self {
+            text,
+            owner: Kind::Region,
+            code,
+            depth: 0,
+            has_line,
+            callers: String::new(),
+        })
     }
 
     pub(crate) fn at_barrier(&self, number: usize) -> Self {
@@ -55,12 +69,26 @@ impl Place {
 
     /// Calls on files, whichever they are.
     pub fn of_files() -> Self {
-        Self { text: "file I/O".into(), owner: Kind::Io, code: None, depth: 0, has_line: true }
+        Self {
+            text: "file I/O".into(),
+            owner: Kind::Io,
+            code: None,
+            depth: 0,
+            has_line: true,
+            callers: String::new(),
+        }
     }
 
     /// An MPI function, wherever it is called from.
     pub fn of_function(name: &str) -> Self {
-        Self { text: name.into(), owner: Kind::Mpi, code: None, depth: 0, has_line: false }
+        Self {
+            text: name.into(),
+            owner: Kind::Mpi,
+            code: None,
+            depth: 0,
+            has_line: false,
+            callers: String::new(),
+        }
     }
 }
 
@@ -94,6 +122,7 @@ pub fn places(contexts: &[Context], sites: &[Site], modules: &[Module]) -> Vec<P
             code: code.clone(),
             depth: 0,
             has_line,
+            callers: site.and_then(|site| site.callers.clone()).unwrap_or_default(),
         };
         let team_place = team.map(|team| places[team.context.index()].clone());
         let is_teams_call = context.kind != Kind::Parallel
@@ -169,11 +198,33 @@ impl Labels {
 
     /// Call once every process has been added.
     pub fn site(&self, place: &Place) -> String {
-        self.numbered(place, 0)
+        match place.owner {
+            Kind::Mpi => self.with_callers(place),
+            _ => self.numbered(place, 0),
+        }
+    }
+
+    /// With as many of its callers as tell it from the other calls at that line: those of a wrapper.
+    fn with_callers(&self, place: &Place) -> String {
+        let callers = || place.callers.split(FROM).filter(|name| !name.is_empty());
+        let shared = |other: &Place| {
+            callers().zip(other.callers.split(FROM)).take_while(|(a, b)| a == b).count()
+        };
+        let others =
+            self.alike(&place.text, Kind::Mpi).filter(|other| other.callers != place.callers);
+        let needed = others.map(|other| shared(other) + 1).max().unwrap_or(0);
+        callers().take(needed).fold(place.text.clone(), |text, caller| text + FROM + caller)
     }
 
     fn alike<'a>(&'a self, text: &'a str, owner: Kind) -> impl Iterator<Item = &'a Place> {
-        let first = Place { text: text.into(), owner, code: None, depth: 0, has_line: false };
+        let first = Place {
+            text: text.into(),
+            owner,
+            code: None,
+            depth: 0,
+            has_line: false,
+            callers: String::new(),
+        };
         self.known
             .range(first..)
             .take_while(move |known| known.text == text && known.owner == owner)

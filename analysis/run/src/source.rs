@@ -5,6 +5,9 @@ use std::path::Path;
 /// What stands for any instruction in Laggard's own libraries.
 pub const OURS: &str = "Laggard itself";
 
+/// What stands between a function and its caller.
+pub const FROM: &str = " from ";
+
 /// A path's last part.
 pub fn file_name(path: &str) -> String {
     Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned()
@@ -13,6 +16,28 @@ pub fn file_name(path: &str) -> String {
 /// Whether a module is one of Laggard's libraries.
 pub fn is_ours(module_path: &str) -> bool {
     file_name(module_path).starts_with("liblaggard")
+}
+
+/// Whether a module is an OpenMP runtime, MPI with its transports, or Laggard: none of it is the program.
+pub fn is_runtime(module_path: &str) -> bool {
+    const STARTS: [&str; 14] = [
+        "libgomp",
+        "libomp",
+        "libiomp",
+        "libmpi",
+        "libopen-pal",
+        "libopen-rte",
+        "mca_",
+        "libpmix",
+        "libucp",
+        "libucs",
+        "libuct",
+        "libfabric",
+        "libpsm2",
+        "liblaggard",
+    ];
+    let name = file_name(module_path);
+    STARTS.iter().any(|start| name.starts_with(start))
 }
 
 /// `function file:line`, or as much of it as is known.

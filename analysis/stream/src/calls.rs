@@ -189,11 +189,26 @@ impl Calls {
                     emit_parts(held, since_ns, tool_ns, causes, &mut emit);
                 }
             }
-            emit(&held.row);
+            match held.row.inside_ns {
+                Some(inside_ns) => emit(&with_time_between(&held.row, inside_ns, &mut causes)),
+                None => emit(&held.row),
+            }
             caller.held.pop_front();
         }
         self.callers.retain(|caller| !caller.is_retired || !caller.held.is_empty());
     }
+}
+
+/// A run of polls, with what tells work between them from sleep.
+fn with_time_between(
+    polls: &Communication,
+    inside_ns: u64,
+    causes: &mut impl FnMut(TimelineId, u64, u64) -> Causes,
+) -> Communication {
+    let causes = causes(polls.timeline, polls.start_ns, polls.end_ns());
+    let running_ns = causes.work_ns + causes.faults_ns;
+    let is_known = causes.total_ns() >= polls.duration_ns / 2;
+    Communication { between_ns: is_known.then(|| running_ns.saturating_sub(inside_ns)), ..*polls }
 }
 
 fn emit_parts(

@@ -174,6 +174,20 @@ impl Binary {
         Location { function: symbol.and_then(function_name), ..frame }
     }
 
+    /// The function that holds an instruction, and then each that is inlined there and is no
+    /// library's.
+    pub fn inlined_at(&self, address: u64) -> Vec<Location> {
+        let mut frames = self.frames_or_symbol(address).into_iter().rev();
+        let is_own = |it: &Location| {
+            !it.is_library()
+                && !it.file.as_ref().is_some_and(|file| {
+                    file.starts_with("/usr/include/") || file.starts_with("/usr/lib/")
+                })
+        };
+        let outermost = frames.next();
+        outermost.into_iter().chain(frames.filter(is_own)).collect()
+    }
+
     fn function_at(&self, address: u64) -> Option<&Function> {
         let after = self.functions.partition_point(|function| function.start <= address);
         self.functions[..after].last().filter(|function| address - function.start < function.size)
@@ -260,7 +274,12 @@ impl Binary {
 
     /// The innermost function at a call that is not a library's, counting those that are inlined.
     pub fn own_caller(&self, return_address: u64) -> Option<Location> {
-        let inside = return_address.saturating_sub(1);
+        let frames = self.frames_or_symbol(return_address.saturating_sub(1));
+        frames.into_iter().find(|frame| !frame.is_library())
+    }
+
+    /// As [`frames`](Self::frames), demangled. There is one even without debug information.
+    fn frames_or_symbol(&self, inside: u64) -> Vec<Location> {
         let mut frames = self.frames(inside);
         if frames.is_empty() {
             frames.push(Location::default());
@@ -272,7 +291,7 @@ impl Binary {
             function: frame.function.as_deref().and_then(function_name),
             ..frame
         };
-        frames.into_iter().map(named).find(|frame| !frame.is_library())
+        frames.into_iter().map(named).collect()
     }
 
     /// GCC gives some calls into the runtime no line, so they keep that of the code before them. If

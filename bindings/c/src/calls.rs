@@ -7,29 +7,31 @@ use laggard_probe::{is_enabled, registry, with_thread, with_thread_to_open};
 use laggard_record::{PollAllowance, Transfer};
 
 /// Begins a call whose return address is `site`. `cache` starts as 0, and goes with this name.
+/// With an `anchor` just below that address on the stack, the call's callers are recorded too.
 /// Returns null, or where to put the first words of the transfer that the call is for.
 ///
 /// # Safety
 /// `name` points to `len` bytes. `allowance` is the same in all calls of a thread, and lasts as
 /// long as that does.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn laggard_call2_begin(
+pub unsafe extern "C" fn laggard_call3_begin(
     cache: &AtomicU32,
     name: *const u8,
     len: usize,
     site: u64,
+    anchor: Option<&u8>,
     allowance: &'static PollAllowance,
 ) -> *const [AtomicU64; 2] {
     // SAFETY: the caller's promise.
     let name = move || unsafe { std::slice::from_raw_parts(name, len) };
     let mut purpose = std::ptr::null();
-    with_thread_to_open(|thread| purpose = thread.begin_call(cache, name, site, allowance));
+    with_thread_to_open(|thread| purpose = thread.begin_call(cache, name, site, anchor, allowance));
     purpose
 }
 
 /// Begins a call that has already run, as an untimed poll.
 #[unsafe(no_mangle)]
-pub extern "C" fn laggard_call2_begin_late(cache: &AtomicU32, site: u64) {
+pub extern "C" fn laggard_call3_begin_late(cache: &AtomicU32, site: u64) {
     with_thread_to_open(|thread| thread.begin_call_late(cache, site));
 }
 

@@ -175,7 +175,7 @@ pub unsafe extern "C" fn laggard_io1_mpi_file(path: *const c_char, hints: *const
     contain(open).unwrap_or(0)
 }
 
-/// Begins an MPI-IO call that involves no other rank. The arguments are as for `laggard_call2_begin`.
+/// Begins an MPI-IO call that involves no other rank. The arguments are as for `laggard_call3_begin`.
 ///
 /// # Safety
 /// `name` points to `len` bytes.

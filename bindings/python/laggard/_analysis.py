@@ -1,13 +1,15 @@
-"""Has `laggard analyse` bring a run's derived tables up to date."""
+"""Has the command `laggard` bring a run's derived tables up to date, and give its findings."""
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 import subprocess
 import sysconfig
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from . import _files
 from ._errors import RunError
@@ -25,22 +27,33 @@ class Analysis:
 
     def __init__(self, run: Path, *, may_store: bool) -> None:
         directory, command = run, _command()
-        if command and not (may_store and _analyse(command, run).returncode == 0):
+        if command and not (may_store and _ask(command, "analyse", run).returncode == 0):
             self._spare = tempfile.TemporaryDirectory(prefix="laggard-")
             directory = Path(self._spare.name)
-            done = _analyse(command, run, "--output", directory)
-            if done.returncode != 0:
-                raise RunError(done.stderr.strip().removeprefix("laggard: "))
+            _answer(_ask(command, "analyse", run, "--output", directory))
         found = _files.tables(directory)
         if "labels" not in found:
             raise RunError(f"{run} has not been analysed, and the command laggard was not found")
         self.files = found
 
 
-def _analyse(command: str, run: Path, *options: str | Path) -> subprocess.CompletedProcess[str]:
+def findings(run: Path) -> list[dict[str, Any]]:
+    """Those of `laggard report --json`."""
+    command = _command()
+    if not command:
+        raise RunError(f"the findings of {run} need the command laggard, which was not found")
+    return list(json.loads(_answer(_ask(command, "report", run, "--json")))["findings"])
+
+
+def _answer(done: subprocess.CompletedProcess[str]) -> str:
+    if done.returncode != 0:
+        raise RunError(done.stderr.strip().removeprefix("laggard: "))
+    return done.stdout
+
+
+def _ask(*words: str | Path) -> subprocess.CompletedProcess[str]:
     # Python may itself be recorded, and this is no part of that.
     environment = {**os.environ, "LAGGARD": "0"}
-    words = [command, "analyse", run, *options]
     return subprocess.run(words, capture_output=True, text=True, errors="replace", env=environment)
 
 

@@ -13,4 +13,4 @@ pub use descriptor::make_room;
 pub use event::{Event, names};
 pub use groups::{Count, Groups};
 pub use sampler::{SAMPLE_PERIOD_NS, Sampler};
-pub use ticker::{Tick, Ticker};
+pub use ticker::{SLOW_PERIOD_NS, Tick, Ticker};

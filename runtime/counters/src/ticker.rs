@@ -5,12 +5,16 @@
 
 use std::os::fd::AsRawFd;
 
-use laggard_perf::{Event, Refusal, Ring, abi};
+use laggard_perf::{Drained, Event, Refusal, Ring, abi};
 
 /// CPU time between ticks. Not a round number, so as not to keep step with the program's loops.
 const PERIOD_NS: u64 = 1_993_000;
 /// Holds 1.3 s of ticks with 16 counters.
 const RING_BYTES: usize = 128 << 10;
+
+/// The same for the ticks that are always taken: 250 a second, of which the ring holds 2.7 s.
+pub const SLOW_PERIOD_NS: u64 = 3_989_000;
+const SLOW_RING_BYTES: usize = 16 << 10;
 
 /// One sample.
 pub struct Tick<'a> {
@@ -24,16 +28,23 @@ pub struct Tick<'a> {
     pub counts: &'a [u64],
 }
 
-/// Samples the thread that opened it. Any thread may drain it.
+/// Samples one thread while it runs outside the kernel. Any thread may drain it.
 pub struct Ticker {
     ring: Ring,
     events: Vec<usize>,
 }
 
 impl Ticker {
-    /// One that reads no counters.
+    /// One for the caller, that reads no counters.
     pub fn alone() -> Result<Self, Refusal> {
         Ok(Self { ring: Ring::open(&Self::attributes(), 0, RING_BYTES)?, events: Vec::new() })
+    }
+
+    /// A slower one, for any thread of this process.
+    pub fn slow(tid: u32) -> Result<Self, Refusal> {
+        let mut attributes = Self::attributes();
+        attributes.sample_period = SLOW_PERIOD_NS;
+        Ok(Self { ring: Ring::open(&attributes, tid, SLOW_RING_BYTES)?, events: Vec::new() })
     }
 
     /// Becomes the last member of a group, so that the kernel reads all of that with each tick.
@@ -52,10 +63,14 @@ impl Ticker {
         attributes
     }
 
-    /// Hands over each new tick, and returns how many the kernel had no room for.
-    pub fn drain(&mut self, mut take: impl FnMut(Tick)) -> u64 {
-        self.ring.samples(|record| {
-            let &[address, time_ns, ref group @ ..] = record.words else { return };
+    /// Hands over each new tick.
+    pub fn drain(&mut self, mut take: impl FnMut(Tick)) -> Drained {
+        self.ring.drain(|record| {
+            let (abi::PERF_RECORD_SAMPLE, &[address, time_ns, ref group @ ..]) =
+                (record.kind, record.words)
+            else {
+                return;
+            };
             // The group has its size first. It is smaller if the program closed a descriptor.
             let (events, counts) = match group {
                 [_, counts @ .., _] if counts.len() == self.events.len() => (&*self.events, counts),

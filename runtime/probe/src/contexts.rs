@@ -27,6 +27,7 @@ pub(crate) struct ContextKey {
 }
 
 /// An MPI call has both a name and an address, and a declared construct only a name. A program's addresses have 47 bits.
+/// No code lies as low as the id of a chain of calls, which may stand for the address.
 #[inline(always)]
 pub(crate) fn call_subject(name: u32, site: u64) -> u64 {
     u64::from(name) << 48 | site & ADDRESS_MASK
@@ -39,9 +40,16 @@ pub(crate) fn launch_subject(name: NameId, site: u32) -> u64 {
 }
 
 impl ContextKey {
-    /// The index of a kernel's launch site.
+    /// The index of a kernel's launch site, or of the chain of calls that led to an MPI call.
     pub fn launch(self) -> Option<usize> {
-        ((self.subject >> 32) as usize).checked_sub(1).filter(|_| self.kind() == Kind::Region)
+        let id = match self.kind() {
+            Kind::Region => (self.subject >> 32) as usize,
+            Kind::Mpi => {
+                Some((self.subject & ADDRESS_MASK) as usize).filter(|&id| id <= MAX_CONTEXTS)?
+            }
+            _ => 0,
+        };
+        id.checked_sub(1)
     }
 
     pub fn name(self) -> Option<NameId> {
@@ -52,8 +60,9 @@ impl ContextKey {
     }
 
     pub fn address(self) -> Option<u64> {
-        Some(self.subject & ADDRESS_MASK)
-            .filter(|&address| address != 0 && self.kind() != Kind::Region)
+        Some(self.subject & ADDRESS_MASK).filter(|&address| {
+            address != 0 && self.kind() != Kind::Region && self.launch().is_none()
+        })
     }
 
     /// What stands for this key once there are too many.

@@ -215,6 +215,8 @@ pub struct Communication {
     pub workshare: Option<ContextId>,
     /// For a late thread of a nested team, the thread that forked it.
     pub outer_thread: Option<u64>,
+    /// For a run of polls, the time on a CPU between them, if that is known.
+    pub between_ns: Option<u64>,
 }
 
 impl Communication {

@@ -4,6 +4,9 @@ use laggard_dump::tables::Binding;
 
 use crate::files::{field, text};
 
+/// `USER_HZ` is 100 on every architecture that Laggard runs on.
+const TICK_NS: u64 = 10_000_000;
+
 /// Examines a thread of this process, if it is still there. Its id and times are left to the caller.
 pub fn binding(tid: u32) -> Option<Binding> {
     let read = |name| text(format!("/proc/self/task/{tid}/{name}"));
@@ -16,5 +19,19 @@ pub fn binding(tid: u32) -> Option<Binding> {
         [running_ns, queued_ns, turns] if turns > 0 => (Some(running_ns), Some(queued_ns)),
         _ => (None, None),
     };
-    Some(Binding { cpus, migrations, running_ns, queued_ns, ..Binding::default() })
+    let stat = read("stat").unwrap_or_default();
+    // The fields that follow the thread's name begin with the third.
+    let stat = |number: usize| {
+        stat.rsplit(')').next()?.split_whitespace().nth(number - 3)?.parse::<u64>().ok()
+    };
+    let (faults, system_ns) = (stat(10), stat(15).map(|ticks| ticks * TICK_NS));
+    Some(Binding {
+        cpus,
+        migrations,
+        running_ns,
+        queued_ns,
+        system_ns,
+        faults,
+        ..Binding::default()
+    })
 }

@@ -6,7 +6,7 @@ use laggard_perf::{Record, Refusal, Ring, abi};
 
 /// The page faults that one [`Switch::Faults`] stands for.
 pub const FAULT_PERIOD: u64 = 256;
-/// Room for 8,192 records.
+/// Room for 8,192 switches.
 const RING_BYTES: usize = 128 << 10;
 
 /// Something that happened to a thread.
@@ -18,8 +18,8 @@ pub enum Switch {
     Blocked,
     /// It got a CPU.
     Resumed,
-    /// It took another [`FAULT_PERIOD`] page faults.
-    Faults,
+    /// It took another [`FAULT_PERIOD`] page faults, the last of them at this instruction.
+    Faults(u64),
 }
 
 /// One thread's event.
@@ -41,7 +41,7 @@ impl Switches {
         let faults = abi::PERF_COUNT_SW_PAGE_FAULTS.into();
         let mut attributes = laggard_perf::attributes(abi::PERF_TYPE_SOFTWARE, faults);
         attributes.sample_period = FAULT_PERIOD;
-        attributes.sample_type = abi::PERF_SAMPLE_TIME.into();
+        attributes.sample_type = (abi::PERF_SAMPLE_IP | abi::PERF_SAMPLE_TIME).into();
         attributes.set_context_switch(1);
         attributes.set_sample_id_all(1);
         Ring::open(&attributes, tid, bytes).map(Self)
@@ -53,7 +53,7 @@ impl Switches {
         let drained = self.0.drain(|Record { kind, flags, words }| {
             let is = |flag| flags & flag != 0;
             let switch = match kind {
-                abi::PERF_RECORD_SAMPLE => Switch::Faults,
+                abi::PERF_RECORD_SAMPLE => Switch::Faults(words.first().copied().unwrap_or(0)),
                 abi::PERF_RECORD_SWITCH if !is(abi::PERF_RECORD_MISC_SWITCH_OUT) => Switch::Resumed,
                 abi::PERF_RECORD_SWITCH if is(abi::PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) => {
                     Switch::Preempted
@@ -61,7 +61,7 @@ impl Switches {
                 abi::PERF_RECORD_SWITCH => Switch::Blocked,
                 _ => return,
             };
-            words.first().inspect(|&&time_ns| visit(switch, time_ns));
+            words.last().inspect(|&&time_ns| visit(switch, time_ns));
         });
         !drained.was_full
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use laggard_blame::thresholds::POLL_PAUSE;
+use laggard_blame::thresholds::{POLL_PAUSE, POLL_WORK, POLL_WORK_PART};
 
 use crate::{Call, Part, Polls, add, since};
 
@@ -21,6 +21,8 @@ pub(super) struct Polling {
     /// The last of them, as far as they followed each other closely.
     close: Option<Run>,
     count: u64,
+    /// Whether the thread was seen to work between any of them.
+    has_worked: bool,
     site: u32,
     /// What came before the first.
     parts: Vec<(Part, u64)>,
@@ -38,6 +40,18 @@ pub(super) struct Computed<'a> {
     pub around: Option<u32>,
 }
 
+/// Whether so much time on a CPU, in so many pauses of that total length, is more than idling takes.
+fn is_work(running_ns: u64, paused_ns: u64, pauses: u64) -> bool {
+    running_ns >= pauses.max(1).saturating_mul(POLL_WORK.ns())
+        && running_ns >= POLL_WORK_PART.of(paused_ns)
+}
+
+/// The same, for the pause between a poll and the next call.
+fn follows_work(call: &Call, polled: i64) -> bool {
+    let worked = call.parts.iter().find(|(part, _)| *part == Part::WORK);
+    worked.is_some_and(|&(_, ns)| is_work(ns, since(polled, call.enter), 1))
+}
+
 impl Polling {
     #[inline]
     pub fn clear(&mut self) {
@@ -52,8 +66,18 @@ impl Polling {
             add(&mut run.inside_ns, polls.inside_ns);
             Run { end: call.exit, ..run }
         };
-        let are_close = since(call.enter, call.exit) / polls.count.max(1) <= POLL_PAUSE.ns();
+        let paused_ns = since(call.enter, call.exit).saturating_sub(polls.inside_ns);
+        // A longer run has evidence, unless it is from a trace that never has any.
+        let presumed_ns = if paused_ns <= 2 * POLL_PAUSE.ns() { paused_ns } else { 0 };
+        let has_work = is_work(
+            polls.between_ns.unwrap_or(presumed_ns),
+            paused_ns,
+            polls.count.saturating_sub(1),
+        );
+        let are_close =
+            !has_work && since(call.enter, call.exit) / polls.count.max(1) <= POLL_PAUSE.ns();
         let continued = self.close.filter(|run| since(run.end, call.enter) <= POLL_PAUSE.ns());
+        self.has_worked |= has_work;
         let is_first = self.all.is_none();
         (self.all, self.close) = (Some(extend(self.all)), are_close.then(|| extend(continued)));
         add(&mut self.count, polls.count);
@@ -79,14 +103,19 @@ impl Polling {
     #[inline]
     pub fn as_slow_wait(&self, call: &Call) -> Option<Computed<'_>> {
         let all = self.all.filter(|_| call.is_test && self.count > 1 && self.site == call.site)?;
-        let is_longer = self.close_to(call).is_none_or(|close| close.start > all.start);
+        let has_worked = self.has_worked || follows_work(call, all.end);
+        let is_longer =
+            !has_worked && self.close_to(call).is_none_or(|close| close.start > all.start);
         is_longer.then(|| self.computed(call, Some(all)))
     }
 
-    /// A long last pause is work, unless it is short beside the loop, as when it was descheduled.
+    /// The last pause ends the waiting if it is long or has work in it, unless it is short beside the loop.
     fn close_to(&self, call: &Call) -> Option<Run> {
-        let longest_pause_ns = |run: &Run| POLL_PAUSE.ns().max(since(run.start, run.end) / 2);
-        self.close.filter(|run| since(run.end, call.enter) <= longest_pause_ns(run))
+        self.close.filter(|run| {
+            let pause_ns = since(run.end, call.enter);
+            pause_ns <= since(run.start, run.end) / 2
+                || (pause_ns <= POLL_PAUSE.ns() && !follows_work(call, run.end))
+        })
     }
 
     fn computed(&self, call: &Call, waiting: Option<Run>) -> Computed<'_> {

@@ -124,13 +124,33 @@ impl Pair<'_> {
             && self.waiter_timeline.executions.iter().any(is_its_like)
     }
 
+    /// Whether the waiter is a master that does next to nothing but serve several workers.
+    pub(super) fn is_serving(&self) -> bool {
+        let Some(job) = self.late_timeline.history.back().filter(|_| self.outlook.has_many_senders)
+        else {
+            return false;
+        };
+        let meanwhile = || {
+            self.waiter_timeline
+                .between(job.start, self.waiter.time)
+                .map(|it| it.ns_after(job.start))
+        };
+        self.runs_other_code(job.site)
+            && (self.is_idle() || total(meanwhile()) < IDLE_PART.of(job.work.ns))
+    }
+
     /// A rank that serves several workers is no measure for them, and would single out the first.
     fn is_master_of_others(&self, main_site: u32) -> bool {
-        let (late, waiter) = (self.late_timeline, self.waiter_timeline);
+        self.outlook.has_many_senders && (self.is_idle() || self.runs_other_code(main_site))
+    }
+
+    fn is_idle(&self) -> bool {
         let compute_ns = |timeline: &Timeline| timeline.standing.times.compute_ns;
-        let is_idle = compute_ns(waiter) < IDLE_PART.of(compute_ns(late));
-        let runs_other_code = || waiter.executions.iter().all(|it| it.site != main_site);
-        self.outlook.has_many_senders && (is_idle || runs_other_code())
+        compute_ns(self.waiter_timeline) < IDLE_PART.of(compute_ns(self.late_timeline))
+    }
+
+    fn runs_other_code(&self, site: u32) -> bool {
+        self.waiter_timeline.executions.iter().all(|it| it.site != site)
     }
 
     /// In a pipeline the waiter does the same work, only afterwards. Returns how much that is.

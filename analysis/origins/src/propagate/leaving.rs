@@ -163,11 +163,18 @@ impl Pass<'_> {
             return Charged { debt: late.debt.clone(), structural_ns: late_ns, origin: None };
         }
         let timelines = [late, waiter].map(|mark| self.job.timeline(mark.timeline));
-        let shares = Pair::new(late, waiter, timelines, outlook).explain(late_ns);
+        let pair = Pair::new(late, waiter, timelines, outlook);
+        let (shares, is_serving) = (pair.explain(late_ns), pair.is_serving());
         // Booking closes a delay, which must first have been joined by all that came before now.
         shares.iter().for_each(|share| self.catch_up(share.owed.delay.timeline.rank));
+        // A master's waiting holds nobody up. If its workers then wait for it, they take over the debt.
+        add(&mut self.job.ledger.waiting.serving_ns, if is_serving { wait_ns } else { 0 });
         Charged {
-            origin: self.job.ledger.charge(&shares, late_ns, wait_ns),
+            origin: if is_serving {
+                None
+            } else {
+                self.job.ledger.charge(&shares, late_ns, wait_ns)
+            },
             debt: inherited(late, &shares),
             structural_ns: late_ns.saturating_sub(total(shares.iter().map(|share| share.ns))),
         }

@@ -3,7 +3,7 @@
 use laggard_blame::thresholds::SLIGHT_PART;
 
 use super::Propagation;
-use super::timeline::{Standing, Timeline};
+use super::timeline::{Executions, Standing, Timeline};
 use crate::{Efficiency, Key, Origin, Outcome, RankTimes};
 
 impl Propagation {
@@ -39,9 +39,11 @@ impl Propagation {
         let is_its =
             |it: &&Timeline| it.history.back().is_none_or(|last| last.thread == key.thread);
         let timelines = self.ranks[key.rank as usize].timelines.iter().filter(is_its);
-        let least_ns = SLIGHT_PART.of(origin.usual_ns as u64);
-        (timelines.flat_map(|timeline| &timeline.executions))
-            .filter(|it| it.site == key.site && it.mean_ns() >= least_ns)
+        let at_site = timelines.flat_map(|it| &it.executions).filter(|it| it.site == key.site);
+        // A rare delay may come with a rare long stretch in all ranks, which is not the usual one.
+        let main_ns = at_site.clone().max_by_key(|it| it.total_ns).map_or(0, Executions::mean_ns);
+        let least_ns = SLIGHT_PART.of(main_ns.min(origin.usual_ns as u64));
+        (at_site.filter(|it| it.mean_ns() >= least_ns))
             .map(|it| it.count.saturating_sub(it.unjudged))
             .sum()
     }

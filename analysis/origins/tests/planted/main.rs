@@ -272,7 +272,7 @@ fn the_part_that_grew_is_named_and_laggards_own_time_is_not_blamed() {
 fn polling_until_a_message_comes_is_waiting() {
     let mut job = planted(2, 1, |rank| vec![if rank == 1 { Send(0) } else { Receive(1) }, Barrier]);
     let receive = job.0[0][9].clone();
-    let polls = Some(Polls { count: 50, inside_ns: 50 });
+    let polls = Some(Polls { count: 50, inside_ns: 50, between_ns: None });
     job.0[0][9] = Call { enter: receive.exit - 1, is_test: true, ..receive.clone() };
     job.0[0].insert(9, Call { exit: receive.exit - 2, polls, ends: Default::default(), ..receive });
     assert_eq!(only(&job.outcome()), (1, 1));
@@ -389,7 +389,7 @@ fn any_call() -> impl Strategy<Value = Call> {
         proptest::option::weighted(0.1, any::<u64>()),
     )
         .prop_map(|(timeline, site, enter, exit, ends, lost, polls)| {
-            let polls = polls.map(|count| Polls { count, inside_ns: count });
+            let polls = polls.map(|count| Polls { count, inside_ns: count, between_ns: None });
             Call {
                 timeline,
                 site,

@@ -1,6 +1,6 @@
 //! The findings in the text report's words, each with where its evidence is.
 
-use laggard_report::{Level, Origin, Report, findings};
+use laggard_report::{Level, Origin, Report};
 use laggard_run::source::call_at;
 use laggard_words::shorten;
 use serde::Serialize;
@@ -9,15 +9,16 @@ use super::text;
 use crate::report::explain::{Words, explain};
 use crate::report::notes::notes;
 use crate::report::overhead::distortion;
-use crate::report::{WORTH_FIXING, job, locality, no_finding};
+use crate::report::verdict::{is_worth_fixing, verdict};
+use crate::report::{job, losses};
 
-/// For lateness, and for memory.
+/// Of those with a cost, and of those about memory.
 const MOST: usize = 24;
 const MOST_LINES: usize = 64;
 
 #[derive(Serialize)]
 pub struct Findings {
-    /// What there is to say if no delay is worth fixing.
+    /// What there is to say if no finding is worth fixing, or much is unknown.
     verdict: Option<String>,
     findings: Vec<Finding>,
 }
@@ -57,7 +58,7 @@ pub fn gather(report: &Report) -> (Findings, Vec<&Origin>) {
         headline: shorten(&words.headline, 600),
         facts: words.facts.iter().map(|(label, fact)| (*label, shorten(fact, 600))).collect(),
         share,
-        is_slight: share.is_some_and(|share| share < WORTH_FIXING),
+        is_slight: false,
         evidence,
     };
     let mut all = Vec::new();
@@ -70,34 +71,34 @@ pub fn gather(report: &Report) -> (Findings, Vec<&Origin>) {
         let facts = lines.map(|line| ("", line)).collect();
         all.push(new(Words { headline, facts }, None, Evidence::End));
     }
-    let late = findings(&report.origins);
-    let with_rank =
-        report.mpi.iter().any(|job| job.ranks > 1) || report.origins.iter().any(|it| it.rank != 0);
-    for (anchor, finding) in late.iter().take(MOST).enumerate() {
-        let Origin { site, call, level, .. } = finding.first();
-        let site = text(&call.as_ref().map_or_else(|| site.clone(), |call| call_at(call, site)));
-        let threads = finding.origins().iter().filter(|_| *level != Level::Rank);
-        let threads = threads.map(|origin| origin.thread).collect();
-        let evidence = Evidence::Event { anchor, site, ranks: finding.ranks(), threads };
-        all.push(new(explain(finding, with_rank), Some(finding.share()), evidence));
+    let mut anchors = Vec::new();
+    let (costed, of_memory): (Vec<_>, Vec<_>) =
+        report.findings.iter().partition(|it| it.cost_ns.is_some());
+    for finding in costed.into_iter().take(MOST).chain(of_memory.into_iter().take(MOST)) {
+        let evidence = match (finding.late(report), &finding.site) {
+            (Some(late), _) => {
+                anchors.push(late.origins()[0]);
+                let Origin { site, call, level, .. } = late.first();
+                let site =
+                    text(&call.as_ref().map_or_else(|| site.clone(), |call| call_at(call, site)));
+                let threads = late.origins().iter().filter(|_| *level != Level::Rank);
+                let threads = threads.map(|origin| origin.thread).collect();
+                Evidence::Event { anchor: anchors.len() - 1, site, ranks: late.ranks(), threads }
+            }
+            (_, Some(object)) if finding.cost_ns.is_none() => {
+                Evidence::Memory { object: text(object) }
+            }
+            _ => Evidence::Profile,
+        };
+        let told = new(explain(report, finding), finding.cost_share, evidence);
+        all.push(Finding { is_slight: !is_worth_fixing(finding), ..told });
     }
-    let objects =
-        report.locality.iter().flat_map(|it| it.findings.iter().map(move |kind| (it, kind)));
-    for (object, kind) in objects.take(MOST) {
-        let evidence = Evidence::Memory { object: text(&object.object) };
-        all.push(new(locality::explain(object, *kind), None, evidence));
-    }
-    let notes = notes(report);
-    let is_quiet = notes.is_empty() && report.locality.iter().all(|it| it.findings.is_empty());
-    for mut headline in notes {
+    let ledger =
+        losses::ledger(&report.ledger, false).map(|parts| format!("The threads' time: {parts}."));
+    for mut headline in notes(report).into_iter().chain(ledger) {
         headline.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
         all.push(new(Words { headline, facts: Vec::new() }, None, Evidence::Profile));
     }
     all.sort_by_key(|finding| finding.is_slight);
-    let has_lead = late.iter().any(|finding| finding.share() >= WORTH_FIXING);
-    let verdict = (!has_lead).then(|| no_finding(report, &late, is_quiet));
-    (
-        Findings { verdict, findings: all },
-        late.iter().take(MOST).map(|it| it.origins()[0]).collect(),
-    )
+    (Findings { verdict: verdict(report), findings: all }, anchors)
 }

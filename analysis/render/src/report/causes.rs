@@ -6,15 +6,22 @@ use laggard_units::percent;
 /// A part is mentioned from this share of the delay.
 const WORTH_MENTIONING: f64 = 0.15;
 
-/// The larger parts in words, unless nothing is known.
-pub fn describe(split: &Split, holder: Option<&str>, file: Option<&str>) -> Option<String> {
+/// The larger parts in words, unless nothing is known. Time on a CPU is called more work only with
+/// evidence: `has_own_code` says that the late one ran functions that its peers did not.
+pub fn describe(
+    split: &Split,
+    holder: Option<&str>,
+    file: Option<&str>,
+    has_own_code: bool,
+) -> Option<String> {
     let total_ns: f64 = split.parts().iter().map(|(_, ns)| *ns as f64).sum();
     let describe = |(cause, ns): (Cause, u64)| {
         let words = match cause {
-            Cause::Work => "more work".into(),
+            Cause::Work if has_own_code => "more work".into(),
+            Cause::Work => "on its CPU: more work, slower work, or spinning".into(),
             Cause::Preempted => "preempted: something else had its CPU".into(),
             Cause::Blocked => "blocked: asleep, or waiting in the kernel".into(),
-            Cause::PageFaults => "page faults".into(),
+            Cause::PageFaults => "page faults or other time in the kernel".into(),
             Cause::RemoteMemory => "remote memory: its data is on another NUMA node".into(),
             Cause::Tool => "Laggard's own work".into(),
             Cause::Lock => holder.map_or("waiting for a lock".into(), |site| {

@@ -1,13 +1,17 @@
-//! One finding in words: who, where, how often, what it cost, and what to try.
+//! One finding in words: what was lost and where, what that cost, and what to try.
 
-use laggard_record::{Kind, LONG_SPAN_NS};
-use laggard_report::{Cause, Finding, Level, Origin, Pattern};
-use laggard_run::source::call_at;
-use laggard_units::{duration, percent};
-use laggard_words::{plural, rank_list, shorten, tail, wrap};
+use laggard_report::{Evidence, Finding, Function, Loss, Report};
+use laggard_run::source::{call_at, describe};
+use laggard_units::{bytes, duration, percent};
+use laggard_words::{plural, shorten, tail, wrap};
 
-use super::causes;
-use super::overhead::marked;
+use super::{late, locality};
+
+const FUNCTIONS: usize = 3;
+/// From this size a message takes longer to copy than to start.
+const LARGE_BYTES: u64 = 64 << 10;
+/// Time in the kernel is told as faults if there is at most this much for each.
+const SLOWEST_FAULT_NS: u64 = 20_000;
 
 /// A sentence, and labelled lines that support it.
 pub struct Words {
@@ -22,163 +26,206 @@ impl Words {
     }
 }
 
-pub fn explain(finding: &Finding, with_rank: bool) -> Words {
-    let origin = finding.first();
-    let region = origin
-        .region
-        .as_ref()
-        .filter(|name| **name != origin.site)
-        .map_or(String::new(), |name| format!(", in region \"{}\"", shorten(name, 60)));
-    let place = match &origin.call {
-        Some(call) => format!("before {}", call_at(call, &origin.site)),
-        None if origin.level == Level::Task && origin.parallel.is_none() => {
-            format!("in \"{}\"", origin.site)
-        }
-        None => format!("in {}", origin.site),
-    };
-    let headline = format!("{} late {}{region}.", who(finding, with_rank), shorten(&place, 140));
-    let mut facts = Vec::new();
-
-    if let Some(team) = origin.parallel.as_ref().filter(|team| **team != origin.site) {
-        let label = if origin.level == Level::Rank { "Mostly in" } else { "Inside" };
-        facts.push((label, shorten(team, 120)));
-    }
-    if let Some(construct) =
-        origin.construct.as_ref().filter(|name| !name.starts_with(&format!("{} (", origin.site)))
-    {
-        facts.push(("Mostly in", shorten(construct, 120)));
-    }
-
-    let of = |count: usize, text: String| if count > 1 { text } else { String::new() };
-    let mut which = of(finding.ranks().len(), format!("rank {} ", origin.rank));
-    let count = match origin.level {
-        Level::Task => finding.in_first_rank(|origin| origin.count),
-        _ => {
-            which += &of(finding.threads().len(), format!("thread {} ", origin.thread));
-            origin.count
-        }
-    };
-    let verdict = match origin.pattern {
-        Pattern::Lasting => "a lasting imbalance",
-        Pattern::Shifting if origin.level == Level::Rank => {
-            "an imbalance that shifts between ranks"
-        }
-        Pattern::Shifting => "an imbalance that shifts between threads",
-        Pattern::Sporadic => "a sporadic delay",
-        Pattern::Unknown => "too few to tell imbalance from chance",
-    };
-    // Long delays are all recorded, so only a count of short ones is an estimate.
-    let is_sampled = origin.level == Level::Thread && origin.typical_ns < LONG_SPAN_NS;
-    let count = marked(count.to_string(), origin.estimated && is_sampled);
-    let times =
-        format!("{which}in {count} of {}: {verdict}", plural(origin.executions, "execution"));
-    facts.push(("How often", times));
-
-    let (typical, usual) = (duration(origin.typical_ns), duration(origin.usual_ns));
-    facts.push(("How much", format!("{typical} longer each time than its peers' {usual}")));
-    let holder = origin.holder.as_ref().map(|site| shorten(site, 60));
-    let file = origin.file.as_ref().map(|path| tail(path, 56));
-    if let Some(why) = causes::describe(&origin.causes, holder.as_deref(), file.as_deref()) {
-        facts.push(("Why", why));
-    }
-
-    let [waited, saved] = [finding.sum(|origin| origin.wait_ns), finding.cost().0]
-        .map(|ns| marked(duration(ns), origin.estimated));
-    let waited = match finding.sum(|origin| origin.rank_wait_ns) {
-        ns @ 1.. if origin.level == Level::Thread => {
-            format!("{waited}, {} of it in other ranks", duration(ns))
-        }
-        _ => waited,
-    };
-    facts.push((
-        "Cost",
-        format!(
-            "others waited {waited}; balance would save {saved}, {} of the run",
-            percent(finding.share())
-        ),
-    ));
-
-    let worst = &origin.worst;
-    let attributes = worst
-        .attributes
-        .as_ref()
-        .map_or(String::new(), |pairs| format!(" ({})", shorten(pairs, 60)));
-    facts.push((
-        "Worst",
-        format!(
-            "{}, at {} into the run{attributes}",
-            duration(worst.delay_ns),
-            duration(worst.at_ns)
-        ),
-    ));
-    facts.push(("Try", advice(origin).into()));
-    Words { headline, facts }
+/// Whether it matters which rank something is in.
+pub fn has_ranks(report: &Report) -> bool {
+    report.mpi.iter().any(|job| job.ranks > 1) || report.origins.iter().any(|it| it.rank != 0)
 }
 
-fn who(finding: &Finding, with_rank: bool) -> String {
-    let ranks = rank_list(&finding.ranks());
-    let rank = if with_rank { format!(" of {ranks}") } else { String::new() };
-    match &finding.threads()[..] {
-        _ if finding.first().level == Level::Task => match finding.sum(|origin| origin.count) {
-            1 => format!("A task{rank} was"),
-            _ => format!("Tasks{rank} were"),
-        },
-        [only] if only == "0" && finding.first().level == Level::Rank => {
-            format!("R{} {}", &ranks[1..], if finding.ranks().len() > 1 { "were" } else { "was" })
-        }
-        [one] => format!("Thread {one}{rank} was"),
-        [most @ .., last] if most.len() < 4 => {
-            format!("Threads {} and {last}{rank} were", most.join(", "))
-        }
-        many => format!("{} threads{rank} were", many.len()),
+/// A finding's functions as a fact, with `sign` before each time.
+pub(super) fn functions(finding: &Finding, sign: &str) -> Option<(&'static str, String)> {
+    let function = |Function { name, file, line, ns, .. }: &Function| {
+        let place = describe(Some(&shorten(name, 56)), file.as_deref(), *line).unwrap_or_default();
+        format!("{} {sign}{}", shorten(&place, 90), duration(*ns))
+    };
+    let named: Vec<String> = finding.functions.iter().take(FUNCTIONS).map(function).collect();
+    match &named[..] {
+        [] => finding.lacks_samples.then(|| ("Functions", "too few samples to tell".into())),
+        _ => Some(("Functions", named.join("; "))),
     }
 }
 
-fn advice(origin: &Origin) -> &'static str {
-    let is = |kind: Kind| {
-        origin.construct.as_ref().is_some_and(|name| name.ends_with(&format!("({})", kind.name())))
+pub fn explain(report: &Report, finding: &Finding) -> Words {
+    let site = shorten(finding.site.as_deref().unwrap_or("an unknown site"), 100);
+    let (headline, advice) = match finding.evidence {
+        Evidence::Late { ref origins } => {
+            return late::explain(
+                report,
+                finding,
+                &laggard_report::Late::of(&report.origins, origins),
+            );
+        }
+        Evidence::Memory { object, problem } => {
+            return locality::explain(&report.locality[object], problem);
+        }
+        Evidence::Gaps { serial_ns, threads } => {
+            let before = finding
+                .site
+                .as_ref()
+                .map_or(String::new(), |_| format!(", most of it before {site}"));
+            (
+                format!(
+                    "Serial code ran for {} while {} idled{before}.",
+                    duration(serial_ns),
+                    plural(threads - 1, "thread")
+                ),
+                "running that code on all threads, or running it less often",
+            )
+        }
+        Evidence::Chain { wait_share } => (
+            format!(
+                "Ranks work in turn, as in a pipeline: they spent {} of their time waiting for others that had no more work. Most of the chain lies before {site}.",
+                percent(wait_share)
+            ),
+            "overlapping its stages, as by passing the work on in smaller pieces",
+        ),
+        Evidence::Ordered { wait_share } => (
+            format!(
+                "Threads spent {} of their time waiting while ordered sections ran in turn, most at {site}.",
+                percent(wait_share)
+            ),
+            "moving work out of the ordered sections",
+        ),
+        Evidence::NarrowGraph { parallelism, threads, critical_share, creates_tasks } => (
+            format!(
+                "The tasks can keep only {parallelism:.1} of {threads} threads busy. {} of their critical path is in {site}.",
+                percent(critical_share)
+            ),
+            match creates_tasks {
+                true => {
+                    "larger tasks, or creating them in parallel: that is the code that creates them"
+                }
+                false => "smaller tasks there, or fewer waits and dependences",
+            },
+        ),
+        Evidence::FewTasks { idle_share } => (
+            format!(
+                "Threads were idle for {} of the time while tasks ran. The tasks may be too few to share evenly, or exclude each other, as by `mutexinoutset`.",
+                percent(idle_share)
+            ),
+            "more, smaller tasks",
+        ),
+        Evidence::Calls { ref call, inside_ns, bytes, bytes_per_second } => {
+            calls(finding.kind, &call_at(call, &site), inside_ns, bytes.zip(bytes_per_second))
+        }
+        Evidence::Contention { wait_share, ref holder } => {
+            let held = holder
+                .as_ref()
+                .map_or(String::new(), |it| format!(", held at {}", shorten(it, 60)));
+            (
+                format!(
+                    "Threads spent {} of their time waiting for locks, most at {site}{held}.",
+                    percent(wait_share)
+                ),
+                "holding the lock for less time, or a reduction or atomic instead",
+            )
+        }
+        Evidence::Forks { regions, each_ns } => (
+            format!(
+                "Starting and waking threads took {} in each of {}, most often {site}.",
+                duration(each_ns),
+                plural(regions, "parallel region")
+            ),
+            "fewer, longer parallel regions with fewer barriers, and a core for each thread",
+        ),
+        Evidence::SmallTasks { tasks, each_ns } => (
+            format!(
+                "The tasks are too small: {} take about {} each, which is little beside creating and scheduling one. Most come from {site}.",
+                plural(tasks, "task"),
+                duration(each_ns)
+            ),
+            "a cut-off, `final`, or more work in each",
+        ),
+        Evidence::Kernel { kernel_ns, faults, is_repeated } => {
+            kernel(kernel_ns, faults, is_repeated)
+        }
+        Evidence::Files { time_share } => (
+            format!(
+                "I/O took {} of the threads' time, most on {}.",
+                percent(time_share),
+                tail(finding.site.as_deref().unwrap_or_default(), 80)
+            ),
+            "`laggard io diagnose`, which says why it is slow; or overlapping it with work",
+        ),
+        Evidence::SharedCpus { time_share, is_in_mpi } => (
+            format!(
+                "Threads were preempted for {} of their time{}: something else had their CPUs.",
+                percent(time_share),
+                if is_in_mpi { ", mostly inside MPI" } else { "" }
+            ),
+            "binding each thread and rank to a core that nothing else uses",
+        ),
     };
-    match origin.pattern {
-        _ if origin.cause == Cause::Lock => {
-            "holding the lock for less time, or a reduction or atomic instead"
-        }
-        _ if origin.cause == Cause::Io => {
-            "sharing that I/O out or overlapping it; `laggard io diagnose` says why it is slow"
-        }
-        _ if origin.cause == Cause::Preempted => {
-            "binding each thread and rank to a core that nothing else uses"
-        }
-        _ if origin.cause == Cause::PageFaults => {
-            "reusing that memory, touching it beforehand, or huge pages"
-        }
-        _ if origin.cause == Cause::RemoteMemory => {
-            "touching its data first from this thread, and binding threads and ranks"
-        }
-        _ if origin.cause == Cause::Tool => {
-            "leaving a core free for Laggard, --mode auto, or fewer annotations"
-        }
-        _ if is(Kind::Single) => "sharing that work out, or `nowait` if the others need not wait",
-        _ if is(Kind::Sections) => "sections of more equal size, or tasks",
-        _ if origin.cause == Cause::Blocked => {
-            "finding the sleep, I/O or other wait there (--io names files), and overlapping it"
-        }
-        Pattern::Lasting if origin.level == Level::Task => {
-            "dividing this task, or running several of it at once"
-        }
-        _ if origin.level == Level::Task => "dividing the long tasks, or starting them earlier",
-        Pattern::Sporadic | Pattern::Unknown if origin.cause == Cause::Work => {
-            "finding what differs in its input then"
-        }
-        Pattern::Lasting if origin.level == Level::Rank => {
-            "giving this rank less work, or checking whether its host is slower"
-        }
-        Pattern::Shifting if origin.level == Level::Rank => {
-            "rebalancing as the work moves, and binding ranks to free cores"
-        }
-        Pattern::Lasting => "spreading the work evenly, as with schedule(dynamic) or (guided)",
-        Pattern::Shifting => "smaller chunks, and OMP_PROC_BIND=true on cores free of other work",
-        Pattern::Sporadic | Pattern::Unknown => {
-            "finding what differs then: input, I/O, paging or another process"
-        }
+    let saving = finding.cost_ns.zip(finding.cost_share).map(|(ns, share)| {
+        (
+            "Cost",
+            format!("mending it would save up to {}, {} of the run", duration(ns), percent(share)),
+        )
+    });
+    Words {
+        headline,
+        facts: functions(finding, "")
+            .into_iter()
+            .chain(saving)
+            .chain([("Try", advice.into())])
+            .collect(),
+    }
+}
+
+/// `messages` is their mean size and their rate.
+fn calls(
+    kind: Loss,
+    place: &str,
+    inside_ns: u64,
+    messages: Option<(u64, u64)>,
+) -> (String, &'static str) {
+    let most = format!("most in {place}: {}", duration(inside_ns));
+    match messages {
+        _ if kind == Loss::Io => (
+            format!("MPI-IO holds the job up, {most}."),
+            "`laggard run --io` and `laggard io diagnose`, which says why it is slow",
+        ),
+        _ if place.starts_with("MPI_Win_") => (
+            format!(
+                "One-sided MPI holds the job up, {most}. Whom the ranks waited for there cannot be seen."
+            ),
+            "fewer epochs, and making sure that the targets enter MPI",
+        ),
+        Some((size, rate)) => (
+            format!(
+                "Moving messages holds the job up, {most}. They have {} on average, and a rank moves {}/s.",
+                bytes(size),
+                bytes(rate)
+            ),
+            match size >= LARGE_BYTES {
+                true => "sending less data, or overlapping the messages with work",
+                false => "fewer, larger messages: these are too small for their size to matter",
+            },
+        ),
+        None => (
+            format!("MPI itself holds the job up after all ranks have come, {most}."),
+            "fewer such calls, as by combining reductions; or their non-blocking forms",
+        ),
+    }
+}
+
+fn kernel(kernel_ns: u64, faults: u64, is_repeated: bool) -> (String, &'static str) {
+    let (time, count) = (duration(kernel_ns) + " over all threads", plural(faults, "fault"));
+    match (kernel_ns / faults.max(1) <= SLOWEST_FAULT_NS, is_repeated) {
+        (true, true) => (
+            format!(
+                "Page faults took {time}: memory is given back and faulted in again, in {count}."
+            ),
+            "keeping that memory; with malloc, MALLOC_TRIM_THRESHOLD_=4000000000 and MALLOC_MMAP_MAX_=0 do so, but the process then stays larger",
+        ),
+        (true, false) => (
+            format!(
+                "Page faults took {time}, in {count}, mostly on memory that was used for the first time."
+            ),
+            "huge pages, or touching that memory on all threads",
+        ),
+        (false, _) => (
+            format!("The kernel took {time}, in system calls or in faults on huge pages."),
+            "`laggard run --io` if it is for files; otherwise reusing large arrays, or `strace -c`",
+        ),
     }
 }

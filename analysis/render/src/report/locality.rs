@@ -21,13 +21,15 @@ const MAPS: usize = 4;
 const MAP_ROWS: usize = 16;
 const SLICES: usize = 5;
 
-pub fn render(report: &Report, all: bool) -> String {
+/// `is_first_told` says whether its first finding has led the report.
+pub fn render(report: &Report, all: bool, is_first_told: bool) -> String {
     let Some(memory) = &report.memory else { return String::new() };
     let most = |usual| if all { usize::MAX } else { usual };
     let findings =
         report.locality.iter().flat_map(|it| it.findings.iter().map(move |kind| (it, *kind)));
     let mut out: String = findings
         .take(most(FINDINGS))
+        .skip(is_first_told.into())
         .map(|(it, kind)| format!("\n{}", explain(it, kind).text()))
         .collect();
     let (Some(source), Some(samples)) = (&memory.source, memory.counts.samples) else {

@@ -37,6 +37,8 @@ pub struct Job {
     pub wait_ns: u64,
     /// The part of that for ranks that had no more work.
     pub structural_ns: u64,
+    /// The part of `structural_ns` in which a master waited for its workers, as it is meant to.
+    pub serving_ns: u64,
     /// The part that Laggard caused.
     pub tool_ns: u64,
     /// The part that doubt about clocks leaves without an origin.
@@ -53,6 +55,13 @@ pub struct Job {
     pub clocks: Vec<ClockRow>,
     /// Who was waiting for whom, if it has not finished.
     pub stuck: Vec<Stuck>,
+}
+
+impl Job {
+    /// Whether all of its ranks' calls were read, so that their time in MPI can be divided.
+    pub fn is_comparable(&self) -> bool {
+        !self.is_cut && self.missing_ranks.is_empty() && self.damaged_ranks.is_empty()
+    }
 }
 
 /// Fractions from 0 to 1.

@@ -107,10 +107,11 @@ fn call(rows: &[Communication], nodes: &[Node], time: impl Fn(u64) -> i64) -> Op
         is_start: own.is_start,
         is_in_team: own.team.is_some(),
         follows_region: first.follows_region,
-        polls: first
-            .polls
-            .zip(first.inside_ns)
-            .map(|(count, inside_ns)| Polls { count, inside_ns }),
+        polls: first.polls.zip(first.inside_ns).map(|(count, inside_ns)| Polls {
+            count,
+            inside_ns,
+            between_ns: first.between_ns,
+        }),
         lost,
     })
 }

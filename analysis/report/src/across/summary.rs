@@ -118,6 +118,7 @@ impl Across {
             approximate: self.lateness.is_approximate(),
             wait_ns: waiting.total_ns,
             structural_ns: explained_ns.into_iter().fold(waiting.total_ns, u64::saturating_sub),
+            serving_ns: waiting.serving_ns,
             tool_ns: waiting.tool_ns,
             unsure_ns: waiting.unsure_ns,
             efficiency: outcome.efficiency.filter(|_| !is_cut).map(efficiency),

@@ -7,7 +7,7 @@ use laggard_blame::thresholds::*;
 use laggard_record::Kind;
 use laggard_run::labels::Labels;
 
-use super::{Key, Origins, SiteKey, SiteSum, Sum};
+use super::{Key, Origins, SiteKey, SiteSum, Sum, add_counts};
 use crate::causes::Split;
 use crate::locality::{Scope, Slowdowns};
 use crate::model::{Level, Origin, Pattern};
@@ -38,6 +38,10 @@ impl Origins {
             let most_ns = most_ns.entry(&key.site).or_default();
             *most_ns = sum.wait_ns.max(*most_ns);
         }
+        let mut in_all_regions: BTreeMap<_, Vec<u64>> = BTreeMap::new();
+        for (key, sum) in &self.sums {
+            add_counts(in_all_regions.entry(key.who()).or_default(), &sum.delay_counts);
+        }
         let (mut origins, mut scopes) = (Vec::new(), Vec::new());
         for (key, sum) in &self.sums {
             let site = &self.sites[&key.site];
@@ -46,7 +50,7 @@ impl Origins {
                 _ => self.durations_ns.get(&key.rank).copied().unwrap_or(0),
             };
             let run_ns = run_ns.max(1) as f64;
-            let mut origin = describe(key, sum, site, run_ns, labels);
+            let mut origin = describe(key, sum, site, &in_all_regions[&key.who()], run_ns, labels);
             if let Some(process) = &sum.worst_process {
                 origin.worst.at_ns = starts.of_process(process).saturating_add(sum.worst.own_at_ns);
             }
@@ -61,7 +65,15 @@ impl Origins {
     }
 }
 
-fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) -> Origin {
+/// `own_counts` are the delays of the same thread at that site, in any region.
+fn describe(
+    key: &Key,
+    sum: &Sum,
+    site: &SiteSum,
+    own_counts: &[u64],
+    run_ns: f64,
+    labels: &Labels,
+) -> Origin {
     let (level, place, team, call, executions, usual_ns) = match &key.site {
         SiteKey::Barrier(_, place, team) => (
             Level::Thread,
@@ -93,7 +105,7 @@ fn describe(key: &Key, sum: &Sum, site: &SiteSum, run_ns: f64, labels: &Labels) 
     let is_usual = |count: u64| executions.saturating_sub(count) <= ON_TIME_PART.of(executions);
     let pattern = match () {
         _ if executions < FEWEST_FOR_PATTERN.get() as u64 => Pattern::Unknown,
-        _ if is_usual(count) => Pattern::Lasting,
+        _ if is_usual(count) || is_usual(notable(own_counts)) => Pattern::Lasting,
         // Which thread runs a task is chance.
         _ if is_usual(notable(&site.delay_counts)) && level == Level::Task => Pattern::Lasting,
         _ if is_usual(notable(&site.delay_counts)) => Pattern::Shifting,

@@ -49,6 +49,13 @@ struct Key {
     region: Option<Place>,
 }
 
+impl Key {
+    /// Who was late at which site.
+    fn who(&self) -> (&SiteKey, u32, Option<u32>, u32) {
+        (&self.site, self.rank, self.outer_thread, self.thread)
+    }
+}
+
 #[derive(Default)]
 struct Sum {
     delay_ns: u64,

@@ -2,13 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_dump::tables::{FRAMES, Frame, MODULES, PROCESSES, SAMPLES, Stack};
+use laggard_dump::tables::{
+    FRAMES, Frame, HotSpot, MODULES, SAMPLES, SPOT_FRAMES, SpotFrame, Stack,
+};
+use laggard_record::Module;
 use laggard_symbols::{Binary, Location};
 
+use super::ran_at;
 use crate::source::{self, file_name};
 
 /// A module, and an address in its file.
@@ -44,6 +48,66 @@ impl Frames {
         })
     }
 
+    /// The frames at each instruction of `spots` that is the program's, outermost first. One whose
+    /// function is unknown is named after its file.
+    pub fn of_spots(
+        &mut self,
+        run: &Run,
+        process: &str,
+        spots: &[HotSpot],
+    ) -> Result<HashMap<(u32, u64), Vec<SpotFrame>>> {
+        let mut frames: HashMap<_, Vec<SpotFrame>> = HashMap::new();
+        let codes: BTreeSet<_> = spots.iter().filter_map(|it| it.module.zip(it.address)).collect();
+        if codes.is_empty() {
+            return Ok(frames);
+        }
+        for frame in run.read(&SPOT_FRAMES, process)? {
+            frames.entry((frame.module, frame.address)).or_default().push(frame);
+        }
+        let (modules, ran_at, stored) =
+            (run.read(&MODULES, process)?, ran_at(run, process)?, frames.len());
+        let modules: HashMap<_, _> = modules
+            .iter()
+            .filter(|it| !source::is_runtime(&it.path))
+            .map(|it| (it.module, it))
+            .collect();
+        let codes = || codes.iter().filter_map(|&code| Some((code, *modules.get(&code.0)?)));
+        for (code @ (module, address), file) in codes() {
+            if !frames.contains_key(&code)
+                && let Some(binary) = self.binary(file, ran_at)
+            {
+                let frame = |(depth, Location { function, file, line, .. })| SpotFrame {
+                    module,
+                    address,
+                    depth,
+                    function,
+                    file,
+                    line,
+                };
+                frames.insert(code, (0..).zip(binary.inlined_at(address)).map(frame).collect());
+            }
+        }
+        if frames.len() > stored {
+            // A run may be read-only, which is no obstacle to a report.
+            let rows = codes().filter_map(|(code, _)| frames.get(&code)).flatten();
+            let _ = run.store(&SPOT_FRAMES, process, rows.cloned());
+        }
+        for (code, file) in codes() {
+            let outermost =
+                &mut frames.entry(code).or_insert_with(|| vec![SpotFrame::default()])[0];
+            if outermost.function.is_none() && outermost.file.is_none() {
+                outermost.function = Some(format!("[{}]", file_name(&file.path)));
+            }
+        }
+        Ok(frames)
+    }
+
+    fn binary(&mut self, module: &Module, ran_at: SystemTime) -> Option<&Binary> {
+        let open =
+            || Binary::open(Path::new(&module.path), module.build_id.as_deref(), ran_at).ok();
+        self.0.entry((module.path.clone(), module.build_id.clone())).or_insert_with(open).as_ref()
+    }
+
     fn describe(
         &mut self,
         run: &Run,
@@ -59,17 +123,13 @@ impl Frames {
         let mut frames: BTreeMap<_, _> =
             stored.map(|frame| ((u64::from(frame.module), frame.address), frame)).collect();
         let (modules, count) = (run.read(&MODULES, process)?, frames.len());
-        let started_ns = run.read(&PROCESSES, process)?.first().map_or(0, |row| row.start_unix_ns);
-        let ran_at = SystemTime::UNIX_EPOCH + Duration::from_nanos(started_ns);
+        let ran_at = ran_at(run, process)?;
         for key @ (id, address) in codes {
             let Some(module) = modules.iter().find(|it| u64::from(it.module) == id) else {
                 continue;
             };
-            let open =
-                || Binary::open(Path::new(&module.path), module.build_id.as_deref(), ran_at).ok();
-            let identity = (module.path.clone(), module.build_id.clone());
             if !frames.contains_key(&key)
-                && let Some(binary) = self.0.entry(identity).or_insert_with(open)
+                && let Some(binary) = self.binary(module, ran_at)
             {
                 let Location { function, file, line, .. } = binary.source_of(address);
                 frames.insert(key, Frame { module: module.module, address, function, file, line });

@@ -21,18 +21,24 @@ pub use hwloc::refine_topology;
 
 /// Finds the source locations that a run lacks, and stores them where it can.
 pub fn store(run: &Run) -> Result<Resolver> {
-    let (mut resolver, mut frames) = (Resolver::default(), Frames::default());
+    let mut resolver = Resolver::default();
     let progress = Progress::start("finding source lines", Some(run.processes().len() as u64));
     for process in run.processes() {
         resolver.sites(run, process, &run.read(&NAMES, process)?)?;
-        frames.names(run, process, &run.read(&STACKS, process)?)?;
-        frames.lines(run, process)?;
+        resolver.frames.names(run, process, &run.read(&STACKS, process)?)?;
+        resolver.frames.lines(run, process)?;
+        resolver.frames.of_spots(run, process, &run.read(&HOT_SPOTS, process)?)?;
         resolver.instructions(run, process)?;
         resolver.mixes(run, process)?;
         progress.advance(1);
     }
     refine_topology(run);
     Ok(resolver)
+}
+
+/// When a process started. A file without a build id must be older.
+fn ran_at(run: &Run, process: &str) -> Result<SystemTime> {
+    Ok(SystemTime::UNIX_EPOCH + Duration::from_nanos(run.process(process)?.0.start_unix_ns))
 }
 
 /// An open module, and the addresses already located in it.
@@ -45,6 +51,8 @@ struct Known {
 #[derive(Default)]
 pub struct Resolver {
     modules: HashMap<(String, Option<String>), Option<Known>>,
+    /// The same for samples, whose modules need no warning if they are gone.
+    pub frames: Frames,
     /// One for each module that could not be opened.
     pub warnings: Vec<String>,
     /// A run may be read-only, which is no obstacle to a report.
@@ -74,8 +82,7 @@ impl Resolver {
             return Ok(sites);
         }
         let modules = run.read(&MODULES, process)?;
-        let started_ns = run.read(&PROCESSES, process)?.first().map_or(0, |row| row.start_unix_ns);
-        let ran_at = SystemTime::UNIX_EPOCH + Duration::from_nanos(started_ns);
+        let ran_at = ran_at(run, process)?;
         let launches = run.read(&LAUNCHES, process)?;
         let launches: HashMap<_, _> = launches.iter().map(|it| (it.context, it)).collect();
         // `resolve` has not checked that the contexts are a tree.
@@ -100,7 +107,10 @@ impl Resolver {
             }
             let Location { function, file, line, body } = found;
             let body = body.filter(|_| context.kind == Kind::Parallel);
-            Some(Site { context: context.context, function, file, line, body })
+            let callers = launches
+                .get(&context.context)
+                .and_then(|chain| launch_sites::callers(self, chain, &modules, ran_at));
+            Some(Site { context: context.context, function, file, line, body, callers })
         }));
         if sites.len() > stored.len()
             && let Err(error) = run.store(&SITES, process, sites.iter().cloned())
@@ -123,8 +133,7 @@ impl Resolver {
             return Ok(rows);
         }
         let (stored, modules) = (rows.len(), run.read(&MODULES, process)?);
-        let started_ns = run.read(&PROCESSES, process)?.first().map_or(0, |row| row.start_unix_ns);
-        let ran_at = SystemTime::UNIX_EPOCH + Duration::from_nanos(started_ns);
+        let ran_at = ran_at(run, process)?;
         rows.extend(missing.into_iter().filter_map(|(module, instruction)| {
             // The vDSO has no file.
             let found = modules.iter().find(|it| it.module == module && it.path.contains('/'))?;

@@ -58,6 +58,16 @@ pub(crate) fn process_cpu_ns() -> u64 {
     cpu_ns(libc::CLOCK_PROCESS_CPUTIME_ID)
 }
 
+/// The most memory that the process has had resident.
+pub(crate) fn peak_bytes() -> Option<u64> {
+    let mut usage = std::mem::MaybeUninit::<libc::rusage>::zeroed();
+    // SAFETY: `usage` is valid for writing, and zeros are a valid `rusage`.
+    unsafe {
+        let is_known = libc::getrusage(libc::RUSAGE_SELF, usage.as_mut_ptr()) == 0;
+        is_known.then(|| usage.assume_init().ru_maxrss as u64 * 1024)
+    }
+}
+
 fn cpu_ns(clock: libc::clockid_t) -> u64 {
     let mut used = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `used` is valid for writing.

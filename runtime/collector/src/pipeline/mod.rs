@@ -8,6 +8,7 @@ mod output;
 mod overhead;
 mod placement;
 mod plain;
+mod spots;
 mod tasks;
 pub mod usage;
 pub mod watcher;
@@ -292,6 +293,11 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
         while !rows.is_empty() {
             let count = if self.is_alone { self.analysis.pass_calls(timeline, rows) } else { 0 };
             self.records += count as u64;
+            if let Some(samples) = self.watcher.samples(timeline) {
+                for row in &rows[..count] {
+                    samples.call(row.context, row.start_ns, row.start_ns + row.duration_ns);
+                }
+            }
             self.communications.push_plain(timeline, &rows[..count], &mut self.writer);
             self.services.passed_calls(timeline, &rows[..count], &mut self.writer);
             let [next, rest @ ..] = &rows[count..] else { return };
@@ -357,6 +363,9 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
                     arrival.start_ns,
                     end_ns,
                 ));
+                if let Some(samples) = self.watcher.samples(arrival.timeline) {
+                    samples.stretch(spots::Stretch::of(arrival));
+                }
             }
             Record::Task(event) => {
                 self.need(event.context);
@@ -368,6 +377,10 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
             Record::Call(row, _) => {
                 self.need(row.context);
                 self.tally.add_polls(row);
+                let is_call = !row.operation.is_part() && row.lost.is_none() && row.polls.is_none();
+                if let Some(samples) = self.watcher.samples(row.timeline).filter(|_| is_call) {
+                    samples.call(row.context, row.start_ns, row.end_ns());
+                }
             }
             Record::Gap(gap) if gap.kind == GapKind::Stall => {
                 self.tally.stalled_ns += gap.duration_ns

@@ -206,7 +206,9 @@ impl Output {
             .and(self.threads.flush(&mut self.pipeline.writer, close));
         let summaries = names.and(self.pipeline.write_summaries()).and(self.write_mpi_status());
         crate::pipeline::usage::fill(&mut self.process, !self.config.settings.counters.is_empty());
-        let Pipeline { services, writer, .. } = &mut self.pipeline;
+        let Pipeline { services, writer, watcher, .. } = &mut self.pipeline;
+        // The application's own events are whole without its samples.
+        let sampled = watcher.write_spots(writer, close);
         let services = services
             .write_each(writer, |it, writer| it.write_summaries(&mut self.process, writer, close));
         let is_whole = trace.whole && summaries.is_ok() && services.whole;
@@ -224,7 +226,7 @@ impl Output {
         self.process.collector_ns += self.counted_cpu_ns - before_ns;
         let has_run_out = self.process.signal.is_none() && laggard_probe::failure().is_none();
         self.process.complete = close && is_whole && has_run_out;
-        self.note_error(summaries.err().or(trace.error).or(services.error));
+        self.note_error(summaries.err().or(trace.error).or(services.error).or(sampled.err()));
         let status = self.write_status();
         let is_stored = is_whole && status.is_ok();
         self.note_error(status.err());

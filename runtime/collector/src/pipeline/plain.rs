@@ -4,7 +4,7 @@ use laggard_dump::{Appender, ProcessWriter};
 use laggard_record::{Context, ContextId, PlainSlices, SliceMember, Stretch};
 use laggard_stream::{Slices, WorstSlices};
 
-use super::Pipeline;
+use super::{Pipeline, spots};
 
 impl Slices for Traced<'_> {
     #[inline(always)]
@@ -48,11 +48,22 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
         self.need(batch.shares.iter().fold(newest, |newest, share| newest.max(share.context)));
         (self.records, self.changed) = (self.records + records, true);
         self.add_causes(batch);
+        self.place_samples(batch);
         if self.is_tracing {
             self.analysis.plain(batch, &mut Traced(&mut self.slices, &mut self.writer));
             self.trace.plain(batch, &mut self.writer);
         } else {
             self.analysis.plain(batch, &mut Worst(&mut self.worst));
+        }
+    }
+
+    fn place_samples(&mut self, batch: &PlainSlices) {
+        for (thread, &timeline) in batch.timelines.iter().enumerate() {
+            let Some(samples) = self.watcher.samples(timeline) else { continue };
+            samples.stretches(batch.slices.len(), |at| {
+                let stretch = &batch.stretches[at * batch.timelines.len() + thread];
+                spots::Stretch::of(&batch.arrival(&batch.slices[at], thread, stretch))
+            });
         }
     }
 

@@ -18,6 +18,7 @@ pub(crate) fn note_copies() {
 /// cannot be, so with those the bytes are unknown.
 pub(crate) fn fill(process: &mut Process, has_counters: bool) {
     process.cpu_ns = Some(crate::host::system::process_cpu_ns());
+    process.peak_bytes = crate::host::system::peak_bytes();
     if let Some((own, all)) = thread_traffic().zip(process_traffic()).filter(|_| !has_counters) {
         let theirs = |way: usize| all[way].saturating_sub(own[way] + COPIED[way].load(Relaxed));
         (process.read_bytes, process.written_bytes) = (Some(theirs(0)), Some(theirs(1)));

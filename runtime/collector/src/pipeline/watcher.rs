@@ -1,12 +1,16 @@
 //! Follows what the kernel does with each thread, so that a stretch can be split by cause.
 //!
+//! Its samples are taken here too, and `spots` places them.
+//!
 //! The causes are added to arrivals and calls, so a replay gives the live result. Context switches
 //! are not records: a yielding rank makes 100,000 a second.
 
+use std::io;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use laggard_config::settings::Evidence;
+use laggard_dump::ProcessWriter;
 use laggard_perf::Refusal;
 use laggard_probe::monotonic_ns;
 use laggard_record::{Causes, Thread, TimelineId};
@@ -14,6 +18,7 @@ use laggard_sensors::{FAULT_PERIOD, SchedulerTotals, Switch, Switches};
 
 use crate::host::control::Control;
 use crate::pipeline::absences::{Absences, BLOCKED, FAULTS, PREEMPTED, UNSEEN};
+use crate::pipeline::spots::{Queue, Sampled, Spots};
 
 /// The most that one minor fault is taken to cost, and the spacing beyond which faults are not
 /// counted: the kernel tells when they happen, and not how long they take.
@@ -42,6 +47,7 @@ struct Watch {
     /// How far `absences` goes.
     known_ns: u64,
     has_tried: bool,
+    sampled: Sampled,
 }
 
 impl Watch {
@@ -88,7 +94,7 @@ impl Watch {
             last: (now_ns, true),
             faulted: None,
         });
-        Ok(())
+        self.sampled.clock.start(self.thread.tid, now_ns)
     }
 
     /// `until_ns` has passed.
@@ -98,10 +104,14 @@ impl Watch {
         else {
             return;
         };
+        let clock = &mut self.sampled.clock;
         let had_room = switches.drain(|switch, time_ns| {
             match (switch, away.take(), *last) {
                 (.., (since_ns, false)) => absences.add_whole(UNSEEN, since_ns, time_ns),
                 (Switch::Resumed, Some((sort, since_ns)), _) => {
+                    if sort == PREEMPTED {
+                        clock.note_preemption(since_ns, time_ns);
+                    }
                     absences.add_whole(sort, since_ns, time_ns)
                 }
                 // It was waiting for a CPU when the watch began.
@@ -113,8 +123,9 @@ impl Watch {
             match switch {
                 Switch::Preempted => *away = Some((PREEMPTED, time_ns)),
                 Switch::Blocked => *away = Some((BLOCKED, time_ns)),
-                Switch::Resumed => {}
-                Switch::Faults => {
+                Switch::Resumed => clock.note_turn(),
+                Switch::Faults(address) => {
+                    clock.note_faults(time_ns, address);
                     if let Some((then_ns, away_ns)) = faulted.replace((time_ns, absences.away_ns()))
                     {
                         let run_ns = time_ns
@@ -139,6 +150,14 @@ impl Watch {
             absences.add_whole(UNSEEN, last.0, until_ns);
         }
         self.known_ns = until_ns;
+    }
+
+    /// Call after [`drain`](Self::drain).
+    fn take_ticks(&mut self) {
+        let away_since =
+            self.exact.as_ref().and_then(|exact| exact.away).map(|(_, since_ns)| since_ns);
+        self.sampled.clock.drain(&self.absences, self.known_ns, away_since);
+        self.sampled.clock.review(self.thread.tid, self.known_ns);
     }
 }
 
@@ -178,7 +197,8 @@ pub struct Watcher {
     /// In order of timeline.
     threads: Vec<Watch>,
     next_sample: Instant,
-    /// Why some thread has no context-switch records.
+    spots: Spots,
+    /// Why some thread has no context-switch records or samples.
     pub refusal: Option<String>,
 }
 
@@ -189,6 +209,7 @@ impl Default for Watcher {
             perf: Perf::Unused,
             threads: Vec::new(),
             next_sample: Instant::now(),
+            spots: Spots::default(),
             refusal: None,
         }
     }
@@ -210,6 +231,7 @@ impl Watcher {
                 totals: None,
                 known_ns: 0,
                 has_tried: false,
+                sampled: Sampled::default(),
             };
             watch.sample();
             self.threads.insert(at, watch);
@@ -217,7 +239,9 @@ impl Watcher {
     }
 
     pub(crate) fn remove(&mut self, timeline: TimelineId) {
-        self.threads.retain(|watch| watch.thread.timeline != timeline);
+        for watch in self.threads.extract_if(.., |watch| watch.thread.timeline == timeline) {
+            self.spots.retire(timeline, &watch.sampled);
+        }
     }
 
     pub(crate) fn take_first_event(&mut self, control: &Control) {
@@ -241,7 +265,11 @@ impl Watcher {
                 self.refusal.get_or_insert_with(|| error.to_string());
             }
             match watch.exact {
-                Some(_) => watch.drain(now_ns),
+                Some(_) => {
+                    watch.drain(now_ns);
+                    watch.take_ticks();
+                    self.spots.advance(&mut watch.sampled);
+                }
                 None if is_due => watch.sample(),
                 None => {}
             }
@@ -259,17 +287,35 @@ impl Watcher {
                 && (watch.totals.is_some()
                     || !watch.has_tried && !matches!(self.perf, Perf::Unused))
         };
-        self.threads.iter().any(is_sampled).then_some(self.next_sample)
+        let is_urgent = |watch: &Watch| is_sampled(watch) || watch.sampled.clock.is_on_trial();
+        self.threads.iter().any(is_urgent).then_some(self.next_sample)
+    }
+
+    #[inline]
+    fn watch(&mut self, timeline: TimelineId) -> Option<&mut Watch> {
+        let at = self.threads.binary_search_by_key(&timeline, |watch| watch.thread.timeline);
+        self.threads.get_mut(at.ok()?)
+    }
+
+    /// A thread's samples, to be told of its stretches and calls.
+    #[inline]
+    pub(crate) fn samples(&mut self, timeline: TimelineId) -> Option<&mut Queue> {
+        Some(&mut self.watch(timeline)?.sampled.queue)
+    }
+
+    pub(crate) fn write_spots(
+        &mut self,
+        writer: &mut ProcessWriter,
+        close: bool,
+    ) -> io::Result<()> {
+        let threads = self.threads.iter().map(|watch| (watch.thread.timeline, &watch.sampled));
+        self.spots.write(threads, writer, close)
     }
 
     /// What a thread did in a period that is over.
     #[inline]
     pub(crate) fn between(&mut self, timeline: TimelineId, from_ns: u64, to_ns: u64) -> Causes {
-        let Ok(at) = self.threads.binary_search_by_key(&timeline, |watch| watch.thread.timeline)
-        else {
-            return Causes::default();
-        };
-        let watch = &mut self.threads[at];
+        let Some(watch) = self.watch(timeline) else { return Causes::default() };
         if watch.known_ns < to_ns {
             watch.drain(to_ns);
         }

@@ -13,6 +13,7 @@ use laggard_stream::Analysis;
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRng};
 
+#[allow(clippy::large_enum_variant, reason = "nearly all are records")]
 enum Step {
     Deliver(Record),
     Advance(Frontier),

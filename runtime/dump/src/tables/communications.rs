@@ -35,4 +35,5 @@ row!(Communication {
     follows_region: "flag" "Whether a region ended since the thread's previous call",
     workshare: "id" "The late thread's loop, sections or single",
     outer_thread: "number" "For a late thread of a nested team, the thread that forked it",
+    between_ns: "ns" "For empty polls, the time on a CPU between them, if the kernel told",
 });

@@ -38,6 +38,8 @@ row! {
         migrations: Option<u64>, "count" "Its moves between CPUs since it was created",
         running_ns: Option<u64>, "ns" "Its time on a CPU since then",
         queued_ns: Option<u64>, "ns" "Its time ready to run, but waiting for a CPU",
+        system_ns: Option<u64>, "ns" "The part of `running_ns` that was in the kernel, in steps of 10 ms",
+        faults: Option<u64>, "count" "Its minor page faults",
     }
 }
 

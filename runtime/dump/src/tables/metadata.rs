@@ -17,10 +17,10 @@ row!(Context {
     address: "address" "The return address of its call into the runtime, in that module's file. 1, with no module, for a barrier that has none and is not the join, and for a kernel, which has a row in `launches`",
 });
 
-/// Kernels' launch sites.
+/// Kernels' launch sites, and the callers of MPI calls.
 pub const LAUNCHES: Table<Launch> = Table::new(
     "launches",
-    "Where a Kokkos or RAJA kernel was launched from: its source if `laggard::forall` gave that, and otherwise its callers. `sites` has the outcome.",
+    "Where a Kokkos or RAJA kernel was launched from: its source if `laggard::forall` gave that, and otherwise its callers. Or an MPI call's site, and its callers. `sites` has the outcome.",
 );
 row!(Launch {
     context: "id" "The kernel's context, whose kind is `region`",
@@ -45,6 +45,7 @@ row! {
         file: Option<String>, "text" "The source file",
         line: Option<u32>, "number" "The line",
         body: Option<u64>, "address" "A parallel construct's outlined body, which all copies of its call share; or the address of a kernel's launch",
+        callers: Option<String>, "text" "The functions through which an MPI call was reached, innermost first, as in `solve cg.c:40 from main app.c:12`",
     }
 }
 
@@ -86,6 +87,7 @@ row! {
         unkept_anomalies: Option<u64>, "count" "Those for which no events were kept",
         skipped: Option<u64>, "count" "In `auto` mode, the spans that were only counted, if any. Its trace is then a sample",
         overhead_ns: Option<u64>, "ns" "An estimate of what Laggard added to `duration_ns`",
+        peak_bytes: Option<u64>, "bytes" "The most memory that it has had resident",
     }
 }
 

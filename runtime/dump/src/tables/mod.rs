@@ -4,6 +4,7 @@ mod analysis;
 mod communications;
 mod counters;
 mod events;
+mod hot_spots;
 mod io;
 mod long_runs;
 mod machine;
@@ -17,6 +18,7 @@ pub use analysis::*;
 pub use communications::*;
 pub use counters::*;
 pub use events::*;
+pub use hot_spots::*;
 pub use io::*;
 pub use long_runs::*;
 pub use machine::*;
@@ -48,6 +50,7 @@ pub fn all() -> Vec<(&'static str, &'static str, Vec<Column>)> {
         POLICY_LOOPS POLICY_FEATURES POLICY_TRIALS POLICY_MIXES
         PROCESSES EXITS SETTINGS WARNINGS THREADS CPUS MODULES CUTS
         TOPOLOGY BINDINGS METRICS COUNTERS BURST_COUNTERS SAMPLES SAMPLED_INSTANCES STACKS FRAMES
+        HOT_SPOTS SPOT_FRAMES
         LABELS OBJECT_LABELS CLOCKS WAITS RANK_ORIGINS
     )
 }

@@ -88,6 +88,7 @@ impl Batch {
         body.flags(self.unusual.iter().filter(|(_, row)| row.follows_region).map(|it| it.0), rows);
         self.write_unusual(body, |row| row.workshare.map(|it| it.0.into()));
         self.write_unusual(body, |row| row.outer_thread);
+        self.write_unusual(body, |row| row.between_ns);
     }
 
     fn write_unusual(&mut self, body: &mut Body, field: fn(&Communication) -> Option<u64>) {

@@ -172,6 +172,13 @@ pub fn describe(context: ContextId) -> Option<Context> {
     let &Entry { key, module } = registry.contexts.get(index)?;
     let kind = key.kind();
     let name = key.name().map(|name| registry.names.text(name));
+    if let Some(chain) =
+        key.launch().filter(|_| kind == Kind::Mpi).and_then(|at| registry.launches.get(at))
+    {
+        let (module, address) =
+            (chain.modules.first().map(|&id| id as u32), chain.addresses.first().copied());
+        return Some(Context { context, parent: Some(key.parent()), kind, name, module, address });
+    }
     let address = module
         .zip(key.address())
         .map(|(at, address)| address.wrapping_sub(registry.modules[at as usize].bias));
@@ -201,7 +208,7 @@ pub(crate) fn launch_from(chain: &[u64]) -> u32 {
     launch(Launch { modules, addresses, ..Launch::default() })
 }
 
-/// Where a context was launched from, if it is a kernel.
+/// Where a context was launched from, if it is a kernel; or called from, if it is an MPI call.
 pub fn describe_launch(context: ContextId) -> Option<Launch> {
     let registry = lock();
     let site = registry.contexts.get(context.index().checked_sub(1)?)?.key.launch()?;

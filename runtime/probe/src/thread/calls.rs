@@ -3,19 +3,23 @@
 //! Losses are reported by channel. Numbering every message would need a counter for each tag in
 //! use, and cost every call.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use laggard_record::{ContextId, Kind, Operation, PollAllowance, Transfer};
 use rustc_hash::FxHashMap;
 
 use super::ThreadRecorder;
 use super::outbox::Priority;
+use crate::callers::Callback;
 use crate::clock::ticks;
 use crate::contexts::call_subject;
 use crate::frames::Label;
 use crate::registry;
 use crate::wire::{Tag, Wide};
 
+/// The callers that are kept beyond a call's own site. Codes wrap MPI in a function or two.
+const CALLERS: usize = 3;
 /// The channels on which one thread's losses are counted while its ring is full.
 const MAX_LOST: usize = 4096;
 
@@ -35,13 +39,15 @@ impl ThreadRecorder {
     }
 
     /// Begins a call. `id` starts as 0 and caches the name. `allowance` is the thread's own, and is
-    /// not used once that has ended. Returns where to put the call's purpose, which is shown if it hangs.
+    /// not used once that has ended. `anchor` lies just below `site` on the stack, if its callers matter.
+    /// Returns where to put the call's purpose, which is shown if it hangs.
     #[inline(always)]
     pub fn begin_call<'a>(
         &mut self,
         id: &AtomicU32,
         name: impl FnOnce() -> &'a [u8],
         site: u64,
+        anchor: Option<&u8>,
         allowance: &'static PollAllowance,
     ) -> &[AtomicU64; 2] {
         let now = ticks();
@@ -50,7 +56,8 @@ impl ThreadRecorder {
         }
         self.count_untimed_polls(now);
         self.polls.allowance = Some(allowance);
-        self.open_call(id.load(Relaxed), site, now);
+        let chain = anchor.and_then(|anchor| self.chain_to(site, anchor));
+        self.open_call(id.load(Relaxed), chain.unwrap_or(site), now);
         &self.stack.purpose
     }
 
@@ -59,6 +66,20 @@ impl ThreadRecorder {
         let name = id.load(Relaxed);
         let start = self.start_of_untimed_poll(PollAllowance::key(name, site), ticks());
         self.open_call(name, site, start);
+    }
+
+    /// The id of the calls that led to `site`, which can stand for it in a context.
+    #[inline(always)]
+    fn chain_to(&mut self, site: u64, anchor: &u8) -> Option<u64> {
+        let callback =
+            Callback { function: 0, anchor, skip: 0, keep: 1 + CALLERS, is_runtime: |_| false };
+        let id_of = |chain: &[u64]| match chain.first() {
+            Some(&first) if first == site && registry::locate(site).is_some() => {
+                registry::launch_from(chain)
+            }
+            _ => 0,
+        };
+        Some(self.launches.callers().value(callback, id_of).into()).filter(|&id| id > 0)
     }
 
     #[inline(always)]

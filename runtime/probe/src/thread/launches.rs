@@ -48,6 +48,12 @@ pub(super) struct Launches {
 
 impl Launches {
     #[inline(always)]
+    pub fn callers(&mut self) -> &mut Callers {
+        self.forget_unloaded();
+        &mut self.callers
+    }
+
+    #[inline(always)]
     fn forget_unloaded(&mut self) {
         let unloadings = registry::UNLOADINGS.load(Relaxed);
         if self.unloadings != unloadings {
@@ -60,8 +66,7 @@ impl ThreadRecorder {
     /// The site of the calls that led to a callback.
     #[inline(always)]
     pub fn site_of_callers(&mut self, callback: Callback) -> LaunchSite {
-        self.launches.forget_unloaded();
-        LaunchSite(self.launches.callers.value(callback, registry::launch_from))
+        LaunchSite(self.launches.callers().value(callback, registry::launch_from))
     }
 
     /// The site that `describe` gives. It is called only for a `key` that is new.

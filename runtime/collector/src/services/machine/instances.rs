@@ -66,7 +66,7 @@ impl Instances {
     /// The thread has been in `context` since the last call.
     pub fn drain(&mut self, context: ContextId, into: &mut Sampled) {
         for ticker in &mut self.tickers {
-            let lost = ticker.drain(|tick| {
+            let drained = ticker.drain(|tick| {
                 self.latest_sample_ns = self.latest_sample_ns.max(tick.time_ns);
                 let counts = tick.events.iter().copied().zip(tick.counts.iter().copied());
                 let counts = counts.map(Some).chain(tick.events.is_empty().then_some(None));
@@ -77,7 +77,7 @@ impl Instances {
                     _ => into.lost += 1,
                 }
             });
-            into.lost += lost;
+            into.lost += drained.lost;
         }
     }
 

@@ -1,17 +1,23 @@
-//! Groups origins by place, so that several late threads or ranks read as one finding.
+//! Groups origins by place and cause, so that several late threads or ranks read as one finding.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use crate::causes::Cause;
 use crate::model::{Level, Origin};
 
 /// A rank joins a finding if it caused one over this of the waiting that the first did.
 const COMPARABLE: u64 = 4;
 
-/// The origins at one place, most waiting first.
-pub struct Finding<'a>(Vec<&'a Origin>);
+/// The origins at one place that share a cause, most waiting first.
+pub struct Late<'a>(Vec<&'a Origin>);
 
-impl<'a> Finding<'a> {
+impl<'a> Late<'a> {
+    /// Those of a finding, given by their places among the report's.
+    pub fn of(origins: &'a [Origin], places: &[usize]) -> Self {
+        Self(places.iter().map(|&at| &origins[at]).collect())
+    }
+
     /// There is at least one.
     pub fn origins(&self) -> &[&'a Origin] {
         &self.0
@@ -79,31 +85,31 @@ impl<'a> Finding<'a> {
     }
 }
 
-/// Most waiting first.
-pub fn findings(origins: &[Origin]) -> Vec<Finding<'_>> {
-    let mut by_place: BTreeMap<_, BTreeMap<u32, Finding>> = BTreeMap::new();
-    for origin in origins {
-        let ranks = by_place
-            .entry((&origin.site, &origin.call, &origin.parallel, &origin.region))
-            .or_default();
-        ranks.entry(origin.rank).or_insert(Finding(Vec::new())).0.push(origin);
+/// The places of each finding's origins. `origins` are most waiting first.
+pub(super) fn groups(origins: &[Origin]) -> Vec<Vec<usize>> {
+    let mut first_causes = BTreeMap::new();
+    let mut alike: BTreeMap<_, BTreeMap<u32, Vec<usize>>> = BTreeMap::new();
+    for (at, origin) in origins.iter().enumerate() {
+        let place = (&origin.site, &origin.call, &origin.parallel, &origin.region);
+        let first_cause = *first_causes.entry(place).or_insert(origin.cause);
+        let cause = if origin.cause == Cause::Unknown { first_cause } else { origin.cause };
+        alike.entry((place, cause as u8)).or_default().entry(origin.rank).or_default().push(at);
     }
-    let waited = |finding: &Finding| finding.sum(|origin| origin.wait_ns);
-    let mut findings: Vec<Finding> = Vec::new();
-    for ranks in by_place.into_values() {
-        let mut ranks: Vec<Finding> = ranks.into_values().collect();
+    let waited = |places: &[usize]| Late::of(origins, places).sum(|origin| origin.wait_ns);
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    for ranks in alike.into_values() {
+        let mut ranks: Vec<Vec<usize>> = ranks.into_values().collect();
         ranks.sort_by_key(|rank| Reverse(waited(rank)));
         let mut least_ns = u64::MAX;
         for rank in ranks {
-            match findings.last_mut().filter(|_| waited(&rank) >= least_ns) {
-                Some(finding) => finding.0.extend(rank.0),
+            match groups.last_mut().filter(|_| waited(&rank) >= least_ns) {
+                Some(group) => group.extend(rank),
                 None => {
                     least_ns = waited(&rank) / COMPARABLE;
-                    findings.push(rank);
+                    groups.push(rank);
                 }
             }
         }
     }
-    findings.sort_by_key(|finding| Reverse(waited(finding)));
-    findings
+    groups
 }

@@ -1,0 +1,203 @@
+//! Late threads, tasks or ranks in words: who, where, how often, what it cost, and what to try.
+
+use laggard_blame::scale;
+use laggard_record::{Kind, LONG_SPAN_NS};
+use laggard_report::{Cause, Finding, Late, Level, Origin, Pattern, Region, Report};
+use laggard_run::source::call_at;
+use laggard_units::{duration, percent};
+use laggard_words::{plural, rank_list, shorten, tail};
+
+use super::causes;
+use super::explain::{Words, functions, has_ranks};
+use super::overhead::marked;
+
+/// The work that a chunk of a dynamic schedule should have.
+const CHUNK_NS: u64 = 50_000;
+
+/// `whole` is the finding that these are the origins of.
+pub(super) fn explain(report: &Report, whole: &Finding, finding: &Late) -> Words {
+    let (origin, with_rank) = (finding.first(), has_ranks(report));
+    let region = origin
+        .region
+        .as_ref()
+        .filter(|name| **name != origin.site)
+        .map_or(String::new(), |name| format!(", in region \"{}\"", shorten(name, 60)));
+    let place = match &origin.call {
+        Some(call) => format!("before {}", call_at(call, &origin.site)),
+        None if origin.level == Level::Task && origin.parallel.is_none() => {
+            format!("in \"{}\"", origin.site)
+        }
+        None => format!("in {}", origin.site),
+    };
+    let headline = format!("{} late {}{region}.", who(finding, with_rank), shorten(&place, 140));
+    let mut facts = Vec::new();
+
+    if let Some(team) = origin.parallel.as_ref().filter(|team| **team != origin.site) {
+        let label = if origin.level == Level::Rank { "Mostly in" } else { "Inside" };
+        facts.push((label, shorten(team, 120)));
+    }
+    if let Some(construct) =
+        origin.construct.as_ref().filter(|name| !name.starts_with(&format!("{} (", origin.site)))
+    {
+        facts.push(("Mostly in", shorten(construct, 120)));
+    }
+
+    let of = |count: usize, text: String| if count > 1 { text } else { String::new() };
+    let mut which = of(finding.ranks().len(), format!("rank {} ", origin.rank));
+    let count = match origin.level {
+        Level::Task => finding.in_first_rank(|origin| origin.count),
+        _ => {
+            which += &of(finding.threads().len(), format!("thread {} ", origin.thread));
+            origin.count
+        }
+    };
+    let verdict = match origin.pattern {
+        Pattern::Lasting => "a lasting imbalance",
+        Pattern::Shifting if origin.level == Level::Rank => {
+            "an imbalance that shifts between ranks"
+        }
+        Pattern::Shifting => "an imbalance that shifts between threads",
+        Pattern::Sporadic => "a sporadic delay",
+        Pattern::Unknown => "too few to tell imbalance from chance",
+    };
+    // Long delays are all recorded, so only a count of short ones is an estimate.
+    let is_sampled = origin.level == Level::Thread && origin.typical_ns < LONG_SPAN_NS;
+    let count = marked(count.to_string(), origin.estimated && is_sampled);
+    let is_spread = origin.pattern == Pattern::Lasting
+        && origin.level != Level::Task
+        && origin.count < origin.executions / 2;
+    let elsewhere = if is_spread { ", and in other regions in most others" } else { "" };
+    let times = format!(
+        "{which}in {count} of {}{elsewhere}: {verdict}",
+        plural(origin.executions, "execution")
+    );
+    facts.push(("How often", times));
+
+    let (typical, usual) = (duration(origin.typical_ns), duration(origin.usual_ns));
+    facts.push(("How much", format!("{typical} longer each time than its peers' {usual}")));
+    let holder = origin.holder.as_ref().map(|site| shorten(site, 60));
+    let file = origin.file.as_ref().map(|path| tail(path, 56));
+    let has_own_code = whole.functions.first().is_some_and(|function| function.is_own);
+    let why = causes::describe(&origin.causes, holder.as_deref(), file.as_deref(), has_own_code);
+    facts.extend(why.map(|why| ("Why", why)));
+    facts.extend(functions(whole, "+"));
+
+    let [waited, saved] = [finding.sum(|origin| origin.wait_ns), finding.cost().0]
+        .map(|ns| marked(duration(ns), origin.estimated));
+    let waited = match finding.sum(|origin| origin.rank_wait_ns) {
+        ns @ 1.. if origin.level == Level::Thread => {
+            format!("{waited}, {} of it in other ranks", duration(ns))
+        }
+        _ => waited,
+    };
+    facts.push((
+        "Cost",
+        format!(
+            "others waited {waited}; balance would save {saved}, {} of the run",
+            percent(finding.share())
+        ),
+    ));
+
+    let worst = &origin.worst;
+    let attributes = worst
+        .attributes
+        .as_ref()
+        .map_or(String::new(), |pairs| format!(" ({})", shorten(pairs, 60)));
+    facts.push((
+        "Worst",
+        format!(
+            "{}, at {} into the run{attributes}",
+            duration(worst.delay_ns),
+            duration(worst.at_ns)
+        ),
+    ));
+    facts.push(("Try", advice(origin).map_or_else(|| schedule(report, origin), str::to_owned)));
+    Words { headline, facts }
+}
+
+fn who(finding: &Late, with_rank: bool) -> String {
+    let ranks = rank_list(&finding.ranks());
+    let rank = if with_rank { format!(" of {ranks}") } else { String::new() };
+    match &finding.threads()[..] {
+        _ if finding.first().level == Level::Task => match finding.sum(|origin| origin.count) {
+            1 => format!("A task{rank} was"),
+            _ => format!("Tasks{rank} were"),
+        },
+        [only] if only == "0" && finding.first().level == Level::Rank => {
+            format!("R{} {}", &ranks[1..], if finding.ranks().len() > 1 { "were" } else { "was" })
+        }
+        [one] => format!("Thread {one}{rank} was"),
+        [most @ .., last] if most.len() < 4 => {
+            format!("Threads {} and {last}{rank} were", most.join(", "))
+        }
+        many => format!("{} threads{rank} were", many.len()),
+    }
+}
+
+/// `None` for a loop that is always uneven.
+fn advice(origin: &Origin) -> Option<&'static str> {
+    let is = |kind: Kind| {
+        origin.construct.as_ref().is_some_and(|name| name.ends_with(&format!("({})", kind.name())))
+    };
+    Some(match origin.pattern {
+        _ if origin.cause == Cause::Lock => {
+            "holding the lock for less time, or a reduction or atomic instead"
+        }
+        _ if origin.cause == Cause::Io => {
+            "sharing that I/O out or overlapping it; `laggard io diagnose` says why it is slow"
+        }
+        _ if origin.cause == Cause::Preempted => {
+            "binding each thread and rank to a core that nothing else uses"
+        }
+        _ if origin.cause == Cause::PageFaults => {
+            "reusing that memory, touching it beforehand, or huge pages"
+        }
+        _ if origin.cause == Cause::RemoteMemory => {
+            "touching its data first from this thread, and binding threads and ranks"
+        }
+        _ if origin.cause == Cause::Tool => {
+            "leaving a core free for Laggard, --mode auto, or fewer annotations"
+        }
+        _ if is(Kind::Single) => "sharing that work out, or `nowait` if the others need not wait",
+        _ if is(Kind::Sections) => "sections of more equal size, or tasks",
+        _ if origin.cause == Cause::Blocked => {
+            "finding the sleep, I/O or other wait there (--io names files), and overlapping it"
+        }
+        Pattern::Lasting if origin.level == Level::Task => {
+            "dividing this task, or running several of it at once"
+        }
+        _ if origin.level == Level::Task => "dividing the long tasks, or starting them earlier",
+        Pattern::Sporadic | Pattern::Unknown if origin.cause == Cause::Work => {
+            "finding what differs in its input then"
+        }
+        Pattern::Lasting if origin.level == Level::Rank => {
+            "giving this rank less work, or checking whether its host is slower"
+        }
+        Pattern::Shifting if origin.level == Level::Rank => {
+            "rebalancing as the work moves, and binding ranks to free cores"
+        }
+        Pattern::Lasting => return None,
+        Pattern::Shifting => "smaller chunks, and OMP_PROC_BIND=true on cores free of other work",
+        Pattern::Sporadic | Pattern::Unknown => {
+            "finding what differs then: input, I/O, paging or another process"
+        }
+    })
+}
+
+/// Handing out a chunk takes about a microsecond, so a dynamic schedule of small ones would do harm.
+fn schedule(report: &Report, origin: &Origin) -> String {
+    let is_it = |region: &&Region| Some(&region.name) == origin.construct.as_ref();
+    let chunk = report.regions.iter().find(is_it).and_then(|region| {
+        let iterations = region.iterations.filter(|&count| count > 0)?;
+        let chunk = scale(CHUNK_NS, iterations, region.total_ns.max(1))
+            .max(1)
+            .checked_next_power_of_two()?;
+        // `count` is of threads' shares, each of which should be many chunks.
+        Some(chunk).filter(|&chunk| chunk == 1 || chunk <= iterations / region.count.max(1) / 8)
+    });
+    match chunk {
+        Some(1) => "spreading the work evenly, as with schedule(dynamic)".into(),
+        Some(chunk) => format!("spreading the work evenly, as with schedule(dynamic, {chunk})"),
+        None => "spreading the work evenly; for a loop, schedule(guided)".into(),
+    }
+}

@@ -1,0 +1,80 @@
+//! The ledger as one line, and findings as the rows of a table.
+
+use laggard_report::{Evidence, Finding, Ledger, Level, Loss, Pattern, Report};
+use laggard_run::source::call_at;
+use laggard_units::{duration, percent};
+use laggard_words::{Grid, rank_list, shorten};
+
+use super::explain::has_ranks;
+use super::overhead::marked;
+
+const FINDINGS: Grid = Grid { names: 49, figures: &[11, 9, 6] };
+/// The ledger's line leaves out the parts below this share.
+const SLIGHT: f64 = 0.02;
+
+/// Its larger parts, unless only one is worth telling.
+pub fn ledger(ledger: &Ledger, all: bool) -> Option<String> {
+    let is_shown = |(_, ns): &(&str, u64)| *ns > 0 && (all || ledger.share(*ns) >= SLIGHT);
+    let parts = ledger.parts().into_iter().filter(is_shown);
+    let parts: Vec<String> =
+        parts.map(|(name, ns)| format!("{} {name}", percent(ledger.share(ns)))).collect();
+    (parts.len() > 1).then(|| parts.join(", "))
+}
+
+pub fn table(report: &Report, title: &str, findings: &[&Finding]) -> String {
+    let rows = findings.iter().map(|finding| row(report, finding));
+    FINDINGS.heading(title, &["loss", "saves", "share"]) + &rows.collect::<String>()
+}
+
+fn row(report: &Report, finding: &Finding) -> String {
+    let late = finding.late(report);
+    let is_estimate = late.as_ref().is_some_and(|late| late.first().estimated);
+    let loss = match (late.as_ref().map(|late| late.first().pattern), finding.kind) {
+        (Some(Pattern::Lasting), Loss::Imbalance) => "lasting",
+        (Some(Pattern::Shifting), Loss::Imbalance) => "shifting",
+        (Some(Pattern::Sporadic), Loss::Imbalance) => "sporadic",
+        (_, Loss::Imbalance) => "imbalance",
+        (_, Loss::Serial) => "serial",
+        (_, Loss::Dependence) => "dependence",
+        (_, Loss::Transfer) => "transfer",
+        (_, Loss::Locks) => "locks",
+        (_, Loss::Runtime) => "runtime",
+        (_, Loss::PageFaults) => "kernel",
+        (_, Loss::Io) => "I/O",
+        (_, Loss::Preempted) => "preempted",
+        (_, Loss::RemoteMemory) => "remote",
+        (_, Loss::Sharing) => "sharing",
+    };
+    let saved = finding.cost_ns.map_or("unknown".into(), |ns| marked(duration(ns), is_estimate));
+    FINDINGS.row(
+        &place(report, finding),
+        &[loss.into(), saved, finding.cost_share.map(percent).unwrap_or_default()],
+    )
+}
+
+/// Who, and the one name that says most of where.
+fn place(report: &Report, finding: &Finding) -> String {
+    let function = finding
+        .functions
+        .first()
+        .map(|function| &function.name)
+        .filter(|name| !name.starts_with('['));
+    let Some(late) = finding.late(report) else {
+        return match (&finding.evidence, function.or(finding.site.as_ref())) {
+            (Evidence::Calls { call, .. }, Some(site)) => call_at(call, site),
+            (_, site) => site.map_or("all threads", String::as_str).to_owned(),
+        };
+    };
+    let origin = late.first();
+    let mut who = Vec::from_iter(has_ranks(report).then(|| rank_list(&late.ranks())));
+    who.extend(
+        (origin.level == Level::Thread)
+            .then(|| format!("thread {}", shorten(&late.threads().join(","), 8))),
+    );
+    let region = origin.region.as_ref().filter(|name| **name != origin.site);
+    let place =
+        function.filter(|_| origin.level == Level::Rank).map_or(late.place(), String::as_str);
+    let parts =
+        Some(who.join(" ")).filter(|who| !who.is_empty()).into_iter().chain(region.cloned());
+    parts.chain([place.to_owned()]).collect::<Vec<_>>().join(": ")
+}

@@ -1,0 +1,124 @@
+//! One list of what to mend, ranked by the run time that would be saved. `docs/findings.md` has the rules.
+
+mod functions;
+mod late;
+mod model;
+mod ranks;
+mod samples;
+mod threads;
+
+use std::cmp::Reverse;
+
+use anyhow::Result;
+use laggard_blame::scale;
+use laggard_blame::thresholds::{MATTERS, SHARED_LOSS_PART};
+use laggard_record::Kind;
+
+use crate::ledger::Account;
+use crate::locality;
+use crate::model::{Level, Report};
+pub use late::Late;
+pub use model::{Evidence, Finding, Function, Loss};
+pub(crate) use samples::Samples;
+
+/// What findings are made from.
+struct Books<'a> {
+    report: &'a Report,
+    accounts: &'a [Account],
+}
+
+/// Most costly first. It may tell more of the causes of the report's origins.
+pub(crate) fn find(
+    report: &mut Report,
+    accounts: &[Account],
+    samples: &mut Samples,
+) -> Result<Vec<Finding>> {
+    samples.explain_kernel_time(&mut report.origins, accounts)?;
+    let books = Books { report, accounts };
+    let shared = [threads::all(&books), ranks::all(&books)].concat();
+    let mut all: Vec<Finding> =
+        late::groups(&report.origins).into_iter().map(|it| books.late(it)).collect();
+    all.extend(shared.into_iter().filter(|finding| books.matters(finding)));
+    all.sort_by_key(|finding| Reverse(finding.cost_ns));
+    samples.name_functions(&mut all, report, accounts)?;
+    all.extend(memory(report));
+    Ok(all)
+}
+
+impl Books<'_> {
+    /// What the run would save if each process saved so much. Processes that ran side by side save the same time.
+    fn saving(&self, of_one: impl Fn(&Account) -> u64) -> u64 {
+        let sum = |of: &dyn Fn(&Account) -> u64| {
+            self.accounts.iter().map(of).fold(0, u64::saturating_add)
+        };
+        let all_ns = sum(&|account| account.times.duration_ns);
+        scale(sum(&of_one), self.report.run.duration_ns.min(all_ns), all_ns)
+    }
+
+    /// The same, for a time that a process's threads share.
+    fn shared_saving(&self, over_threads: impl Fn(&Account) -> u64) -> u64 {
+        self.saving(|account| over_threads(account) / account.times.threads)
+    }
+
+    fn finding(&self, kind: Loss, cost_ns: u64, site: Option<&str>, evidence: Evidence) -> Finding {
+        let cost_share = Some(cost_ns as f64 / self.report.run.duration_ns.max(1) as f64);
+        Finding { cost_ns: Some(cost_ns), cost_share, ..Finding::new(kind, site, evidence) }
+    }
+
+    fn matters(&self, finding: &Finding) -> bool {
+        let is_long = finding.cost_ns >= Some(MATTERS.ns()) || self.report.run.is_imported;
+        is_long && finding.cost_share >= Some(SHARED_LOSS_PART.share())
+    }
+
+    fn late(&self, origins: Vec<usize>) -> Finding {
+        let late = Late::of(&self.report.origins, &origins);
+        let (first, (cost_ns, cost_share)) = (late.first(), late.cost());
+        let single = format!("({})", Kind::Single.name());
+        let is_single = first.construct.as_ref().is_some_and(|name| name.ends_with(&single));
+        let kind = if is_single { Loss::Serial } else { Loss::Imbalance };
+        Finding {
+            cost_ns: Some(cost_ns),
+            cost_share: Some(cost_share),
+            rank: Some(first.rank),
+            thread: Some(first.thread).filter(|_| first.level != Level::Task),
+            ..Finding::new(kind, Some(&first.site), Evidence::Late { origins: origins.clone() })
+        }
+    }
+}
+
+impl Finding {
+    fn new(kind: Loss, site: Option<&str>, evidence: Evidence) -> Self {
+        let (cost_ns, cost_share, rank, thread, functions, lacks_samples) = Default::default();
+        Self {
+            kind,
+            cost_ns,
+            cost_share,
+            rank,
+            thread,
+            site: site.map(str::to_owned),
+            functions,
+            lacks_samples,
+            evidence,
+        }
+    }
+
+    /// Its origins, if it is about late threads, tasks or ranks.
+    pub fn late<'a>(&self, report: &'a Report) -> Option<Late<'a>> {
+        let Evidence::Late { origins } = &self.evidence else { return None };
+        Some(Late::of(&report.origins, origins))
+    }
+}
+
+fn memory(report: &Report) -> impl Iterator<Item = Finding> {
+    report.locality.iter().enumerate().flat_map(|(object, it)| {
+        it.findings.iter().map(move |&problem| {
+            let kind = match problem {
+                locality::Finding::SerialFirstTouch | locality::Finding::Remote => {
+                    Loss::RemoteMemory
+                }
+                locality::Finding::FalseSharing | locality::Finding::TrueSharing => Loss::Sharing,
+            };
+            Finding::new(kind, Some(&it.object), Evidence::Memory { object, problem })
+        })
+    })
+}

@@ -1,0 +1,312 @@
+//! Picks the samples that speak of a finding. Only the processes that it needs are read.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use anyhow::Result;
+use laggard_blame::scale;
+use laggard_blame::thresholds::{MATTERS, PEERS, SURE_DEVIATIONS};
+use laggard_dump::Run;
+use laggard_dump::tables::{HOT_SPOTS, HotSpot};
+use laggard_record::ContextId;
+use laggard_run::resolve::Frames;
+
+use super::functions::{Weighed, beyond_peers};
+use super::{Evidence, Finding, Late};
+use crate::catalogue::Node;
+use crate::causes::Cause;
+use crate::ledger::Account;
+use crate::model::{Level, Origin, Report};
+use crate::processes::Names;
+
+/// So many findings and origins are looked into.
+const MOST: usize = 12;
+/// Functions say nothing of a delay if the late one's samples exceed its peers' by this many times that.
+const UNEXPLAINED: u64 = 4;
+/// As in the table's description.
+const SAMPLE_NS: u64 = 4_000_000;
+const SAMPLE_FAULTS: u64 = 256;
+
+pub(crate) struct Samples<'a> {
+    run: &'a Run,
+    names: &'a Names,
+
+    frames: &'a mut Frames,
+    spots: HashMap<String, Vec<HotSpot>>,
+}
+
+/// Some of a process's samples.
+struct Picked<'a> {
+    process: &'a str,
+    spots: Vec<HotSpot>,
+}
+
+/// A late one's samples, and those of so many peers.
+#[derive(Default)]
+struct Sides<'a> {
+    own: Vec<Picked<'a>>,
+    others: Vec<Picked<'a>>,
+    peers: usize,
+}
+
+fn sum(picked: &[Picked], field: fn(&HotSpot) -> u64) -> u64 {
+    picked.iter().flat_map(|it| &it.spots).map(field).fold(0, u64::saturating_add)
+}
+
+impl<'a> Samples<'a> {
+    pub fn new(run: &'a Run, names: &'a Names, frames: &'a mut Frames) -> Self {
+        Self { run, names, frames, spots: HashMap::new() }
+    }
+
+    /// The faults that a thread counts are too few to show time on huge pages, and none shows a system
+    /// call. So what a late one spent in the kernel beyond its peers is moved out of its work.
+    pub(super) fn explain_kernel_time(
+        &mut self,
+        origins: &mut [Origin],
+        accounts: &[Account],
+    ) -> Result<()> {
+        for at in 0..origins.len().min(MOST) {
+            let own = accounts.iter().filter(|it| it.times.rank == origins[at].rank);
+            let most_ns = own
+                .map(|it| it.times.without_io(it.times.sampled.kernel.most_ns))
+                .max()
+                .unwrap_or(0);
+            if most_ns < MATTERS.ns() || origins[at].cause != Cause::Work {
+                continue;
+            }
+            let sides = self.of_late(&Late::of(origins, &[at]), accounts)?;
+            let kernel_ns = sum(&sides.own, |it| it.kernel_ns);
+            let more_ns = kernel_ns
+                .saturating_sub(sum(&sides.others, |it| it.kernel_ns) / sides.peers.max(1) as u64);
+            let deviation_ns = (kernel_ns as f64 * SAMPLE_NS as f64).sqrt();
+            if more_ns as f64 >= SURE_DEVIATIONS.get() as f64 * deviation_ns {
+                origins[at].causes.set_kernel_ns(more_ns.min(most_ns));
+                origins[at].cause = origins[at].causes.largest();
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn name_functions(
+        &mut self,
+        findings: &mut [Finding],
+        report: &Report,
+        accounts: &[Account],
+    ) -> Result<()> {
+        for finding in findings.iter_mut().take(MOST) {
+            let of_rank = accounts.iter().filter(|it| Some(it.times.rank) == finding.rank);
+            match (&finding.evidence, finding.late(report)) {
+                (_, Some(late)) if late.first().level != Level::Task => {
+                    self.name_late(finding, &late, accounts)?
+                }
+                (Evidence::Gaps { .. }, _) => {
+                    let worst = of_rank.max_by_key(|it| it.ledger.serial_ns);
+                    worst.map_or(Ok(()), |account| self.name_serial(finding, account))?;
+                }
+                (&Evidence::Kernel { kernel_ns, faults, .. }, _) => {
+                    let worst = of_rank.max_by_key(|it| it.times.sampled.kernel.most_ns);
+                    worst.map_or(Ok(()), |account| {
+                        self.name_faults(finding, account, kernel_ns, faults)
+                    })?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn name_late(
+        &mut self,
+        finding: &mut Finding,
+        late: &Late,
+        accounts: &[Account],
+    ) -> Result<()> {
+        let (origin, sides) = (late.first(), self.of_late(late, accounts)?);
+        // Samples do not say where a thread slept, or why it was preempted.
+        if !matches!(origin.cause, Cause::Work | Cause::RemoteMemory | Cause::Unknown) {
+            return Ok(());
+        }
+        // The rest of the difference delayed nobody, and would hide what did.
+        let usual_ns = sum(&sides.others, |it| it.running_ns) / sides.peers.max(1) as u64;
+        if sum(&sides.own, |it| it.running_ns).saturating_sub(usual_ns) / UNEXPLAINED
+            > origin.delay_ns
+        {
+            return Ok(());
+        }
+        self.name(finding, &sides, |spot| (spot.samples, spot.running_ns))?;
+        let around = origin.site.split(' ').next();
+        finding.functions.iter_mut().for_each(|it| it.is_own &= Some(&*it.name) != around);
+        let named_ns = finding.functions.iter().map(|it| it.ns).fold(0, u64::saturating_add);
+        if origin.estimated {
+            // Only the stretches that were recorded have samples.
+            let whole_ns = origin.causes.work_ns().max(named_ns);
+            finding.functions.iter_mut().for_each(|it| it.ns = scale(whole_ns, it.ns, named_ns));
+        }
+        Ok(())
+    }
+
+    fn name_serial(
+        &mut self,
+        finding: &mut Finding,
+        Account { times, .. }: &Account,
+    ) -> Result<()> {
+        let is_between = |spot: &HotSpot| spot.thread.is_none() && !spot.is_in_call;
+        let own = self.pick(&times.process, |spot| is_between(spot) && spot.timeline.0 == 0)?;
+        let others = self.pick(&times.process, |spot| is_between(spot) && spot.timeline.0 > 0)?;
+        let mut teams: BTreeMap<u32, u64> = BTreeMap::new();
+        for spot in own.spots.iter().filter(|spot| spot.address.is_some()) {
+            if let Some(team) = self.node(&times.process, spot.barrier).and_then(|node| node.team) {
+                crate::add(teams.entry(team).or_default(), spot.running_ns);
+            }
+        }
+        finding.site =
+            teams.into_iter().max_by_key(|(_, ns)| *ns).map(|(team, _)| self.label(team));
+        let sides =
+            Sides { own: vec![own], others: vec![others], peers: times.threads as usize - 1 };
+        self.name(finding, &sides, |spot| (spot.samples, spot.running_ns))
+    }
+
+    fn name_faults(
+        &mut self,
+        finding: &mut Finding,
+        Account { times, .. }: &Account,
+        kernel_ns: u64,
+        faults: u64,
+    ) -> Result<()> {
+        let sides = Sides {
+            own: vec![self.pick(&times.process, |spot| !spot.is_in_call)?],
+            ..Sides::default()
+        };
+        self.name(finding, &sides, |spot| {
+            (spot.faults / SAMPLE_FAULTS, scale(kernel_ns, spot.faults.min(faults), faults))
+        })?;
+        let first = finding.functions.first();
+        finding.site = first.and_then(|it| {
+            laggard_run::source::describe(Some(&it.name), it.file.as_deref(), it.line)
+        });
+        Ok(())
+    }
+
+    /// `weight` gives a row's samples and time.
+    fn name(
+        &mut self,
+        finding: &mut Finding,
+        sides: &Sides,
+        weight: impl Fn(&HotSpot) -> (u64, u64),
+    ) -> Result<()> {
+        let mut weighed = |all: &[Picked]| {
+            let mut weighed = Vec::new();
+            for Picked { process, spots } in all.iter().filter(|it| !it.spots.is_empty()) {
+                let frames = self.frames.of_spots(self.run, process, &self.spots[*process])?;
+                weighed.extend(spots.iter().filter_map(|spot| {
+                    let ((samples, ns), frames) =
+                        (weight(spot), frames.get(&spot.module.zip(spot.address)?)?);
+                    Some(Weighed { frames: frames.clone(), samples, ns })
+                }));
+            }
+            anyhow::Ok(weighed)
+        };
+        finding.functions =
+            beyond_peers(&weighed(&sides.own)?, &weighed(&sides.others)?, sides.peers);
+        let was_sampled = sides.own.iter().any(|it| self.run.has(&HOT_SPOTS, it.process));
+        finding.lacks_samples = finding.functions.is_empty() && was_sampled;
+        Ok(())
+    }
+
+    /// The samples in the stretches that end where the first of them was late.
+    fn of_late<'b>(&mut self, late: &Late, accounts: &'b [Account]) -> Result<Sides<'b>> {
+        let (origin, mut sides) = (late.first(), Sides::default());
+        let late_ranks: BTreeSet<u32> = late.ranks().into_iter().collect();
+        let late_threads: BTreeSet<_> = late
+            .origins()
+            .iter()
+            .filter(|it| it.rank == origin.rank)
+            .map(|it| Some(it.thread))
+            .collect();
+        for Account { times, .. } in accounts.iter().filter(|it| it.times.rank == origin.rank) {
+            let ends = self.ends(&times.process, origin);
+            let is_there = |spot: &HotSpot| is_before(spot, origin.level, &ends);
+            sides.own.push(self.pick(&times.process, |spot| {
+                is_there(spot)
+                    && (origin.level == Level::Rank || spot.thread == Some(origin.thread))
+            })?);
+            if origin.level == Level::Thread {
+                let others = self.pick(&times.process, |spot| {
+                    is_there(spot) && !late_threads.contains(&spot.thread)
+                })?;
+                // A peer with little work there has no samples.
+                sides.peers =
+                    sides.peers.max((times.threads as usize).saturating_sub(late_threads.len()));
+                sides.others.push(others);
+            }
+        }
+        if origin.level == Level::Rank {
+            let is_peer = |it: &&Account| {
+                !late_ranks.contains(&it.times.rank)
+                    && it.is_rank
+                    && self.run.has(&HOT_SPOTS, &it.times.process)
+            };
+            let step = accounts.len().div_ceil(PEERS.get() + 1).max(1);
+            for Account { times, .. } in accounts.iter().filter(is_peer).step_by(step) {
+                let ends = self.ends(&times.process, origin);
+                sides
+                    .others
+                    .push(self.pick(&times.process, |spot| is_before(spot, Level::Rank, &ends))?);
+                sides.peers += 1;
+            }
+        }
+        // Without a peer, all its functions would look like an excess.
+        Ok(if sides.peers == 0 { Sides { own: Vec::new(), ..sides } } else { sides })
+    }
+
+    /// A process's contexts that are an origin's site.
+    fn ends(&self, process: &str, origin: &Origin) -> BTreeSet<ContextId> {
+        let is_it = |node: &Node| {
+            let is_alike = match node.site {
+                Some(site) => {
+                    origin.call.as_deref() == Some(&self.names.catalogue.sites.get(site).0)
+                }
+                None => {
+                    origin.call.is_none()
+                        && node.team.map(|team| self.label(team)) == origin.parallel
+                }
+            };
+            is_alike && self.label(node.place) == origin.site
+        };
+        (0..)
+            .zip(self.names.nodes(process))
+            .filter(|(_, node)| is_it(node))
+            .map(|(id, _)| ContextId(id))
+            .collect()
+    }
+
+    fn node(&self, process: &str, context: Option<ContextId>) -> Option<&Node> {
+        self.names.nodes(process).get(context?.index())
+    }
+
+    fn label(&self, place: u32) -> String {
+        self.names.catalogue.label(place)
+    }
+
+    fn pick<'b>(
+        &mut self,
+        process: &'b str,
+        is_wanted: impl Fn(&HotSpot) -> bool,
+    ) -> Result<Picked<'b>> {
+        let all = match self.spots.entry(process.to_owned()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(room) => room.insert(self.run.read(&HOT_SPOTS, process)?),
+        };
+        Ok(Picked { process, spots: all.iter().filter(|spot| is_wanted(spot)).cloned().collect() })
+    }
+}
+
+/// Whether samples fell in a stretch that one of `ends` ends.
+fn is_before(spot: &HotSpot, level: Level, ends: &BTreeSet<ContextId>) -> bool {
+    let end = if level == Level::Rank {
+        spot.call
+    } else {
+        spot.barrier.filter(|_| spot.thread.is_some())
+    };
+    !spot.is_in_call && end.is_some_and(|end| ends.contains(&end))
+}

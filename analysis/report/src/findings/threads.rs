@@ -1,0 +1,194 @@
+//! The losses within processes that no late thread explains.
+
+use laggard_blame::scale;
+use laggard_record::Kind;
+
+use super::{Books, Evidence, Finding, Loss};
+use crate::ledger::Account;
+use crate::model::{Level, Origin, Region};
+use crate::tasks::Graph;
+
+/// A graph is too narrow if it cannot keep this share of its threads busy.
+const ENOUGH: f64 = 0.75;
+/// Beside tasks of this mean length, the time that threads take to wake is small.
+const COARSE_NS: u64 = 20_000_000;
+/// About the least that a runtime spends on creating, queueing and waiting for one task. A task is too
+/// small if it has less than [`SMALL_TASK_NS`] of work.
+const RUNTIME_NS: u64 = 100;
+const SMALL_TASK_NS: u64 = 20 * RUNTIME_NS;
+const PAGE_BYTES: u64 = 4096;
+
+/// One of each sort, however slight.
+pub(super) fn all(books: &Books) -> Vec<Finding> {
+    let small_tasks = books
+        .report
+        .tasks
+        .iter()
+        .filter_map(|graph| small_tasks(books, graph))
+        .max_by_key(|it| it.cost_ns);
+    // Threads that wait for tiny tasks, or wake late for them, are part of that finding.
+    let others = match small_tasks {
+        Some(finding) => [Some(finding), None],
+        None => [
+            forks(books),
+            ordered(books)
+                .or_else(|| books.report.tasks.iter().find_map(|it| idle_graph(books, it))),
+        ],
+    };
+    [serial(books), locks(books), kernel(books), files(books)]
+        .into_iter()
+        .chain(others)
+        .flatten()
+        .collect()
+}
+
+impl Books<'_> {
+    fn worst(&self, loss: impl Fn(&Account) -> u64) -> Option<&Account> {
+        self.accounts.iter().rev().max_by_key(|account| loss(account))
+    }
+
+    /// The one of some kinds that took most time.
+    fn longest(&self, kinds: &[Kind]) -> Option<&Region> {
+        self.report
+            .regions
+            .iter()
+            .find(|region| kinds.iter().any(|kind| kind.name() == region.kind))
+    }
+}
+
+fn serial(books: &Books) -> Option<Finding> {
+    let Account { times, serial_ns, .. } = books.worst(|it| it.ledger.serial_ns)?;
+    let evidence = Evidence::Gaps { serial_ns: *serial_ns, threads: times.threads };
+    let finding =
+        books.finding(Loss::Serial, books.shared_saving(|it| it.ledger.serial_ns), None, evidence);
+    Some(Finding { rank: Some(times.rank), thread: Some(0), ..finding })
+}
+
+fn locks(books: &Books) -> Option<Finding> {
+    let (ledger, most) =
+        (&books.report.ledger, books.longest(&[Kind::LockWait, Kind::CriticalWait])?);
+    let holder = books.report.origins.iter().find_map(|origin| origin.holder.clone());
+    let evidence = Evidence::Contention { wait_share: ledger.share(ledger.locks_ns), holder };
+    Some(books.finding(
+        Loss::Locks,
+        books.shared_saving(|it| it.ledger.locks_ns),
+        Some(&most.name),
+        evidence,
+    ))
+}
+
+/// The thread with most time there is the one that the others wait for.
+fn kernel(books: &Books) -> Option<Finding> {
+    let lost_ns = |Account { times, .. }: &Account| times.without_io(times.sampled.kernel.most_ns);
+    let Account { times, .. } = books.worst(lost_ns)?;
+    let (kernel_ns, faults) = (times.sampled.kernel.total_ns, times.sampled.faults);
+    let is_repeated =
+        times.peak_bytes.is_some_and(|peak| faults.saturating_mul(PAGE_BYTES) / 2 > peak);
+    let finding = books.finding(
+        Loss::PageFaults,
+        books.saving(lost_ns),
+        None,
+        Evidence::Kernel { kernel_ns, faults, is_repeated },
+    );
+    Some(Finding { rank: Some(times.rank), ..finding })
+}
+
+fn files(books: &Books) -> Option<Finding> {
+    let (ledger, file) = (&books.report.ledger, books.report.files.first()?);
+    let evidence = Evidence::Files { time_share: ledger.share(ledger.io_ns) };
+    let finding = books.finding(
+        Loss::Io,
+        books.shared_saving(|it| it.ledger.io_ns),
+        Some(&file.path),
+        evidence,
+    );
+    Some(Finding { rank: Some(books.worst(|it| it.ledger.io_ns)?.times.rank), ..finding })
+}
+
+fn forks(books: &Books) -> Option<Finding> {
+    let Account { times, ledger, .. } = books.worst(|it| it.ledger.runtime_ns)?;
+    let teams = books.report.regions.iter().filter(|region| region.kind == Kind::Parallel.name());
+    let each_ns = ledger.runtime_ns / times.threads / times.forks.max(1);
+    let (site, evidence) = (
+        &teams.max_by_key(|team| team.count)?.name,
+        Evidence::Forks { regions: times.forks, each_ns },
+    );
+    Some(books.finding(
+        Loss::Runtime,
+        books.shared_saving(|it| it.ledger.runtime_ns),
+        Some(site),
+        evidence,
+    ))
+}
+
+fn ordered(books: &Books) -> Option<Finding> {
+    let turns = books.longest(&[Kind::OrderedWait])?;
+    let waited_ns = |it: &Account| {
+        if it.times.ordered_ns > it.team_dependence_ns / 4 { it.team_dependence_ns } else { 0 }
+    };
+    let wait_share = books
+        .report
+        .ledger
+        .share(books.accounts.iter().map(waited_ns).fold(0, u64::saturating_add));
+    Some(books.finding(
+        Loss::Dependence,
+        books.shared_saving(waited_ns),
+        Some(&turns.name),
+        Evidence::Ordered { wait_share },
+    ))
+}
+
+fn small_tasks(books: &Books, graph: &Graph) -> Option<Finding> {
+    let most =
+        graph.sites.iter().max_by_key(|site| site.tasks).filter(|_| graph.parallel.is_some())?;
+    let each_ns = most.work_ns.saturating_sub(most.lateness_ns) / most.tasks.max(1);
+    let all_ns = books.accounts.iter().map(|it| it.ledger.whole_ns).fold(0, u64::saturating_add);
+    let least_ns = scale(
+        books.report.run.duration_ns,
+        graph.tasks.saturating_mul(RUNTIME_NS).min(all_ns),
+        all_ns,
+    );
+    let evidence = Evidence::SmallTasks { tasks: graph.tasks, each_ns };
+    let finding = books.finding(Loss::Runtime, least_ns, Some(&most.site), evidence.clone());
+    // Threads that spin for a late peer or for serial code are in the runtime too.
+    let sampled_ns = books.shared_saving(|it| {
+        it.times
+            .sampled
+            .runtime_ns
+            .saturating_sub(it.ledger.serial_ns)
+            .saturating_sub(it.ledger.imbalance_ns)
+    });
+    (each_ns < SMALL_TASK_NS && books.matters(&finding))
+        .then(|| books.finding(Loss::Runtime, least_ns.max(sampled_ns), Some(&most.site), evidence))
+}
+
+/// Threads may be idle because a graph is too narrow or too coarse for them.
+fn idle_graph(books: &Books, graph: &Graph) -> Option<Finding> {
+    let (parallelism, longest, idle_ns) =
+        (graph.parallelism?, graph.critical_path.first()?, graph.idle_ns?);
+    let in_team = |it: &&Origin| it.level == Level::Thread && it.parallel == graph.parallel;
+    let by_threads = books.report.origins.iter().filter(in_team).map(|it| it.wait_ns);
+    let explained_ns =
+        graph.sites.iter().map(|site| site.wait_ns).chain(by_threads).fold(0, u64::saturating_add);
+    let threads = f64::from(graph.threads);
+    let idle_share = idle_ns as f64 / (threads * graph.elapsed_ns? as f64).max(idle_ns as f64);
+    let is_coarse = idle_share > 1.0 - ENOUGH && graph.tasks_ns() / graph.tasks.max(1) >= COARSE_NS;
+    let evidence = match parallelism < ENOUGH * threads {
+        true => {
+            let critical_share = longest.work_ns as f64 / graph.critical_ns?.max(1) as f64;
+            Evidence::NarrowGraph {
+                parallelism,
+                threads: graph.threads,
+                critical_share,
+                creates_tasks: longest.kind != Kind::Task.name(),
+            }
+        }
+        false => is_coarse.then_some(Evidence::FewTasks { idle_share })?,
+    };
+    let processes = books.accounts.len() as u64;
+    let cost_ns = books.saving(|_| {
+        idle_ns.saturating_sub(explained_ns) / u64::from(graph.threads.max(1)) / processes
+    });
+    (explained_ns < idle_ns / 2)
+        .then(|| books.finding(Loss::Dependence, cost_ns, Some(&longest.site), evidence))
+}

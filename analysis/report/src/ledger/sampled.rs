@@ -1,0 +1,159 @@
+//! What one process's samples say of its time, without asking which functions they fell in.
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::Result;
+use laggard_dump::Run;
+use laggard_dump::tables::{BINDINGS, HOT_SPOTS, HotSpot};
+use laggard_record::{Module, TimelineId};
+use laggard_run::source::is_runtime;
+
+use crate::add;
+
+/// About the most that a fault on a small page takes, with its share of unmapping the page again.
+const FAULT_NS: u64 = 5000;
+/// The kernel's own count of its time goes in such steps.
+const STEP_NS: u64 = 10_000_000;
+
+/// A time of each thread.
+#[derive(Clone, Copy, Default)]
+pub struct ByThread {
+    pub total_ns: u64,
+    pub most_ns: u64,
+}
+
+impl ByThread {
+    fn add(&mut self, ns: u64) {
+        add(&mut self.total_ns, ns);
+        self.most_ns = self.most_ns.max(ns);
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Sampled {
+    /// In the kernel on the program's behalf, and the main thread's part of that outside teams.
+    pub kernel: ByThread,
+    pub serial_kernel_ns: u64,
+    /// Outside MPI.
+    pub faults: u64,
+    /// While there was work to do.
+    pub preempted: ByThread,
+    pub preempted_in_mpi_ns: u64,
+    /// At barriers, or in stretches that were not recorded.
+    pub preempted_between_ns: u64,
+    /// In OpenMP's or MPI's own code, outside recorded calls.
+    pub runtime_ns: u64,
+    /// The most that the main thread can have spent in serial code. `None` without samples.
+    pub most_serial_ns: Option<u64>,
+}
+
+#[derive(Default)]
+struct Thread {
+    /// Each of these by whether it was in a recorded stretch.
+    kernel_ns: [u64; 2],
+    preempted_ns: [u64; 2],
+    faults: u64,
+    /// In the program's code, and in no recorded stretch.
+    unplaced_ns: u64,
+    all_ns: u64,
+}
+
+impl Sampled {
+    /// `has_teams` says whether the process ran parallel regions.
+    pub fn read(
+        run: &Run,
+        process: &str,
+        modules: &[Module],
+        has_teams: bool,
+        duration_ns: u64,
+    ) -> Result<Self> {
+        let runtimes: HashSet<u32> =
+            modules.iter().filter(|it| is_runtime(&it.path)).map(|it| it.module).collect();
+        let (mut sampled, mut threads) = (Self::default(), BTreeMap::<TimelineId, Thread>::new());
+        for spot in run.read(&HOT_SPOTS, process)? {
+            let is_runtime = spot.module.is_some_and(|module| runtimes.contains(&module));
+            sampled.add_spot(threads.entry(spot.timeline).or_default(), &spot, is_runtime);
+        }
+        for row in run.read(&BINDINGS, process)? {
+            let Some((system_ns, faults)) = row.system_ns.zip(row.faults) else { continue };
+            match threads.get(&row.timeline) {
+                Some(thread) => sampled.add_kernel(row.timeline, thread, system_ns, has_teams),
+                None if threads.is_empty() => {
+                    sampled.kernel.add(system_ns.min(faults.saturating_mul(FAULT_NS)));
+                    add(&mut sampled.faults, faults);
+                }
+                None => {}
+            }
+        }
+        for (timeline, thread) in &threads {
+            let [between_ns, in_stretch_ns] = thread.preempted_ns;
+            let is_working_between = !has_teams || timeline.0 == 0;
+            sampled.preempted.add(in_stretch_ns.saturating_add(if is_working_between {
+                between_ns
+            } else {
+                0
+            }));
+            add(&mut sampled.preempted_between_ns, if has_teams { between_ns } else { 0 });
+        }
+        sampled.most_serial_ns = most_serial_ns(&threads, duration_ns);
+        Ok(sampled)
+    }
+
+    fn add_spot(&mut self, thread: &mut Thread, spot: &HotSpot, is_runtime: bool) {
+        [spot.running_ns, spot.kernel_ns, spot.preempted_ns]
+            .into_iter()
+            .for_each(|ns| add(&mut thread.all_ns, ns));
+        if spot.is_in_call {
+            return add(&mut self.preempted_in_mpi_ns, spot.preempted_ns);
+        }
+        let place = usize::from(spot.thread.is_some());
+        add(&mut thread.preempted_ns[place], spot.preempted_ns);
+        // MPI's start faults in much, and is no part of the run.
+        if spot.call.is_some() || spot.thread.is_some() || !is_runtime {
+            add(&mut thread.faults, spot.faults);
+        }
+        add(&mut thread.kernel_ns[place], spot.kernel_ns);
+        match is_runtime {
+            true => add(&mut self.runtime_ns, spot.running_ns),
+            false if spot.thread.is_none() => add(&mut thread.unplaced_ns, spot.running_ns),
+            false => {}
+        }
+    }
+
+    /// A thread that waits at a barrier yields its CPU over and over, which is time in the kernel too.
+    /// So there, as in stretches that were not recorded, only as much counts as its faults can explain.
+    fn add_kernel(
+        &mut self,
+        timeline: TimelineId,
+        thread: &Thread,
+        system_ns: u64,
+        has_teams: bool,
+    ) {
+        let [between_ns, in_stretch_ns] = thread.kernel_ns;
+        let explicable_ns = thread.faults.saturating_mul(FAULT_NS).saturating_sub(in_stretch_ns);
+        let between_ns = if has_teams { between_ns.min(explicable_ns) } else { between_ns };
+        // Time that a hypervisor took gives no samples either.
+        let kernel_ns =
+            in_stretch_ns.saturating_add(between_ns).min(system_ns.saturating_add(STEP_NS));
+        self.kernel.add(kernel_ns);
+        add(&mut self.faults, thread.faults);
+        if timeline.0 == 0 {
+            self.serial_kernel_ns = between_ns.min(kernel_ns);
+        }
+    }
+}
+
+/// Parallel work in stretches that were not recorded is in the other threads' samples as well.
+fn most_serial_ns(threads: &BTreeMap<TimelineId, Thread>, duration_ns: u64) -> Option<u64> {
+    let main = threads.get(&TimelineId(0))?;
+    let others =
+        threads.iter().filter(|(timeline, _)| timeline.0 > 0).map(|(_, it)| it.unplaced_ns);
+    let parallel_ns = others.fold(0, u64::saturating_add) / (threads.len() as u64 - 1).max(1);
+    let elsewhere =
+        [duration_ns.saturating_sub(main.all_ns), main.kernel_ns[0], main.preempted_ns[0]];
+    Some(
+        elsewhere
+            .into_iter()
+            .fold(main.unplaced_ns.saturating_sub(parallel_ns), u64::saturating_add),
+    )
+}

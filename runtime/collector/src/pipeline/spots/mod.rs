@@ -1,0 +1,115 @@
+//! Where each thread's time goes: samples, joined to its stretches and calls, and summed.
+//!
+//! The threads do nothing for it. The kernel takes the samples, and the join is by time, here.
+
+mod clock;
+mod queue;
+mod tally;
+
+use std::io;
+
+use laggard_dump::ProcessWriter;
+use laggard_dump::tables::{HOT_SPOTS, HotSpot};
+use laggard_record::{ContextId, TimelineId};
+
+pub(crate) use clock::SampleClock;
+pub(crate) use queue::{Queue, Stretch};
+use tally::Modules;
+pub(crate) use tally::Tally;
+
+/// The rows that are kept of threads that have ended.
+const MOST_ENDED_ROWS: usize = 8192;
+/// The table is replaced whole, so a larger one waits for more flushes.
+const ROWS_A_FLUSH: usize = 2048;
+
+#[derive(Clone, Copy)]
+pub(crate) enum What {
+    /// At this instruction.
+    Running(u64),
+    Faults(u64),
+    Kernel,
+    Preempted,
+}
+
+/// As in a [`HotSpot`].
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Place {
+    thread: Option<u32>,
+    barrier: Option<ContextId>,
+    call: Option<ContextId>,
+    is_in_call: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Sample {
+    time_ns: u64,
+    what: What,
+    /// How many it stands for.
+    weight: u32,
+    place: Place,
+}
+
+impl Sample {
+    fn new(time_ns: u64, what: What) -> Self {
+        Self { time_ns, what, weight: 1, place: Place::default() }
+    }
+}
+
+/// One thread's samples, at each stage.
+#[derive(Default)]
+pub(crate) struct Sampled {
+    pub clock: SampleClock,
+    pub queue: Queue,
+    tally: Tally,
+}
+
+/// What a process keeps beside its threads' samples.
+#[derive(Default)]
+pub(crate) struct Spots {
+    modules: Modules,
+    ended: Vec<HotSpot>,
+    unwritten_flushes: usize,
+}
+
+impl Spots {
+    /// Sums what has been placed, and queues what is new.
+    pub fn advance(&mut self, Sampled { clock, queue, tally }: &mut Sampled) {
+        queue.settle(|sample| tally.add(sample, &mut self.modules));
+        queue.extend(&mut clock.fresh);
+    }
+
+    pub fn retire(&mut self, timeline: TimelineId, sampled: &Sampled) {
+        if self.ended.len() < MOST_ENDED_ROWS {
+            let rows = self.rows(timeline, sampled);
+            self.ended.extend(rows);
+        }
+    }
+
+    /// With the samples that still wait for their place, as far as they have one.
+    fn rows(
+        &mut self,
+        timeline: TimelineId,
+        Sampled { queue, tally, .. }: &Sampled,
+    ) -> Vec<HotSpot> {
+        let mut tally = tally.clone();
+        queue.held().for_each(|sample| tally.add(sample, &mut self.modules));
+        tally.rows(timeline).collect()
+    }
+
+    pub fn write<'a>(
+        &mut self,
+        threads: impl Iterator<Item = (TimelineId, &'a Sampled)> + Clone,
+        writer: &mut ProcessWriter,
+        close: bool,
+    ) -> io::Result<()> {
+        let count = self.ended.len() + threads.clone().map(|(_, it)| it.tally.len()).sum::<usize>();
+        self.unwritten_flushes += 1;
+        if !close && self.unwritten_flushes * ROWS_A_FLUSH < count {
+            return Ok(());
+        }
+        self.unwritten_flushes = 0;
+        let mut rows: Vec<_> = threads.flat_map(|(timeline, it)| self.rows(timeline, it)).collect();
+        rows.extend(self.ended.iter().cloned());
+        if rows.is_empty() { Ok(()) } else { writer.replace(&HOT_SPOTS, rows) }
+    }
+}
