@@ -12,9 +12,26 @@ const OTHER_COUNT: f64 = 0.05;
 
 /// The text of `laggard compare`. With `all`, it lists figures that did not change too.
 pub fn render(comparison: &Comparison, all: bool) -> String {
-    let Comparison { regressed, failure, before, after, tested, assumed_sd, warnings, figures } =
-        comparison;
+    let Comparison {
+        regressed,
+        failure,
+        before,
+        after,
+        tested,
+        assumed_sd,
+        warnings,
+        losses,
+        figures,
+    } = comparison;
     let mut out = wrap("Before  ", &side(before)) + &wrap("After   ", &side(after));
+    if !losses.is_empty() {
+        out += &format!("\n{}", FIGURES.heading("What mending would save", &["before", "after"]));
+    }
+    for loss in losses {
+        let times = [loss.before_ns, loss.after_ns]
+            .map(|ns| if ns > 0 { duration(ns) } else { "-".into() });
+        out += &FIGURES.row(crate::report::losses::name(loss.kind), &times);
+    }
     for group in figures.chunk_by(|a, b| a.verdict == b.verdict) {
         let heading = match group[0].verdict {
             Verdict::Worse => "Worse",

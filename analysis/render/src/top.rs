@@ -10,7 +10,6 @@ use laggard_studies::bursts::Phases;
 use laggard_units::{duration, percent};
 use laggard_words::{Grid, WIDTH, beside, plural, shorten, wrap};
 
-use crate::report::verdict::is_worth_fixing;
 use crate::report::{job, losses};
 use crate::{bursts, document};
 
@@ -75,7 +74,7 @@ pub fn render(look: &Look, phases: Option<&Phases>, lines: usize) -> String {
 
 fn findings(report: &Report) -> String {
     let worth: Vec<_> =
-        report.findings.iter().filter(|it| is_worth_fixing(it)).take(FINDINGS).collect();
+        report.findings.iter().filter(|it| it.is_worth_fixing()).take(FINDINGS).collect();
     if worth.is_empty() {
         String::new()
     } else {

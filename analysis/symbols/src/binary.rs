@@ -177,15 +177,21 @@ impl Binary {
     /// The function that holds an instruction, and then each that is inlined there and is no
     /// library's.
     pub fn inlined_at(&self, address: u64) -> Vec<Location> {
-        let mut frames = self.frames_or_symbol(address).into_iter().rev();
+        let mut frames = self.frames_or_symbol(address).into_iter().rev().peekable();
         let is_own = |it: &Location| {
             !it.is_library()
                 && !it.file.as_ref().is_some_and(|file| {
                     file.starts_with("/usr/include/") || file.starts_with("/usr/lib/")
                 })
         };
-        let outermost = frames.next();
-        outermost.into_iter().chain(frames.filter(is_own)).collect()
+        let mut outermost = frames.next().unwrap_or_default();
+        // Older Clang names a parallel region's body after nothing, and wraps it in another.
+        if let Some(body) = self.function_at(address).filter(|_| outermost.function.is_none()) {
+            outermost = frames.next_if(|it| it.function.is_none()).unwrap_or(outermost);
+            let line = self.outermost(body.start).line;
+            outermost.function = line.map(|line| format!("(parallel region of line {line})"));
+        }
+        [outermost].into_iter().chain(frames.filter(is_own)).collect()
     }
 
     fn function_at(&self, address: u64) -> Option<&Function> {

@@ -24,7 +24,7 @@ else:
     pyarrow = need("pyarrow")
 
 from . import _files
-from ._analysis import DERIVED, Analysis
+from ._analysis import DERIVED, Analysis, findings
 from ._names import TEXT, Names, added_fields
 
 # How the warning begins that some processes had no room in the run.
@@ -116,6 +116,10 @@ class Runs:
     def complete(self) -> bool:
         """False if any process was killed, or is still running."""
         return all(run.is_complete for run in self._runs)
+
+    def findings(self) -> list[dict[str, Any]]:
+        """What to mend, as in `laggard report --json` with `run` added."""
+        return [{"run": run.name} | it for run in self._runs for it in findings(run.path)]
 
     def batches(self, table: str) -> pyarrow.RecordBatchReader:
         """A table as a stream, for one that would not fit in memory."""

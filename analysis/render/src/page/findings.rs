@@ -9,7 +9,7 @@ use super::text;
 use crate::report::explain::{Words, explain};
 use crate::report::notes::notes;
 use crate::report::overhead::distortion;
-use crate::report::verdict::{is_worth_fixing, verdict};
+use crate::report::verdict::verdict;
 use crate::report::{job, losses};
 
 /// Of those with a cost, and of those about memory.
@@ -91,7 +91,7 @@ pub fn gather(report: &Report) -> (Findings, Vec<&Origin>) {
             _ => Evidence::Profile,
         };
         let told = new(explain(report, finding), finding.cost_share, evidence);
-        all.push(Finding { is_slight: !is_worth_fixing(finding), ..told });
+        all.push(Finding { is_slight: !finding.is_worth_fixing(), ..told });
     }
     let ledger =
         losses::ledger(&report.ledger, false).map(|parts| format!("The threads' time: {parts}."));

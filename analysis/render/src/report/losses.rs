@@ -26,6 +26,22 @@ pub fn table(report: &Report, title: &str, findings: &[&Finding]) -> String {
     FINDINGS.heading(title, &["loss", "saves", "share"]) + &rows.collect::<String>()
 }
 
+pub fn name(kind: Loss) -> &'static str {
+    match kind {
+        Loss::Imbalance => "imbalance",
+        Loss::Serial => "serial",
+        Loss::Dependence => "dependence",
+        Loss::Transfer => "transfer",
+        Loss::Locks => "locks",
+        Loss::Runtime => "runtime",
+        Loss::PageFaults => "kernel",
+        Loss::Io => "I/O",
+        Loss::Preempted => "preempted",
+        Loss::RemoteMemory => "remote",
+        Loss::Sharing => "sharing",
+    }
+}
+
 fn row(report: &Report, finding: &Finding) -> String {
     let late = finding.late(report);
     let is_estimate = late.as_ref().is_some_and(|late| late.first().estimated);
@@ -33,17 +49,7 @@ fn row(report: &Report, finding: &Finding) -> String {
         (Some(Pattern::Lasting), Loss::Imbalance) => "lasting",
         (Some(Pattern::Shifting), Loss::Imbalance) => "shifting",
         (Some(Pattern::Sporadic), Loss::Imbalance) => "sporadic",
-        (_, Loss::Imbalance) => "imbalance",
-        (_, Loss::Serial) => "serial",
-        (_, Loss::Dependence) => "dependence",
-        (_, Loss::Transfer) => "transfer",
-        (_, Loss::Locks) => "locks",
-        (_, Loss::Runtime) => "runtime",
-        (_, Loss::PageFaults) => "kernel",
-        (_, Loss::Io) => "I/O",
-        (_, Loss::Preempted) => "preempted",
-        (_, Loss::RemoteMemory) => "remote",
-        (_, Loss::Sharing) => "sharing",
+        (_, kind) => name(kind),
     };
     let saved = finding.cost_ns.map_or("unknown".into(), |ns| marked(duration(ns), is_estimate));
     FINDINGS.row(

@@ -28,7 +28,7 @@ use laggard_words::{Grid, plural, shorten, wrap};
 use explain::explain;
 use notes::notes;
 use overhead::marked;
-use verdict::{is_worth_fixing, verdict};
+use verdict::verdict;
 
 const REGIONS: Grid = Grid { names: 41, figures: &[9, 8, 8, 8] };
 const SCREEN_LINES: usize = 23;
@@ -38,7 +38,7 @@ const FEWEST_REGIONS: usize = 3;
 /// The text of `laggard report`. Unless `all`, it keeps to one screen.
 pub fn render(report: &Report, all: bool) -> String {
     let job = report.mpi.iter().max_by_key(|job| job.elapsed_ns).filter(|job| job.ranks > 1);
-    let lead = report.findings.iter().find(|finding| is_worth_fixing(finding));
+    let lead = report.findings.iter().find(|finding| finding.is_worth_fixing());
     let mut out = match report.mpi.iter().rfind(|job| !job.stuck.is_empty()) {
         Some(job) => {
             format!("At the last flush, ranks were waiting in MPI:\n{}\n", job::stuck(job, all))
@@ -75,7 +75,8 @@ pub fn render(report: &Report, all: bool) -> String {
         );
         out += &format!("\n{}", losses::table(report, &title, &others[..shown]));
         if all {
-            let worth = others.iter().filter(|it| is_worth_fixing(it) && it.late(report).is_none());
+            let worth =
+                others.iter().filter(|it| it.is_worth_fixing() && it.late(report).is_none());
             worth.for_each(|finding| out += &format!("\n{}", explain(report, finding).text()));
         }
     }

@@ -6,22 +6,15 @@ use laggard_report::{Finding, Report};
 use laggard_units::percent;
 use laggard_words::plural;
 
-/// A finding is worth fixing if that would save this share of the run.
-const WORTH_FIXING: f64 = 0.01;
 /// Nothing is worth fixing only if this share of the time was not lost.
 const NEARLY_ALL: f64 = 0.9;
 /// From this share of unknown time, that is said first.
 const MUCH: f64 = 0.2;
 
-/// One whose cost is unknown may be.
-pub fn is_worth_fixing(finding: &Finding) -> bool {
-    finding.cost_share.is_none_or(|share| share >= WORTH_FIXING)
-}
-
 pub fn verdict(report: &Report) -> Option<String> {
     let ledger = &report.ledger;
     let unknown_share = ledger.share(ledger.unknown_ns);
-    if report.findings.iter().any(is_worth_fixing) {
+    if report.findings.iter().any(Finding::is_worth_fixing) {
         return (unknown_share >= MUCH).then(|| {
             format!("Unknown in part: {} of the time was lost in ways that could not be told, so more may be worth fixing.", percent(unknown_share))
         });

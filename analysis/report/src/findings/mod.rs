@@ -11,7 +11,7 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 use laggard_blame::scale;
-use laggard_blame::thresholds::{MATTERS, SHARED_LOSS_PART};
+use laggard_blame::thresholds::{MATTERS, MATTERS_PART, SHARED_LOSS_PART};
 use laggard_record::Kind;
 
 use crate::ledger::Account;
@@ -100,6 +100,11 @@ impl Finding {
             lacks_samples,
             evidence,
         }
+    }
+
+    /// Whether mending it would save enough to be told from chance. One whose cost is unknown may.
+    pub fn is_worth_fixing(&self) -> bool {
+        self.cost_share.is_none_or(|share| share >= MATTERS_PART.share())
     }
 
     /// Its origins, if it is about late threads, tasks or ranks.

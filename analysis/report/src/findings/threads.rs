@@ -1,6 +1,5 @@
 //! The losses within processes that no late thread explains.
 
-use laggard_blame::scale;
 use laggard_record::Kind;
 
 use super::{Books, Evidence, Finding, Loss};
@@ -12,29 +11,13 @@ use crate::tasks::Graph;
 const ENOUGH: f64 = 0.75;
 /// Beside tasks of this mean length, the time that threads take to wake is small.
 const COARSE_NS: u64 = 20_000_000;
-/// About the least that a runtime spends on creating, queueing and waiting for one task. A task is too
-/// small if it has less than [`SMALL_TASK_NS`] of work.
-const RUNTIME_NS: u64 = 100;
-const SMALL_TASK_NS: u64 = 20 * RUNTIME_NS;
 const PAGE_BYTES: u64 = 4096;
 
 /// One of each sort, however slight.
 pub(super) fn all(books: &Books) -> Vec<Finding> {
-    let small_tasks = books
-        .report
-        .tasks
-        .iter()
-        .filter_map(|graph| small_tasks(books, graph))
-        .max_by_key(|it| it.cost_ns);
-    // Threads that wait for tiny tasks, or wake late for them, are part of that finding.
-    let others = match small_tasks {
-        Some(finding) => [Some(finding), None],
-        None => [
-            forks(books),
-            ordered(books)
-                .or_else(|| books.report.tasks.iter().find_map(|it| idle_graph(books, it))),
-        ],
-    };
+    let runtime = small_tasks(books).or_else(|| forks(books));
+    let graph = || books.report.tasks.iter().find_map(|graph| idle_graph(books, graph));
+    let others = [runtime, ordered(books).or_else(graph)];
     [serial(books), locks(books), kernel(books), files(books)]
         .into_iter()
         .chain(others)
@@ -138,28 +121,20 @@ fn ordered(books: &Books) -> Option<Finding> {
     ))
 }
 
-fn small_tasks(books: &Books, graph: &Graph) -> Option<Finding> {
-    let most =
-        graph.sites.iter().max_by_key(|site| site.tasks).filter(|_| graph.parallel.is_some())?;
+fn small_tasks(books: &Books) -> Option<Finding> {
+    let graphs = books.report.tasks.iter().filter(|graph| graph.parallel.is_some());
+    let graph = graphs
+        .max_by_key(|graph| graph.tasks)
+        .filter(|_| books.accounts.iter().any(|it| it.times.has_small_tasks))?;
+    let most = graph.sites.iter().max_by_key(|site| site.tasks)?;
     let each_ns = most.work_ns.saturating_sub(most.lateness_ns) / most.tasks.max(1);
-    let all_ns = books.accounts.iter().map(|it| it.ledger.whole_ns).fold(0, u64::saturating_add);
-    let least_ns = scale(
-        books.report.run.duration_ns,
-        graph.tasks.saturating_mul(RUNTIME_NS).min(all_ns),
-        all_ns,
-    );
     let evidence = Evidence::SmallTasks { tasks: graph.tasks, each_ns };
-    let finding = books.finding(Loss::Runtime, least_ns, Some(&most.site), evidence.clone());
-    // Threads that spin for a late peer or for serial code are in the runtime too.
-    let sampled_ns = books.shared_saving(|it| {
-        it.times
-            .sampled
-            .runtime_ns
-            .saturating_sub(it.ledger.serial_ns)
-            .saturating_sub(it.ledger.imbalance_ns)
-    });
-    (each_ns < SMALL_TASK_NS && books.matters(&finding))
-        .then(|| books.finding(Loss::Runtime, least_ns.max(sampled_ns), Some(&most.site), evidence))
+    Some(books.finding(
+        Loss::Runtime,
+        books.shared_saving(|it| it.ledger.runtime_ns),
+        Some(&most.site),
+        evidence,
+    ))
 }
 
 /// Threads may be idle because a graph is too narrow or too coarse for them.

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use laggard_blame::scale;
+use laggard_blame::thresholds::MATTERS_PART;
 use laggard_dump::tables::Process;
 use laggard_record::{Context, ContextId, Kind};
 use laggard_run::load::Summaries;
@@ -13,6 +14,11 @@ use crate::add;
 
 /// Without samples, so much of the gap between two parallel regions is taken to be the runtime's.
 const FORK_NS: u64 = 1000;
+
+/// About the least that a runtime spends on creating, queueing and waiting for one task. A task is too
+/// small if its work is less than so many times that.
+const TASK_NS: u64 = 100;
+const SMALL_TASK: u64 = 20;
 
 /// A time outside teams, and one inside.
 #[derive(Clone, Copy, Default)]
@@ -39,6 +45,8 @@ pub struct Times {
     idle_ns: u64,
     pub ordered_ns: u64,
     has_tasks: bool,
+    /// Whether its tasks are so many and so small that handling them is much of its time.
+    pub has_small_tasks: bool,
     /// As its barriers have them.
     wait_ns: u64,
     structural_ns: u64,
@@ -111,6 +119,12 @@ impl Times {
             let is_in_mpi = context.parent.is_some_and(|it| contexts[it.index()].kind == Kind::Mpi);
             times.add_spans(context, team.is_some(), is_in_mpi, entry.exclusive_ns);
         }
+        let of_openmp = summaries.task_sites.iter().filter(|site| site.graph != ContextId::ROOT);
+        times.has_small_tasks = of_openmp.max_by_key(|site| site.tasks).is_some_and(|site| {
+            let handling_ns = site.tasks.saturating_mul(TASK_NS);
+            site.work_ns.saturating_sub(site.lateness_ns) / SMALL_TASK < handling_ns
+                && handling_ns >= MATTERS_PART.of(times.in_teams_ns)
+        });
         times
     }
 
@@ -161,6 +175,12 @@ impl Times {
         let alone_ns =
             run_ns.saturating_sub(mpi_ns - mpi_inside_ns).saturating_sub(self.io.outside_ns);
         let serial_ns = self.book_serial(&mut ledger, alone_ns);
+        if self.has_small_tasks {
+            // Creating a task is inside another's span, so only samples show it. Idle threads spin there too.
+            let spinning_ns = ledger.serial_ns.saturating_add(ledger.imbalance_ns);
+            ledger.runtime_ns =
+                ledger.runtime_ns.max(self.sampled.runtime_ns.saturating_sub(spinning_ns));
+        }
         ledger.locks_ns = self.locks_ns;
         ledger.io_ns = self.io.outside_ns.saturating_mul(threads).saturating_add(self.io.inside_ns);
         add(&mut ledger.page_faults_ns, self.without_io(self.sampled.kernel.total_ns));
@@ -208,7 +228,11 @@ impl Times {
         add(&mut ledger.tool_ns, self.tool_ns);
         add(&mut ledger.unknown_ns, self.unknown_ns);
         let structural_ns = self.structural_ns - held_ns;
-        let dependence_ns = if self.has_tasks || self.ordered_ns > 0 { structural_ns } else { 0 };
+        let dependence_ns = if (self.has_tasks && !self.has_small_tasks) || self.ordered_ns > 0 {
+            structural_ns
+        } else {
+            0
+        };
         add(&mut ledger.dependence_ns, dependence_ns);
         // Threads also idle after the last has come, until they are woken.
         let idle_ns = self.idle_ns.saturating_add(self.mpi.inside_ns);

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-pub use model::{Comparison, Figure, Gate, Kind, Late, Values, Verdict};
+pub use model::{Comparison, Figure, Gate, Kind, Late, LossChange, Values, Verdict};
 use sides::Side;
 pub use statistics::PRIOR_SD;
 
@@ -48,7 +48,18 @@ impl Comparison {
         let tested = figures.iter().filter(|figure| figure.p.is_some()).count();
         figures.retain(|figure| options.all || figure.verdict != Verdict::Slight);
         let assumed_sd = statistics::PRIOR_SD.hypot(crowding::unsteadiness(&before, &after));
+        let losses = sides::loss_changes(&before, &after);
         let (before, after) = (before.names(), after.names());
-        Ok(Self { regressed, failure, before, after, tested, assumed_sd, warnings, figures })
+        Ok(Self {
+            regressed,
+            failure,
+            before,
+            after,
+            tested,
+            assumed_sd,
+            warnings,
+            losses,
+            figures,
+        })
     }
 }

@@ -19,8 +19,21 @@ pub struct Comparison {
     pub assumed_sd: f64,
     /// What makes the runs less than comparable.
     pub warnings: Vec<String>,
+    /// Largest change first.
+    pub losses: Vec<LossChange>,
     /// Worst first.
     pub figures: Vec<Figure>,
+}
+
+/// What mending all findings of one kind would save, as a mean over each side's runs. It is not tested.
+#[derive(Serialize)]
+pub struct LossChange {
+    /// As in a finding.
+    pub kind: laggard_report::Loss,
+    /// In the runs from before.
+    pub before_ns: u64,
+    /// In those from after.
+    pub after_ns: u64,
 }
 
 /// A kind of figure that can make a regression.

@@ -1,18 +1,19 @@
 //! The runs from before, or those from after.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use laggard_dump::Run;
 use laggard_progress::Progress;
-use laggard_report::{self, Overview, Report};
+use laggard_report::{self, Loss, Overview, Report};
 use laggard_run::exits;
 use laggard_run::survey::Survey;
 use laggard_words::plural;
 
 use super::crowding::{Crowding, Load};
 use super::figures::{self, Figures, Key};
+use super::model::LossChange;
 
 pub struct Measured {
     path: PathBuf,
@@ -27,6 +28,8 @@ pub struct Measured {
     pub processes_ns: f64,
     /// `None` if the kernel did not say.
     pub load: Option<Load>,
+    /// What its findings would save, by kind.
+    losses: BTreeMap<Loss, u64>,
     pub figures: Figures,
     pub sites: BTreeSet<Key>,
 }
@@ -56,6 +59,7 @@ impl Side {
                     && run.lost().is_empty(),
                 processes_ns: survey.members.iter().map(|it| it.row.duration_ns as f64).sum(),
                 load: Load::of(&survey),
+                losses: losses(&report),
                 figures: Figures::of(&report),
                 sites: figures::sites(&mut survey)?,
                 overview: report.run,
@@ -79,9 +83,39 @@ impl Side {
         })
     }
 
+    fn mean_loss_ns(&self, kind: Loss) -> u64 {
+        let all = self.0.iter().filter_map(|run| run.losses.get(&kind));
+        all.map(|ns| ns / self.0.len() as u64).sum()
+    }
+
     pub fn names(&self) -> Vec<String> {
         self.0.iter().map(|run| run.path.display().to_string()).collect()
     }
+}
+
+/// Findings that are too slight to fix are noise, which would add up.
+fn losses(report: &Report) -> BTreeMap<Loss, u64> {
+    let mut losses = BTreeMap::<_, u64>::new();
+    for finding in report.findings.iter().filter(|it| it.is_worth_fixing() && it.cost_ns.is_some())
+    {
+        let sum = losses.entry(finding.kind).or_default();
+        *sum = sum.saturating_add(finding.cost_ns.unwrap_or(0));
+    }
+    losses
+}
+
+/// Largest first.
+pub fn loss_changes(before: &Side, after: &Side) -> Vec<LossChange> {
+    let kinds: BTreeSet<Loss> =
+        before.0.iter().chain(&after.0).flat_map(|run| run.losses.keys().copied()).collect();
+    let change = |kind| LossChange {
+        kind,
+        before_ns: before.mean_loss_ns(kind),
+        after_ns: after.mean_loss_ns(kind),
+    };
+    let mut changes: Vec<_> = kinds.into_iter().map(change).collect();
+    changes.sort_by_key(|it| std::cmp::Reverse(it.before_ns.abs_diff(it.after_ns)));
+    changes
 }
 
 /// What makes the runs less than comparable.
