@@ -9,6 +9,7 @@ module laggard
   private
   public :: laggard_begin, laggard_end, laggard_set_int, laggard_set_double, laggard_set_string
   public :: laggard_track, laggard_untrack, laggard_flush, laggard_trigger
+  public :: laggard_pause, laggard_resume
   public :: laggard_checkpoint_begin, laggard_checkpoint_end, laggard_checkpoint_durable
   public :: laggard_restart_begin, laggard_restart_end
 
@@ -43,6 +44,14 @@ module laggard
 
     ! Returns once everything that has ended so far, on any thread, is in the run's files.
     subroutine laggard_flush() bind(c, name="laggard_flush")
+    end subroutine
+
+    ! Leaves what the whole process does out of the run, until laggard_resume.
+    subroutine laggard_pause() bind(c, name="laggard_pause")
+    end subroutine
+
+    ! Ends a pause.
+    subroutine laggard_resume() bind(c, name="laggard_resume")
     end subroutine
 
     ! With LAGGARD=triggered, keeps the events before and after this moment.

@@ -14,6 +14,8 @@ use crate::roles::Role;
 unsafe extern "C" {
     safe static laggard_enabled: AtomicI32;
     pub safe fn laggard_flush();
+    pub safe fn laggard_pause();
+    pub safe fn laggard_resume();
     fn laggard_call3_begin(
         cache: &AtomicU32,
         name: *const u8,

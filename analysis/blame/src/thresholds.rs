@@ -105,6 +105,9 @@ thresholds! {
     BYSTANDER_PART: Part = 10;
     /// A loss that all share is a finding from this part of the run. Every program has a little of each.
     SHARED_LOSS_PART: Part = 20;
+    /// A plain thread shares the busiest one's work if it is busy for this part of that time. One that
+    /// only logs or keeps time is not.
+    POOL_PART: Part = 16;
     /// A function is named if its samples exceed the peers' by this many standard deviations. Chance
     /// does that for one in 700.
     SURE_DEVIATIONS: Count = 3;

@@ -106,6 +106,7 @@ impl<'a> Plan<'a> {
         let Self { request, settings, job, .. } = self;
         command.env("LAGGARD", settings.mode.unwrap_or(Mode::Auto).name()).env("LAGGARD_JOB", job);
         command.env("LAGGARD_QUIET", "1").env("LAGGARD_RESOLVE", "0");
+        command.env(laggard_config::launcher::RUNNER, std::process::id().to_string());
         command.envs(request.budget.iter().map(|share| ("LAGGARD_BUDGET", share)));
         command.envs(request.counters.iter().map(|list| ("LAGGARD_COUNTERS", list)));
         command.envs(request.staging.iter().map(|root| ("LAGGARD_STAGING", root)));

@@ -14,7 +14,7 @@ use laggard_run::resolve::Resolver;
 use crate::Options;
 use crate::across::Summary;
 use crate::findings::{self, Samples};
-use crate::ledger::{Account, Ledger, Times};
+use crate::ledger::{Account, Times};
 use crate::model::Report;
 use crate::processes::{Names, Processes};
 use crate::stored::{Analysed, Inputs};
@@ -90,19 +90,21 @@ pub fn with_jobs(
         );
     }
     let machine = measures.finish(labels, &mut warnings);
+    let origins = origins.finish(labels, &starts, &slowdowns, totals.overview.paused_ns, all);
     let mut report = Report {
         complete: is_complete,
         dropped: totals.dropped.saturating_add(totals.unwritten),
         warnings,
         run: totals.overview,
         findings: Vec::new(),
-        ledger: Ledger::of(&accounts),
+        ledger: Default::default(),
+        threads: Vec::new(),
         waiting: totals.waiting,
         machine,
         long_run: Default::default(),
         mpi: jobs.into_iter().map(|summary| summary.job).collect(),
         tasks,
-        origins: origins.finish(labels, &starts, &slowdowns, all),
+        origins,
         regions: regions.finish(labels),
         files: files.finish(),
         memory,
@@ -110,7 +112,7 @@ pub fn with_jobs(
         tables: None,
     };
     let mut samples = Samples::new(run, names, &mut resolver.frames);
-    report.findings = findings::find(&mut report, &accounts, &mut samples)?;
+    findings::add(&mut report, accounts, &mut samples)?;
     Ok(report)
 }
 

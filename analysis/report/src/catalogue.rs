@@ -61,6 +61,13 @@ pub struct Node {
     pub team: Option<u32>,
 }
 
+/// Whether an MPI function returns at once when it finds nothing.
+pub fn is_test(function: &str) -> bool {
+    ["MPI_Test", "MPI_Iprobe", "MPI_Improbe", "MPI_Request_get_status"]
+        .iter()
+        .any(|start| function.starts_with(start))
+}
+
 impl Catalogue {
     /// One process's contexts, by id. A parent comes before its children.
     pub fn define(&mut self, contexts: &[Context], places: &[Place]) -> Vec<Node> {
@@ -71,18 +78,14 @@ impl Catalogue {
             let (kind, place) = (context.kind, self.places.id(place));
             let parent = context.parent.map(|parent| nodes[parent.index()]);
             let function = context.name.clone().filter(|_| kind == Kind::Mpi);
-            let tests = ["MPI_Test", "MPI_Iprobe", "MPI_Improbe", "MPI_Request_get_status"];
-            let is_any = |starts: &[&str]| {
-                function
-                    .as_ref()
-                    .is_some_and(|name| starts.iter().any(|start| name.starts_with(start)))
-            };
+            let is_start =
+                |name: &str| name.starts_with("MPI_Init") || name.starts_with("MPI_Session_init");
             nodes.push(Node {
                 kind,
                 place,
                 function: context.mpi_function().map(|name| self.functions.id(name)),
-                is_test: is_any(&tests),
-                is_start: is_any(&["MPI_Init", "MPI_Session_init"]),
+                is_test: function.as_deref().is_some_and(is_test),
+                is_start: function.as_deref().is_some_and(is_start),
                 site: function.map(|function| self.sites.id(&(function, place, address))),
                 region: if kind == Kind::Region {
                     Some(place)

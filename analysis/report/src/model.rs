@@ -20,6 +20,8 @@ pub struct Report {
     pub findings: Vec<crate::Finding>,
     /// Where all the time went.
     pub ledger: crate::Ledger,
+    /// Those of processes that have neither teams nor MPI, busiest first.
+    pub threads: Vec<crate::PlainThread>,
     /// Within teams of threads.
     pub waiting: Waiting,
     /// The hosts' load, counters and stacks.
@@ -64,6 +66,8 @@ pub struct Overview {
     pub threads: Option<u32>,
     /// From the first start to the last flush.
     pub duration_ns: u64,
+    /// The most that a process asked to leave out of that. Shares of the run are of the rest.
+    pub paused_ns: u64,
     /// Of all processes.
     pub records: u64,
     /// The spans that were only counted, to keep to the budget.
@@ -81,6 +85,13 @@ pub struct Overview {
     /// Whether it was recorded within a budget.
     #[serde(skip)]
     pub has_budget: bool,
+}
+
+impl Overview {
+    /// Its time without the pauses.
+    pub fn measured_ns(&self) -> u64 {
+        self.duration_ns.saturating_sub(self.paused_ns)
+    }
 }
 
 /// Where threads were idle, summed over threads.

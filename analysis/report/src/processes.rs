@@ -74,7 +74,7 @@ impl Tables {
         let (stored_sites, modules) = (run.read(&SITES, process)?, run.read(&MODULES, process)?);
         let cpus = run.read(&CPUS, process)?.len();
         let mut times = Times::new(process, run.rank(process)?, &row, &contexts, &summaries);
-        times.sampled = Sampled::read(run, process, &modules, times.threads > 1, row.duration_ns)?;
+        times.sampled = Sampled::read(run, &times, &modules)?;
         Ok(Self { row, contexts, summaries, stored_sites, modules, cpus, times })
     }
 }

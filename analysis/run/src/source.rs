@@ -18,28 +18,6 @@ pub fn is_ours(module_path: &str) -> bool {
     file_name(module_path).starts_with("liblaggard")
 }
 
-/// Whether a module is an OpenMP runtime, MPI with its transports, or Laggard: none of it is the program.
-pub fn is_runtime(module_path: &str) -> bool {
-    const STARTS: [&str; 14] = [
-        "libgomp",
-        "libomp",
-        "libiomp",
-        "libmpi",
-        "libopen-pal",
-        "libopen-rte",
-        "mca_",
-        "libpmix",
-        "libucp",
-        "libucs",
-        "libuct",
-        "libfabric",
-        "libpsm2",
-        "liblaggard",
-    ];
-    let name = file_name(module_path);
-    STARTS.iter().any(|start| name.starts_with(start))
-}
-
 /// `function file:line`, or as much of it as is known.
 pub fn describe(function: Option<&str>, file: Option<&str>, line: Option<u32>) -> Option<String> {
     let line = file.zip(line).map(|(file, line)| format!("{}:{line}", file_name(file)));

@@ -112,3 +112,20 @@ pub extern "C" fn laggard_flush() {
         laggard_probe::contain(laggard_collector::flush);
     }
 }
+
+/// Leaves what the whole process does out of the run, until `laggard_resume`. Call both outside
+/// parallel regions. Pauses do not nest.
+#[unsafe(no_mangle)]
+pub extern "C" fn laggard_pause() {
+    if is_enabled() {
+        laggard_probe::contain(|| laggard_collector::set_paused(true));
+    }
+}
+
+/// Ends a pause.
+#[unsafe(no_mangle)]
+pub extern "C" fn laggard_resume() {
+    if is_enabled() {
+        laggard_probe::contain(|| laggard_collector::set_paused(false));
+    }
+}

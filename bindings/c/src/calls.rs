@@ -4,7 +4,9 @@
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use laggard_probe::{is_enabled, registry, with_thread, with_thread_to_open};
-use laggard_record::{PollAllowance, Transfer};
+use laggard_record::{Operation, PollAllowance, Transfer};
+
+use crate::python_lines;
 
 /// Begins a call whose return address is `site`. `cache` starts as 0, and goes with this name.
 /// With an `anchor` just below that address on the stack, the call's callers are recorded too.
@@ -24,7 +26,8 @@ pub unsafe extern "C" fn laggard_call3_begin(
 ) -> *const [AtomicU64; 2] {
     // SAFETY: the caller's promise.
     let name = move || unsafe { std::slice::from_raw_parts(name, len) };
-    let mut purpose = std::ptr::null();
+    let (mut purpose, anchor) =
+        (std::ptr::null(), anchor.filter(|_| !python_lines::is_mpi4py(site)));
     with_thread_to_open(|thread| purpose = thread.begin_call(cache, name, site, anchor, allowance));
     purpose
 }
@@ -44,6 +47,10 @@ pub unsafe extern "C" fn laggard_call1_end(transfers: *const Transfer, len: usiz
     if is_enabled() {
         // SAFETY: the caller's promise.
         let transfers = unsafe { std::slice::from_raw_parts(transfers, len) };
+        // Polls are too many, and are known by their site alone.
+        if !matches!(transfers, [only] if only.0[0] == Operation::Poll as u64) {
+            python_lines::place_call();
+        }
         with_thread(|thread| thread.end_call(transfers));
     }
 }

@@ -18,8 +18,10 @@ mod io;
 mod languages;
 mod life;
 mod long_runs;
+mod plain_threads;
 mod policy;
 mod python;
+mod python_lines;
 mod tool;
 mod watched;
 

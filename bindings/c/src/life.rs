@@ -10,7 +10,7 @@ use laggard_loader::{Module, for_each_new_module};
 use laggard_ompt::StartToolResult;
 use laggard_probe::{KeepErrno, PrivateHeap, Undisturbed, contain, is_enabled, registry};
 
-use crate::watched;
+use crate::{plain_threads, python_lines, watched};
 
 #[global_allocator]
 static HEAP: PrivateHeap = PrivateHeap;
@@ -40,6 +40,8 @@ fn follow_loader() {
         registry::note_load();
         let attach = |module: &Module| {
             watched::attach(module);
+            plain_threads::attach(module);
+            python_lines::attach(module);
             if records_openmp() {
                 laggard_gomp::attach(module);
             }

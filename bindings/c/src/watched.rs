@@ -203,17 +203,31 @@ pub(crate) fn attach(module: &Module) {
     if module.image.file_name().starts_with(b"liblaggard") {
         return;
     }
-    let imports: Vec<Import> = module.image.imports(NAMES).collect();
-    let calls = imports.iter().filter_map(|import| {
+    let calls = module.image.imports(NAMES).filter_map(|import| {
         let watched = ALL.iter().find(|it| it.name.as_bytes() == import.name.to_bytes())?;
-        let wrapper = watched.wrapper as usize;
+        Some((import, watched.wrapper as usize, &watched.next))
+    });
+    // SAFETY: each wrapper ends by jumping to the import's own function.
+    unsafe { redirect(module, calls) };
+}
+
+/// Sends each import to a wrapper, once the function that it went to is stored for that.
+///
+/// # Safety
+/// Each wrapper can stand for its import's function.
+pub(crate) unsafe fn redirect<'a>(
+    module: &Module,
+    calls: impl Iterator<Item = (Import<'a>, usize, &'static AtomicUsize)>,
+) {
+    let calls: Vec<_> = calls.collect();
+    let calls = calls.iter().filter_map(|&(ref import, wrapper, stored)| {
         let is_elsewhere = |it: &usize| module.holder(*it).is_some_and(|it| !it.is_executable());
         let next =
             module.target(import).filter(|it| import.held() != wrapper && is_elsewhere(it))?;
         // A module whose call goes to another definition than the first one's is left alone.
-        let first = watched.next.compare_exchange(0, next, Relaxed, Relaxed).err();
+        let first = stored.compare_exchange(0, next, Relaxed, Relaxed).err();
         first.is_none_or(|first| first == next).then_some((import, wrapper))
     });
-    // SAFETY: each wrapper ends by jumping to the import's own function.
+    // SAFETY: the caller's promise.
     unsafe { module.redirect(&calls.collect::<Vec<_>>()) };
 }

@@ -19,7 +19,7 @@ from __future__ import annotations
 
 import os
 
-from ._annotations import Region, flush, is_enabled, region, set_attribute
+from ._annotations import Region, flush, is_enabled, pause, region, resume, set_attribute
 from ._errors import RunError
 from ._marks import (
     checkpoint_begin,
@@ -43,9 +43,11 @@ __all__ = [
     "checkpoint_end",
     "flush",
     "is_enabled",
+    "pause",
     "region",
     "restart_begin",
     "restart_end",
+    "resume",
     "set_attribute",
     "trigger",
 ]

@@ -154,6 +154,18 @@ def flush() -> None:
         _library.flush()
 
 
+def pause() -> None:
+    """Leaves what the whole process does out of the run, until `resume`. Pauses do not nest."""
+    if _library is not None:
+        _library.set_paused(True)
+
+
+def resume() -> None:
+    """Ends a pause."""
+    if _library is not None:
+        _library.set_paused(False)
+
+
 def is_enabled() -> bool:
     """Whether this process is being recorded."""
     return _library is not None and _library.is_enabled()

@@ -72,6 +72,9 @@ class Library:
         """Has `SIGTERM` write everything first. Python's `signal` module does not see that."""
         getattr(self._c, "laggard_binding1_expect_sigterm", lambda: None)()
 
+    def set_paused(self, is_paused: bool) -> None:
+        getattr(self._c, "laggard_pause" if is_paused else "laggard_resume")()
+
     def finish(self) -> None:
         """Closes the process's files, as `exit` would."""
         getattr(self._c, "laggard_binding1_finish", self.flush)()

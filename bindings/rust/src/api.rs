@@ -43,6 +43,8 @@ api! {
     set_double(Text, f64);
     set_string(Text, Text);
     flush();
+    pause();
+    resume();
     trigger(Text);
     checkpoint_begin(c_int);
     checkpoint_end(c_int, u64);

@@ -71,3 +71,19 @@ pub fn flush() {
         unsafe { (api.flush)() }
     }
 }
+
+/// Leaves what the whole process does out of the run, until [`resume`]. Pauses do not nest.
+pub fn pause() {
+    if let Some(api) = api() {
+        // SAFETY: no preconditions.
+        unsafe { (api.pause)() }
+    }
+}
+
+/// Ends a pause.
+pub fn resume() {
+    if let Some(api) = api() {
+        // SAFETY: no preconditions.
+        unsafe { (api.resume)() }
+    }
+}

@@ -56,6 +56,14 @@ pub(crate) extern "C" fn flush() {
     let _ = catch_unwind(laggard_collector::flush);
 }
 
+pub(crate) extern "C" fn pause() {
+    let _ = catch_unwind(|| laggard_collector::set_paused(true));
+}
+
+pub(crate) extern "C" fn resume() {
+    let _ = catch_unwind(|| laggard_collector::set_paused(false));
+}
+
 pub(crate) unsafe extern "C" fn trigger(reason: Text) {
     // SAFETY: the module's convention.
     laggard_collector::trigger(unsafe { bytes(reason) });

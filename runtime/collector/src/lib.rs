@@ -19,6 +19,7 @@ pub use host::session::{
 };
 pub use host::threads::within;
 pub use pipeline::Pipeline;
+pub use pipeline::pauses::set_paused;
 pub use services::flight::{request, trigger};
 pub use services::policies::is_exploring;
 pub use services::{checkpoints, tools};

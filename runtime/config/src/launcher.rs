@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 
 /// Set by Hydra's `mpiexec`, when Laggard is loaded into it, to tell its launches apart.
 pub const LAUNCH: &str = "_LAGGARD_LAUNCH";
+/// The PID of `laggard run`, by which the program that it started knows itself.
+pub const RUNNER: &str = "_LAGGARD_RUNNER";
 /// How far up the process tree the launcher's daemon is looked for.
 const MAX_ANCESTORS: usize = 32;
 

@@ -63,6 +63,10 @@ impl Frame {
         self.nested.store(0, Relaxed);
     }
 
+    pub fn set_context(&self, context: ContextId) {
+        self.context.store(context.0, Relaxed);
+    }
+
     #[inline(always)]
     pub fn label(&self) -> Label {
         Label(self.label.load(Relaxed))

@@ -28,7 +28,7 @@ pub use frontier::Frontier;
 pub use ids::{ContextId, RankId, TaskId, TeamId, TimelineId};
 pub use io::{Interface, IoAction, IoCall, IoOperation};
 pub use launch::Launch;
-pub use machine::{Cpu, Module, Thread};
+pub use machine::{Cpu, Module, Thread, is_runtime};
 pub use plain::{Join, PlainSlice, PlainSlices, Share, Stretch};
 pub use polls::{PollAllowance, Seen};
 pub use summary::{Barrier, Origin, Profile, SliceMember};

@@ -38,3 +38,26 @@ pub struct Thread {
     /// When it was first seen.
     pub start_ns: u64,
 }
+
+/// Whether a library, given by its path, is an OpenMP runtime, MPI with its transports, or Laggard. None
+/// of their code or threads is the program's.
+pub fn is_runtime(path: &str) -> bool {
+    const STARTS: [&str; 14] = [
+        "libgomp",
+        "libomp",
+        "libiomp",
+        "libmpi",
+        "libopen-pal",
+        "libopen-rte",
+        "mca_",
+        "libpmix",
+        "libucp",
+        "libucs",
+        "libuct",
+        "libfabric",
+        "libpsm2",
+        "liblaggard",
+    ];
+    let name = path.rsplit('/').next().unwrap_or_default();
+    STARTS.iter().any(|start| name.starts_with(start))
+}

@@ -20,6 +20,8 @@ pub enum Role {
     Session,
     Finalize,
     Abort,
+    /// Pauses the recording at level 0, and resumes it above that.
+    Control,
     /// Sends, receives, or both.
     Message,
     Probe,
@@ -114,6 +116,11 @@ impl<'a, K: Known> Call<'a, K> {
             Finalize => self.stop(None),
             Session if self.arguments.has(b'E') => self.stop(self.arguments.handle_at(b'E', 0)),
             Abort => probe::laggard_flush(),
+            Control => match self.arguments.int(b'l') {
+                Some(0) => probe::laggard_pause(),
+                Some(1..) => probe::laggard_resume(),
+                _ => {}
+            },
             Init | Session | Assemble | Timed => {}
         }
     }
@@ -159,7 +166,7 @@ impl<'a, K: Known> Call<'a, K> {
             Duplicate | Derive | Assemble | Window => self.create(),
             Init | Session => self.join_job(),
             Release => self.issue(self.collective(), None),
-            Finalize | Abort | Cancel | Timed => {}
+            Finalize | Abort | Control | Cancel | Timed => {}
         }
     }
 

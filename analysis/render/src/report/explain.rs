@@ -57,6 +57,15 @@ pub fn explain(report: &Report, finding: &Finding) -> Words {
         Evidence::Memory { object, problem } => {
             return locality::explain(&report.locality[object], problem);
         }
+        Evidence::Uneven { threads, busy_ns, idlest, least_ns } => (
+            format!(
+                "Thread {} was busy for {} while others idled: of the {threads} that worked beside one another, thread {idlest} had only {} of work.",
+                finding.thread.unwrap_or(0),
+                duration(busy_ns),
+                duration(least_ns)
+            ),
+            "moving work from the busiest thread to the others",
+        ),
         Evidence::Gaps { serial_ns, threads } => {
             let before = finding
                 .site
@@ -163,7 +172,7 @@ pub fn explain(report: &Report, finding: &Finding) -> Words {
     });
     Words {
         headline,
-        facts: functions(finding, "")
+        facts: functions(finding, if finding.kind == Loss::Imbalance { "+" } else { "" })
             .into_iter()
             .chain(saving)
             .chain([("Try", advice.into())])

@@ -13,6 +13,7 @@ pub(crate) mod losses;
 mod machine;
 pub(crate) mod notes;
 pub(crate) mod overhead;
+mod plain_threads;
 mod tasks;
 pub(crate) mod usage;
 pub(crate) mod verdict;
@@ -81,6 +82,7 @@ pub fn render(report: &Report, all: bool) -> String {
         }
     }
 
+    out += &plain_threads::render(&report.threads, all);
     out += &tasks::render(&report.tasks, all);
     out += &locality::render(report, all, lead.is_some_and(|lead| lead.cost_ns.is_none()));
     out += &files::render(&report.files, all);

@@ -49,5 +49,11 @@ pub fn notes(report: &Report) -> Vec<String> {
             shorten(&most.name, 40)
         ))
     });
-    [hurried.or(cut), tool, inside].into_iter().flatten().collect()
+    let paused = (report.run.paused_ns > 0).then(|| {
+        format!(
+            "the program paused the recording for {}, which is left out.",
+            duration(report.run.paused_ns)
+        )
+    });
+    [hurried.or(cut), paused, tool, inside].into_iter().flatten().collect()
 }

@@ -51,6 +51,7 @@ fn compared(report: &Report) -> Vec<String> {
         report.tasks.iter().filter(|graph| graph.threads > 1 && graph.graphs + graph.thinned > 0);
     let counts = [
         (report.waiting.slices, "barrier"),
+        (if has_pool(report) { report.threads.len() as u64 } else { 0 }, "thread"),
         (shared.fold(0, |sum, graph| graph.tasks.saturating_add(sum)), "task"),
         (jobs().map(|job| job.messages).sum(), "message"),
         (jobs().map(|job| job.collectives).sum(), "collective"),
@@ -60,6 +61,12 @@ fn compared(report: &Report) -> Vec<String> {
         .filter(|(count, _)| *count > 0)
         .map(|(count, noun)| plural(count, noun))
         .collect()
+}
+
+/// Whether plain threads worked side by side.
+fn has_pool(report: &Report) -> bool {
+    !report.threads.is_empty()
+        && report.ledger.whole_ns > report.run.measured_ns().saturating_mul(report.run.processes)
 }
 
 fn why_unknown(report: &Report, has_compared_none: bool) -> Option<&'static str> {
@@ -91,6 +98,7 @@ fn why_alone(report: &Report) -> &'static str {
         _ if report.regions.is_empty() && report.run.has_trials => {
             "only trials of policies were recorded, which `laggard policy` reads"
         }
+        _ if !report.threads.is_empty() => "no two threads worked side by side",
         _ if report.regions.is_empty() && report.locality.is_empty() => "nothing was recorded",
         _ if has_teams => "every team had one thread. Set OMP_NUM_THREADS to 2 or more",
         _ if !report.tasks.is_empty() => "one thread ran every task",

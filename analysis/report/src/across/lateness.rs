@@ -35,7 +35,9 @@ impl Lateness {
 
     fn push(&mut self, rank: u32, visit: &Visit, actions: &[Action], functions: &[Function]) {
         if visit.lost > 0 {
-            return self.steps.push(rank, Loss::of(actions.first().copied(), visit.lost));
+            let losses =
+                (0..actions.len().max(1)).map(|at| Loss::of(actions.get(at).copied(), visit.lost));
+            return losses.for_each(|loss| self.steps.push(rank, loss));
         }
         // Any function that returns between two non-blocking sends keeps them apart.
         if visit.follows_region {

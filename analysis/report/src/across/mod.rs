@@ -5,6 +5,7 @@
 
 mod lateness;
 mod model;
+mod pauses;
 mod reader;
 mod stuck;
 mod summary;
@@ -77,6 +78,7 @@ impl Across {
             calls: Calls::new(&rank.process, size).up_to_damage(),
             outstanding: (!is_finished).then(Default::default),
             sent_bytes: 0,
+            pauses: Default::default(),
         };
         Self {
             readings: world.ranks.iter().map(|rank| rank.as_ref().map(reading)).collect(),
@@ -94,6 +96,11 @@ impl Across {
     pub fn update(&mut self, world: World, look: Look) -> Result<Summary> {
         self.world = world;
         let (run, names) = (look.run, look.names);
+        for (rank, reading) in
+            self.world.ranks.iter().flatten().zip(self.readings.iter_mut().flatten())
+        {
+            reading.pauses.read(run, rank)?;
+        }
         let is_whole = self.advance(look)?;
         self.summarise(run, names, !is_whole)
     }

@@ -7,6 +7,7 @@ use laggard_origins::{Call, End, LateThread, Next, Part, Polls, Source};
 use laggard_record::{Communication, ContextId, Kind, Operation};
 use laggard_run::ranks::{Calls, Clocks, Rank, has_all_names};
 
+use super::pauses::Pauses;
 use super::stuck::Outstanding;
 use crate::catalogue::Node;
 
@@ -16,6 +17,7 @@ pub struct Reading {
     /// Only kept while some rank has not finished.
     pub outstanding: Option<Outstanding>,
     pub sent_bytes: u64,
+    pub pauses: Pauses,
 }
 
 /// One look at a rank's files.
@@ -45,7 +47,7 @@ impl Source for IfPresent<'_> {
 impl Reader<'_> {
     #[inline]
     fn next_call(&mut self) -> Result<Next> {
-        let Reading { calls, outstanding, sent_bytes } = self.reading;
+        let Reading { calls, outstanding, sent_bytes, pauses } = self.reading;
         let Some(rows) = calls.next(self.run)? else { return Ok(self.end()) };
         let time = |time_ns| self.clocks.correct(self.number, time_ns);
         let is_named = rows.iter().all(|row| row.context.index() < self.nodes.len());
@@ -55,12 +57,28 @@ impl Reader<'_> {
             calls.put_back(unread);
             return Ok(self.end());
         }
+        if let Some(&Communication { timeline, start_ns, .. }) =
+            rows.last().filter(|last| pauses.reach(last.start_ns))
+        {
+            let unread = rows.len();
+            calls.put_back(unread);
+            let (enter, exit) = (time(start_ns), time(start_ns));
+            return Ok(Next::Call(Call {
+                timeline: timeline.0,
+                enter,
+                exit,
+                lost: 1,
+                ..Call::default()
+            }));
+        }
         let sent = rows.iter().filter(|row| row.operation == Operation::Send);
         *sent_bytes = sent.filter_map(|row| row.bytes).fold(*sent_bytes, u64::saturating_add);
         outstanding.iter_mut().for_each(|outstanding| outstanding.note(rows));
         let unnamed =
             || self.run.damaged(&COMMUNICATIONS, &self.rank.process, "a call has no name");
-        Ok(Next::Call(call(rows, self.nodes, time).ok_or_else(unnamed)?))
+        let mut call = call(rows, self.nodes, time).ok_or_else(unnamed)?;
+        pauses.apply(&mut call);
+        Ok(Next::Call(call))
     }
 
     fn end(&self) -> Next {

@@ -33,6 +33,8 @@ impl Across {
     pub(super) fn summarise(&self, run: &Run, names: &Names, is_hurried: bool) -> Result<Summary> {
         let Self { world, clocks, .. } = self;
         let mut outcome = self.engine.outcome();
+        let left_out = self.readings.iter().flatten().map(|reading| reading.pauses.left_out);
+        outcome.unmatched.lost = left_out.fold(outcome.unmatched.lost, u64::saturating_sub);
         let damage = |(number, rank)| Some((number, self.damage(run, number, rank)?));
         let damage: Vec<(u32, String)> = world.present().filter_map(damage).collect();
         let job = Job {

@@ -3,6 +3,7 @@
 mod functions;
 mod late;
 mod model;
+mod plain_threads;
 mod ranks;
 mod samples;
 mod threads;
@@ -14,11 +15,12 @@ use laggard_blame::scale;
 use laggard_blame::thresholds::{MATTERS, MATTERS_PART, SHARED_LOSS_PART};
 use laggard_record::Kind;
 
-use crate::ledger::Account;
+use crate::ledger::{Account, Ledger};
 use crate::locality;
 use crate::model::{Level, Report};
 pub use late::Late;
 pub use model::{Evidence, Finding, Function, Loss};
+pub use plain_threads::PlainThread;
 pub(crate) use samples::Samples;
 
 /// What findings are made from.
@@ -27,22 +29,32 @@ struct Books<'a> {
     accounts: &'a [Account],
 }
 
-/// Most costly first. It may tell more of the causes of the report's origins.
-pub(crate) fn find(
+/// Gives a report its ledger, its plain threads and its findings. It may tell more of its origins' causes.
+pub(crate) fn add(
     report: &mut Report,
-    accounts: &[Account],
+    mut accounts: Vec<Account>,
     samples: &mut Samples,
-) -> Result<Vec<Finding>> {
-    samples.explain_kernel_time(&mut report.origins, accounts)?;
-    let books = Books { report, accounts };
-    let shared = [threads::all(&books), ranks::all(&books)].concat();
+) -> Result<()> {
+    let mut pools = Vec::new();
+    for account in &mut accounts {
+        let (threads, pool) = plain_threads::examine(account, samples)?;
+        report.threads.extend(threads);
+        pools.extend(pool);
+    }
+    report.ledger = Ledger::of(&accounts);
+    samples.explain_kernel_time(&mut report.origins, &accounts)?;
+
+    let books = Books { report, accounts: &accounts };
+    let pools = pools.into_iter().map(|pool| pool.finding(&books));
+    let shared = [threads::all(&books), ranks::all(&books), pools.collect()].concat();
     let mut all: Vec<Finding> =
         late::groups(&report.origins).into_iter().map(|it| books.late(it)).collect();
     all.extend(shared.into_iter().filter(|finding| books.matters(finding)));
     all.sort_by_key(|finding| Reverse(finding.cost_ns));
-    samples.name_functions(&mut all, report, accounts)?;
+    samples.name_functions(&mut all, report, &accounts)?;
     all.extend(memory(report));
-    Ok(all)
+    report.findings = all;
+    Ok(())
 }
 
 impl Books<'_> {
@@ -51,8 +63,11 @@ impl Books<'_> {
         let sum = |of: &dyn Fn(&Account) -> u64| {
             self.accounts.iter().map(of).fold(0, u64::saturating_add)
         };
-        let all_ns = sum(&|account| account.times.duration_ns);
-        scale(sum(&of_one), self.report.run.duration_ns.min(all_ns), all_ns)
+        // A script that starts the others, and waits, is no part of that.
+        let parallel_ns =
+            sum(&|it| if it.is_rank || it.times.threads > 1 { it.times.duration_ns } else { 0 });
+        let all_ns = if parallel_ns > 0 { parallel_ns } else { sum(&|it| it.times.duration_ns) };
+        scale(sum(&of_one), self.report.run.measured_ns().min(all_ns), all_ns)
     }
 
     /// The same, for a time that a process's threads share.
@@ -61,7 +76,7 @@ impl Books<'_> {
     }
 
     fn finding(&self, kind: Loss, cost_ns: u64, site: Option<&str>, evidence: Evidence) -> Finding {
-        let cost_share = Some(cost_ns as f64 / self.report.run.duration_ns.max(1) as f64);
+        let cost_share = Some(cost_ns as f64 / self.report.run.measured_ns().max(1) as f64);
         Finding { cost_ns: Some(cost_ns), cost_share, ..Finding::new(kind, site, evidence) }
     }
 

@@ -71,6 +71,13 @@ pub struct Function {
     pub is_own: bool,
 }
 
+impl Function {
+    /// As a site is written.
+    pub fn place(&self) -> Option<String> {
+        laggard_run::source::describe(Some(&self.name), self.file.as_deref(), self.line)
+    }
+}
+
 /// The measurements behind a finding.
 #[derive(Clone, Serialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
@@ -78,6 +85,8 @@ pub struct Function {
 pub enum Evidence {
     /// These are places in the report's `origins`.
     Late { origins: Vec<usize> },
+    /// Of so many plain threads, the busiest worked for so long, and the idlest for so long.
+    Uneven { threads: u64, busy_ns: u64, idlest: u32, least_ns: u64 },
     /// One of so many threads ran alone for so long.
     Gaps { serial_ns: u64, threads: u64 },
     /// Ranks waited this share of their time for others that had no more work.

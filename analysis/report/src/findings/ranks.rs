@@ -85,6 +85,6 @@ fn preemption(books: &Books, in_mpi_ns: u64) -> Option<Finding> {
         time_share: ledger.share(ledger.preempted_ns),
         is_in_mpi: in_mpi_ns > outside_ns,
     };
-    let cost_ns = in_mpi_ns.saturating_add(outside_ns).min(books.report.run.duration_ns);
+    let cost_ns = in_mpi_ns.saturating_add(outside_ns).min(books.report.run.measured_ns());
     Some(books.finding(Loss::Preempted, cost_ns, None, evidence))
 }

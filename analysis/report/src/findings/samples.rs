@@ -7,12 +7,12 @@ use anyhow::Result;
 use laggard_blame::scale;
 use laggard_blame::thresholds::{MATTERS, PEERS, SURE_DEVIATIONS};
 use laggard_dump::Run;
-use laggard_dump::tables::{HOT_SPOTS, HotSpot};
-use laggard_record::ContextId;
+use laggard_dump::tables::{HOT_SPOTS, HotSpot, SpotFrame};
+use laggard_record::{ContextId, TimelineId};
 use laggard_run::resolve::Frames;
 
 use super::functions::{Weighed, beyond_peers};
-use super::{Evidence, Finding, Late};
+use super::{Evidence, Finding, Function, Late};
 use crate::catalogue::Node;
 use crate::causes::Cause;
 use crate::ledger::Account;
@@ -28,10 +28,10 @@ const SAMPLE_NS: u64 = 4_000_000;
 const SAMPLE_FAULTS: u64 = 256;
 
 pub(crate) struct Samples<'a> {
-    run: &'a Run,
+    pub(super) run: &'a Run,
     names: &'a Names,
-
     frames: &'a mut Frames,
+    known: HashMap<String, HashMap<(u32, u64), Vec<SpotFrame>>>,
     spots: HashMap<String, Vec<HotSpot>>,
 }
 
@@ -55,7 +55,7 @@ fn sum(picked: &[Picked], field: fn(&HotSpot) -> u64) -> u64 {
 
 impl<'a> Samples<'a> {
     pub fn new(run: &'a Run, names: &'a Names, frames: &'a mut Frames) -> Self {
-        Self { run, names, frames, spots: HashMap::new() }
+        Self { run, names, frames, known: HashMap::new(), spots: HashMap::new() }
     }
 
     /// The faults that a thread counts are too few to show time on huge pages, and none shows a system
@@ -180,10 +180,7 @@ impl<'a> Samples<'a> {
         self.name(finding, &sides, |spot| {
             (spot.faults / SAMPLE_FAULTS, scale(kernel_ns, spot.faults.min(faults), faults))
         })?;
-        let first = finding.functions.first();
-        finding.site = first.and_then(|it| {
-            laggard_run::source::describe(Some(&it.name), it.file.as_deref(), it.line)
-        });
+        finding.site = finding.functions.first().and_then(Function::place);
         Ok(())
     }
 
@@ -194,23 +191,47 @@ impl<'a> Samples<'a> {
         sides: &Sides,
         weight: impl Fn(&HotSpot) -> (u64, u64),
     ) -> Result<()> {
-        let mut weighed = |all: &[Picked]| {
-            let mut weighed = Vec::new();
-            for Picked { process, spots } in all.iter().filter(|it| !it.spots.is_empty()) {
-                let frames = self.frames.of_spots(self.run, process, &self.spots[*process])?;
-                weighed.extend(spots.iter().filter_map(|spot| {
-                    let ((samples, ns), frames) =
-                        (weight(spot), frames.get(&spot.module.zip(spot.address)?)?);
-                    Some(Weighed { frames: frames.clone(), samples, ns })
-                }));
-            }
-            anyhow::Ok(weighed)
-        };
-        finding.functions =
-            beyond_peers(&weighed(&sides.own)?, &weighed(&sides.others)?, sides.peers);
+        let (own, others) = (self.weigh(&sides.own, &weight)?, self.weigh(&sides.others, &weight)?);
+        finding.functions = beyond_peers(&own, &others, sides.peers);
         let was_sampled = sides.own.iter().any(|it| self.run.has(&HOT_SPOTS, it.process));
         finding.lacks_samples = finding.functions.is_empty() && was_sampled;
         Ok(())
+    }
+
+    /// Those that are in the program's code.
+    fn weigh(
+        &mut self,
+        all: &[Picked],
+        weight: impl Fn(&HotSpot) -> (u64, u64),
+    ) -> Result<Vec<Weighed>> {
+        let mut weighed = Vec::new();
+        for &Picked { process, ref spots } in all.iter().filter(|it| !it.spots.is_empty()) {
+            let frames = match self.known.entry(process.to_owned()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(room) => {
+                    room.insert(self.frames.of_spots(self.run, process, &self.spots[process])?)
+                }
+            };
+            weighed.extend(spots.iter().filter_map(|spot| {
+                let ((samples, ns), frames) =
+                    (weight(spot), frames.get(&spot.module.zip(spot.address)?)?);
+                Some(Weighed { frames: frames.clone(), samples, ns })
+            }));
+        }
+        Ok(weighed)
+    }
+
+    /// All of one thread's, and its time in the kernel.
+    pub(super) fn of_thread(
+        &mut self,
+        process: &str,
+        timeline: TimelineId,
+    ) -> Result<(Vec<Weighed>, u64)> {
+        let own = [self.pick(process, |spot| spot.timeline == timeline)?];
+        Ok((
+            self.weigh(&own, |spot| (spot.samples, spot.running_ns))?,
+            sum(&own, |spot| spot.kernel_ns),
+        ))
     }
 
     /// The samples in the stretches that end where the first of them was late.

@@ -78,7 +78,7 @@ impl Ledger {
     }
 
     /// Makes the losses fit into the whole, which estimates may exceed, and the rest useful.
-    fn balanced(mut self) -> Self {
+    pub(crate) fn balanced(mut self) -> Self {
         let whole_ns = self.whole_ns;
         let lost_ns = self.parts().iter().fold(0u64, |sum, (_, ns)| sum.saturating_add(*ns));
         let mut left_ns = whole_ns;

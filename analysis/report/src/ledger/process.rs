@@ -32,6 +32,7 @@ struct Split {
 pub struct Times {
     pub process: String,
     pub rank: u32,
+    /// Without its pauses.
     pub duration_ns: u64,
     pub peak_bytes: Option<u64>,
     /// Its largest team, or 1.
@@ -45,6 +46,8 @@ pub struct Times {
     idle_ns: u64,
     pub ordered_ns: u64,
     has_tasks: bool,
+    /// Whether it has tested or probed, and so may have waited outside any call.
+    pub has_polls: bool,
     /// Whether its tasks are so many and so small that handling them is much of its time.
     pub has_small_tasks: bool,
     /// As its barriers have them.
@@ -80,7 +83,8 @@ impl Times {
         contexts: &[Context],
         summaries: &Summaries,
     ) -> Self {
-        let (process, &Process { duration_ns, peak_bytes, .. }) = (process.to_owned(), row);
+        let (process, peak_bytes) = (process.to_owned(), row.peak_bytes);
+        let duration_ns = row.duration_ns.saturating_sub(row.paused_ns.unwrap_or(0));
         let mut times =
             Self { process, rank, duration_ns, peak_bytes, threads: 1, ..Self::default() };
         let mut teams: Vec<Option<ContextId>> = Vec::with_capacity(contexts.len());
@@ -137,6 +141,8 @@ impl Times {
         };
         add(&mut self.in_teams_ns, if is_in_team { ns } else { 0 });
         self.has_tasks |= context.kind == Kind::Task;
+        self.has_polls |=
+            context.mpi_function().is_some_and(|name| crate::catalogue::is_test(name));
         match context.kind {
             Kind::Mpi if context.name.as_deref().is_some_and(is_life) => {
                 add(&mut self.mpi_life_ns, ns)
@@ -193,6 +199,11 @@ impl Times {
             team_preempted_ns,
             times: self,
         }
+    }
+
+    /// Whether its threads, if it has several, meet only where Laggard does not see.
+    pub fn is_plain(&self) -> bool {
+        self.threads == 1 && !self.has_tasks && self.mpi_life_ns == 0 && self.unknown_ns == 0
     }
 
     /// Calls on files are in the kernel too.

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::Result;
 use laggard_dump::Run;
 use laggard_dump::tables::{BINDINGS, HOT_SPOTS, HotSpot};
-use laggard_record::{Module, TimelineId};
-use laggard_run::source::is_runtime;
+use laggard_record::{Module, TimelineId, is_runtime};
 
+use super::Times;
 use crate::add;
 
 /// About the most that a fault on a small page takes, with its share of unmapping the page again.
@@ -59,14 +59,8 @@ struct Thread {
 }
 
 impl Sampled {
-    /// `has_teams` says whether the process ran parallel regions.
-    pub fn read(
-        run: &Run,
-        process: &str,
-        modules: &[Module],
-        has_teams: bool,
-        duration_ns: u64,
-    ) -> Result<Self> {
+    pub fn read(run: &Run, times: &Times, modules: &[Module]) -> Result<Self> {
+        let (process, has_teams) = (&*times.process, times.threads > 1);
         let runtimes: HashSet<u32> =
             modules.iter().filter(|it| is_runtime(&it.path)).map(|it| it.module).collect();
         let (mut sampled, mut threads) = (Self::default(), BTreeMap::<TimelineId, Thread>::new());
@@ -74,10 +68,12 @@ impl Sampled {
             let is_runtime = spot.module.is_some_and(|module| runtimes.contains(&module));
             sampled.add_spot(threads.entry(spot.timeline).or_default(), &spot, is_runtime);
         }
-        for row in run.read(&BINDINGS, process)? {
+        let bindings = run.read(&BINDINGS, process)?;
+        let may_yield = has_teams || times.has_polls || bindings.len() > 1;
+        for row in &bindings {
             let Some((system_ns, faults)) = row.system_ns.zip(row.faults) else { continue };
             match threads.get(&row.timeline) {
-                Some(thread) => sampled.add_kernel(row.timeline, thread, system_ns, has_teams),
+                Some(thread) => sampled.add_kernel(row.timeline, thread, system_ns, may_yield),
                 None if threads.is_empty() => {
                     sampled.kernel.add(system_ns.min(faults.saturating_mul(FAULT_NS)));
                     add(&mut sampled.faults, faults);
@@ -95,7 +91,7 @@ impl Sampled {
             }));
             add(&mut sampled.preempted_between_ns, if has_teams { between_ns } else { 0 });
         }
-        sampled.most_serial_ns = most_serial_ns(&threads, duration_ns);
+        sampled.most_serial_ns = most_serial_ns(&threads, times.duration_ns);
         Ok(sampled)
     }
 
@@ -120,18 +116,18 @@ impl Sampled {
         }
     }
 
-    /// A thread that waits at a barrier yields its CPU over and over, which is time in the kernel too.
-    /// So there, as in stretches that were not recorded, only as much counts as its faults can explain.
+    /// A thread that waits for another may yield its CPU over and over, which is time in the kernel too.
+    /// If so, only as much counts outside recorded stretches as its faults can explain.
     fn add_kernel(
         &mut self,
         timeline: TimelineId,
         thread: &Thread,
         system_ns: u64,
-        has_teams: bool,
+        may_yield: bool,
     ) {
         let [between_ns, in_stretch_ns] = thread.kernel_ns;
         let explicable_ns = thread.faults.saturating_mul(FAULT_NS).saturating_sub(in_stretch_ns);
-        let between_ns = if has_teams { between_ns.min(explicable_ns) } else { between_ns };
+        let between_ns = if may_yield { between_ns.min(explicable_ns) } else { between_ns };
         // Time that a hypervisor took gives no samples either.
         let kernel_ns =
             in_stretch_ns.saturating_add(between_ns).min(system_ns.saturating_add(STEP_NS));

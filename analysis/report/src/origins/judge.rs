@@ -31,6 +31,7 @@ impl Origins {
         labels: &Labels,
         starts: &Starts,
         slowdowns: &Slowdowns,
+        paused_ns: u64,
         all: bool,
     ) -> Vec<Origin> {
         let mut most_ns: BTreeMap<&SiteKey, u64> = BTreeMap::new();
@@ -49,7 +50,7 @@ impl Origins {
                 SiteKey::Call(..) => self.jobs_ns,
                 _ => self.durations_ns.get(&key.rank).copied().unwrap_or(0),
             };
-            let run_ns = run_ns.max(1) as f64;
+            let run_ns = run_ns.saturating_sub(paused_ns).max(1) as f64;
             let mut origin = describe(key, sum, site, &in_all_regions[&key.who()], run_ns, labels);
             if let Some(process) = &sum.worst_process {
                 origin.worst.at_ns = starts.of_process(process).saturating_add(sum.worst.own_at_ns);

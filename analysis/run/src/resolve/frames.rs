@@ -9,7 +9,7 @@ use laggard_dump::Run;
 use laggard_dump::tables::{
     FRAMES, Frame, HotSpot, MODULES, SAMPLES, SPOT_FRAMES, SpotFrame, Stack,
 };
-use laggard_record::Module;
+use laggard_record::{Module, is_runtime};
 use laggard_symbols::{Binary, Location};
 
 use super::ran_at;
@@ -66,11 +66,8 @@ impl Frames {
         }
         let (modules, ran_at, stored) =
             (run.read(&MODULES, process)?, ran_at(run, process)?, frames.len());
-        let modules: HashMap<_, _> = modules
-            .iter()
-            .filter(|it| !source::is_runtime(&it.path))
-            .map(|it| (it.module, it))
-            .collect();
+        let modules: HashMap<_, _> =
+            modules.iter().filter(|it| !is_runtime(&it.path)).map(|it| (it.module, it)).collect();
         let codes = || codes.iter().filter_map(|&code| Some((code, *modules.get(&code.0)?)));
         for (code @ (module, address), file) in codes() {
             if !frames.contains_key(&code)

@@ -3,11 +3,11 @@
 use std::time::SystemTime;
 
 use laggard_dump::tables::Site;
-use laggard_record::{Launch, Module};
+use laggard_record::{Launch, Module, is_runtime};
 use laggard_symbols::{Location, is_library_file};
 
 use super::Resolver;
-use crate::source::{FROM, describe, file_name, is_runtime};
+use crate::source::{FROM, describe, file_name};
 
 /// As many as are recorded. Inlining may differ between copies of one line, so more would tell those apart.
 const CALLERS: usize = 3;

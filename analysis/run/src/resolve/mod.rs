@@ -13,7 +13,7 @@ use anyhow::Result;
 use laggard_dump::Run;
 use laggard_dump::tables::*;
 use laggard_progress::Progress;
-use laggard_record::{Context, Kind, Module};
+use laggard_record::{Context, Kind, Launch, Module};
 use laggard_symbols::{Binary, Location};
 
 pub use frames::Frames;
@@ -95,6 +95,17 @@ impl Resolver {
         sites.extend(missing.filter_map(|context| {
             if context.is_launch() {
                 return launch_sites::site(self, launches.get(&context.context)?, &modules, ran_at);
+            }
+            if let Some(Launch { function: function @ Some(_), file, line, .. }) =
+                launches.get(&context.context).map(|&it| it.clone())
+            {
+                return Some(Site {
+                    context: context.context,
+                    function,
+                    file,
+                    line,
+                    ..Site::default()
+                });
             }
             let module = modules.iter().find(|module| Some(module.module) == context.module)?;
             let mut found = self.locate(module, context.address?, ran_at)?;

@@ -36,6 +36,7 @@ pub(crate) struct Control {
     pub samplers: Lock<Vec<Sampler>>,
     pub checkpoints: Lock<crate::services::checkpoints::Marks>,
     pub triggers: Lock<crate::services::flight::Asked>,
+    pub asked_pauses: Lock<crate::pipeline::pauses::Asked>,
     /// Lines for the keeper to print.
     pub messages: Lock<Vec<String>>,
     /// Rung after any change below, or a new message.

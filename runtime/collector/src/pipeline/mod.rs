@@ -6,6 +6,7 @@ mod costs;
 pub mod identity;
 mod output;
 mod overhead;
+pub mod pauses;
 mod placement;
 mod plain;
 mod spots;
@@ -42,6 +43,9 @@ pub struct Pipeline<Describe> {
     /// What the kernel does with its threads.
     pub watcher: Watcher,
     pub(crate) services: Services,
+    pauses: pauses::Pauses,
+    /// The time up to which the present pass drains.
+    until_ns: u64,
     analysis: Analysis,
     describe: Describe,
     defined: u32,
@@ -70,6 +74,8 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
             is_alone: false,
             watcher: Watcher::default(),
             services: Services::default(),
+            pauses: pauses::Pauses::default(),
+            until_ns: 0,
             analysis: Analysis::default(),
             describe,
             defined: 0,
@@ -137,6 +143,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
         joins: &mut Joins,
         zipper: &mut Zipper,
     ) {
+        self.until_ns = until_ns;
         let mut behind: Vec<&mut Reader> = readers.iter_mut().collect();
         loop {
             keep_beat();
@@ -183,7 +190,10 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
 
     /// Writes the records so far. With `close`, also the footers.
     pub fn flush_trace(&mut self, close: bool) -> Flushed {
-        let mut calls = self.communications.flush(&mut self.writer, close);
+        let mut calls = self
+            .pauses
+            .flush(&mut self.writer, close)
+            .and(self.communications.flush(&mut self.writer, close));
         if close && self.writer.has_ended(Purpose::Trace) {
             // The worst slices are a summary, and have room where the others had none.
             calls = calls.and(self.slices.flush(&mut self.writer, false));
@@ -241,18 +251,37 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
 impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
     #[inline(always)]
     fn span(&mut self, span: &Span) {
-        self.digest_span(span);
-        self.services.span(span, &mut self.writer);
+        if !self.pauses.hold_span(span) {
+            self.digest_span(span);
+            self.services.span(span, &mut self.writer);
+        }
     }
 
     #[inline(always)]
     fn join(&mut self, span: &Span, size: u64) {
-        self.digest_span(span);
-        self.services.join(span, size, &mut self.writer);
+        if !self.pauses.hold_span(span) {
+            self.digest_span(span);
+            self.services.join(span, size, &mut self.writer);
+        }
     }
 
     #[inline(never)]
     fn leaves(&mut self, like: &Span, leaves: &[Leaf]) {
+        let kept: Vec<Leaf>;
+        let leaves = match self.pauses.are_near() {
+            true => {
+                kept = leaves
+                    .iter()
+                    .copied()
+                    .filter(|leaf| !self.pauses.hold_span(&leaf.span(like)))
+                    .collect();
+                &kept
+            }
+            false => leaves,
+        };
+        if leaves.is_empty() {
+            return;
+        }
         self.need(leaves.iter().map(|leaf| leaf.context).max().unwrap_or_default());
         self.records += leaves.len() as u64;
         self.changed = true;
@@ -264,7 +293,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
     }
 
     fn takes_plain(&self) -> bool {
-        !self.services.want_events() && self.analysis.takes_plain()
+        !self.services.want_events() && !self.pauses.are_near() && self.analysis.takes_plain()
     }
 
     fn plain(&mut self, batch: &mut PlainSlices) {
@@ -274,11 +303,29 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
     #[inline(never)]
     fn estimate(&mut self, mut estimate: Estimate) {
         match &mut estimate {
+            Estimate::Sample(span, _) | Estimate::TaskPart(TaskPart { span, .. })
+                if self.pauses.hold_span(span) =>
+            {
+                return;
+            }
             Estimate::Sample(span, weight) => {
                 self.services.others(span, weight.overall.into(), &mut self.writer)
             }
             Estimate::TaskPart(part) => self.digest_part(part),
             Estimate::Skipped(skipped) => {
+                // Events that were only counted have no times.
+                let paused_ns = self
+                    .pauses
+                    .part_of(self.until_ns.saturating_sub(skipped.period_ns)..self.until_ns);
+                for count in
+                    [&mut skipped.count, &mut skipped.items].into_iter().filter(|_| paused_ns > 0)
+                {
+                    *count -= (u128::from(*count) * u128::from(paused_ns)
+                        / u128::from(skipped.period_ns)) as u64;
+                }
+                if skipped.count == 0 && skipped.items == 0 {
+                    return;
+                }
                 self.need(skipped.context);
                 self.skipped += skipped.count;
             }
@@ -313,6 +360,9 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Sink for Pipeline<Describe> {
     fn record(&mut self, mut record: Record) {
         if let Record::Span(span) = &record {
             return self.span(span);
+        }
+        if self.pauses.hold_record(&record) {
+            return;
         }
         self.digest(&mut record);
         self.services.record(&record, &mut self.writer);

@@ -221,6 +221,8 @@ impl Output {
         self.process.overhead_ns =
             Some(self.overhead.total_ns(analysis, tally, self.process.duration_ns));
         self.process.dropped = dropped;
+        self.process.paused_ns =
+            self.pipeline.pauses.total_ns(self.process.start_ns + self.process.duration_ns);
         self.process.unwritten += trace.unwritten + services.unwritten;
         let before_ns = std::mem::replace(&mut self.counted_cpu_ns, system::thread_cpu_ns());
         self.process.collector_ns += self.counted_cpu_ns - before_ns;

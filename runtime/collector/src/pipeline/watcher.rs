@@ -18,6 +18,7 @@ use laggard_sensors::{FAULT_PERIOD, SchedulerTotals, Switch, Switches};
 
 use crate::host::control::Control;
 use crate::pipeline::absences::{Absences, BLOCKED, FAULTS, PREEMPTED, UNSEEN};
+use crate::pipeline::pauses::Pauses;
 use crate::pipeline::spots::{Queue, Sampled, Spots};
 
 /// The most that one minor fault is taken to cost, and the spacing beyond which faults are not
@@ -254,7 +255,7 @@ impl Watcher {
     }
 
     /// Call at the start of each pass.
-    pub(crate) fn update(&mut self) {
+    pub(crate) fn update(&mut self, pauses: &Pauses) {
         let (is_due, now_ns) = (Instant::now() >= self.next_sample, monotonic_ns());
         for watch in &mut self.threads {
             if matches!(self.perf, Perf::Ready { .. })
@@ -268,7 +269,7 @@ impl Watcher {
                 Some(_) => {
                     watch.drain(now_ns);
                     watch.take_ticks();
-                    self.spots.advance(&mut watch.sampled);
+                    self.spots.advance(&mut watch.sampled, pauses);
                 }
                 None if is_due => watch.sample(),
                 None => {}

@@ -97,6 +97,8 @@ pub(crate) struct Worker {
     output: Output,
     retired_drops: u64,
     placement: Placement,
+    /// Whether a pause began or ended just before this pass.
+    has_new_pause: bool,
 }
 
 impl Worker {
@@ -117,6 +119,7 @@ impl Worker {
                     costs,
                     output,
                     retired_drops,
+                    has_new_pause: false,
                 }))
             }
             Work::Paused(mut worker) => {
@@ -191,6 +194,8 @@ impl Worker {
         self.clock.calibrate();
         // Read before draining: what happened before a barrier exit at this time is in the rings.
         let plan = Plan { until_ns: self.clock.now_ns(), will_flush, is_last };
+        let Pipeline { pauses, writer, .. } = &mut self.output.pipeline;
+        self.has_new_pause = pauses.update(control, &self.clock, plan.until_ns, writer);
         for reader in registry::take_readers() {
             self.output.add_thread(reader.thread(), reader.is_retired());
             self.readers.push(reader);
@@ -219,7 +224,7 @@ impl Worker {
         self.costs.learn(slots, busy_before_ns, is_in_the_way);
         self.retire(false);
         plan.will_flush |= self.output.has_new_rank();
-        if plan.will_flush || control.tools.is_used() {
+        if plan.will_flush || self.has_new_pause || control.tools.is_used() {
             self.readers
                 .iter_mut()
                 .for_each(|reader| reader.take_skipped(start_ns, &mut self.output.pipeline));
@@ -250,7 +255,7 @@ impl Worker {
     /// Delivers every record made before `until_ns`.
     fn drain(&mut self, until_ns: u64) {
         let Self { clock, readers, joins, zipper, output: Output { pipeline, .. }, .. } = self;
-        pipeline.watcher.update();
+        pipeline.watcher.update(&pipeline.pauses);
         pipeline.drain(readers, until_ns, clock, joins, zipper);
     }
 

@@ -20,7 +20,7 @@ row!(Context {
 /// Kernels' launch sites, and the callers of MPI calls.
 pub const LAUNCHES: Table<Launch> = Table::new(
     "launches",
-    "Where a Kokkos or RAJA kernel was launched from: its source if `laggard::forall` gave that, and otherwise its callers. Or an MPI call's site, and its callers. `sites` has the outcome.",
+    "Where a Kokkos or RAJA kernel was launched from: its source if `laggard::forall` gave that, and otherwise its callers. Or an MPI call's site, with its callers or its line of Python. `sites` has the outcome.",
 );
 row!(Launch {
     context: "id" "The kernel's context, whose kind is `region`",
@@ -88,6 +88,7 @@ row! {
         skipped: Option<u64>, "count" "In `auto` mode, the spans that were only counted, if any. Its trace is then a sample",
         overhead_ns: Option<u64>, "ns" "An estimate of what Laggard added to `duration_ns`",
         peak_bytes: Option<u64>, "bytes" "The most memory that it has had resident",
+        paused_ns: Option<u64>, "ns" "The part of `duration_ns` that it asked to leave out, if it did",
     }
 }
 
@@ -167,3 +168,16 @@ row!(Module {
     build_id: "text" "Its GNU build id, in hexadecimal",
     bias: "address" "What the loader added to the file's addresses",
 });
+
+/// What the program asked to leave out.
+pub const PAUSES: Table<Pause> = Table::new(
+    "pauses",
+    "The beginning or the end of a pause. Spans that lie wholly inside one are in no table, but `communications` has their calls.",
+);
+row! {
+    /// A row of [`PAUSES`].
+    struct Pause {
+        time_ns: u64, "ns" "When",
+        begins: bool, "flag" "Whether a pause begins then",
+    }
+}

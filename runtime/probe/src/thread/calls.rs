@@ -9,11 +9,11 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use laggard_record::{ContextId, Kind, Operation, PollAllowance, Transfer};
 use rustc_hash::FxHashMap;
 
-use super::ThreadRecorder;
 use super::outbox::Priority;
+use super::{LaunchSite, ThreadRecorder};
 use crate::callers::Callback;
 use crate::clock::ticks;
-use crate::contexts::call_subject;
+use crate::contexts::{ContextKey, call_subject};
 use crate::frames::Label;
 use crate::registry;
 use crate::wire::{Tag, Wide};
@@ -86,6 +86,26 @@ impl ThreadRecorder {
     fn open_call(&mut self, name: u32, site: u64, start: u64) {
         let context = self.child(Kind::Mpi, call_subject(name, site));
         self.push_frame(Label::new(Kind::Mpi, 0), context, PollAllowance::key(name, site), start);
+    }
+
+    /// The return address of the call that the thread is in, unless that has its callers or ends a run of polls.
+    pub fn site_of_call(&self) -> Option<u64> {
+        let top = self.stack.top();
+        let key = ContextKey::new(ContextId::ROOT, Kind::Mpi, top.value());
+        key.address().filter(|_| top.label().kind() == Kind::Mpi && self.polls.is_empty())
+    }
+
+    /// Gives that call another place, which is an interpreter's.
+    pub fn move_call(&mut self, LaunchSite(place): LaunchSite) {
+        if place > 0 && self.site_of_call().is_some() {
+            let (top, around) = (self.stack.top(), self.stack.frame(self.stack.depth() - 1));
+            let subject = call_subject((top.value() >> 48) as u32, place.into());
+            top.set_context(self.contexts.id(ContextKey::new(
+                around.context(),
+                Kind::Mpi,
+                subject,
+            )));
+        }
     }
 
     /// Ends the call, with all that it did. A lone [`Operation::Poll`] says that it found nothing.

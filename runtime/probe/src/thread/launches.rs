@@ -20,7 +20,7 @@ const MAX_SOURCES: usize = 7000;
 
 /// A place that launches kernels. The default is nowhere, which makes a plain region.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct LaunchSite(u32);
+pub struct LaunchSite(pub(super) u32);
 
 /// Pairs a launch's begin with its end, which carries no name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

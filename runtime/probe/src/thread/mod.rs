@@ -186,6 +186,11 @@ impl ThreadRecorder {
         self.thread == 0
     }
 
+    /// Whether it is inside a parallel region.
+    pub fn is_in_team(&self) -> bool {
+        !self.teams.is_empty()
+    }
+
     /// Makes this thread's next record start the collector, if that has been put off.
     pub fn look_for_collector(&mut self) {
         self.outbox.look_for_collector();

@@ -12,6 +12,7 @@ use laggard_dump::ProcessWriter;
 use laggard_dump::tables::{HOT_SPOTS, HotSpot};
 use laggard_record::{ContextId, TimelineId};
 
+use super::pauses::Pauses;
 pub(crate) use clock::SampleClock;
 pub(crate) use queue::{Queue, Stretch};
 use tally::Modules;
@@ -73,8 +74,9 @@ pub(crate) struct Spots {
 
 impl Spots {
     /// Sums what has been placed, and queues what is new.
-    pub fn advance(&mut self, Sampled { clock, queue, tally }: &mut Sampled) {
+    pub fn advance(&mut self, Sampled { clock, queue, tally }: &mut Sampled, pauses: &Pauses) {
         queue.settle(|sample| tally.add(sample, &mut self.modules));
+        clock.fresh.retain(|sample| !pauses.hold(sample.time_ns, sample.time_ns));
         queue.extend(&mut clock.fresh);
     }
 

@@ -1,0 +1,164 @@
+//! Threads that meet where Laggard does not see: POSIX, C++ or Rust threads, or a BLAS's.
+//!
+//! All that is known of them is how long each was on a CPU, and where. That shows a lasting imbalance, but
+//! not one that shifts, and not who waits for whom.
+
+use std::cmp::Reverse;
+
+use anyhow::Result;
+use laggard_blame::thresholds::{MATTERS, POOL_PART};
+use laggard_dump::tables::{BINDINGS, Binding, CPUS};
+use serde::Serialize;
+
+use super::functions::{Weighed, beyond_peers};
+use super::{Books, Evidence, Finding, Function, Loss, Samples};
+use crate::ledger::{Account, Ledger};
+
+/// The threads of a process that are listed.
+const MOST: usize = 64;
+/// Libraries' functions in which a thread spins until another has work for it.
+const SPINNING: [&str; 4] =
+    ["sched_yield", "pthread_spin_lock", "blas_thread_server", "tMPI_Event_wait"];
+
+/// Where one such thread's time went.
+#[derive(Clone, Serialize)]
+pub struct PlainThread {
+    /// Its process's rank.
+    pub rank: u32,
+    /// 0 for the main thread. The others count up as they start.
+    pub thread: u32,
+    /// On a CPU, and not spinning in a function that is known for that.
+    pub busy_ns: u64,
+    /// The rest of its life, but for the time in which it waited for a CPU.
+    pub idle_ns: u64,
+    /// Largest first.
+    pub functions: Vec<Function>,
+}
+
+/// The threads that worked beside the busiest one of a process.
+pub(crate) struct Pool {
+    rank: u32,
+    busiest: u32,
+    evidence: Evidence,
+    /// What sharing their work evenly would save.
+    saving_ns: u64,
+    /// The busiest one's, beyond the others'.
+    functions: Vec<Function>,
+}
+
+struct Member {
+    row: Binding,
+    busy_ns: u64,
+    samples: Vec<Weighed>,
+}
+
+/// The threads of a process, and its pool if it has one. Its ledger is then that of the pool.
+pub(crate) fn examine(
+    account: &mut Account,
+    samples: &mut Samples,
+) -> Result<(Vec<PlainThread>, Option<Pool>)> {
+    let (process, rank) = (&*account.times.process, account.times.rank);
+    let mut rows =
+        if account.times.is_plain() { samples.run.read(&BINDINGS, process)? } else { Vec::new() };
+    rows.retain(|row| row.running_ns.is_some());
+    if rows.len() < 2 {
+        return Ok(Default::default());
+    }
+    rows.sort_by_key(|row| Reverse(row.running_ns));
+    rows.truncate(MOST * MOST);
+    let mut members = Vec::new();
+    for row in rows {
+        let (all, kernel_ns) = samples.of_thread(process, row.timeline)?;
+        let (spun, samples): (Vec<_>, Vec<_>) = all.into_iter().partition(is_spinning);
+        // One that yields is in the kernel for most of that time.
+        let spun_ns = spun
+            .iter()
+            .map(|it| it.ns)
+            .fold(if spun.is_empty() { 0 } else { kernel_ns }, u64::saturating_add);
+        members.push(Member {
+            busy_ns: row.running_ns.unwrap_or(0).saturating_sub(spun_ns),
+            row,
+            samples,
+        });
+    }
+    members.sort_by_key(|member| Reverse(member.busy_ns));
+    let threads = members.iter().take(MOST).map(|Member { row, busy_ns, samples }| PlainThread {
+        rank,
+        thread: row.timeline.0,
+        busy_ns: *busy_ns,
+        idle_ns: row
+            .end_ns
+            .saturating_sub(row.start_ns)
+            .saturating_sub(*busy_ns)
+            .saturating_sub(row.queued_ns.unwrap_or(0)),
+        functions: beyond_peers(samples, &[], 0),
+    });
+    let cpus = samples.run.read(&CPUS, process)?.len();
+    Ok((threads.collect(), pool(account, &members, cpus)))
+}
+
+fn is_spinning(sample: &Weighed) -> bool {
+    let function = sample.frames.first().and_then(|frame| frame.function.as_deref());
+    function.is_some_and(|name| SPINNING.iter().any(|end| name.ends_with(end)))
+}
+
+/// `members` are busiest first.
+fn pool(account: &mut Account, members: &[Member], cpus: usize) -> Option<Pool> {
+    let (first, others) =
+        members.split_first().filter(|(first, _)| first.busy_ns >= MATTERS.ns())?;
+    // A helper that hardly works is no partner, and nor is a thread of another phase.
+    let is_partner = |Member { row, busy_ns, .. }: &&Member| {
+        let shared_ns =
+            row.end_ns.min(first.row.end_ns).saturating_sub(row.start_ns.max(first.row.start_ns));
+        *busy_ns >= POOL_PART.of(first.busy_ns)
+            && shared_ns >= row.end_ns.saturating_sub(row.start_ns) / 2
+    };
+    let partners: Vec<&Member> = others.iter().filter(is_partner).collect();
+    let least = partners.last()?;
+    let threads = (partners.len() + 1).min(cpus.max(1)) as u64;
+    let pool_ns = partners.iter().map(|it| it.busy_ns).fold(first.busy_ns, u64::saturating_add);
+    let saving_ns = first.busy_ns.saturating_sub(pool_ns / threads);
+
+    let all_ns = members.iter().map(|it| it.busy_ns).fold(0, u64::saturating_add);
+    let (whole_ns, imbalance_ns) =
+        (account.times.duration_ns.saturating_mul(threads), saving_ns.saturating_mul(threads));
+    let unknown_ns = whole_ns.saturating_sub(all_ns).saturating_sub(imbalance_ns);
+    account.ledger = Ledger {
+        whole_ns,
+        imbalance_ns,
+        unknown_ns,
+        useful_ns: 0,
+        preempted_ns: 0,
+        ..account.ledger
+    }
+    .balanced();
+    account.times.threads = threads;
+
+    let theirs: Vec<Weighed> = partners.iter().flat_map(|it| it.samples.iter().cloned()).collect();
+    Some(Pool {
+        rank: account.times.rank,
+        busiest: first.row.timeline.0,
+        evidence: Evidence::Uneven {
+            threads: partners.len() as u64 + 1,
+            busy_ns: first.busy_ns,
+            idlest: least.row.timeline.0,
+            least_ns: least.busy_ns,
+        },
+        saving_ns,
+        functions: beyond_peers(&first.samples, &theirs, partners.len()),
+    })
+}
+
+impl Pool {
+    pub(super) fn finding(self, books: &Books) -> Finding {
+        let site = self.functions.first().and_then(Function::place);
+        let finding =
+            books.finding(Loss::Imbalance, self.saving_ns, site.as_deref(), self.evidence);
+        Finding {
+            rank: Some(self.rank),
+            thread: Some(self.busiest),
+            functions: self.functions,
+            ..finding
+        }
+    }
+}
