@@ -40,7 +40,7 @@ def test_a_thread_that_is_slow_on_as_much_data_has_remote_memory_for_its_cause(l
     record(laggard, laggard.build("uneven.c", "-fopenmp"))
     with timing():
         assert plant(laggard, second_thread) > 0.7
-    assert "remote memory: its data is on another NUMA node" in laggard.text()
+    assert "remote memory: its data is on another NUMA node" in laggard.text("--all")
     assert laggard.report("--replay") == laggard.report()
     with timing():
         # Distance explains no more than it can add.

@@ -13,6 +13,11 @@ def run(mpi, scenario, *flags, ranks=4, options=(), status=0, **variables):
     return mpi.report()
 
 
+def first_but_preemption(report):
+    """MPICH's ranks spin, so four of them on fewer cores do lose time to that."""
+    return next(it for it in report["findings"] if it["kind"] != "preempted")
+
+
 def is_whole(report):
     (job,) = report["mpi"]
     losses = [job[key] for key in ["unmatched_messages", "unmatched_collectives", "lost"]]
@@ -49,7 +54,8 @@ def test_the_planted_rank_is_the_first_origin_however_the_others_wait(mpi, scena
         assert all(origin["wait_ns"] < first["wait_ns"] / 4 for origin in others)
     assert is_whole(report)
     with timing():
-        assert mpi.text().startswith(f"Rank 2 was late before {call} in {first['site']}.")
+        assert first_but_preemption(report)["site"] == first["site"]
+        assert f"Rank 2 was late before {call} in {first['site']}." in mpi.text("--all")
 
 
 @pytest.mark.parametrize("binding", [77, 90, 8])
@@ -86,13 +92,15 @@ def test_a_balanced_job_with_a_long_phase_blames_nobody(mpi):
 
 @pytest.mark.parametrize("mode", ["trace", "summary"])
 def test_a_hybrid_finding_names_rank_thread_and_loop(mpi, mode):
-    first = run(mpi, "hybrid", "-fopenmp", options=["--mode", mode])["origins"][0]
+    report = run(mpi, "hybrid", "-fopenmp", options=["--mode", mode])
+    first = report["origins"][0]
     with timing():
         assert (first["rank"], first["thread"], first["level"]) == (2, 1, "thread")
         assert first["site"] == f"hybrid {line_of('mpi_late.c', 'hybrid')}"
         assert near(first["delay_ns"], 400) and near(first["rank_wait_ns"], 3 * 400)
         assert near(first["wait_ns"], 4 * 400)
-        assert mpi.text().startswith("Thread 1 of rank 2 was late")
+        assert first_but_preemption(report)["thread"] == 1
+        assert "Thread 1 of rank 2 was late" in mpi.text("--all")
     assert (mpi.output / "spans").exists() == (mode == "trace")
 
 
@@ -186,7 +194,7 @@ def test_threads_that_take_turns_at_mpi_blame_only_the_late_rank(mpi):
     origins = run(mpi, "turns", "-fopenmp")["origins"]
     with timing():
         assert {origin["rank"] for origin in origins if origin["wait_ns"] > 150 * MS} == {2}
-    assert "to start, wake or find a task" not in mpi.text()
+    assert "waking threads" not in mpi.text()
 
 
 def test_waiting_that_cannot_be_followed_is_not_called_nothing(mpi):

@@ -90,7 +90,7 @@ def test_run_leaves_a_long_comparison_to_report_and_gives_no_verdict(mpi):
     text = " ".join(mpi.cli("run", *command, LAGGARD_ON_FULL="wait").stderr.split())
     assert "compares ranks only for the first" in text
     assert "`laggard report` covers the whole run" in text
-    assert not any(claim in text for claim in ["Nothing worth", "Nobody to", "unmatched", "Effic"])
+    assert not any(claim in text for claim in ["Nothing worth", "No single", "unmatched", "Effic"])
     report = mpi.report()
     assert not report["mpi"][0]["is_cut"] and report["mpi"][0]["messages"] == 200_000
     first = report["origins"][0]

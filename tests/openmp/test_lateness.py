@@ -157,7 +157,7 @@ def test_waiting_for_a_critical_section_is_the_cause(openmp):
         assert near(total["critical"][1], 300) and near(total["critical-wait"][1], 150)
     # The test that failed is no acquisition.
     assert total["lock"][0] == 2
-    assert "waiting for locks" in openmp.text()
+    assert report["findings"][0]["kind"] == "locks" and "waiting for a lock" in openmp.text()
 
 
 def test_a_team_of_one_says_so(openmp):

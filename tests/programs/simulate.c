@@ -9,6 +9,8 @@
 //   master     rank 0 sends to every other, and then receives from each
 //   source     rank 0 only sends, to the others in turn
 //   pipeline   a ring in which every rank always has an Isend outstanding
+//   overlap    a ring in which each rank tests for its message between blocks of work, then Allreduce
+//   farm       rank 0 deals out uneven jobs on demand; a delay comes after a worker's last
 //   strides, delay   two small examples with fixed times
 //   serial, inter    a trace without MPI, and one with an intercommunicator
 // The settings are below. Times are in nanoseconds, and there is no noise unless asked for.
@@ -20,6 +22,8 @@
 static long ranks = 4, iterations = 10, per_node = 1 << 30, work = 10000, jitter = 0;
 // Rank `late` computes `delay` longer in iteration `when`, or in all if that is -1.
 static long late = -1, when = -1, delay = 0;
+// The same for a second rank, and the seed of the noise.
+static long late2 = -1, when2 = -1, delay2 = 0, seed = 1;
 // The clock of one node, or of one rank, is `offset` ahead and gains `ppm`.
 static long skew_node = -1, skew_rank = -1, offset = 0, ppm = 0;
 // Rank `dead` is recorded only for its first `lifetime` iterations.
@@ -31,12 +35,13 @@ static long functions = 0;
 static const struct { const char *prefix; long *value; } settings[] = {
     SETTING(ranks), SETTING(iterations), SETTING(per_node), SETTING(work), SETTING(jitter),
     SETTING(late), SETTING(when), SETTING(delay), SETTING(skew_node), SETTING(skew_rank),
-    SETTING(offset), SETTING(ppm), SETTING(dead), SETTING(lifetime), SETTING(functions)};
+    SETTING(offset), SETTING(ppm), SETTING(dead), SETTING(lifetime), SETTING(functions),
+    SETTING(late2), SETTING(when2), SETTING(delay2), SETTING(seed)};
 
 enum { CALL = 100, LATENCY = 1000, BYTES = 8, WORLD = 0, INTER = 1 };
-enum { SEND, RECV, ISEND, IRECV, WAIT, WAITALL, ALLREDUCE, MAIN, EXCHANGE, REGIONS };
+enum { SEND, RECV, ISEND, IRECV, WAIT, WAITALL, TEST, ALLREDUCE, MAIN, EXCHANGE, REGIONS };
 static const char *names[] = {"MPI_Send", "MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Wait",
-                              "MPI_Waitall", "MPI_Allreduce", "main", "exchange"};
+                              "MPI_Waitall", "MPI_Test", "MPI_Allreduce", "main", "exchange"};
 // Ticks at time 0, so that a clock may be behind.
 static const long EPOCH = 1L << 50;
 
@@ -163,6 +168,50 @@ static void pipeline(void) {
     }
 }
 
+static long noise(void) { return jitter ? random() % jitter : 0; }
+
+static void overlap(void) {
+    EACH(r) {
+        RECORD(Enter, r, IRECV);
+        RECORD(MpiIrecvRequest, r, 1);
+        leave(r, IRECV, job[r].now + CALL);
+        job[r].sent[0] = send(r, (r + 1) % ranks, CALL);
+    }
+    EACH(r) {
+        long from = (r + ranks - 1) % ranks, blocks = 8, is_done = 0;
+        while (!is_done) {
+            // Once its work is over, it waits.
+            int region = blocks-- > 0 ? TEST : WAIT;
+            job[r].now += region == TEST ? work / 8 : 0;
+            RECORD(Enter, r, region);
+            job[r].now = later(job[r].now + CALL, region == WAIT ? job[from].sent[0] : 0);
+            is_done = job[r].now >= job[from].sent[0];
+            is_done ? RECORD(MpiIrecv, r, from, WORLD, 0, BYTES, 1) : RECORD(MpiRequestTest, r, 1);
+            RECORD(Leave, r, region);
+        }
+        job[r].now += later(blocks, 0) * work / 8;
+    }
+}
+
+static void farm(void) {
+    long jobs = iterations * (ranks - 1);
+    EACH(r) if (r) job[r].sent[0] = send(r, 0, CALL);
+    for (long dealt = 0; dealt < jobs + ranks - 1; dealt++) {
+        long next = 0;
+        EACH(r) if (r && job[r].sent[0] >= 0 && (!next || job[r].sent[0] < job[next].sent[0])) next = r;
+        receive(0, next, job[next].sent[0]);
+        receive(next, 0, send(0, next, CALL));
+        job[next].sent[0] = -1;
+        if (dealt < jobs) {
+            job[next].now += work * (dealt < jobs * 3 / 4 && random() % 4 == 0 ? 8 : 1) + noise();
+            job[next].sent[0] = send(next, 0, CALL);
+        } else {
+            job[next].now += (next == late ? delay : 0) + (next == late2 ? delay2 : 0);
+        }
+    }
+    allreduce(LATENCY);
+}
+
 static void serial(void) {}
 
 static void inter(void) {
@@ -202,14 +251,16 @@ static void example_delay(void) {
 static const struct pattern { const char *name; void (*step)(void); int reduces, ranks; } patterns[] = {
     {"ring", ring, 0, 0}, {"halo", halo, 1, 0}, {"tree", tree, 1, 0}, {"master", master, 0, 0},
     {"source", source, 0, 0}, {"pipeline", pipeline, 0, 0}, {"serial", serial, 0, 0},
-    {"inter", inter, 0, 0}, {"strides", example_strides, 0, 4}, {"delay", example_delay, 0, 3}};
+    {"overlap", overlap, 1, 0}, {"farm", farm, 0, 0}, {"inter", inter, 0, 0},
+    {"strides", example_strides, 0, 4}, {"delay", example_delay, 0, 3}};
 
 static void iterate(const struct pattern *pattern) {
     if (functions) EACH(r) RECORD(Enter, r, MAIN);
     for (iteration = 0; iteration < iterations; iteration++) {
         EACH(r) {
-            job[r].now += work + (jitter ? random() % jitter : 0);
+            job[r].now += work + noise();
             job[r].now += r == late && (when < 0 || when == iteration) ? delay : 0;
+            job[r].now += r == late2 && (when2 < 0 || when2 == iteration) ? delay2 : 0;
             if (functions) RECORD(Enter, r, EXCHANGE);
         }
         pattern->step();
@@ -239,6 +290,7 @@ int main(int count, char **words) {
     job = calloc(ranks, sizeof *job);
     OTF2_Archive *archive = open_archive(words[1]);
     if (!archive) return 1;
-    pattern->ranks ? pattern->step() : iterate(pattern);
+    srandom(seed);
+    pattern->ranks || pattern->step == farm ? pattern->step() : iterate(pattern);
     return close_archive(archive, pattern->step != serial, pattern->step == inter) != OTF2_SUCCESS;
 }

@@ -121,7 +121,7 @@ def test_one_long_task_among_a_million_is_found(openmp):
 
 def test_tiny_tasks_are_called_that(openmp):
     flood(openmp, "tasks")
-    assert "the tasks are too small" in openmp.text()
+    assert "The tasks are too small" in openmp.text()
 
 
 def test_a_trace_keeps_every_event_and_says_that_it_distorted_the_run(laggard):

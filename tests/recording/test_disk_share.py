@@ -63,7 +63,7 @@ def test_the_application_keeps_its_room_and_the_report_claims_no_more_than_it_kn
     (job,), text = mpi.report()["mpi"], mpi.text()
     assert 0 < job["messages"] < 800_000 and job["is_cut"] and job["efficiency"] is None
     assert "ranks were compared only" in text and "LAGGARD_DISK_SHARE" in text
-    assert not any(it in text for it in ["Nothing worth", "Nobody to", "no more work", "unmatched"])
+    assert not any(it in text for it in ["Nothing worth", "No single", "no more work", "unmatched"])
     assert stored.tables(mpi.output)["communications"]
 
 

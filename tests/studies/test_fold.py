@@ -29,6 +29,8 @@ def test_folding_finds_a_change_inside_a_region_or_a_cluster(laggard):
     record(laggard, "changing", "--counters=page-faults,task-clock")
     for flags, name in [([], "step"), (["--region=step"], "step"), (["--cluster=0"], "cluster 0")]:
         fold, counter = faults(laggard, *flags)
+        with timing():
+            assert len(counter["phases"]) == 2
         calm, touching = counter["phases"]
         with timing():
             assert fold["name"] == name and calm["to"] == pytest.approx(0.6, abs=0.08)

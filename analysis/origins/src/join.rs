@@ -245,7 +245,11 @@ impl Join {
         };
         add(&mut self.unmatched.lost, count);
         let channel = end.envelope().channel(rank, side);
-        let has_place = side == Side::Receive && self.probed.remove(&channel).is_some();
+        // A receive has its place already if it was posted or probed for.
+        let mut was_posted =
+            |request| self.requests[rank as usize].remove(&(request, side)).is_some();
+        let has_place = side == Side::Receive
+            && (end.request.is_some_and(&mut was_posted) || self.probed.remove(&channel).is_some());
         self.messages.lose(channel, side, count - u64::from(has_place), |partners| {
             self.under_way -= usize::from(matches!(partners, Ends::Known(_)));
         });

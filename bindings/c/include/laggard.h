@@ -88,6 +88,17 @@ void laggard_access(const void *address, int is_write);
 void laggard_flush(void);
 
 /*
+ Leaves what the whole process does out of the run, until `laggard_resume`. Call both outside
+ parallel regions. Pauses do not nest.
+ */
+void laggard_pause(void);
+
+/*
+ Ends a pause.
+ */
+void laggard_resume(void);
+
+/*
  Declares a task, which happens after all that the caller has done. Tasks of one name are
  compared with each other. Returns 0 when recording is off.
  */

@@ -31,8 +31,9 @@ pub fn has_ranks(report: &Report) -> bool {
     report.mpi.iter().any(|job| job.ranks > 1) || report.origins.iter().any(|it| it.rank != 0)
 }
 
-/// A finding's functions as a fact, with `sign` before each time.
-pub(super) fn functions(finding: &Finding, sign: &str) -> Option<(&'static str, String)> {
+/// A finding's functions as a fact. Time beyond the peers' has a plus.
+pub(super) fn functions(finding: &Finding) -> Option<(&'static str, String)> {
+    let sign = if finding.kind == Loss::Imbalance { "+" } else { "" };
     let function = |Function { name, file, line, ns, .. }: &Function| {
         let place = describe(Some(&shorten(name, 56)), file.as_deref(), *line).unwrap_or_default();
         format!("{} {sign}{}", shorten(&place, 90), duration(*ns))
@@ -172,7 +173,7 @@ pub fn explain(report: &Report, finding: &Finding) -> Words {
     });
     Words {
         headline,
-        facts: functions(finding, if finding.kind == Loss::Imbalance { "+" } else { "" })
+        facts: functions(finding)
             .into_iter()
             .chain(saving)
             .chain([("Try", advice.into())])

@@ -2,7 +2,7 @@
 
 use laggard_blame::scale;
 use laggard_record::{Kind, LONG_SPAN_NS};
-use laggard_report::{Cause, Finding, Late, Level, Origin, Pattern, Region, Report};
+use laggard_report::{Cause, Finding, Late, Level, Loss, Origin, Pattern, Region, Report};
 use laggard_run::source::call_at;
 use laggard_units::{duration, percent};
 use laggard_words::{plural, rank_list, shorten, tail};
@@ -80,10 +80,12 @@ pub(super) fn explain(report: &Report, whole: &Finding, finding: &Late) -> Words
     let has_own_code = whole.functions.first().is_some_and(|function| function.is_own);
     let why = causes::describe(&origin.causes, holder.as_deref(), file.as_deref(), has_own_code);
     facts.extend(why.map(|why| ("Why", why)));
-    facts.extend(functions(whole, "+"));
+    facts.extend(functions(whole));
 
-    let [waited, saved] = [finding.sum(|origin| origin.wait_ns), finding.cost().0]
+    let [waited, saved] = [finding.sum(|origin| origin.wait_ns), whole.cost_ns.unwrap_or(0)]
         .map(|ns| marked(duration(ns), origin.estimated));
+    let remedy =
+        if matches!(whole.kind, Loss::Imbalance | Loss::Serial) { "balance" } else { "mending it" };
     let waited = match finding.sum(|origin| origin.rank_wait_ns) {
         ns @ 1.. if origin.level == Level::Thread => {
             format!("{waited}, {} of it in other ranks", duration(ns))
@@ -93,8 +95,8 @@ pub(super) fn explain(report: &Report, whole: &Finding, finding: &Late) -> Words
     facts.push((
         "Cost",
         format!(
-            "others waited {waited}; balance would save {saved}, {} of the run",
-            percent(finding.share())
+            "others waited {waited}; {remedy} would save {saved}, {} of the run",
+            percent(whole.cost_share.unwrap_or(0.0))
         ),
     ));
 

@@ -23,7 +23,7 @@ pub fn ledger(ledger: &Ledger, all: bool) -> Option<String> {
 
 pub fn table(report: &Report, title: &str, findings: &[&Finding]) -> String {
     let rows = findings.iter().map(|finding| row(report, finding));
-    FINDINGS.heading(title, &["loss", "saves", "share"]) + &rows.collect::<String>()
+    FINDINGS.heading(title, &["sort", "saves", "share"]) + &rows.collect::<String>()
 }
 
 pub fn name(kind: Loss) -> &'static str {
@@ -49,6 +49,7 @@ fn row(report: &Report, finding: &Finding) -> String {
         (Some(Pattern::Lasting), Loss::Imbalance) => "lasting",
         (Some(Pattern::Shifting), Loss::Imbalance) => "shifting",
         (Some(Pattern::Sporadic), Loss::Imbalance) => "sporadic",
+        (Some(Pattern::Unknown), Loss::Imbalance) => "unknown",
         (_, kind) => name(kind),
     };
     let saved = finding.cost_ns.map_or("unknown".into(), |ns| marked(duration(ns), is_estimate));

@@ -76,8 +76,7 @@ pub fn render(report: &Report, all: bool) -> String {
         );
         out += &format!("\n{}", losses::table(report, &title, &others[..shown]));
         if all {
-            let worth =
-                others.iter().filter(|it| it.is_worth_fixing() && it.late(report).is_none());
+            let worth = others.iter().filter(|it| it.is_worth_fixing());
             worth.for_each(|finding| out += &format!("\n{}", explain(report, finding).text()));
         }
     }

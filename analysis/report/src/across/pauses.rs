@@ -1,8 +1,6 @@
 //! Leaves a rank's pauses out of the comparison. A call in one only keeps the places of its messages, as
 //! one that was lost does.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
 use laggard_dump::Run;
 use laggard_dump::tables::{PAUSES, Pause};
@@ -15,8 +13,6 @@ pub struct Pauses {
     /// The times at which they begin and end, in turn; and how many of those the calls have passed.
     changes: Vec<u64>,
     passed: usize,
-    /// The receives that were posted in a pause. Any other has its place already.
-    posted: HashSet<u32>,
     /// The ends that were made to look lost.
     pub left_out: u64,
 }
@@ -54,16 +50,8 @@ impl Pauses {
 
     #[cold]
     fn leave_out(&mut self, call: &mut Call) {
-        call.ends.retain(|&mut End { operation, request, .. }| match (operation, request) {
-            (Operation::Post, Some(request)) => {
-                self.posted.insert(request);
-                false
-            }
-            (Operation::Receive, Some(request)) => self.posted.remove(&request),
-            _ => {
-                matches!(operation, Operation::Send | Operation::Receive)
-                    || operation.is_collective()
-            }
+        call.ends.retain(|&mut End { operation, .. }| {
+            matches!(operation, Operation::Send | Operation::Receive) || operation.is_collective()
         });
         self.left_out += call.ends.len() as u64;
         call.lost = 1;

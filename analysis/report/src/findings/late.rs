@@ -41,17 +41,12 @@ impl<'a> Late<'a> {
 
     /// What balance would save, and that as a share of the run. Teams in different ranks save the
     /// same time at once.
-    pub fn cost(&self) -> (u64, f64) {
+    pub(super) fn cost(&self) -> (u64, f64) {
         let counted =
             self.0.iter().filter(|it| it.level == Level::Rank || it.rank == self.first().rank);
         counted.fold((0, 0.0), |(ns, share), it| {
             (ns.saturating_add(it.cost_ns), share + it.cost_share)
         })
-    }
-
-    /// What balance would save, as a share of the run.
-    pub fn share(&self) -> f64 {
-        self.cost().1
     }
 
     /// Those of its origins, in order.

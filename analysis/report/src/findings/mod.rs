@@ -15,6 +15,7 @@ use laggard_blame::scale;
 use laggard_blame::thresholds::{MATTERS, MATTERS_PART, SHARED_LOSS_PART};
 use laggard_record::Kind;
 
+use crate::causes::Cause;
 use crate::ledger::{Account, Ledger};
 use crate::locality;
 use crate::model::{Level, Report};
@@ -49,7 +50,16 @@ pub(crate) fn add(
     let shared = [threads::all(&books), ranks::all(&books), pools.collect()].concat();
     let mut all: Vec<Finding> =
         late::groups(&report.origins).into_iter().map(|it| books.late(it)).collect();
-    all.extend(shared.into_iter().filter(|finding| books.matters(finding)));
+    for finding in shared.into_iter().filter(|finding| books.matters(finding)) {
+        match all.iter_mut().find(|late| books.is_one_loss(late, finding.kind)) {
+            Some(late) if late.cost_ns >= finding.cost_ns => late.kind = finding.kind,
+            Some(late) => {
+                (late.kind, late.cost_ns, late.cost_share) =
+                    (finding.kind, finding.cost_ns, finding.cost_share)
+            }
+            None => all.push(finding),
+        }
+    }
     all.sort_by_key(|finding| Reverse(finding.cost_ns));
     samples.name_functions(&mut all, report, &accounts)?;
     all.extend(memory(report));
@@ -83,6 +93,20 @@ impl Books<'_> {
     fn matters(&self, finding: &Finding) -> bool {
         let is_long = finding.cost_ns >= Some(MATTERS.ns()) || self.report.run.is_imported;
         is_long && finding.cost_share >= Some(SHARED_LOSS_PART.share())
+    }
+
+    /// Whether most of a kind of loss is what made some peers late. One finding then says both.
+    fn is_one_loss(&self, finding: &Finding, kind: Loss) -> bool {
+        let ledger = &self.report.ledger;
+        let (cause, lost_ns) = match kind {
+            Loss::Locks => (Cause::Lock, ledger.locks_ns),
+            Loss::PageFaults => (Cause::PageFaults, ledger.page_faults_ns),
+            Loss::Io => (Cause::Io, ledger.io_ns),
+            Loss::Preempted => (Cause::Preempted, ledger.preempted_ns),
+            _ => return false,
+        };
+        let late = finding.late(self.report).filter(|late| late.first().cause == cause);
+        late.is_some_and(|late| late.sum(|origin| origin.causes.parts()[0].1) >= lost_ns / 2)
     }
 
     fn late(&self, origins: Vec<usize>) -> Finding {

@@ -12,7 +12,7 @@ use laggard_record::{ContextId, TimelineId};
 use laggard_run::resolve::Frames;
 
 use super::functions::{Weighed, beyond_peers};
-use super::{Evidence, Finding, Function, Late};
+use super::{Evidence, Finding, Late, Loss};
 use crate::catalogue::Node;
 use crate::causes::Cause;
 use crate::ledger::Account;
@@ -96,18 +96,16 @@ impl<'a> Samples<'a> {
         for finding in findings.iter_mut().take(MOST) {
             let of_rank = accounts.iter().filter(|it| Some(it.times.rank) == finding.rank);
             match (&finding.evidence, finding.late(report)) {
+                _ if finding.kind == Loss::PageFaults => {
+                    let worst = of_rank.max_by_key(|it| it.times.sampled.kernel.most_ns);
+                    worst.map_or(Ok(()), |account| self.name_faults(finding, account))?;
+                }
                 (_, Some(late)) if late.first().level != Level::Task => {
                     self.name_late(finding, &late, accounts)?
                 }
                 (Evidence::Gaps { .. }, _) => {
                     let worst = of_rank.max_by_key(|it| it.ledger.serial_ns);
                     worst.map_or(Ok(()), |account| self.name_serial(finding, account))?;
-                }
-                (&Evidence::Kernel { kernel_ns, faults, .. }, _) => {
-                    let worst = of_rank.max_by_key(|it| it.times.sampled.kernel.most_ns);
-                    worst.map_or(Ok(()), |account| {
-                        self.name_faults(finding, account, kernel_ns, faults)
-                    })?;
                 }
                 _ => {}
             }
@@ -170,9 +168,8 @@ impl<'a> Samples<'a> {
         &mut self,
         finding: &mut Finding,
         Account { times, .. }: &Account,
-        kernel_ns: u64,
-        faults: u64,
     ) -> Result<()> {
+        let (kernel_ns, faults) = (times.sampled.kernel.total_ns, times.sampled.faults);
         let sides = Sides {
             own: vec![self.pick(&times.process, |spot| !spot.is_in_call)?],
             ..Sides::default()
@@ -180,7 +177,7 @@ impl<'a> Samples<'a> {
         self.name(finding, &sides, |spot| {
             (spot.faults / SAMPLE_FAULTS, scale(kernel_ns, spot.faults.min(faults), faults))
         })?;
-        finding.site = finding.functions.first().and_then(Function::place);
+        finding.site = finding.site.take().or_else(|| finding.functions.first()?.place());
         Ok(())
     }
 

@@ -1,0 +1,135 @@
+"""Each way in which ranks lose time leads the findings, and healthy jobs are not blamed."""
+
+import os
+import sys
+
+import pytest
+
+from conftest import require
+from harness import PROGRAMS, line_of, near
+from stalls import timing
+
+# Its ranks yield while they wait, so that more of them than cores do no harm.
+open_mpi = pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
+
+
+def run(mpi, scenario, ranks=2, before=()):
+    """Two ranks get a CPU each."""
+    cpus = sorted(os.sched_getaffinity(0))
+    require(len(cpus) >= 2, "a second CPU")
+    rank = "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}"
+    bind = f'exec taskset -c $(({rank} ? {cpus[1]} : {cpus[0]})) "$@"'
+    before = before or (["sh", "-c", bind, "sh"] if ranks == 2 else [])
+    mpi.run(*mpi.mpirun(ranks), *before, mpi.build("mpi_losses.c"), scenario)
+    report = mpi.report()
+    parts = dict(report["ledger"])
+    assert parts.pop("whole_ns") == sum(parts.values()) > 0
+    return report
+
+
+def names(finding):
+    return [it["name"] for it in finding["functions"]]
+
+
+def blame(report):
+    return sum(it["cost_share"] for it in report["findings"] if it["kind"] == "imbalance")
+
+
+def test_the_late_rank_has_the_function_that_its_peer_lacks(mpi):
+    first = run(mpi, "extra_function")["findings"][0]
+    with timing():
+        assert (first["kind"], first["rank"], names(first)) == ("imbalance", 1, ["walls"])
+        function = first["functions"][0]
+        assert f"{function['file']}:{function['line']}" == line_of("mpi_losses.c", "walls")
+        assert function["ns"] == pytest.approx(2 * first["cost_ns"], rel=0.4)
+
+
+def test_a_wrapper_is_seen_through(mpi):
+    report = run(mpi, "wrapper")
+    wrapper, caller = (line_of("mpi_losses.c", it) for it in ["sum", "chemistry"])
+    with timing():
+        first = report["origins"][0]
+        assert first["site"] == f"global_sum {wrapper} from chemistry {caller}"
+        assert (first["rank"], first["executions"], first["pattern"]) == (0, 100, "lasting")
+        assert names(report["findings"][0]) == ["chemistry"]
+
+
+def test_large_messages_are_a_finding_with_their_size_and_rate(mpi):
+    report = run(mpi, "transfer")
+    with timing():
+        first, inside_ns = report["findings"][0], mpi.regions()["MPI_Sendrecv"]["total_ns"] / 2
+        assert first["kind"] == "transfer" and first["evidence"]["bytes"] == 32 << 20
+        assert first["cost_ns"] == pytest.approx(inside_ns, rel=0.3)
+        rate = 100 * (32 << 20) / (inside_ns / 1e9)
+        assert first["evidence"]["bytes_per_second"] == pytest.approx(rate, rel=0.3)
+    assert "Nothing worth fixing" not in mpi.text()
+
+
+def test_ranks_that_work_in_turn_depend_on_each_other(mpi):
+    report = run(mpi, "in_turn")
+    with timing():
+        assert report["findings"][0]["kind"] == "dependence" and blame(report) < 0.1
+
+
+@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+def test_ranks_that_spin_on_one_cpu_are_preempted_inside_mpi(mpi):
+    report = run(mpi, "fine_steps", before=["taskset", "-c", min(os.sched_getaffinity(0))])
+    first = report["findings"][0]
+    with timing():
+        assert first["kind"] == "preempted" and first["evidence"]["is_in_mpi"]
+        assert first["cost_share"] > 0.4
+
+
+def test_work_between_polls_is_work(mpi):
+    report = run(mpi, "overlap")
+    with timing():
+        assert report["mpi"][0]["efficiency"]["parallel"] > 0.88 and blame(report) < 0.06
+
+
+@open_mpi
+def test_the_workers_of_a_healthy_farm_are_not_late(mpi):
+    report = run(mpi, "farm", ranks=3)
+    with timing():
+        assert blame(report) < 0.02
+        assert report["ledger"]["serving_ns"] > 0.25 * report["ledger"]["whole_ns"]
+
+
+def test_a_rare_delay_is_counted_against_all_executions(mpi):
+    first = run(mpi, "rare_delay")["origins"][0]
+    with timing():
+        assert (first["rank"], first["count"], first["pattern"]) == (1, 5, "sporadic")
+        assert first["executions"] >= 19_999
+
+
+@open_mpi
+def test_ranks_that_are_late_for_different_reasons_have_a_finding_each(mpi):
+    report = run(mpi, "two_causes", ranks=4)
+    late = [it["evidence"]["origins"] for it in report["findings"] if it["kind"] == "imbalance"]
+    origins = [[report["origins"][at] for at in places] for places in late[:2]]
+    with timing():
+        found = sorted([(it["rank"], it["cause"] == "blocked") for it in some] for some in origins)
+        assert found == [[(1, True)], [(2, False)]]
+
+
+def test_mpi_pcontrol_leaves_a_part_out_and_later_messages_still_match(mpi):
+    report = run(mpi, "paused")
+    (job,) = report["mpi"]
+    assert mpi.counts()["MPI_Barrier"] == 2 * 5 and "paused the recording" in mpi.text()
+    assert [job[it] for it in ["lost", "unmatched_messages", "unmatched_collectives"]] == [0, 0, 0]
+    assert job["messages"] == 2 and job["collectives"] == 1 + 5 + 1
+    with timing():
+        first = report["origins"][0]
+        assert first["rank"] == 0 and near(first["delay_ns"], 200)
+        assert all(it["delay_ns"] < first["delay_ns"] / 4 for it in report["origins"][1:])
+
+
+@open_mpi
+def test_a_call_of_mpi4py_has_its_line_of_python(mpi):
+    script = PROGRAMS / "two_phases.py"
+    mpi.run(*mpi.mpirun(2), sys.executable, "-B", script, MPI4PY_LIBMPI="libmpi.so.40")
+    found = {(it["rank"], it["site"], it["pattern"]) for it in mpi.report()["origins"][:2]}
+    due = [(0, "diagnostics"), (1, "refine")]
+    with timing():
+        assert found == {
+            (rank, f"{it} {line_of('two_phases.py', it)}", "lasting") for rank, it in due
+        }

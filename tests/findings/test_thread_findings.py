@@ -1,0 +1,168 @@
+"""Each way in which threads lose time leads the findings, with its function and its saving."""
+
+import os
+import re
+
+import pytest
+
+from conftest import require
+from harness import MS, line_of, near
+from stalls import timing
+
+
+def run(laggard, *scenario, before=(), **variables):
+    require(len(os.sched_getaffinity(0)) >= 2, "a second CPU")
+    bound = {"OMP_NUM_THREADS": 2, "OMP_PROC_BIND": "true", "OMP_WAIT_POLICY": "active"}
+    laggard.run(*before, laggard.build("losses.c", "-fopenmp"), *scenario, **bound | variables)
+    report = laggard.report()
+    parts = dict(report["ledger"])
+    assert parts.pop("whole_ns") == sum(parts.values()) > 0
+    costs = [it["cost_ns"] for it in report["findings"]]
+    assert costs == sorted(costs, reverse=True)
+    return report
+
+
+def names(finding):
+    return [it["name"] for it in finding["functions"]]
+
+
+def test_even_work_is_nearly_all_useful(openmp):
+    report = run(openmp, "even")
+    with timing():
+        assert report["ledger"]["useful_ns"] > 0.85 * report["ledger"]["whole_ns"]
+        assert all(it["cost_share"] < 0.1 and not names(it) for it in report["findings"])
+
+
+@pytest.mark.parametrize("mode", ["auto", "summary"])
+def test_serial_code_is_named_with_what_sharing_it_would_save(openmp, mode):
+    first = run(openmp, "gaps", LAGGARD=mode)["findings"][0]
+    with timing():
+        assert first["kind"] == "serial" and first["cost_share"] == pytest.approx(3 / 7, abs=0.1)
+        assert first["site"] in openmp.regions() and " losses.c:" in first["site"]
+        assert names(first) == ["rebuild_index"]
+        function = first["functions"][0]
+        assert f"{function['file']}:{function['line']}" == line_of("losses.c", "rebuild")
+        assert openmp.text().startswith("Serial code ran for")
+
+
+def test_a_region_that_runs_on_one_thread_is_serial_too(openmp):
+    first = run(openmp, "serial")["findings"][0]
+    with timing():
+        assert first["kind"] == "serial" and first["cost_share"] == pytest.approx(3 / 7, abs=0.1)
+
+
+def test_the_late_thread_has_the_function_that_its_peer_lacks(openmp):
+    first = run(openmp, "extra_function")["findings"][0]
+    with timing():
+        assert (first["kind"], first["thread"], names(first)) == ("imbalance", 1, ["walls"])
+        assert first["functions"][0]["ns"] == pytest.approx(2 * first["cost_ns"], rel=0.4)
+        assert "% more work" in openmp.text()
+
+
+def test_functions_outlast_the_program_and_the_packing(laggard):
+    program = laggard.directory / "copy"
+    program.write_bytes(laggard.build("losses.c", "-fopenmp").read_bytes())
+    program.chmod(0o755)
+    laggard.run(program, "gaps", OMP_NUM_THREADS=2)
+    findings = laggard.report()["findings"]
+    program.unlink()
+    laggard.cli("pack", laggard.output)
+    assert laggard.report()["findings"] == findings
+    with timing():
+        assert names(findings[0]) == ["rebuild_index"]
+
+
+def test_without_perf_events_no_function_is_guessed(laggard):
+    first = run(laggard, "gaps", LAGGARD_CAUSES="schedstat")["findings"][0]
+    with timing():
+        assert (first["kind"], first["functions"]) == ("serial", [])
+
+
+def test_faults_that_all_threads_take_are_a_finding(openmp):
+    first = run(openmp, "faults")["findings"][0]
+    with timing():
+        assert first["kind"] == "page-faults" and first["cost_share"] > 0.4
+        assert first["evidence"]["is_repeated"] and first["functions"][0]["file"] == "losses.c"
+
+
+def test_contention_that_all_threads_share_is_a_finding(openmp):
+    first = run(openmp, "locked")["findings"][0]
+    with timing():
+        assert first["kind"] == "locks" and first["cost_share"] > 0.15
+
+
+def test_a_dynamic_schedule_is_advised_with_a_chunk_that_does_no_harm(openmp):
+    run(openmp, "tiny_iterations")
+    with timing():
+        chunk = re.search(r"schedule\(dynamic, (\d+)\)", openmp.text())
+        assert chunk and 512 <= int(chunk[1]) <= 2**17
+
+
+def test_time_on_a_cpu_is_not_called_more_work_without_evidence(laggard):
+    run(laggard, "spinning")
+    with timing():
+        assert "more work, slower work, or spinning" in laggard.text()
+
+
+def test_threads_on_one_cpu_are_told_so(laggard):
+    one = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    first = run(laggard, "even", before=one, OMP_PROC_BIND="false")["findings"][0]
+    with timing():
+        assert first["kind"] == "preempted" and first["cost_share"] > 0.25
+
+
+def test_plain_threads_have_their_time_and_their_imbalance(laggard):
+    report = run(laggard, "plain", OMP_PROC_BIND="false")
+    assert {it["thread"] for it in report["threads"]} == {0, 1}
+    busy, idle = report["threads"]
+    with timing():
+        assert (busy["thread"], names(busy)[0], names(idle)) == (1, "walls", ["forces"])
+        assert idle["idle_ns"] > 1.5 * idle["busy_ns"] and busy["idle_ns"] < busy["busy_ns"] / 3
+        first = report["findings"][0]
+        assert (first["kind"], first["thread"], names(first)[0]) == ("imbalance", 1, "walls")
+        assert first["cost_share"] == pytest.approx(0.375, abs=0.12)
+
+
+def test_even_plain_threads_are_not_blamed(laggard):
+    report = run(laggard, "plain", "mended", OMP_PROC_BIND="false")
+    with timing():
+        assert all(it["cost_share"] < 0.1 for it in report["findings"] if it["kind"] == "imbalance")
+
+
+def test_only_the_program_itself_has_its_plain_threads_recorded(laggard):
+    program = laggard.build("losses.c", "-fopenmp")
+    result = laggard.run("sh", "-c", f"{program} plain; true")
+    assert "nothing was recorded" in result.stderr
+
+
+def test_one_thread_that_is_late_under_three_regions_is_a_lasting_imbalance(laggard):
+    laggard.run(laggard.build("regions_in_turn.c", "-fopenmp", linked=True))
+    with timing():
+        found = {(it["thread"], it["region"], it["pattern"]) for it in laggard.report()["origins"]}
+        assert found == {(1, name, "lasting") for name in "abc"}
+
+
+@pytest.mark.parametrize("mode", ["trace", "summary"])
+def test_a_pause_is_left_out(openmp, mode):
+    openmp.run(openmp.build("pauses.c", "-fopenmp", linked=True), LAGGARD=mode)
+    report, counts = openmp.report(), openmp.counts()
+    assert "left out" not in counts and report["waiting"]["unknown_slices"] == 0
+    assert [counts[it] for it in ["around", "before", "after", "last"]] == [1, 2, 8, 2]
+    assert "inside a parallel region" in openmp.text()
+    assert mode == "summary" or openmp.report("--replay") == report
+    with timing():
+        assert near(report["run"]["paused_ns"], 600) and report["ledger"]["serial_ns"] < 100 * MS
+        first = report["findings"][0]
+        assert (first["kind"], first["thread"]) == ("imbalance", 0) and first["cost_share"] > 0.3
+
+
+def test_python_and_compare_lead_with_the_findings(laggard, package):
+    report = run(laggard, "gaps")
+    assert package.open(laggard.output).findings() == [
+        {"run": "run"} | it for it in report["findings"]
+    ]
+    before = laggard.output.rename(laggard.directory / "before")
+    run(laggard, "gaps", "mended")
+    text = laggard.cli("compare", "--gate=time", before, laggard.output).stdout
+    with timing():
+        assert re.search(r"What mending would save +before +after\n +serial +\d+ ms +-\n", text)

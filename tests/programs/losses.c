@@ -1,0 +1,144 @@
+/* Two threads that lose time in one way each. With a second argument, the loss is mended. */
+#define _GNU_SOURCE
+#include <omp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "busy.h"
+
+enum { STEPS = 100 };
+
+KERNEL forces(double ms) { compute(ms); }
+KERNEL walls(double ms) { compute(ms * 1.001); }
+KERNEL rebuild_index(double ms) { compute(ms * 1.002); } /* @rebuild */
+
+static void even(void) {
+    for (int step = 0; step < STEPS; step++) {
+#pragma omp parallel
+        forces(6);
+    }
+}
+
+static void serial(void) {
+    for (int step = 0; step < STEPS; step++) {
+#pragma omp parallel if (is_mended)
+        rebuild_index(6.0 / omp_get_num_threads());
+#pragma omp parallel
+        forces(1);
+    }
+}
+
+static void gaps(void) {
+    for (int step = 0; step < STEPS; step++) {
+        if (!is_mended)
+            rebuild_index(6);
+#pragma omp parallel
+        forces(is_mended ? 4 : 1);
+    }
+}
+
+static void extra_function(void) {
+    for (int step = 0; step < STEPS; step++) {
+#pragma omp parallel
+        {
+            forces(3);
+            walls(is_mended ? 2 : 4 * omp_get_thread_num());
+        }
+    }
+}
+
+static void faults(void) {
+    enum { COUNT = 8 << 20 };
+    double *scratch = NULL;
+    for (int step = 0; step < 30; step++) {
+        if (!scratch) {
+            scratch = mmap(NULL, COUNT * sizeof *scratch, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            madvise(scratch, COUNT * sizeof *scratch, MADV_NOHUGEPAGE);
+        }
+#pragma omp parallel for
+        for (int at = 0; at < COUNT; at++)
+            scratch[at] = at + step; /* @touch */
+        if (!is_mended) {
+            munmap(scratch, COUNT * sizeof *scratch);
+            scratch = NULL;
+        }
+    }
+}
+
+static void locked(void) {
+#pragma omp parallel
+    for (int step = 0; step < STEPS; step++) {
+        if (is_mended) {
+            forces(3);
+            continue;
+        }
+#pragma omp critical
+        forces(3);
+#pragma omp barrier
+    }
+}
+
+/* Two million iterations, of which the second half is slower. */
+static void tiny_iterations(void) {
+    enum { COUNT = 1 << 21 };
+    omp_set_schedule(omp_sched_static, 0);
+    if (is_mended)
+        omp_set_schedule(omp_sched_dynamic, atoi(getenv("CHUNK")));
+    for (int step = 0; step < 30; step++) {
+#pragma omp parallel for schedule(runtime)
+        for (int at = 0; at < COUNT; at++)
+            compute(at < COUNT / 2 ? 0 : 20e-6);
+    }
+}
+
+/* Thread 1 does less, but only once thread 0 lets it. */
+static void spinning(void) {
+    static _Atomic int ready;
+    for (int step = 1; step <= 40; step++) {
+#pragma omp parallel
+        if (omp_get_thread_num() == 0) {
+            forces(10);
+            ready = step;
+        } else {
+            while (ready != step) {
+            }
+            forces(4);
+        }
+    }
+}
+
+static pthread_barrier_t barrier;
+
+static void *plain_worker(void *is_second) {
+    for (int step = 0; step < STEPS; step++) {
+        forces(1.5);
+        walls(is_mended ? 2.25 : is_second ? 4.5 : 0);
+        pthread_barrier_wait(&barrier);
+    }
+    if (is_second)
+        pthread_exit(NULL);
+    return NULL;
+}
+
+static void plain(void) {
+    pthread_t other;
+    pthread_barrier_init(&barrier, NULL, 2);
+    pthread_create(&other, NULL, plain_worker, &barrier);
+    plain_worker(NULL);
+    pthread_join(other, NULL);
+}
+
+int main(int argc, char **argv) {
+    prepare(argc);
+    SCENARIO(even);
+    SCENARIO(serial);
+    SCENARIO(gaps);
+    SCENARIO(extra_function);
+    SCENARIO(faults);
+    SCENARIO(locked);
+    SCENARIO(tiny_iterations);
+    SCENARIO(spinning);
+    SCENARIO(plain);
+}
