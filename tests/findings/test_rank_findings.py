@@ -133,3 +133,21 @@ def test_a_call_of_mpi4py_has_its_line_of_python(mpi):
         assert found == {
             (rank, f"{it} {line_of('two_phases.py', it)}", "lasting") for rank, it in due
         }
+
+
+@pytest.mark.parametrize("pattern", ["halo", "tree", "pipeline", "farm", "overlap"])
+def test_a_simulated_job_is_blamed_only_for_what_was_planted(laggard, pattern):
+    job = {"ranks": 4, "iterations": 40, "work": 1_000_000, "jitter": 20_000}
+    planted = {
+        "late": 2,
+        "when": 9,
+        "delay": 20_000_000,
+        "late2": 3,
+        "when2": 19,
+        "delay2": 5_000_000,
+    }
+    for name, losses in [("control", {}), ("planted", planted)]:
+        laggard.output = laggard.directory / name
+        laggard.cli("import", laggard.simulate(pattern, **job, **losses), "-o", laggard.output)
+        findings = [it for it in laggard.report()["findings"] if it["cost_share"] >= 0.01]
+        assert [it["rank"] for it in findings][:1] == ([2] if losses else [])

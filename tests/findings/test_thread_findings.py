@@ -166,3 +166,12 @@ def test_python_and_compare_lead_with_the_findings(laggard, package):
     text = laggard.cli("compare", "--gate=time", before, laggard.output).stdout
     with timing():
         assert re.search(r"What mending would save +before +after\n +serial +\d+ ms +-\n", text)
+
+
+@pytest.mark.parametrize("openmp", ["clang-libomp14", "clang-libomp19"], indirect=True)
+def test_the_helpers_of_target_nowait_are_no_team(openmp):
+    openmp.run(openmp.build("target_nowait.c", "-fopenmp"))
+    report = openmp.report()
+    assert (report["run"]["threads"], report["dropped"]) == (2, 0)
+    assert sum(it["kind"] == "parallel" for it in report["regions"]) == 1
+    assert "task graphs lack them" in openmp.text()

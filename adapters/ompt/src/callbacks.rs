@@ -2,9 +2,12 @@
 
 use std::ffi::{c_int, c_uint, c_void};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use laggard_probe::{Fork, ThreadRecorder, is_enabled, with_thread};
+use laggard_probe::{
+    Fork, ThreadRecorder, code_range, ignore_this_thread, is_enabled, registry, with_thread,
+};
 use laggard_record::{Context, EdgeKind, Kind};
 
 use crate::abi::*;
@@ -16,6 +19,8 @@ pub(crate) type Slot<'a> = Option<&'a Data>;
 
 /// Marks the initial task of a team in a `teams` construct. As a task it has id 0.
 const LEAGUE: u64 = 1;
+/// Marks the team of libomp's hidden helpers, which run `target nowait` tasks. No fork has this value.
+const HELPERS: u64 = u64::MAX;
 /// Marks the first thread that used the runtime.
 const FIRST_THREAD: u64 = 1;
 
@@ -84,6 +89,13 @@ extern "C" fn parallel_begin(
     flags: c_int,
     code: Code,
 ) {
+    if site(code) == 0 && is_enabled() && flags & PARALLEL_LEAGUE == 0 && is_forking_helpers() {
+        parallel.into_iter().for_each(|parallel| parallel.value = HELPERS);
+        registry::warn("hidden helpers", || {
+            "`target nowait` tasks ran on libomp's hidden helper threads, which are not recorded, so task graphs lack them".into()
+        });
+        return ignore_this_thread();
+    }
     record(|thread| {
         let fork = match site(code) {
             // libomp wraps a parallel region of its own around each team's code.
@@ -96,6 +108,20 @@ extern "C" fn parallel_begin(
             parallel.value = fork.0;
         }
     });
+}
+
+/// Only their first thread forks with none of the program's code beneath it.
+#[cold]
+fn is_forking_helpers() -> bool {
+    static HAS_LOOKED: AtomicU32 = AtomicU32::new(0);
+    let mut is_outermost = false;
+    record(|thread| is_outermost = !thread.is_in_team() && !thread.is_main());
+    let is_in_libc = |address| {
+        code_range(libc::getpid as *const () as u64)
+            .is_some_and(|(_, libc)| libc.contains(&address))
+    };
+    // Unwinding is too slow for each region of a program whose sites are all missing.
+    is_outermost && HAS_LOOKED.fetch_add(1, Relaxed) < 64 && is_in_libc(caller())
 }
 
 extern "C" fn parallel_end(_parallel: Slot, _task: *mut Data, _flags: c_int, _code: Code) {
@@ -113,6 +139,7 @@ extern "C" fn implicit_task(
     flags: c_int,
 ) {
     match endpoint {
+        SCOPE_BEGIN if value(parallel) == HELPERS => ignore_this_thread(),
         SCOPE_BEGIN if value(parallel) != 0 => {
             if let Some(task) = task.filter(|_| flags & TASK_INITIAL != 0) {
                 task.value = LEAGUE;

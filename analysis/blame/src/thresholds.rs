@@ -87,6 +87,9 @@ thresholds! {
     NOTABLE_IF_DOUBLED: Part = 32;
     /// Imbalance is lasting if no more than this part of the executions was on time.
     ON_TIME_PART: Part = 4;
+    /// It is also lasting if one peer alone was late in that part of the executions, and so many times.
+    /// Chance does not pick the same one so often.
+    RECURRING: Count = 32;
     /// With fewer executions there is no telling lasting from sporadic.
     FEWEST_FOR_PATTERN: Count = 3;
     /// An origin whose typical delay is below this part of its stretch is jitter, however it adds up.

@@ -157,7 +157,7 @@ pub struct Region {
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Pattern {
-    /// This thread is late nearly every time.
+    /// This thread is late nearly every time; or often, and no other is.
     Lasting,
     /// Some thread is late nearly every time, but not always this one.
     Shifting,
@@ -206,6 +206,9 @@ pub struct Origin {
     pub executions: u64,
     /// What those two say.
     pub pattern: Pattern,
+    /// Whether it is lasting only with the same thread's delays there in other regions.
+    #[serde(skip)]
+    pub is_in_other_regions: bool,
     /// Whether its short delays are known only from samples.
     pub estimated: bool,
     /// How much longer it ran than its peers in total, without jitter.

@@ -204,7 +204,7 @@ impl Labels {
         }
     }
 
-    /// With as many of its callers as tell it from the other calls at that line: those of a wrapper.
+    /// With those of its callers that tell it from the other calls at that line, as a wrapper's do.
     fn with_callers(&self, place: &Place) -> String {
         let callers = || place.callers.split(FROM).filter(|name| !name.is_empty());
         let shared = |other: &Place| {
@@ -212,8 +212,9 @@ impl Labels {
         };
         let others =
             self.alike(&place.text, Kind::Mpi).filter(|other| other.callers != place.callers);
-        let needed = others.map(|other| shared(other) + 1).max().unwrap_or(0);
-        callers().take(needed).fold(place.text.clone(), |text, caller| text + FROM + caller)
+        let partings: BTreeSet<usize> = others.map(shared).collect();
+        let telling = callers().enumerate().filter(|(depth, _)| partings.contains(depth));
+        telling.fold(place.text.clone(), |text, (_, caller)| text + FROM + caller)
     }
 
     fn alike<'a>(&'a self, text: &'a str, owner: Kind) -> impl Iterator<Item = &'a Place> {

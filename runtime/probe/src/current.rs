@@ -23,8 +23,10 @@ static INHERITED: AtomicPtr<ThreadRecorder> = AtomicPtr::new(null_mut());
 
 // A thread's slot holds its recorder, or one of these.
 const UNSEEN: usize = 0;
+/// The thread is none of the program's, so nothing is lost with what it does.
+const IGNORED: usize = 1;
 /// The recorder is in use further up this thread's stack, or there will never be one.
-const UNAVAILABLE: usize = 1;
+const UNAVAILABLE: usize = 2;
 
 /// How to record.
 #[derive(Clone, Copy)]
@@ -157,7 +159,7 @@ fn with_recorder<const RECORDS: u64>(record: impl FnOnce(&mut ThreadRecorder)) {
 #[cold]
 fn register(records: u64) -> usize {
     let Some(setup) = SETUP.get().filter(|_| is_enabled()) else { return UNSEEN };
-    if slot::get() != UNAVAILABLE {
+    if slot::get() == UNSEEN {
         let _undisturbed = Undisturbed::default();
         // A signal handler may have got there first.
         if slot::get() == UNSEEN {
@@ -202,6 +204,13 @@ unsafe extern "C" fn on_thread_exit(_: *mut c_void) {
         // A later destructor that records gets a new recorder, and brings us back here.
         slot::set(UNSEEN);
     }
+}
+
+/// Ends the calling thread's recording for good. For a helper that a runtime has started.
+pub fn ignore_this_thread() {
+    // SAFETY: it takes no notice of its argument.
+    unsafe { on_thread_exit(null_mut()) };
+    slot::set(IGNORED);
 }
 
 /// Until dropped, whatever this thread records is counted as lost. For running other people's code,

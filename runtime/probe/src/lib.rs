@@ -61,7 +61,7 @@ pub use clock::{Clock, counter_is_usable, monotonic_ns, ticks};
 pub use cpu::{current_cpu, prefetch, prefetch_to_write};
 pub use current::{
     Aside, ENABLED, Options, adopt_process, detached_recorder, disable, enable, enable_again,
-    is_enabled, release_held, reset_in_child, with_thread, with_thread_to_open,
+    ignore_this_thread, is_enabled, release_held, reset_in_child, with_thread, with_thread_to_open,
 };
 pub use failure::{contain, failure, note_panic};
 pub use guards::{KeepErrno, NoCancellation, Undisturbed};

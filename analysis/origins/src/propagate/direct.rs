@@ -135,8 +135,9 @@ impl Pair<'_> {
                 .between(job.start, self.waiter.time)
                 .map(|it| it.ns_after(job.start))
         };
-        self.runs_other_code(job.site)
-            && (self.is_idle() || total(meanwhile()) < IDLE_PART.of(job.work.ns))
+        // In a halo exchange both receive from several, at the same sites.
+        let has_other_role = !self.late_timeline.has_many_senders || self.runs_other_code(job.site);
+        has_other_role && (self.is_idle() || total(meanwhile()) < IDLE_PART.of(job.work.ns))
     }
 
     /// A rank that serves several workers is no measure for them, and would single out the first.

@@ -110,6 +110,8 @@ pub(super) struct Timeline {
     pub history: VecDeque<Past>,
     /// By [`Stretch::pair`].
     pub executions: Vec<Executions>,
+    /// Whether it has any site that receives from several ranks.
+    pub has_many_senders: bool,
 }
 
 impl Timeline {
@@ -117,7 +119,13 @@ impl Timeline {
     pub fn new(id: TimelineId, main: Option<&Self>) -> Self {
         let ideal_ns = main.map_or(0, |main| main.standing.ideal_ns);
         let standing = Standing { ideal_ns, ..Standing::default() };
-        Self { id, standing, history: VecDeque::new(), executions: Vec::new() }
+        Self {
+            id,
+            standing,
+            history: VecDeque::new(),
+            executions: Vec::new(),
+            has_many_senders: false,
+        }
     }
 
     /// After a loss, nothing earlier explains anything later.
@@ -137,6 +145,7 @@ impl Timeline {
     #[inline]
     pub fn enter(&mut self, visit: &Visit, approach: &Approach, usual: Option<Usual>) -> Entry {
         let &Approach { arrival, ref stretch } = approach;
+        self.has_many_senders |= visit.outlook.has_many_senders;
         if let Some(stretch) = stretch {
             let outside_ns = self.count(visit.site, stretch, arrival);
             let &Stretch { pair, round, start, ref work, .. } = stretch;

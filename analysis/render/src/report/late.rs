@@ -63,9 +63,7 @@ pub(super) fn explain(report: &Report, whole: &Finding, finding: &Late) -> Words
     // Long delays are all recorded, so only a count of short ones is an estimate.
     let is_sampled = origin.level == Level::Thread && origin.typical_ns < LONG_SPAN_NS;
     let count = marked(count.to_string(), origin.estimated && is_sampled);
-    let is_spread = origin.pattern == Pattern::Lasting
-        && origin.level != Level::Task
-        && origin.count < origin.executions / 2;
+    let is_spread = origin.is_in_other_regions && origin.level != Level::Task;
     let elsewhere = if is_spread { ", and in other regions in most others" } else { "" };
     let times = format!(
         "{which}in {count} of {}{elsewhere}: {verdict}",

@@ -52,11 +52,7 @@ pub(crate) fn add(
         late::groups(&report.origins).into_iter().map(|it| books.late(it)).collect();
     for finding in shared.into_iter().filter(|finding| books.matters(finding)) {
         match all.iter_mut().find(|late| books.is_one_loss(late, finding.kind)) {
-            Some(late) if late.cost_ns >= finding.cost_ns => late.kind = finding.kind,
-            Some(late) => {
-                (late.kind, late.cost_ns, late.cost_share) =
-                    (finding.kind, finding.cost_ns, finding.cost_share)
-            }
+            Some(late) => late.absorb(&finding),
             None => all.push(finding),
         }
     }
@@ -139,6 +135,18 @@ impl Finding {
             lacks_samples,
             evidence,
         }
+    }
+
+    /// Takes over the loss that made its peers late. Without that, the waiting for them would go too.
+    fn absorb(&mut self, loss: &Self) {
+        // Time in the kernel is the worst thread's already, where the others are means.
+        let before = (self.cost_ns.unwrap_or(0), self.cost_share.unwrap_or(0.0));
+        let more = (loss.cost_ns.unwrap_or(0), loss.cost_share.unwrap_or(0.0));
+        let (cost_ns, share) = match loss.kind {
+            Loss::PageFaults => (before.0.max(more.0), before.1.max(more.1)),
+            _ => (before.0.saturating_add(more.0), (before.1 + more.1).min(1.0)),
+        };
+        (self.kind, self.cost_ns, self.cost_share) = (loss.kind, Some(cost_ns), Some(share));
     }
 
     /// Whether mending it would save enough to be told from chance. One whose cost is unknown may.

@@ -104,12 +104,22 @@ fn describe(
     let (estimate, count) = (notable(&sum.delay_counts), notable(&sum.delay_counts).min(most));
     let executions = executions.max(count);
     let is_usual = |count: u64| executions.saturating_sub(count) <= ON_TIME_PART.of(executions);
+    let of_any = notable(&site.delay_counts);
+    let is_alone = level != Level::Task && of_any.saturating_sub(count) <= ON_TIME_PART.of(of_any);
+    let is_in_other_regions = !is_usual(count) && is_usual(notable(own_counts));
     let pattern = match () {
         _ if executions < FEWEST_FOR_PATTERN.get() as u64 => Pattern::Unknown,
-        _ if is_usual(count) || is_usual(notable(own_counts)) => Pattern::Lasting,
+        _ if is_usual(count) || is_in_other_regions => Pattern::Lasting,
         // Which thread runs a task is chance.
-        _ if is_usual(notable(&site.delay_counts)) && level == Level::Task => Pattern::Lasting,
-        _ if is_usual(notable(&site.delay_counts)) => Pattern::Shifting,
+        _ if is_usual(of_any) && level == Level::Task => Pattern::Lasting,
+        _ if is_usual(of_any) => Pattern::Shifting,
+        // A loop that runs until all work is done has many executions with little in them.
+        _ if count >= RECURRING.get() as u64
+            && count >= ON_TIME_PART.of(executions)
+            && is_alone =>
+        {
+            Pattern::Lasting
+        }
         _ => Pattern::Sporadic,
     };
     // Only the long side of jitter is ever a delay, so over many executions it would add up.
@@ -133,6 +143,7 @@ fn describe(
         count,
         executions,
         pattern,
+        is_in_other_regions,
         estimated: site.is_thinned,
         delay_ns: delay_ns.saturating_add(tool_ns),
         typical_ns: notable(&sum.delay_sums_ns) / estimate.max(1),

@@ -182,7 +182,7 @@ impl ThreadRecorder {
     }
 
     /// Whether this is the main thread. Only meaningful outside a team.
-    pub(crate) fn is_main(&self) -> bool {
+    pub fn is_main(&self) -> bool {
         self.thread == 0
     }
 
