@@ -12,7 +12,7 @@ const PERIOD_NS: u64 = 1_993_000;
 /// Holds 1.3 s of ticks with 16 counters.
 const RING_BYTES: usize = 128 << 10;
 
-/// The same for the ticks that are always taken: 250 a second, of which the ring holds 2.7 s.
+/// The same for the ticks that are always taken: at most 250 a second, of which the ring holds 2.7 s.
 pub const SLOW_PERIOD_NS: u64 = 3_989_000;
 const SLOW_RING_BYTES: usize = 16 << 10;
 
@@ -40,10 +40,10 @@ impl Ticker {
         Ok(Self { ring: Ring::open(&Self::attributes(), 0, RING_BYTES)?, events: Vec::new() })
     }
 
-    /// A slower one, for any thread of this process.
-    pub fn slow(tid: u32) -> Result<Self, Refusal> {
+    /// One for any thread of this process, that ticks once in so many of [`SLOW_PERIOD_NS`].
+    pub fn slow(tid: u32, periods: u32) -> Result<Self, Refusal> {
         let mut attributes = Self::attributes();
-        attributes.sample_period = SLOW_PERIOD_NS;
+        attributes.sample_period = SLOW_PERIOD_NS * u64::from(periods);
         Ok(Self { ring: Ring::open(&attributes, tid, SLOW_RING_BYTES)?, events: Vec::new() })
     }
 

@@ -78,7 +78,9 @@ impl<'a> Samples<'a> {
             let kernel_ns = sum(&sides.own, |it| it.kernel_ns);
             let more_ns = kernel_ns
                 .saturating_sub(sum(&sides.others, |it| it.kernel_ns) / sides.peers.max(1) as u64);
-            let deviation_ns = (kernel_ns as f64 * SAMPLE_NS as f64).sqrt();
+            let sample_ns = SAMPLE_NS
+                .max(sum(&sides.own, |it| it.running_ns) / sum(&sides.own, |it| it.samples).max(1));
+            let deviation_ns = (kernel_ns as f64 * sample_ns as f64).sqrt();
             if more_ns as f64 >= SURE_DEVIATIONS.get() as f64 * deviation_ns {
                 origins[at].causes.set_kernel_ns(more_ns.min(most_ns));
                 origins[at].cause = origins[at].causes.largest();

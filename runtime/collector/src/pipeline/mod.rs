@@ -414,7 +414,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
                     end_ns,
                 ));
                 if let Some(samples) = self.watcher.samples(arrival.timeline) {
-                    samples.stretch(spots::Stretch::of(arrival));
+                    samples.stretches(1, |_| spots::Stretch::of(arrival));
                 }
             }
             Record::Task(event) => {

@@ -19,7 +19,7 @@ use laggard_sensors::{FAULT_PERIOD, SchedulerTotals, Switch, Switches};
 use crate::host::control::Control;
 use crate::pipeline::absences::{Absences, BLOCKED, FAULTS, PREEMPTED, UNSEEN};
 use crate::pipeline::pauses::Pauses;
-use crate::pipeline::spots::{Queue, Sampled, Spots};
+use crate::pipeline::spots::{Peers, Sampled, Spots};
 
 /// The most that one minor fault is taken to cost, and the spacing beyond which faults are not
 /// counted: the kernel tells when they happen, and not how long they take.
@@ -95,7 +95,7 @@ impl Watch {
             last: (now_ns, true),
             faulted: None,
         });
-        self.sampled.clock.start(self.thread.tid, now_ns)
+        self.sampled.clock.start(self.thread.tid, 1)
     }
 
     /// `until_ns` has passed.
@@ -124,7 +124,7 @@ impl Watch {
             match switch {
                 Switch::Preempted => *away = Some((PREEMPTED, time_ns)),
                 Switch::Blocked => *away = Some((BLOCKED, time_ns)),
-                Switch::Resumed => clock.note_turn(),
+                Switch::Resumed => clock.activity.turns += 1,
                 Switch::Faults(address) => {
                     clock.note_faults(time_ns, address);
                     if let Some((then_ns, away_ns)) = faulted.replace((time_ns, absences.away_ns()))
@@ -154,11 +154,11 @@ impl Watch {
     }
 
     /// Call after [`drain`](Self::drain).
-    fn take_ticks(&mut self) {
+    fn take_ticks(&mut self, peers: Peers) {
         let away_since =
             self.exact.as_ref().and_then(|exact| exact.away).map(|(_, since_ns)| since_ns);
         self.sampled.clock.drain(&self.absences, self.known_ns, away_since);
-        self.sampled.clock.review(self.thread.tid, self.known_ns);
+        self.sampled.clock.review(self.thread.tid, self.known_ns, peers);
     }
 }
 
@@ -255,7 +255,8 @@ impl Watcher {
     }
 
     /// Call at the start of each pass.
-    pub(crate) fn update(&mut self, pauses: &Pauses) {
+    pub(crate) fn update(&mut self, pauses: &Pauses, ranks: u32) {
+        let peers = Peers { threads: self.threads.len() as u64, ranks: ranks.into() };
         let (is_due, now_ns) = (Instant::now() >= self.next_sample, monotonic_ns());
         for watch in &mut self.threads {
             if matches!(self.perf, Perf::Ready { .. })
@@ -268,7 +269,7 @@ impl Watcher {
             match watch.exact {
                 Some(_) => {
                     watch.drain(now_ns);
-                    watch.take_ticks();
+                    watch.take_ticks(peers);
                     self.spots.advance(&mut watch.sampled, pauses);
                 }
                 None if is_due => watch.sample(),
@@ -300,8 +301,8 @@ impl Watcher {
 
     /// A thread's samples, to be told of its stretches and calls.
     #[inline]
-    pub(crate) fn samples(&mut self, timeline: TimelineId) -> Option<&mut Queue> {
-        Some(&mut self.watch(timeline)?.sampled.queue)
+    pub(crate) fn samples(&mut self, timeline: TimelineId) -> Option<&mut Sampled> {
+        Some(&mut self.watch(timeline)?.sampled)
     }
 
     pub(crate) fn write_spots(

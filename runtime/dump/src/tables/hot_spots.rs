@@ -8,7 +8,7 @@ use crate::row::row;
 /// Where threads spent their time.
 pub const HOT_SPOTS: Table<HotSpot> = Table::new(
     "hot_spots",
-    "One thread's samples at one instruction, before one barrier and one MPI call. Each stands for 4 ms, or for 256 page faults.",
+    "One thread's samples at one instruction, before one barrier and one MPI call. Each stands for 4 ms or more, or for 256 page faults.",
 );
 row! {
     /// A row of [`HOT_SPOTS`].

@@ -3,6 +3,7 @@
 //! The threads do nothing for it. The kernel takes the samples, and the join is by time, here.
 
 mod clock;
+mod pace;
 mod queue;
 mod tally;
 
@@ -13,10 +14,12 @@ use laggard_dump::tables::{HOT_SPOTS, HotSpot};
 use laggard_record::{ContextId, TimelineId};
 
 use super::pauses::Pauses;
-pub(crate) use clock::SampleClock;
-pub(crate) use queue::{Queue, Stretch};
+use clock::SampleClock;
+pub(crate) use pace::Peers;
+use queue::Queue;
+pub(crate) use queue::Stretch;
 use tally::Modules;
-pub(crate) use tally::Tally;
+use tally::Tally;
 
 /// The rows that are kept of threads that have ended.
 const MOST_ENDED_ROWS: usize = 8192;
@@ -60,8 +63,27 @@ impl Sample {
 #[derive(Default)]
 pub(crate) struct Sampled {
     pub clock: SampleClock,
-    pub queue: Queue,
+    queue: Queue,
     tally: Tally,
+}
+
+impl Sampled {
+    /// Takes so many of the thread's stretches, in order of time.
+    #[inline]
+    pub fn stretches(&mut self, count: usize, stretch: impl Fn(usize) -> Stretch) {
+        // Stretches are only thinned if they are far more than would count as many.
+        const THINNED: u64 = 1000;
+        let is_thinned = count > 0 && stretch(0).is_sample;
+        self.clock.activity.barriers += count as u64 * if is_thinned { THINNED } else { 1 };
+        self.queue.stretches(count, stretch);
+    }
+
+    /// Takes its next MPI call. Empty polls do not count as one, since there may be work between them.
+    #[inline]
+    pub fn call(&mut self, call: ContextId, start_ns: u64, end_ns: u64) {
+        self.clock.activity.calls += 1;
+        self.queue.call(call, start_ns, end_ns);
+    }
 }
 
 /// What a process keeps beside its threads' samples.

@@ -59,14 +59,18 @@ impl Queue {
             self.offered += 1;
             if chance(self.offered).trailing_zeros() >= self.halvings {
                 let time_ns = sample.time_ns.max(self.samples.back().map_or(0, |it| it.time_ns));
-                self.samples.push_back(Sample { time_ns, weight: 1 << self.halvings, ..sample });
+                self.samples.push_back(Sample {
+                    time_ns,
+                    weight: sample.weight << self.halvings,
+                    ..sample
+                });
             }
         }
     }
 
     /// Places the samples up to a stretch's end.
     #[inline]
-    pub fn stretch(&mut self, stretch: Stretch) {
+    fn stretch(&mut self, stretch: Stretch) {
         let Stretch { start_ns, arrival_ns, barrier, thread, is_sample } = stretch;
         self.stretches.place(&mut self.samples, arrival_ns, |sample| {
             let is_inside = sample.time_ns >= start_ns;
@@ -75,7 +79,7 @@ impl Queue {
         });
     }
 
-    /// The same for an MPI call. Empty polls do not count as one, since there may be work between them.
+    /// The same for an MPI call.
     #[inline]
     pub fn call(&mut self, call: ContextId, start_ns: u64, end_ns: u64) {
         self.calls.place(&mut self.samples, end_ns, |sample| {
