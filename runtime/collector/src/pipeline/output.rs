@@ -216,7 +216,8 @@ impl Output {
         self.note_ends();
         self.process.causes_refused.clone_from(&self.pipeline.watcher.refusal);
         self.process.records = self.pipeline.records();
-        let Pipeline { analysis, skipped, tally, .. } = &self.pipeline;
+        let Pipeline { analysis, skipped, tally, watcher, .. } = &self.pipeline;
+        self.overhead.sampled_ns = watcher.sampled_ns;
         self.process.skipped = Some(*skipped).filter(|&count| count > 0);
         self.process.overhead_ns =
             Some(self.overhead.total_ns(analysis, tally, self.process.duration_ns));

@@ -34,6 +34,8 @@ fn cost_of(kind: Kind) -> Cost {
 
 /// What reading the counters adds to a span, in system calls.
 const COUNTERS_NS: u64 = 1400;
+/// What samples take of a process's time on a CPU, at the pace that they keep: one over this.
+const SAMPLING_PART: u64 = 300;
 /// Giving a thread its ring and its collector.
 const START_NS: u64 = 700_000;
 
@@ -70,6 +72,8 @@ pub(crate) struct Overhead {
     budget: Option<f64>,
     /// The collector's CPU time that the application would have used.
     pub taken_ns: u64,
+    /// The most time that one thread has been sampled for.
+    pub sampled_ns: u64,
 }
 
 impl Overhead {
@@ -80,7 +84,7 @@ impl Overhead {
             (monotonic_ns() - start_ns) * 16 / 256
         };
         let clock_cost = (0..3).map(|_| time_of_readings()).min().unwrap_or(0);
-        Self { clock_cost, has_counters, budget, taken_ns: 0 }
+        Self { clock_cost, has_counters, budget, taken_ns: 0, sampled_ns: 0 }
     }
 
     pub(super) fn total_ns(&self, analysis: &Analysis, tally: &Tally, duration_ns: u64) -> u64 {
@@ -121,7 +125,8 @@ impl Overhead {
         // A team that waits for room in a ring does so while the collector works. With tasks, each of the
         // two is already only a thread's part of the time.
         let shared_ns = if has_tasks { 0 } else { taken_ns.min(stalled_ns / team_size) };
-        (START_NS + threads_ns + taken_ns - shared_ns).min(duration_ns)
+        (START_NS + self.sampled_ns / SAMPLING_PART + threads_ns + taken_ns - shared_ns)
+            .min(duration_ns)
     }
 
     fn time_of(&self, profile: &Profile, kind: Kind, has_libomp: bool) -> u64 {

@@ -199,6 +199,8 @@ pub struct Watcher {
     threads: Vec<Watch>,
     next_sample: Instant,
     spots: Spots,
+    /// The most time that one thread has been sampled for.
+    pub sampled_ns: u64,
     /// Why some thread has no context-switch records or samples.
     pub refusal: Option<String>,
 }
@@ -211,6 +213,7 @@ impl Default for Watcher {
             threads: Vec::new(),
             next_sample: Instant::now(),
             spots: Spots::default(),
+            sampled_ns: 0,
             refusal: None,
         }
     }
@@ -270,6 +273,7 @@ impl Watcher {
                 Some(_) => {
                     watch.drain(now_ns);
                     watch.take_ticks(peers);
+                    self.sampled_ns = self.sampled_ns.max(watch.sampled.clock.sampled_ns);
                     self.spots.advance(&mut watch.sampled, pauses);
                 }
                 None if is_due => watch.sample(),

@@ -27,6 +27,8 @@ pub(crate) struct SampleClock {
     judged_ns: u64,
     /// Since then.
     pub activity: Activity,
+    /// The time that all its ticks stand for.
+    pub sampled_ns: u64,
     /// In no order.
     pub fresh: Vec<Sample>,
 }
@@ -62,6 +64,7 @@ impl SampleClock {
         };
         let mut ticks = Vec::new();
         let drained = ticker.drain(|tick| ticks.push((tick.time_ns, tick.address)));
+        self.sampled_ns += ticks.len() as u64 * u64::from(weight) * PERIOD_NS;
         let has_all = !drained.was_full && drained.lost == 0;
         let known_ns = away_since.unwrap_or(known_ns);
         for (time_ns, address) in ticks {
