@@ -3,15 +3,16 @@
 import json
 import random
 from collections.abc import Iterator
+from pathlib import Path
 
-from measure import needs
-from measure.bench import Bench
-from measure.command import scratch
+from measure import needs, programs
+from measure.bench import ROOT, Bench
+from measure.command import Command, scratch
 from measure.results import Cell, Table
 from measure.simulated import Simulator
 
-NEEDS = needs.OTF2
-PATTERNS = ["halo", "tree", "ring", "pipeline", "master", "farm", "overlap"]
+NEEDS = [*needs.OTF2, *needs.OPEN_MPI]
+PATTERNS = ["halo", "tree", "ring", "pipeline", "master", "farm", "overlap", "wrappers", "hybrid"]
 JOBS = 50
 # In these, rank 0 serves the others.
 SERVED = {"master", "farm"}
@@ -22,6 +23,8 @@ def draw(pattern: str, losses: int, seed: str) -> dict[str, int]:
     chance = random.Random(seed)
     ranks, iterations = chance.choice([4, 8, 16, 64]), chance.randint(30, 200)
     work = round(10 ** chance.uniform(5, 7))
+    if pattern == "hybrid":
+        ranks, iterations, work = 4, 20, chance.randint(10_000_000, 20_000_000)
     job = {"ranks": ranks, "iterations": iterations, "work": work}
     job |= {"jitter": round(work * chance.uniform(0, 0.03)), "seed": chance.randrange(2**31)}
     lost = work * iterations * chance.uniform(0.1, 1)
@@ -35,13 +38,28 @@ def draw(pattern: str, losses: int, seed: str) -> dict[str, int]:
     return job
 
 
+def hybrid(bench: Bench, directory: Path, job: dict[str, int]) -> Path:
+    source = ROOT / "tests/programs/simulate_hybrid.c"
+    program = bench.compile("simulate_hybrid", "mpicc.openmpi", "-fopenmp", source)
+    settings = [f"{name}={value}" for name, value in job.items()]
+    crowded = ["--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
+    launch = Command([*programs.MPIRUN, *crowded, "-n", job["ranks"], program, *settings])
+    launch = launch.setting(OMP_WAIT_POLICY="passive")
+    bench.run(launch.under(bench.laggard, "run", "-o", directory / "run", "--"))
+    return directory / "run"
+
+
 def is_right(bench: Bench, simulator: Simulator, pattern: str, job: dict[str, int]) -> bool:
     with scratch() as directory:
-        run = simulator.run(directory, pattern, **job)
+        is_live = pattern == "hybrid"
+        run = hybrid(bench, directory, job) if is_live else simulator.run(directory, pattern, **job)
         findings = json.loads(bench.cli("report", run, "--json").printed)["findings"]
     if "late" not in job:
         return not any(it["kind"] == "imbalance" and it["cost_share"] >= 0.01 for it in findings)
-    return [(it["kind"], it["rank"]) for it in findings[:1]] == [("imbalance", job["late"])]
+    wanted: dict[str, object] = {"kind": "imbalance", "rank": job["late"]}
+    wanted |= {"thread": job["late"] % 3} if is_live else {}
+    wanted |= {"site": "MPI_Allreduce from forces"} if pattern == "wrappers" else {}
+    return bool(findings) and wanted.items() <= findings[0].items()
 
 
 def tables(bench: Bench) -> Iterator[Table]:

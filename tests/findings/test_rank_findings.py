@@ -151,3 +151,12 @@ def test_a_simulated_job_is_blamed_only_for_what_was_planted(laggard, pattern):
         laggard.cli("import", laggard.simulate(pattern, **job, **losses), "-o", laggard.output)
         findings = [it for it in laggard.report()["findings"] if it["cost_share"] >= 0.01]
         assert [it["rank"] for it in findings][:1] == ([2] if losses else [])
+
+
+def test_a_traces_functions_tell_the_callers_of_a_wrapper_apart(laggard):
+    trace = laggard.simulate("wrappers", iterations=20, late=2, delay=50_000)
+    laggard.cli("import", trace, "-o", laggard.output)
+    first = laggard.report()["origins"][0]
+    assert (first["rank"], first["site"]) == (2, "MPI_Allreduce from forces")
+    assert first["pattern"] == "lasting" and first["executions"] <= 20
+    assert laggard.text().startswith("Rank 2 was late before MPI_Allreduce from forces")

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from conftest import require
-from harness import MS, line_of, near
+from harness import MS, line_of, near, rewrite
 from stalls import timing
 
 
@@ -175,3 +175,20 @@ def test_the_helpers_of_target_nowait_are_no_team(openmp):
     assert (report["run"]["threads"], report["dropped"]) == (2, 0)
     assert sum(it["kind"] == "parallel" for it in report["regions"]) == 1
     assert "task graphs lack them" in openmp.text()
+
+
+@pytest.mark.parametrize("is_more_work", [True, False])
+def test_instructions_tell_more_work_from_slower_work(laggard, is_more_work):
+    run(laggard, "extra_function", LAGGARD_COUNTERS="task-clock")
+
+    def planted(row):
+        ns = 3000 if row["thread"] == 1 else 1000
+        count = 2 * ns if is_more_work else 2000
+        return {"event": "instructions", "count": count, "enabled_ns": ns, "running_ns": ns}
+
+    rewrite(laggard.output / "burst_counters", planted)
+    with timing():
+        found = laggard.report()["findings"][0]["instructions"]
+        assert found["is_more_work"] == is_more_work
+        assert found["ratio"] == pytest.approx(3 if is_more_work else 1, rel=0.1)
+        assert ("slower work, as by" in laggard.text()) != is_more_work

@@ -174,3 +174,8 @@ def test_an_import_after_mpi4py_says_what_is_lost(laggard):
     code = "import mpi4py; mpi4py.rc.initialize = False; import mpi4py.MPI, laggard"
     result = laggard.record(sys.executable, "-Bc", code)
     assert "import laggard first" in result.stderr
+
+
+def test_a_pause_is_left_out(laggard, way):
+    laggard.run(*SCRIPT, "pause")
+    assert counts(laggard) == {"work": 2}

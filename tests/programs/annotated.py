@@ -178,6 +178,14 @@ def attributes():
         laggard.set_attribute(key, value)
 
 
+def pause():
+    work(0)
+    laggard.pause()
+    work(0)
+    laggard.resume()
+    work(0)
+
+
 def flush():
     work(0)
     laggard.flush()

@@ -64,6 +64,9 @@ fn main() {
     laggard::set_double("double", 0.5);
     laggard::set_string("string", "é");
     scopes();
+    laggard::pause();
+    work(0);
+    laggard::resume();
     panics();
     spans();
     laggard::flush();

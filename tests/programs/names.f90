@@ -23,6 +23,10 @@ program names
   call laggard_track("grid  ", grid, c_sizeof(grid(1, 1)), size(grid, kind=c_size_t))
   call laggard_untrack(grid)
   call laggard_trigger(padded)
+  call laggard_pause()
+  call laggard_begin("left out")
+  call laggard_end("left out")
+  call laggard_resume()
   call laggard_flush()
   print *, transfer(c_loc(grid), 0_c_intptr_t)
 end program

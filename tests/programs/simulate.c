@@ -10,6 +10,7 @@
 //   source     rank 0 only sends, to the others in turn
 //   pipeline   a ring in which every rank always has an Isend outstanding
 //   overlap    a ring in which each rank tests for its message between blocks of work, then Allreduce
+//   wrappers   ten reductions through one function; the first, which follows the computation, has its own caller
 //   farm       rank 0 deals out uneven jobs on demand; a delay comes after a worker's last
 //   strides, delay   two small examples with fixed times
 //   serial, inter    a trace without MPI, and one with an intercommunicator
@@ -39,9 +40,11 @@ static const struct { const char *prefix; long *value; } settings[] = {
     SETTING(late2), SETTING(when2), SETTING(delay2), SETTING(seed)};
 
 enum { CALL = 100, LATENCY = 1000, BYTES = 8, WORLD = 0, INTER = 1 };
-enum { SEND, RECV, ISEND, IRECV, WAIT, WAITALL, TEST, ALLREDUCE, MAIN, EXCHANGE, REGIONS };
+enum { SEND, RECV, ISEND, IRECV, WAIT, WAITALL, TEST, ALLREDUCE, MAIN, EXCHANGE, SUM, FORCES, SOLVE,
+       REGIONS };
 static const char *names[] = {"MPI_Send", "MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Wait",
-                              "MPI_Waitall", "MPI_Test", "MPI_Allreduce", "main", "exchange"};
+                              "MPI_Waitall", "MPI_Test", "MPI_Allreduce", "main", "exchange",
+                              "global_sum", "forces", "solve"};
 // Ticks at time 0, so that a clock may be behind.
 static const long EPOCH = 1L << 50;
 
@@ -212,6 +215,22 @@ static void farm(void) {
     allreduce(LATENCY);
 }
 
+static void wrappers(void) {
+    for (int call = 0; call < 10; call++) {
+        int caller = call ? SOLVE : FORCES;
+        EACH(r) {
+            job[r].now += call ? (work + noise()) / 10 : 0;
+            RECORD(Enter, r, caller);
+            RECORD(Enter, r, SUM);
+        }
+        allreduce(LATENCY);
+        EACH(r) {
+            RECORD(Leave, r, SUM);
+            RECORD(Leave, r, caller);
+        }
+    }
+}
+
 static void serial(void) {}
 
 static void inter(void) {
@@ -252,6 +271,7 @@ static const struct pattern { const char *name; void (*step)(void); int reduces,
     {"ring", ring, 0, 0}, {"halo", halo, 1, 0}, {"tree", tree, 1, 0}, {"master", master, 0, 0},
     {"source", source, 0, 0}, {"pipeline", pipeline, 0, 0}, {"serial", serial, 0, 0},
     {"overlap", overlap, 1, 0}, {"farm", farm, 0, 0}, {"inter", inter, 0, 0},
+    {"wrappers", wrappers, 0, 0},
     {"strides", example_strides, 0, 4}, {"delay", example_delay, 0, 3}};
 
 static void iterate(const struct pattern *pattern) {

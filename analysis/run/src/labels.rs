@@ -8,6 +8,9 @@ use laggard_record::{Context, Kind, Launch, Module};
 use crate::kernels;
 use crate::source::{self, FROM, file_name};
 
+/// The regions around a call that may tell it from others.
+const CALLERS: usize = 4;
+
 /// A construct, or an annotated region, the same in every process and under every parent.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
@@ -96,6 +99,14 @@ fn file_and_line(site: &Site) -> Option<String> {
     source::describe(None, site.file.as_deref(), site.line)
 }
 
+/// Another tool's trace has no addresses, but may have the program's functions as regions.
+fn regions_around(call: &Context, contexts: &[Context]) -> String {
+    let parent = |context: &Context| contexts.get(context.parent?.index());
+    let around = std::iter::successors(parent(call), |context| parent(context));
+    let names: Vec<&str> = around.take(CALLERS).filter_map(|it| it.name.as_deref()).collect();
+    names.join(FROM)
+}
+
 /// The place of each of a process's contexts, by id.
 pub fn places(contexts: &[Context], sites: &[Site], modules: &[Module]) -> Vec<Place> {
     let sites: BTreeMap<_, _> = sites.iter().map(|site| (site.context, site)).collect();
@@ -147,7 +158,11 @@ pub fn places(contexts: &[Context], sites: &[Site], modules: &[Module]) -> Vec<P
                 } else {
                     words.join(" ")
                 };
-                Place { code: None, ..own(text, line.is_some()) }
+                let place = Place { code: None, ..own(text, line.is_some()) };
+                match context.address {
+                    Some(_) => place,
+                    None => Place { callers: regions_around(context, contexts), ..place },
+                }
             }
             (Some(name), ..) => own(name.to_string(), true),
             _ if context.kind == Kind::Io => Place::of_files(),

@@ -27,5 +27,6 @@ pub fn describe(function: Option<&str>, file: Option<&str>, line: Option<u32>) -
 
 /// A call, and its site if that says more.
 pub fn call_at(call: &str, site: &str) -> String {
-    if call == site { call.into() } else { format!("{call} in {site}") }
+    let is_named = site.split(FROM).next() == Some(call);
+    if is_named { site.into() } else { format!("{call} in {site}") }
 }

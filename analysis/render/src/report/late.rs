@@ -75,8 +75,8 @@ pub(super) fn explain(report: &Report, whole: &Finding, finding: &Late) -> Words
     facts.push(("How much", format!("{typical} longer each time than its peers' {usual}")));
     let holder = origin.holder.as_ref().map(|site| shorten(site, 60));
     let file = origin.file.as_ref().map(|path| tail(path, 56));
-    let has_own_code = whole.functions.first().is_some_and(|function| function.is_own);
-    let why = causes::describe(&origin.causes, holder.as_deref(), file.as_deref(), has_own_code);
+
+    let why = causes::describe(&origin.causes, holder.as_deref(), file.as_deref(), whole);
     facts.extend(why.map(|why| ("Why", why)));
     facts.extend(functions(whole));
 

@@ -1,6 +1,7 @@
 //! One list of what to mend, ranked by the run time that would be saved. `docs/findings.md` has the rules.
 
 mod functions;
+mod instructions;
 mod late;
 mod model;
 mod plain_threads;
@@ -19,6 +20,7 @@ use crate::causes::Cause;
 use crate::ledger::{Account, Ledger};
 use crate::locality;
 use crate::model::{Level, Report};
+pub use instructions::Instructions;
 pub use late::Late;
 pub use model::{Evidence, Finding, Function, Loss};
 pub use plain_threads::PlainThread;
@@ -133,6 +135,7 @@ impl Finding {
             site: site.map(str::to_owned),
             functions,
             lacks_samples,
+            instructions: None,
             evidence,
         }
     }

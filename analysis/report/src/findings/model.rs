@@ -23,6 +23,8 @@ pub struct Finding {
     pub functions: Vec<Function>,
     /// Whether functions were looked for, and the samples were too few to name any.
     pub lacks_samples: bool,
+    /// For a late thread or rank, if they were counted.
+    pub instructions: Option<super::Instructions>,
     /// What was measured.
     pub evidence: Evidence,
 }

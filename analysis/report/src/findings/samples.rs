@@ -12,6 +12,7 @@ use laggard_record::{ContextId, TimelineId};
 use laggard_run::resolve::Frames;
 
 use super::functions::{Weighed, beyond_peers};
+use super::instructions::{Counted, Instructions};
 use super::{Evidence, Finding, Late, Loss};
 use crate::catalogue::Node;
 use crate::causes::Cause;
@@ -126,6 +127,7 @@ impl<'a> Samples<'a> {
         if !matches!(origin.cause, Cause::Work | Cause::RemoteMemory | Cause::Unknown) {
             return Ok(());
         }
+        finding.instructions = self.instructions(late, accounts)?;
         // The rest of the difference delayed nobody, and would hide what did.
         let usual_ns = sum(&sides.others, |it| it.running_ns) / sides.peers.max(1) as u64;
         if sum(&sides.own, |it| it.running_ns).saturating_sub(usual_ns) / UNEXPLAINED
@@ -236,7 +238,7 @@ impl<'a> Samples<'a> {
     /// The samples in the stretches that end where the first of them was late.
     fn of_late<'b>(&mut self, late: &Late, accounts: &'b [Account]) -> Result<Sides<'b>> {
         let (origin, mut sides) = (late.first(), Sides::default());
-        let late_ranks: BTreeSet<u32> = late.ranks().into_iter().collect();
+
         let late_threads: BTreeSet<_> = late
             .origins()
             .iter()
@@ -260,23 +262,32 @@ impl<'a> Samples<'a> {
                 sides.others.push(others);
             }
         }
-        if origin.level == Level::Rank {
-            let is_peer = |it: &&Account| {
-                !late_ranks.contains(&it.times.rank)
-                    && it.is_rank
-                    && self.run.has(&HOT_SPOTS, &it.times.process)
-            };
-            let step = accounts.len().div_ceil(PEERS.get() + 1).max(1);
-            for Account { times, .. } in accounts.iter().filter(is_peer).step_by(step) {
-                let ends = self.ends(&times.process, origin);
-                sides
-                    .others
-                    .push(self.pick(&times.process, |spot| is_before(spot, Level::Rank, &ends))?);
-                sides.peers += 1;
-            }
+        let was_sampled = |it: &Account| self.run.has(&HOT_SPOTS, &it.times.process);
+        for Account { times, .. } in peer_ranks(late, accounts, was_sampled) {
+            let ends = self.ends(&times.process, origin);
+            sides
+                .others
+                .push(self.pick(&times.process, |spot| is_before(spot, Level::Rank, &ends))?);
+            sides.peers += 1;
         }
         // Without a peer, all its functions would look like an excess.
         Ok(if sides.peers == 0 { Sides { own: Vec::new(), ..sides } } else { sides })
+    }
+
+    fn instructions(&self, late: &Late, accounts: &[Account]) -> Result<Option<Instructions>> {
+        let (origin, mut own, mut peers) = (late.first(), Counted::default(), Counted::default());
+        let is_late = |thread| late.origins().iter().any(|it| it.thread == thread);
+        for Account { times, .. } in accounts.iter().filter(|it| it.times.rank == origin.rank) {
+            let ends = self.ends(&times.process, origin);
+            own.add(self.run, &times.process, &ends, |it| it.thread == origin.thread)?;
+            if origin.level == Level::Thread {
+                peers.add(self.run, &times.process, &ends, |it| !is_late(it.thread))?;
+            }
+        }
+        for Account { times, .. } in peer_ranks(late, accounts, |_| true) {
+            peers.add(self.run, &times.process, &self.ends(&times.process, origin), |_| true)?;
+        }
+        Ok(own.against(&peers))
     }
 
     /// A process's contexts that are an origin's site.
@@ -319,6 +330,23 @@ impl<'a> Samples<'a> {
         };
         Ok(Picked { process, spots: all.iter().filter(|spot| is_wanted(spot)).cloned().collect() })
     }
+}
+
+/// A few of the ranks that were not late, spread over the job. Late threads have none.
+fn peer_ranks<'a>(
+    late: &Late,
+    accounts: &'a [Account],
+    is_wanted: impl Fn(&Account) -> bool,
+) -> Vec<&'a Account> {
+    let (late_ranks, are_ranks) = (late.ranks(), late.first().level == Level::Rank);
+    let is_peer = |it: &&Account| {
+        are_ranks
+            && it.is_rank
+            && late_ranks.binary_search(&it.times.rank).is_err()
+            && is_wanted(it)
+    };
+    let step = accounts.len().div_ceil(PEERS.get() + 1).max(1);
+    accounts.iter().filter(is_peer).step_by(step).collect()
 }
 
 /// Whether samples fell in a stretch that one of `ends` ends.
