@@ -208,6 +208,7 @@ TYPES = {
     "Y": r"MPI_File \*fh",
     "F": r"const char \*filename",
     "M": "int (amode|whence)",
+    "l": "(const )?int level",
     "I": "MPI_Info info",
     "O": "MPI_Offset (offset|disp)",
     "e": r"MPI_Session \*session",

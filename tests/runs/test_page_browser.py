@@ -105,7 +105,7 @@ def test_the_time_of_dropped_calls_is_not_taken_for_work(laggard, browser):
 
 
 def test_a_balanced_job_has_no_finding_and_no_origin(laggard, browser):
-    pages.imported(laggard, "halo", ranks=4)
+    pages.imported(laggard, "halo", ranks=4, work=1_000_000)
     with pages.opened(browser, pages.write(laggard)) as page:
         expect(page.locator(".verdict")).to_contain_text("Nothing worth fixing")
         page.locator("#logical").focus()
@@ -246,7 +246,7 @@ def test_every_view_of_an_empty_run_says_how_to_fill_it(laggard, browser):
     laggard.output.mkdir()
     (laggard.output / "laggard.job").touch()
     with pages.opened(browser, pages.write(laggard)) as page:
-        expect(page.locator(".verdict")).to_have_text("Nothing was recorded.")
+        expect(page.locator(".verdict")).to_have_text("Nothing to compare: nothing was recorded.")
         for section in ["timelines", "load", "memory", "profile", "counters"]:
             expect(page.locator(f"#{section} .empty code")).to_contain_text("laggard ")
         pages.tour(page)

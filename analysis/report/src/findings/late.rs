@@ -9,6 +9,9 @@ use crate::model::{Level, Origin};
 /// A rank joins a finding if it caused one over this of the waiting that the first did.
 const COMPARABLE: u64 = 4;
 
+/// The same for a thread, beside the first of its rank.
+const COMPARABLE_THREAD: u64 = 10;
+
 /// The origins at one place that share a cause, most waiting first.
 pub struct Late<'a>(Vec<&'a Origin>);
 
@@ -82,13 +85,20 @@ impl<'a> Late<'a> {
 
 /// The places of each finding's origins. `origins` are most waiting first.
 pub(super) fn groups(origins: &[Origin]) -> Vec<Vec<usize>> {
-    let mut first_causes = BTreeMap::new();
+    let (mut first_causes, mut first_waits) = (BTreeMap::new(), BTreeMap::new());
     let mut alike: BTreeMap<_, BTreeMap<u32, Vec<usize>>> = BTreeMap::new();
     for (at, origin) in origins.iter().enumerate() {
         let place = (&origin.site, &origin.call, &origin.parallel, &origin.region);
         let first_cause = *first_causes.entry(place).or_insert(origin.cause);
         let cause = if origin.cause == Cause::Unknown { first_cause } else { origin.cause };
-        alike.entry((place, cause as u8)).or_default().entry(origin.rank).or_default().push(at);
+        let first_ns = *first_waits.entry((place, origin.rank)).or_insert(origin.wait_ns);
+        let is_slight = origin.wait_ns < first_ns / COMPARABLE_THREAD;
+        alike
+            .entry((place, cause as u8, is_slight))
+            .or_default()
+            .entry(origin.rank)
+            .or_default()
+            .push(at);
     }
     let waited = |places: &[usize]| Late::of(origins, places).sum(|origin| origin.wait_ns);
     let mut groups: Vec<Vec<usize>> = Vec::new();
