@@ -13,6 +13,11 @@ MPI_HEADERS := $$(mpicc.mpich -show | tr ' ' '\n' | grep '^-I')
 KERNEL_HEADERS := -isystem /usr/include/trilinos -Itests/programs/raja
 # Empty where hwloc 2 is missing: the topology then comes from sysfs alone.
 HWLOC = $(shell pkg-config --atleast-version=2 hwloc 2>/dev/null && echo laggard-hwloc)
+PRODUCT := --locked --no-default-features -p laggard-cli -p laggard-c -p laggard-mpi -p laggard-heap -p laggard-posix
+ARM := $(abspath $(TARGET)/arm)
+ARM_CARGO := RUSTC="$(ARM)/rust/bin/rustc" CARGO_TARGET_DIR="$(ARM)" CARGO_BUILD_TARGET=aarch64-unknown-linux-gnu \
+    CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=cc \
+    CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L $(ARM)/root" "$(ARM)/rust/bin/cargo"
 PAGE := analysis/render/page
 PYTHON_SOURCES := bindings/python/laggard packaging/wheel.py $(wildcard examples/*.py benches/*.py benches/*/*.py)
 FORTRAN := $(shell command -v gfortran)
@@ -20,12 +25,12 @@ MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
 PYTEST := $(VENV)/bin/pytest tests -raR --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)" \
     --newest="$(abspath $(TARGET)/newest)"
 
-.PHONY: build install dist wheel stage demo test-tools test test-full soak fuzz lint lint-page bench header docs clean
+.PHONY: build install dist wheel stage demo test-tools test test-full arm arm-check soak fuzz lint lint-page bench header docs clean
 .NOTPARALLEL:
 
 build:
 	@.ci/packages --check build
-	cargo build --release --locked --no-default-features -p laggard-cli -p laggard-c -p laggard-mpi -p laggard-heap -p laggard-posix
+	cargo build --release $(PRODUCT)
 	$(if $(HWLOC),cargo build --release --locked -p $(HWLOC))
 	@$(MAKE) --no-print-directory $(RELEASE)/static/liblaggard.a $(MODULE)
 
@@ -91,13 +96,27 @@ test-tools:
 
 # A failure in one suite does not keep the other from running.
 test: test-tools stage
-	$(PYTEST) -m "not full"; programs=$$?; cargo test --workspace --locked && exit $$programs
+	$(PYTEST) -m "not full and not arm"; programs=$$?; cargo test --workspace --locked && exit $$programs
 
 test-full: test-tools stage
 	@.ci/packages full
 	@.ci/unpack-kernel $(TARGET)/guest
 	@.ci/newest-tools "$(abspath $(TARGET)/newest)"
 	$(PYTEST) -m full -n 2 --dist loadfile
+
+# On x86-64: builds for AArch64, and runs that under QEMU.
+arm:
+	@.ci/packages build test cross arm
+	@.ci/arm-tools "$(ARM)" --libraries
+	@$(MAKE) --no-print-directory $(VENV)/ready
+	$(ARM_CARGO) build --release $(PRODUCT)
+	$(ARM_CARGO) test --locked -p laggard-probe --lib
+	$(PYTEST) -m arm --arm="$(ARM)"
+
+arm-check:
+	@.ci/packages build cross
+	@.ci/arm-tools "$(ARM)"
+	$(ARM_CARGO) check $(PRODUCT)
 
 soak:
 	@$(MAKE) --no-print-directory stage $(VENV)/ready
@@ -120,7 +139,7 @@ lint:
 	$(CXX) -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include $(MPI_HEADERS) $(KERNEL_HEADERS) \
 	    examples/*.cpp benches/languages/*.cpp tests/programs/*.cpp
 	gfortran -fsyntax-only -fopenmp -std=f2018 $(WARNINGS) -J$(TARGET) bindings/fortran/*.f90 examples/*.f90 benches/languages/*.f90 tests/programs/names.f90 tests/programs/units.f90
-	shellcheck .ci/* fuzz/run bindings/c/static/build tests/fixtures/record
+	shellcheck .ci/* fuzz/run bindings/c/static/build tests/fixtures/record tests/programs/slurm_cluster
 	@$(MAKE) --no-print-directory lint-page
 
 # The checkers of the report's JavaScript. Nothing else needs Node.

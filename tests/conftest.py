@@ -17,6 +17,7 @@ def pytest_addoption(parser):
     parser.addoption("--prefix", default=TARGET / "stage", help="where Laggard is installed")
     parser.addoption("--libomps", default=TARGET / "libomp", help="holds VERSION/libomp.so.5")
     parser.addoption("--newest", default=TARGET / "newest", help="holds gcc/bin and clang/bin")
+    parser.addoption("--arm", default=TARGET / "arm", help="holds the build for AArch64")
 
 
 def require(found, what):

@@ -1,6 +1,7 @@
 """Debian's Kokkos, which is serial; and the one in KOKKOS_ROOT, which must have OpenMP."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -131,3 +132,18 @@ def test_the_example_finds_the_late_rank_or_thread(laggard, kokkos):
     with timing():
         assert (first["rank"] + first["thread"], first["region"]) == (1, "sources")
         assert first["count"] == 8
+
+
+@pytest.mark.parametrize(("gpu", "header"), [("none", 128), ("AMD_GFX90A", 256)])
+def test_an_array_lies_behind_a_header_of_the_builds_size(laggard, gpu, header):
+    script = f"""
+import ctypes
+class Space(ctypes.Structure):
+    _fields_ = [("name", ctypes.c_char * 64)]
+tool = ctypes.CDLL("{laggard.prefix}/lib/liblaggard.so")
+tool.kokkosp_init_library(0, 0, 0, None)
+tool.kokkosp_declare_metadata(b"GPU architecture", b"{gpu}")
+tool.kokkosp_allocate_data(Space(b"Host"), b"grid", ctypes.c_void_p(4096), ctypes.c_uint64(8))
+"""
+    laggard.record(sys.executable, "-c", script)
+    assert [row["address"] for row in laggard.table("objects")] == [4096 + header]

@@ -211,6 +211,29 @@ def test_slurms_tasks_agree_and_a_requeued_job_is_another(laggard):
         assert reports == [1, 0, 0] and ranks(laggard) == [0, 1, 2] and worlds(laggard) == [3]
 
 
+# What each gives a rank, by its source or its manual. `{job}` differs between two jobs.
+LAUNCHERS = {
+    "slurm on over 48 nodes": "SLURM_JOB_ID={job} SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=3"
+    " SLURM_PROCID={rank} SLURM_SRUN_COMM_PORT=4000{rank} PALS_APID=same PALS_RANKID={rank}",
+    "pals": "PALS_APID=6f1c-{job} PALS_RANKID={rank} PMI_RANK={rank} PMI_SIZE=3",
+    "flux in slurm": "FLUX_JOB_ID=f2{job} FLUX_TASK_RANK={rank} FLUX_JOB_SIZE=3 SLURM_JOB_ID=7"
+    " SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=0",
+    "jsrun": "LSB_JOBID={job} PMIX_NAMESPACE=1 JSM_NAMESPACE_RANK={rank} JSM_NAMESPACE_SIZE=3"
+    " OMPI_COMM_WORLD_RANK={rank} OMPI_COMM_WORLD_SIZE=3",
+}
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_a_launchers_tasks_share_a_run_that_no_other_job_does(laggard, launcher):
+    command = [laggard.command, "run", "-o", "run", laggard.build("teams.c", "-fopenmp"), "alone"]
+    for job, name in enumerate(["run", "run-2"]):
+        settings = [LAUNCHERS[launcher].format(job=job, rank=rank).split() for rank in range(3)]
+        tasks = [laggard.start("env", *it, *command) for it in settings]
+        reports = [task.communicate(timeout=120)[1].count("Read this again") for task in tasks]
+        laggard.output = laggard.directory / name
+        assert reports == [1, 0, 0] and ranks(laggard) == [0, 1, 2] and worlds(laggard) == [3]
+
+
 def test_programs_in_an_interactive_slurm_step_are_separate_jobs(laggard):
     program = laggard.build("teams.c", "-fopenmp")
     shell = {"SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 1, "SLURM_PROCID": 0}

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from conftest import require
+from mpi_headers import wrong_constants
 from stalls import timing
 
 ADAPTER = Path(__file__).parents[2] / "adapters/mpi"
@@ -156,27 +157,8 @@ def test_a_function_that_the_mpi_lacks_still_looks_absent(mpi):
 
 
 def test_the_constants_are_those_of_mpi_h(mpi):
-    source = (ADAPTER / "src/abi.rs").read_text()
-    name = {"openmpi": "OPEN_MPI", "mpich": "MPICH"}[mpi.mpi]
-    fields = re.search(rf"static {name}: Abi = Abi {{(.*?)}}", source, re.S)[1]
-    ours = dict(re.findall(r"(\w+): (-?\d+)", fields))
-    constants = re.findall(r"const (MPICH_)?(\w+): \w+ = (\S+);", source)
-    ours |= {k: v.replace("_", "") for own, k, v in constants if not own or name == "MPICH"}
-    handles = ["Comm", "Request", "Message", "Group", "Datatype", "Win"]
-    claims = [f"sizeof(MPI_{handle}) == {ours['handle_size']}" for handle in handles]
-    claims += [f"sizeof(MPI_Status) == {ours['status_size']}"]
-    claims += [f"(size_t)MPI_STATUSES_IGNORE == {ours['status_ignore']}"]
-    for key, value in ours.items():
-        if key.endswith("_at"):
-            claims.append(f"offsetof(MPI_Status, MPI_{key[:-3].upper()}) == {value}")
-        elif not key.endswith("_size"):
-            claims.append(f"(long)MPI_{key.upper()} == {value}")
-    assert len(claims) >= 19
-    checks = "".join(f'if (!({claim})) puts("{claim}");\n' for claim in claims)
-    program = mpi.directory / "constants.c"
-    headers = "".join(f"#include <{header}.h>\n" for header in ["mpi", "stddef", "stdio"])
-    program.write_text(f"{headers}int main(void) {{\n{checks}}}\n")
-    assert mpi.execute(mpi.build(program)).stdout == ""
+    abi = {"openmpi": "OPEN_MPI", "mpich": "MPICH"}[mpi.mpi]
+    assert wrong_constants(mpi, abi, mpi.build) == ""
 
 
 TYPES = {

@@ -6,25 +6,25 @@ use std::ptr::null_mut;
 use crate::blocks::{allocated, freeing};
 use crate::next::*;
 
-/// Exports `$name`, which jumps to `$inner` with its return address as one more argument.
+/// Exports `$name`, which jumps to `$inner` with its return address after its `$count` arguments.
 macro_rules! with_caller {
-    ($($name:ident $inner:ident $register:literal;)*) => {$(
+    ($($name:ident $inner:ident $count:tt;)*) => {$(
         // SAFETY: the register is free at entry, and the jump leaves the stack as the caller made it.
         #[unsafe(naked)]
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name() {
-            std::arch::naked_asm!(concat!("mov ", $register, ", [rsp]"), "jmp {}", sym $inner)
+            laggard_arch::jump_with_caller!($inner, $count)
         }
     )*};
 }
 
 with_caller! {
-    malloc on_malloc "rsi";
-    calloc on_calloc "rdx";
-    realloc on_realloc "rdx";
-    memalign on_memalign "rdx";
-    aligned_alloc on_aligned_alloc "rdx";
-    posix_memalign on_posix_memalign "rcx";
+    malloc on_malloc 1;
+    calloc on_calloc 2;
+    realloc on_realloc 2;
+    memalign on_memalign 2;
+    aligned_alloc on_aligned_alloc 2;
+    posix_memalign on_posix_memalign 3;
 }
 
 unsafe extern "C" fn on_malloc(bytes: usize, caller: usize) -> *mut c_void {

@@ -2,7 +2,6 @@
 //!
 //! `laggard run --memory` preloads it. Every call goes on to the next allocator unchanged. It takes
 //! no lock and allocates nothing, and it does not know `liblaggard`, whose collector fetches events.
-#![cfg(target_arch = "x86_64")]
 
 mod blocks;
 mod entries;

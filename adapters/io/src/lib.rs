@@ -3,7 +3,6 @@
 //! Every argument that matters is an integer or a pointer, so the wrappers take machine words, and
 //! pass them on unchanged. Each is unsafe just as its namesake in C is. None holds anything while
 //! libc runs, so a call may be cancelled, or left by `longjmp`.
-#![cfg(target_arch = "x86_64")]
 
 mod formatted;
 mod inlined;

@@ -47,7 +47,7 @@ impl Next {
             let errno = *libc::__errno_location();
             let mut address = libc::dlsym(libc::RTLD_NEXT, name);
             // Newer glibc keeps some functions only for programs that were linked to an older one.
-            for version in [c"GLIBC_2.2.5", c"GLIBC_2.4"] {
+            for version in [c"GLIBC_2.2.5", c"GLIBC_2.4", c"GLIBC_2.17"] {
                 if address.is_null() {
                     address = libc::dlvsym(libc::RTLD_NEXT, name, version.as_ptr());
                     libc::dlerror();

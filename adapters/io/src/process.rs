@@ -34,21 +34,21 @@ fn may_be_found(program: *const c_char) -> bool {
     })
 }
 
-extern "C" fn before_exec(program: *const c_char, next: &Next) -> usize {
+extern "C" fn before_exec(program: *const c_char, _: Word, next: &Next) -> usize {
     if may_run(program) {
         laggard_io1_leave();
     }
     next.address()
 }
 
-extern "C" fn before_search(program: *const c_char, next: &Next) -> usize {
+extern "C" fn before_search(program: *const c_char, _: Word, next: &Next) -> usize {
     if may_be_found(program) {
         laggard_io1_leave();
     }
     next.address()
 }
 
-extern "C" fn before_sharing(_: Word, next: &Next) -> usize {
+extern "C" fn before_sharing(_: Word, _: Word, next: &Next) -> usize {
     laggard_io1_share();
     next.address()
 }
@@ -60,24 +60,11 @@ macro_rules! jump {
         const _: () = {
             next!($name);
 
-            // SAFETY: the arguments' registers are restored, and seven words keep the stack aligned.
+            // SAFETY: `$before` has the signature that this expects, and no argument is a float.
             #[unsafe(naked)]
             #[unsafe(no_mangle)]
             unsafe extern "C" fn $name() {
-                std::arch::naked_asm!(
-                    ".irp r, rdi, rsi, rdx, rcx, r8, r9, rax",
-                    "push \\r",
-                    ".endr",
-                    "lea rsi, [rip + {}]",
-                    "call {}",
-                    "mov r11, rax",
-                    ".irp r, rax, r9, r8, rcx, rdx, rsi, rdi",
-                    "pop \\r",
-                    ".endr",
-                    "jmp r11",
-                    sym NEXT,
-                    sym $before,
-                )
+                laggard_arch::prepare_and_jump!($before, NEXT)
             }
         };
     )*};

@@ -1,7 +1,8 @@
 //! The Kokkos tools interface. In each callback, a string is terminated and valid for the call.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use laggard_probe::LaunchSite;
 
@@ -11,7 +12,9 @@ use crate::{bytes, callback, hidden, record};
 /// Without optimisation, the program is the seventh caller of a reduction's callback.
 const CALLERS: usize = 8;
 /// An allocation is reported by the address of its header and the size of what follows that.
-const HEADER_BYTES: u64 = 128;
+static HEADER_BYTES: AtomicU64 = AtomicU64::new(128);
+/// A build for an AMD GPU has this one, in every memory space. Kokkos tells only of that build.
+const WIDE_HEADER_BYTES: u64 = 256;
 /// The label of what a memory space hands out directly, with no header.
 const UNLABELED: &[u8] = b"[unlabeled]";
 /// How much of each label goes into a deep copy's name.
@@ -78,7 +81,11 @@ fn name_copy(to: &[u8], from: &[u8], mut name: &mut [u8]) -> usize {
 }
 
 fn data_of(label: &[u8], allocation: *const c_void) -> u64 {
-    (allocation as u64).wrapping_add(if label == UNLABELED { 0 } else { HEADER_BYTES })
+    (allocation as u64).wrapping_add(if label == UNLABELED {
+        0
+    } else {
+        HEADER_BYTES.load(Relaxed)
+    })
 }
 
 callbacks! {
@@ -87,6 +94,14 @@ callbacks! {
         // SAFETY: Kokkos passes its settings, to be written.
         if let Some(needs_fences) = unsafe { needs_fences.as_mut() }.filter(|_| count > 0) {
             *needs_fences = false;
+        }
+    }
+
+    fn kokkosp_declare_metadata(key: *const c_char, value: *const c_char) {
+        // SAFETY: the interface's convention for strings.
+        let (key, value) = unsafe { (bytes(key), bytes(value)) };
+        if key == b"GPU architecture" && value.starts_with(b"AMD_GFX") {
+            HEADER_BYTES.store(WIDE_HEADER_BYTES, Relaxed);
         }
     }
 

@@ -1,70 +1,16 @@
-//! The two ABIs, and the few things that we ask of the MPI itself.
+//! Which ABI an MPI has, and the few things that we ask of it.
 
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::OnceLock;
 
+use crate::constants::{self, Abi, Predefined, UNDEFINED};
 use crate::{loader, probe};
 
-/// A handle: a pointer in Open MPI, and a zero-extended `int` in MPICH.
+/// A handle: a zero-extended `int` in MPICH, and otherwise a pointer.
 pub type Handle = usize;
 
-/// Holds a status of either ABI.
-pub type StatusRoom = [u64; 3];
-
-/// The same in both.
-pub const ANY_TAG: i32 = -1;
-pub const UNDEFINED: i32 = -32766;
-const THREAD_MULTIPLE: i32 = 3;
-
-/// What differs. A test checks each number against that MPI's `mpi.h`.
-pub struct Abi {
-    pub handle_size: usize,
-    pub status_size: usize,
-    /// Offsets in a status.
-    pub source_at: usize,
-    pub tag_at: usize,
-    pub error_at: usize,
-    pub status_ignore: usize,
-    pub any_source: i32,
-    pub proc_null: i32,
-    pub err_truncate: i32,
-    pub err_in_status: i32,
-    pub err_pending: i32,
-}
-
-static OPEN_MPI: Abi = Abi {
-    handle_size: 8,
-    status_size: 24,
-    source_at: 0,
-    tag_at: 4,
-    error_at: 8,
-    status_ignore: 0,
-    any_source: -1,
-    proc_null: -2,
-    err_truncate: 15,
-    err_in_status: 18,
-    err_pending: 19,
-};
-
-static MPICH: Abi = Abi {
-    handle_size: 4,
-    status_size: 20,
-    source_at: 8,
-    tag_at: 12,
-    error_at: 16,
-    status_ignore: 1,
-    any_source: -2,
-    proc_null: -1,
-    err_truncate: 14,
-    err_in_status: 17,
-    err_pending: 18,
-};
-
-const MPICH_COMM_WORLD: Handle = 0x4400_0000;
-const MPICH_COMM_NULL: Handle = 0x0400_0000;
-const MPICH_REQUEST_NULL: Handle = 0x2c00_0000;
-const MPICH_BYTE: Handle = 0x4c00_010d;
-const MPICH_INFO_NULL: Handle = 0x1c00_0000;
+/// Holds a status of any ABI.
+pub type StatusRoom = [u64; 4];
 
 /// A function that stores its answer through its last argument. A handle fits a zeroed word.
 type Ask<T> = unsafe extern "C" fn(Handle, *mut T) -> c_int;
@@ -74,7 +20,8 @@ pub struct Mpi {
     pub abi: &'static Abi,
     pub world: Handle,
     pub null: Handle,
-    pub null_request: Option<Handle>,
+    pub null_request: Handle,
+    null_info: Handle,
     /// Where its library starts, and that library's file.
     start: usize,
     file: &'static CStr,
@@ -106,9 +53,43 @@ fn ask<T: Default>(function: Ask<T>, about: Handle) -> Option<T> {
     (unsafe { function(about, &mut answer) } == 0).then_some(answer)
 }
 
+/// Each ABI has symbols that its `mpi.h` puts into programs. A layer that translates to another MPI only
+/// depends on a library that has them.
+fn abi_of(start: usize, file: &CStr) -> Option<(&'static Abi, Predefined)> {
+    let is_named = |file: &CStr, name: &str| {
+        file.to_string_lossy().rsplit('/').next().is_some_and(|it| it.starts_with(name))
+    };
+    // From version 6, Open MPI keeps its variables in a library beneath those of both its ABIs.
+    let is_own = |address: &usize| {
+        loader::module_of(*address)
+            .is_some_and(|(at, file)| at == start || is_named(file, "libopen_mpi"))
+    };
+    let own = |name| loader::within(file, name).filter(is_own);
+    let variable = |name| own(name).map(|address| loader::global(name).unwrap_or(address));
+    if is_named(file, "libmpi_abi") {
+        type Version = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
+        let mut major = 0;
+        // SAFETY: the type is the standard's, which allows this call at any time.
+        unsafe { function::<Version>(file, c"PMPI_Abi_get_version")?(&mut major, &mut 0) };
+        // The drafts before it have other constants.
+        return (major == 1).then_some((&constants::STANDARD, constants::STANDARD_HANDLES));
+    }
+    let Some(comm_world) = variable(c"ompi_mpi_comm_world") else {
+        return own(c"MPIR_Dup_fn").map(|_| (&constants::MPICH, constants::MPICH_HANDLES));
+    };
+    let handles = Predefined {
+        comm_world,
+        comm_null: variable(c"ompi_mpi_comm_null")?,
+        request_null: variable(c"ompi_request_null")?,
+        byte: variable(c"ompi_mpi_byte")?,
+        info_null: variable(c"ompi_mpi_info_null")?,
+    };
+    Some((&constants::OPEN_MPI, handles))
+}
+
 impl Mpi {
     /// The MPI in a library, if that is the one that is recorded: the first to be called whose ABI
-    /// is one of the two. Another's handles and ranks would be taken for its own.
+    /// is known. Another's handles and ranks would be taken for its own.
     pub fn of_library((start, file): (usize, &'static CStr)) -> Option<&'static Self> {
         static RECORDED: OnceLock<Mpi> = OnceLock::new();
         let known = RECORDED.get().filter(|mpi| mpi.start == start);
@@ -117,7 +98,7 @@ impl Mpi {
         let reason = match known.or_else(recognise) {
             Some(mpi) if mpi.start == start => return Some(mpi),
             Some(_) => "is the second MPI in its process",
-            None => "has neither Open MPI's ABI nor MPICH's",
+            None => "has neither Open MPI's ABI nor MPICH's, nor the standard one",
         };
         let name = file.to_string_lossy();
         probe::warn(&format!(
@@ -126,34 +107,19 @@ impl Mpi {
         None
     }
 
-    /// Each ABI has symbols that its `mpi.h` puts into programs. A layer that translates to
-    /// another MPI only depends on a library that has them.
     fn recognise(start: usize, file: &'static CStr) -> Option<Self> {
-        let own = |name| {
-            loader::within(file, name)
-                .filter(|&address| loader::module_of(address).is_some_and(|(at, _)| at == start))
-        };
-        let variable = |name| own(name).map(|address| loader::global(name).unwrap_or(address));
-        let (abi, world, null) =
-            match variable(c"ompi_mpi_comm_world").zip(variable(c"ompi_mpi_comm_null")) {
-                Some((world, null)) => (&OPEN_MPI, world, null),
-                // MPICH's library for the MPI 5 standard ABI has other constants.
-                None if file.to_string_lossy().contains("libmpi_abi") => return None,
-                None => own(c"MPIR_Dup_fn").map(|_| (&MPICH, MPICH_COMM_WORLD, MPICH_COMM_NULL))?,
-            };
+        let (abi, handles) = abi_of(start, file)?;
         // SAFETY: each field has the type that the MPI standard gives its function.
         unsafe {
             Some(Self {
                 abi,
-                world,
-                null,
-                null_request: match abi.handle_size {
-                    4 => Some(MPICH_REQUEST_NULL),
-                    _ => variable(c"ompi_request_null"),
-                },
+                world: handles.comm_world,
+                null: handles.comm_null,
+                null_request: handles.request_null,
+                null_info: handles.info_null,
                 start,
                 file,
-                byte: variable(c"ompi_mpi_byte").unwrap_or(MPICH_BYTE),
+                byte: handles.byte,
                 request_status: function(file, c"PMPI_Request_get_status")?,
                 elements: function(file, c"PMPI_Get_elements_x")?,
                 type_size: function(file, c"PMPI_Type_size_x")?,
@@ -173,11 +139,17 @@ impl Mpi {
     /// Whether the program has promised to make one call at a time. Call after `MPI_Init`.
     pub fn has_one_call_at_a_time(&self) -> bool {
         type Query = unsafe extern "C" fn(*mut c_int) -> c_int;
-        let mut level = THREAD_MULTIPLE;
+        let mut level = self.abi.thread_multiple;
         // SAFETY: the type is the standard's, and the answer has room.
         let result =
             unsafe { function::<Query>(self.file, c"PMPI_Query_thread").map(|it| it(&mut level)) };
-        result == Some(0) && level < THREAD_MULTIPLE
+        result == Some(0) && level < self.abi.thread_multiple
+    }
+
+    /// MPICH and its kin leave the status of an `MPI_Isendrecv` as an earlier request had it.
+    #[inline(always)]
+    pub fn fills_status_of_exchange(&self) -> bool {
+        std::ptr::eq(self.abi, &constants::OPEN_MPI)
     }
 
     /// The length of `count` elements. With none, the datatype may be null.
@@ -226,22 +198,17 @@ impl Mpi {
     pub fn hints(&self, info: Handle) -> Vec<(String, String)> {
         type Key = unsafe extern "C" fn(Handle, c_int, *mut u8) -> c_int;
         type Get = unsafe extern "C" fn(Handle, *const u8, c_int, *mut u8, *mut c_int) -> c_int;
-        let null = match self.abi.handle_size {
-            4 => Some(MPICH_INFO_NULL),
-            _ => loader::global(c"ompi_mpi_info_null")
-                .or_else(|| loader::within(self.file, c"ompi_mpi_info_null")),
-        };
         let text =
             |bytes: &[u8]| Some(CStr::from_bytes_until_nul(bytes).ok()?.to_string_lossy().into());
-        // SAFETY: the types are the standard's, and the handle is valid. A key has at most 255
-        // characters in either ABI, and a value is cut to the length given.
+        // SAFETY: the types are the standard's, and the handle is valid. A key has at most 256
+        // characters in any ABI, and a value is cut to the length given.
         let read = || unsafe {
-            null.filter(|&null| null != info)?;
+            (info != self.null_info).then_some(())?;
             let nth = function::<Key>(self.file, c"PMPI_Info_get_nthkey")?;
             let get = function::<Get>(self.file, c"PMPI_Info_get")?;
             let count: c_int = ask(function(self.file, c"PMPI_Info_get_nkeys")?, info)?;
             let pair = |index| {
-                let (mut key, mut value) = ([0; 256], [0; 256]);
+                let (mut key, mut value) = ([0; 257], [0; 256]);
                 (nth(info, index, key.as_mut_ptr()) == 0).then_some(())?;
                 (get(info, key.as_ptr(), 255, value.as_mut_ptr(), &mut 0) == 0).then_some(())?;
                 text(&key).zip(text(&value))

@@ -4,38 +4,20 @@
 //! own. So each word that a module calls through gets its own entry, and a few bytes of code to
 //! reach it.
 
-use std::arch::naked_asm;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, Ordering::AcqRel};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::AcqRel;
 
-use crate::entries::{Entry, trampoline};
+use crate::entries::Entry;
+use crate::trampoline::aliases;
 
-const CAPACITY: usize = 8192;
-const CODE_BYTES: usize = 16;
+pub const CAPACITY: usize = 8192;
+pub const CODE_BYTES: usize = 16;
 
-static ENTRIES: [AtomicPtr<Entry>; CAPACITY] = [const { AtomicPtr::new(null_mut()) }; CAPACITY];
-
-/// The code of every alias, one after another.
-#[unsafe(naked)]
-unsafe extern "C" fn code() {
-    naked_asm!(
-        ".set .Lalias, 0",
-        ".rept {capacity}",
-        "2:",
-        "mov r11, [rip + {entries} + 8 * .Lalias]",
-        "jmp {trampoline}",
-        ".org 2b + {bytes}, 0xcc",
-        ".set .Lalias, .Lalias + 1",
-        ".endr",
-        capacity = const CAPACITY,
-        bytes = const CODE_BYTES,
-        entries = sym ENTRIES,
-        trampoline = sym trampoline,
-    )
-}
+pub static ENTRIES: [AtomicPtr<Entry>; CAPACITY] = [const { AtomicPtr::new(null_mut()) }; CAPACITY];
 
 fn address(index: usize) -> usize {
-    code as *const () as usize + index * CODE_BYTES
+    aliases as *const () as usize + index * CODE_BYTES
 }
 
 pub fn is_alias(code: usize) -> bool {

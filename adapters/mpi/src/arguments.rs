@@ -3,7 +3,8 @@
 use std::ffi::CStr;
 use std::marker::PhantomData;
 
-use crate::abi::{Abi, Handle, StatusRoom};
+use crate::abi::{Handle, StatusRoom};
+use crate::constants::Abi;
 use crate::entries::{Function, Known};
 use crate::frame::{Frame, Slot};
 use crate::handles::Array;
@@ -160,7 +161,7 @@ impl<'a, K: Known> Arguments<'a, K> {
         self.keep_statuses(if has_many { self.requests().len } else { 1 });
     }
 
-    /// A file's handle, which is a pointer under both ABIs.
+    /// A file's handle, which is a pointer under every ABI.
     #[inline(always)]
     pub fn file(&self) -> Option<Handle> {
         self.word(b'h')

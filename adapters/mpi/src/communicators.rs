@@ -4,7 +4,7 @@
 //! name the creation, and the first member tells apart those that it makes together.
 
 use std::hash::BuildHasher;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use laggard_record::WORLD;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -16,16 +16,27 @@ use crate::lock::{Lock, Locked};
 const SAMPLED_MEMBERS: u32 = 256;
 
 /// Open MPI searches the whole job for each rank that it translates, so that is done on demand.
-struct Peers {
-    group: Group,
-    world: Arc<Group>,
-    known: Lock<FxHashMap<u32, Option<u32>>>,
+struct Peers(Lock<Translation>);
+
+struct Translation {
+    /// Its own and the job's. They must not outlast the session that either is from.
+    groups: Option<(Group, Arc<Group>)>,
+    known: FxHashMap<u32, Option<u32>>,
 }
 
 impl Peers {
     fn translate(&self, rank: u32) -> Option<u32> {
-        let mut known = self.known.lock();
-        *known.entry(rank).or_insert_with(|| self.group.rank_in(rank, &self.world))
+        let Translation { groups, known } = &mut *self.0.lock();
+        let ask = || groups.as_ref().and_then(|(group, world)| group.rank_in(rank, world));
+        *known.entry(rank).or_insert_with(ask)
+    }
+
+    /// Translates every rank, and frees the groups.
+    fn settle(&self) {
+        let Translation { groups, known } = &mut *self.0.lock();
+        if let Some((group, world)) = groups.take() {
+            known.extend((0..group.size).map(|rank| (rank, group.rank_in(rank, &world))));
+        }
     }
 }
 
@@ -57,8 +68,10 @@ pub enum Key {
 }
 
 pub struct Table {
-    /// With the session that it came from, if any.
-    world: Option<(Arc<Group>, Option<Handle>)>,
+    /// The job's group from each session that is open. `None` stands for `MPI_Init`.
+    worlds: Vec<(Option<Handle>, Arc<Group>)>,
+    /// All that hold groups. A request may keep one after its communicator is freed.
+    peers: Vec<Weak<Peers>>,
     /// `None` for one with members in another job, whose calls are only timed.
     known: FxHashMap<Key, Option<Communicator>>,
     /// How many have been made from each parent, or from each set of members.
@@ -66,7 +79,8 @@ pub struct Table {
 }
 
 static TABLE: Lock<Table> = Lock::new(Table {
-    world: None,
+    worlds: Vec::new(),
+    peers: Vec::new(),
     known: FxHashMap::with_hasher(FxBuildHasher),
     made: FxHashMap::with_hasher(FxBuildHasher),
 });
@@ -103,19 +117,20 @@ impl Table {
     /// Returns whether this is the first that the process knows of its job.
     pub fn start(&mut self, world: Group, session: Option<Handle>) -> bool {
         let is_first = world.own_rank().is_some_and(|rank| JOB.set((world.size, rank)).is_ok());
-        if self.world.is_none() || session.is_none() {
-            self.world = Some((Arc::new(world), session));
-        }
+        self.worlds.push((session, Arc::new(world)));
         is_first
     }
 
-    /// Frees our groups, if they came from what is ending. Returns whether they did.
+    /// Frees our groups, any of which may be from what is ending. Returns whether that was the last use of MPI.
     pub fn stop(&mut self, session: Option<Handle>) -> bool {
-        let is_ours = self.world.take_if(|(_, source)| *source == session).is_some();
-        if is_ours {
+        let ending: Vec<_> = self.worlds.extract_if(.., |(source, _)| *source == session).collect();
+        let peers = std::mem::take(&mut self.peers);
+        if self.worlds.is_empty() {
             self.known.clear();
+        } else {
+            peers.iter().filter_map(Weak::upgrade).for_each(|peers| peers.settle());
         }
-        is_ours
+        !ending.is_empty() && self.worlds.is_empty()
     }
 
     fn next_id(&mut self, source: u64) -> u64 {
@@ -159,12 +174,12 @@ impl Table {
 
     /// A communicator without its id, and a hash of up to `sampled` members of each side.
     fn inspect(
-        &self,
+        &mut self,
         mpi: &'static Mpi,
         handle: Handle,
         sampled: u32,
     ) -> Option<(Communicator, u64)> {
-        let (world, _) = self.world.as_ref().filter(|_| handle != mpi.null)?;
+        let (_, world) = self.worlds.first().filter(|_| handle != mpi.null)?;
         let (local, remote) = (mpi.group(handle)?, mpi.remote_group(handle));
         let mut members = 0;
         for group in [Some(&local), remote.as_ref()].into_iter().flatten() {
@@ -177,9 +192,14 @@ impl Table {
         }
         let (size, is_inter) =
             (local.size + remote.as_ref().map_or(0, |group| group.size), remote.is_some());
-        let peers =
-            Peers { group: remote.unwrap_or(local), world: world.clone(), known: Lock::default() };
-        Some((Communicator { id: WORLD, size, is_inter, peers: Some(Arc::new(peers)) }, members))
+        let groups = Some((remote.unwrap_or(local), world.clone()));
+        let peers = Arc::new(Peers(Lock::new(Translation { groups, known: FxHashMap::default() })));
+        if self.peers.len() == self.peers.capacity() {
+            self.peers.retain(|it| it.strong_count() > 0);
+            self.peers.reserve(self.peers.len());
+        }
+        self.peers.push(Arc::downgrade(&peers));
+        Some((Communicator { id: WORLD, size, is_inter, peers: Some(peers) }, members))
     }
 
     pub fn insert(&mut self, key: Key, communicator: Option<Communicator>) {

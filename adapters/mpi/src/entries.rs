@@ -1,9 +1,9 @@
-//! The exported names, and the trampoline that all of them jump to.
+//! The exported names, all of which jump to the trampoline.
 
-use std::arch::naked_asm;
 use std::ffi::CStr;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
 
 use crate::abi::Mpi;
 use crate::arguments::Signature;
@@ -117,30 +117,6 @@ pub fn exported() -> &'static [Entry] {
     }
 }
 
-/// Calls the `dispatch` of the entry in `r11`. The unwinding directives let a C++ exception that an error handler
-/// throws pass through.
-#[unsafe(naked)]
-pub unsafe extern "C" fn trampoline() {
-    naked_asm!(
-        ".cfi_startproc",
-        "sub rsp, 56",
-        ".cfi_adjust_cfa_offset 56",
-        "mov [rsp], rdi",
-        "mov [rsp + 8], rsi",
-        "mov [rsp + 16], rdx",
-        "mov [rsp + 24], rcx",
-        "mov [rsp + 32], r8",
-        "mov [rsp + 40], r9",
-        "mov rdi, r11",
-        "mov rsi, rsp",
-        "call [r11]",
-        "add rsp, 56",
-        ".cfi_adjust_cfa_offset -56",
-        "ret",
-        ".cfi_endproc",
-    )
-}
-
 macro_rules! entry {
     ($symbol:expr, $way:expr, $known:ty) => {
         const _: () = {
@@ -151,7 +127,7 @@ macro_rules! entry {
             #[unsafe(naked)]
             #[unsafe(export_name = $symbol)]
             unsafe extern "C" fn entry() {
-        naked_asm!("lea r11, [rip + {}]", "jmp {}", sym ENTRY, sym trampoline)
+                crate::trampoline::enter!(ENTRY)
             }
         };
     };

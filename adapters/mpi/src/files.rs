@@ -17,9 +17,8 @@ use crate::entries::Known;
 use crate::probe;
 use crate::roles::Role;
 
-/// The same in both ABIs.
+/// In Open MPI and MPICH. Those with the standard ABI disagree on it, so there a seek's position is unknown.
 const SEEK_SET: i32 = 600;
-const MODE_APPEND: i32 = 128;
 
 struct Open {
     path: CString,
@@ -66,7 +65,8 @@ impl Access {
         let hints = arguments.handle(b'I').map(|info| mpi.hints(info)).unwrap_or_default();
         let mut all = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(name) = arguments.text(b'F') {
-            let position = Some(0).filter(|_| arguments.int(b'M').unwrap_or(0) & MODE_APPEND == 0);
+            let position =
+                Some(0).filter(|_| arguments.int(b'M').unwrap_or(0) & mpi.abi.mode_append == 0);
             let (path, displacement, unit) = (resolve(name)?, Some(0), Some(1));
             let file = probe::mpi_file(&path, None);
             let (hints, length) = (vec![], 0);
@@ -158,7 +158,8 @@ fn length_of(path: &CStr) -> Option<u64> {
     // raw, so that it is not counted as the program's.
     let (result, status) = unsafe {
         let (errno, mut status) = (*libc::__errno_location(), std::mem::zeroed::<libc::stat>());
-        let result = libc::syscall(libc::SYS_stat, path.as_ptr(), &raw mut status);
+        let result =
+            libc::syscall(libc::SYS_newfstatat, libc::AT_FDCWD, path.as_ptr(), &raw mut status, 0);
         *libc::__errno_location() = errno;
         (result, status)
     };

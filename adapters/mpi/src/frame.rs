@@ -1,12 +1,14 @@
 //! A call's arguments, where the trampoline left them.
 //!
 //! ```text
-//! word  0..6       6        7               8..
-//!       registers  padding  return address  the arguments that the caller stacked
+//! word  0..N       N              N + 1           N + 2..
+//!       registers  frame pointer  return address  the arguments that the caller stacked
 //! ```
+//!
+//! On x86-64 N is 6, and the frame pointer's word is only padding. On AArch64 N is 8.
 
-const REGISTERS: usize = 6;
-const RETURN_ADDRESS: usize = 7;
+const REGISTERS: usize = laggard_arch::IN_REGISTERS;
+const RETURN_ADDRESS: usize = REGISTERS + 1;
 /// More than any function has. Those past a call's own are words of its caller's frame.
 const ARGUMENTS: usize = 16;
 
@@ -102,7 +104,7 @@ impl Frame {
         type Target =
             unsafe extern "C-unwind" fn(W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W) -> W;
         let w = |position| self.word(Slot::of_argument(position).0.into());
-        // SAFETY: in the System V ABI the caller removes the arguments, so extra ones do no harm.
+        // SAFETY: in both calling conventions the caller removes the arguments, so extra ones do no harm.
         unsafe {
             let target = std::mem::transmute::<usize, Target>(target);
             target(

@@ -1,4 +1,4 @@
-//! `liblaggard_mpi`: records MPI calls, for any MPI with the Open MPI or the MPICH ABI.
+//! `liblaggard_mpi`: records MPI calls, for any MPI with Open MPI's, MPICH's or the standard ABI.
 //!
 //! It is built without `mpi.h`. Every argument of the functions in `functions.txt` is an integer,
 //! a handle or a pointer, so one trampoline passes them all on as machine words, and a letter for
@@ -9,13 +9,13 @@
 //!
 //! The library communicates nothing of its own, and asks MPI about a handle only after the program
 //! has used it successfully.
-#![cfg(target_arch = "x86_64")]
 
 mod abi;
 mod aliases;
 mod arguments;
 mod binding;
 mod communicators;
+mod constants;
 mod dispatch;
 mod entries;
 mod files;
@@ -30,4 +30,7 @@ mod roles;
 mod room;
 mod scopes;
 mod shifted;
+#[cfg_attr(target_arch = "x86_64", path = "trampoline/x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "trampoline/aarch64.rs")]
+mod trampoline;
 mod untimed;

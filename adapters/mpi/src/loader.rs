@@ -90,7 +90,10 @@ fn library_behind(function: usize) -> Option<(usize, &'static CStr)> {
         });
         is_tool.then(|| next(c"PMPI_Init", function as u64))?
     };
-    within(own.1, c"PMPI_Init").or_else(beneath_tool).map_or(Some(own), module_of)
+    // A library in front may have a `PMPI_Init` of its own.
+    let within_own =
+        [c"PMPI_Comm_group", c"PMPI_Init"].into_iter().find_map(|it| within(own.1, it));
+    within_own.or_else(beneath_tool).map_or(Some(own), module_of)
 }
 
 /// Prepares an entry for its first call. Where there is no definition, the program ends as the

@@ -24,10 +24,7 @@ static OWNER: AtomicUsize = AtomicUsize::new(NOBODY);
 
 #[inline(always)]
 fn this_thread() -> usize {
-    let pointer;
-    // SAFETY: the ABI keeps the thread pointer at `fs:0`.
-    unsafe { std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(nostack, readonly, pure)) };
-    pointer
+    laggard_arch::thread_pointer().addr()
 }
 
 /// Makes this thread the owner of all locks.

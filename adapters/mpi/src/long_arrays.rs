@@ -62,9 +62,8 @@ pub fn before(mpi: &Mpi, array: Array) -> Option<Range<usize>> {
     if !lock::is_owner() || (drained.array, drained.version) != (array, version) {
         (drained.array, drained.version, drained.state) = (array, version, State::New);
     } else if drained.state == State::New {
-        let is_null = |at| array.get(at) == mpi.null_request;
-        let holds_all = mpi.null_request.is_some()
-            && (0..array.len).filter(|&at| !is_null(at)).count() == requests;
+        let is_null = |at| array.get(at) == Some(mpi.null_request);
+        let holds_all = (0..array.len).filter(|&at| !is_null(at)).count() == requests;
         drained.state = if holds_all { State::Copied } else { State::Unsuitable };
         array.bytes().clone_into(&mut drained.copy);
     }
@@ -86,7 +85,7 @@ pub fn completed(
         return saved;
     }
     // A persistent request keeps its handle.
-    if Some(now) != mpi.null_request {
+    if now != mpi.null_request {
         return Some(now);
     }
     let size = array.handle_size;

@@ -32,6 +32,11 @@ impl Wanted {
         Transfer::new(operation, self.communicator.id, self.peer, self.tag)
     }
 
+    #[inline(always)]
+    pub fn has_wildcard(&self) -> bool {
+        self.peer.is_none() || self.tag.is_none()
+    }
+
     /// The same without wildcards, if the status resolves them and that channel can be matched.
     #[inline(always)]
     pub fn resolved(&self, operation: Operation, status: Option<Status>) -> Option<Transfer> {

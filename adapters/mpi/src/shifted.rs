@@ -44,6 +44,15 @@ pub fn add_unidentified(receive: Transfer) {
     insert(receive);
 }
 
+/// Notes the receive of an exchange whose status says nothing.
+#[cold]
+pub fn add_unresolved(receive: Transfer) {
+    probe::warn(
+        "this MPI does not say which message an MPI_Isendrecv with a wildcard received, so that and later ones that it could have matched are unmatched",
+    );
+    insert(receive);
+}
+
 fn insert(end: Transfer) {
     let mut all = PATTERNS.lock().unwrap_or_else(PoisonError::into_inner);
     let patterns = &mut all[usize::from(is_send(end))];

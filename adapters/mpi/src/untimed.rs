@@ -7,8 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use laggard_record::{PollAllowance, Seen};
 use smallvec::SmallVec;
 
-use crate::abi::{Mpi, UNDEFINED};
+use crate::abi::Mpi;
 use crate::arguments::Arguments;
+use crate::constants::UNDEFINED;
 use crate::dispatch::{Ending, Place, Restore, Thread, guarded};
 use crate::entries::{Entry, Known};
 use crate::frame::Frame;
@@ -68,9 +69,7 @@ fn has_found_nothing<K: Known>(mpi: &Mpi, arguments: &Arguments<K>, handles: &Ha
         Some(count) => count <= 0,
         None if arguments.int_at(b'f', 0) == Some(0) => true,
         None if arguments.picks_one() => arguments.int_at(b'i', 0) == Some(UNDEFINED),
-        None => {
-            !arguments.has(b'N') && handles.get(0).is_some_and(|it| Some(it) == mpi.null_request)
-        }
+        None => !arguments.has(b'N') && handles.get(0) == Some(mpi.null_request),
     }
 }
 

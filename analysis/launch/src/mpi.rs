@@ -20,23 +20,27 @@ pub fn examine(program: &Program) -> Option<Result<String, String>> {
         paths.filter_map(|(_, path)| Some((path, Linkage::read(path).ok()?)))
     };
     let defining = |name| libraries().find(|(_, linkage)| linkage.defines(name));
-    let Some((path, linkage)) = defining("PMPI_Init").or_else(|| defining("MPI_Init")) else {
+    let Some((path, linkage)) =
+        ["PMPI_Comm_group", "PMPI_Init", "MPI_Init"].into_iter().find_map(defining)
+    else {
         let calls_mpi = program.linkage.imports.iter().any(|name| is_init(name));
         return calls_mpi.then(|| {
             Err("it calls MPI, but its MPI library is not found; set LD_LIBRARY_PATH".into())
         });
     };
     // The same marks as liblaggard_mpi.so goes by.
-    let path = path.display().to_string();
-    Some(if linkage.defines("ompi_mpi_comm_world") {
-        Ok(format!("it uses {path}, which has Open MPI's ABI"))
-    } else if linkage.defines("MPIR_Dup_fn") && !path.contains("libmpi_abi") {
-        Ok(format!("it uses {path}, which has MPICH's ABI"))
-    } else {
-        Err(format!(
-            "{path} has neither Open MPI's ABI nor MPICH's, so MPI runs unrecorded; build with an MPI that has one"
-        ))
-    })
+    let is_standard =
+        path.file_name().is_some_and(|it| it.to_string_lossy().starts_with("libmpi_abi"));
+    let is_split = program.libraries.iter().any(|(name, _)| name.starts_with("libopen_mpi"));
+    let abi = match () {
+        _ if is_standard => linkage.defines("PMPI_Abi_get_version").then_some("the standard ABI"),
+        _ if is_split || linkage.defines("ompi_mpi_comm_world") => Some("Open MPI's ABI"),
+        _ => linkage.defines("MPIR_Dup_fn").then_some("MPICH's ABI"),
+    };
+    let path = path.display();
+    Some(abi.map(|abi| format!("it uses {path}, which has {abi}")).ok_or_else(|| format!(
+        "{path} has neither Open MPI's ABI nor MPICH's, nor the standard one, so MPI runs unrecorded; build with an MPI that has one"
+    )))
 }
 
 fn is_init(name: &str) -> bool {

@@ -4,8 +4,8 @@
 //!
 //! Some take a list of any length, so each is passed on by a jump, with the stack as its caller made it.
 
-use std::arch::naked_asm;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use laggard_files::distrust_directory;
 use laggard_loader::{Import, Module};
@@ -111,64 +111,6 @@ extern "C" fn prepare(first: usize, second: usize, watched: &Watched) -> usize {
     watched.next.load(Relaxed)
 }
 
-/// The arguments' registers are restored, and seven words keep the stack aligned.
-#[cfg(target_arch = "x86_64")]
-macro_rules! prepare_and_jump {
-    ($watched:ident) => {
-        naked_asm!(
-            ".cfi_startproc",
-            "endbr64",
-            ".irp register, rdi, rsi, rdx, rcx, r8, r9, rax",
-            "push \\register",
-            ".cfi_adjust_cfa_offset 8",
-            ".endr",
-            "lea rdx, [rip + {}]",
-            "call {}",
-            "mov r11, rax",
-            ".irp register, rax, r9, r8, rcx, rdx, rsi, rdi",
-            "pop \\register",
-            ".cfi_adjust_cfa_offset -8",
-            ".endr",
-            "jmp r11",
-            ".cfi_endproc",
-            sym $watched,
-            sym prepare,
-        )
-    };
-}
-
-#[cfg(target_arch = "aarch64")]
-macro_rules! prepare_and_jump {
-    ($watched:ident) => {
-        naked_asm!(
-            ".cfi_startproc",
-            "hint 34",
-            "stp x29, x30, [sp, -80]!",
-            ".cfi_adjust_cfa_offset 80",
-            ".cfi_offset x29, -80",
-            ".cfi_offset x30, -72",
-            "stp x0, x1, [sp, 16]",
-            "stp x2, x3, [sp, 32]",
-            "stp x4, x5, [sp, 48]",
-            "stp x6, x7, [sp, 64]",
-            "adrp x2, {0}",
-            "add x2, x2, :lo12:{0}",
-            "bl {1}",
-            "mov x16, x0",
-            "ldp x0, x1, [sp, 16]",
-            "ldp x2, x3, [sp, 32]",
-            "ldp x4, x5, [sp, 48]",
-            "ldp x6, x7, [sp, 64]",
-            "ldp x29, x30, [sp], 80",
-            ".cfi_adjust_cfa_offset -80",
-            "br x16",
-            ".cfi_endproc",
-            sym $watched,
-            sym prepare,
-        )
-    };
-}
-
 macro_rules! watch {
     ($($before:ident: $($name:literal)+;)+) => {
         const NAMES: &[&str] = &[$($($name),+),+];
@@ -178,7 +120,7 @@ macro_rules! watch {
 
             #[unsafe(naked)]
             unsafe extern "C" fn wrapper() {
-                prepare_and_jump!(WATCHED)
+                laggard_arch::prepare_and_jump!(prepare, WATCHED)
             }
             &WATCHED
         }),+),+];

@@ -46,7 +46,9 @@ pub fn new_id() -> String {
 pub fn default_directory(program: &Path, job: &str) -> PathBuf {
     // The ranks of a job of several programs must agree too.
     let is_mixed = std::env::var("OMPI_NUM_APP_CTX").is_ok_and(|count| count != "1");
-    let program = if is_mixed { Path::new("mpirun") } else { program };
+    let launcher =
+        if is_mixed { Some("mpirun") } else { std::env::var_os("SLURM_HET_SIZE").map(|_| "srun") };
+    let program = launcher.map_or(program, Path::new);
     let program = program.file_name().unwrap_or_default().to_string_lossy();
     format!("laggard-{}-{}", file_safe(&program), file_safe(job)).into()
 }

@@ -51,19 +51,33 @@ pub(crate) struct Place {
     pub daemon: Option<String>,
 }
 
+impl Place {
+    fn in_one_world(rank: u32, size: Option<u32>, id: String) -> Self {
+        Self { rank, size, launch: Some(id.clone()), world: Some(id), daemon: None }
+    }
+}
+
 /// Read once, since reading the environment later could race with `setenv`.
 pub(crate) fn place() -> &'static Place {
     static PLACE: OnceLock<Place> = OnceLock::new();
-    // The innermost launcher wins, and either MPI's may run inside a Slurm step.
-    PLACE.get_or_init(|| open_mpi().or_else(hydra).or_else(slurm).unwrap_or_else(unknown))
+    // The innermost launcher wins: an MPI's own may run inside Flux, and that inside a Slurm step. `jsrun` also
+    // sets Open MPI's variables, and Flux and Slurm may set those of PALS.
+    let launchers = [jsrun, open_mpi, hydra, flux, slurm, pals];
+    PLACE.get_or_init(|| launchers.iter().find_map(|read| read()).unwrap_or_else(unknown))
 }
 
 /// How many of the launch's ranks share this host, as far as the launcher says.
 pub fn ranks_on_this_host() -> u32 {
     // Slurm's is a list such as `4(x2),3`, most first.
     let slurm = || text("SLURM_STEP_TASKS_PER_NODE")?.split(['(', ',']).next()?.parse().ok();
-    let stated = number("OMPI_COMM_WORLD_LOCAL_SIZE").or(number("MPI_LOCALNRANKS"));
-    stated.or_else(slurm).unwrap_or(1).max(1)
+    let flux = || number("FLUX_JOB_SIZE")?.checked_div(number("FLUX_JOB_NNODES")?);
+    let stated = [
+        "OMPI_COMM_WORLD_LOCAL_SIZE",
+        "MPI_LOCALNRANKS",
+        "JSM_NAMESPACE_LOCAL_SIZE",
+        "PALS_LOCAL_SIZE",
+    ];
+    stated.into_iter().find_map(number).or_else(flux).or_else(slurm).unwrap_or(1).max(1)
 }
 
 fn text(variable: &str) -> Option<String> {
@@ -100,12 +114,13 @@ fn open_mpi() -> Option<Place> {
     Some(Place { rank, size, launch: Some(launch), world, daemon: daemon.flatten() })
 }
 
-/// Hydra puts no id in the environment, but tells each proxy where `mpiexec` listens.
+/// MPICH's Hydra puts no id in the environment, but tells each proxy where `mpiexec` listens. Intel's has one.
 fn hydra() -> Option<Place> {
     let rank = pmi_rank()?;
     let Ancestor { words, instance } = ancestor(&["hydra_pmi_proxy"])?;
     let option = |name: &str| words.iter().skip_while(|word| *word != name).nth(1).cloned();
-    let launch = digest(&[Some(option("--control-port")?), text(LAUNCH)]);
+    let id = option("--control-port").or_else(|| text("I_MPI_HYDRA_UUID"))?;
+    let launch = digest(&[Some(id), text(LAUNCH)]);
     let size = number("PMI_SIZE");
     let world = Some(digest(&[Some(launch.clone()), option("--pgid")]));
     Some(Place { rank, size, launch: Some(launch), world, daemon: Some(instance) })
@@ -124,10 +139,35 @@ fn slurm() -> Option<Place> {
     if text("SLURM_PTY_PORT").is_some() && std::fs::File::open("/dev/tty").is_ok() {
         return None;
     }
-    // A requeued job keeps its number, and another cluster may use it too.
-    let rest = ["SLURM_CLUSTER_NAME", "SLURM_RESTART_COUNT", "SLURM_SRUN_COMM_PORT"].map(text);
-    let id = Some(format!("{job}.{step}-{}", &digest(&rest)[8..]));
-    Some(Place { rank, size, launch: id.clone(), world: id, daemon: None })
+    // A requeued job keeps its number, and another cluster may use it too. `srun`'s port will not do: it has one for
+    // every 48 nodes, and for each component of a heterogeneous step. All those get the first one's job.
+    let rest = ["SLURM_CLUSTER_NAME", "SLURM_RESTART_COUNT"].map(text);
+    Some(Place::in_one_world(rank, size, format!("{job}.{step}-{}", &digest(&rest)[8..])))
+}
+
+fn flux() -> Option<Place> {
+    let (rank, size) = (number("FLUX_TASK_RANK")?, number("FLUX_JOB_SIZE"));
+    // As in Slurm, a job of one task may be a shell.
+    size.filter(|&size| size > 1)?;
+    // An id counts from the start of its instance of Flux, which may itself be another scheduler's job.
+    let id = ["FLUX_JOB_ID", "FLUX_JOB_ID_PATH", "SLURM_JOB_ID", "LSB_JOBID"].map(text);
+    id[0].is_some().then(|| Place::in_one_world(rank, size, digest(&id)))
+}
+
+/// HPE's `mpiexec` and `aprun`. They tell the size only to some MPIs.
+fn pals() -> Option<Place> {
+    // A step that Slurm or Flux passed over has their word for it.
+    let is_anothers = text("SLURM_STEP_ID").or_else(|| text("FLUX_TASK_RANK")).is_some();
+    let (rank, id) = (number("PALS_RANKID")?, text("PALS_APID").filter(|_| !is_anothers)?);
+    Some(Place::in_one_world(rank, number("PMI_SIZE"), digest(&[Some(id)])))
+}
+
+/// LSF's launcher. Its namespace is only the step's number in the job.
+fn jsrun() -> Option<Place> {
+    let (rank, size) = (number("JSM_NAMESPACE_RANK")?, number("JSM_NAMESPACE_SIZE"));
+    size.filter(|&size| size > 1)?;
+    let id = ["LSB_JOBID", "LSB_JOBINDEX", "CSM_ALLOCATION_ID", "PMIX_NAMESPACE"].map(text);
+    Some(Place::in_one_world(rank, size, digest(&id)))
 }
 
 fn unknown() -> Place {

@@ -1,9 +1,10 @@
 //! A thread's counters, in groups that the kernel schedules and reads as one.
 
 use std::io;
+use std::sync::LazyLock;
 
 use laggard_perf::Refusal;
-use perf_event::{Counter, ReadFormat};
+use perf_event::{Builder, Counter, ReadFormat};
 
 use crate::descriptor::Descriptor;
 use crate::switches::Switches;
@@ -118,15 +119,13 @@ fn join(
     event: &Event,
     is_alone: bool,
 ) -> io::Result<()> {
-    let mut builder = event.builder();
+    let mut builder = on_our_clock(event.builder());
     let times = ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING;
     builder.attrs_mut().read_format =
         if is_alone { times } else { times | ReadFormat::GROUP }.bits();
-    // A group has one clock, and a ticker may join it.
-    builder.attrs_mut().clockid = libc::CLOCK_MONOTONIC_RAW;
-    builder.attrs_mut().set_use_clockid(1);
     if let Some((leader, members)) = groups.last_mut()
-        && let Ok(member) = builder.enabled(true).build_with_group(leader)
+        && let Ok(member) = builder.enabled(true).build_with_group(&mut *leader)
+        && (event.is_software() || leaves_room_for_watchdog(leader))
     {
         members.push((at, Descriptor::of(&member)?));
         return Ok(());
@@ -135,6 +134,23 @@ fn join(
     let members = vec![(at, Descriptor::of(&leader)?)];
     groups.push((leader, members));
     Ok(())
+}
+
+/// The NMI watchdog keeps a counter of cycles. The kernel accepts a group that needs that one too, and then
+/// never schedules it. So a group must still be accepted with one more such event.
+fn leaves_room_for_watchdog(leader: &mut Counter) -> bool {
+    static IS_ON: LazyLock<bool> = LazyLock::new(|| {
+        std::fs::read("/proc/sys/kernel/nmi_watchdog").is_ok_and(|it| it.starts_with(b"1"))
+    });
+    let fits = |cycles: Event| on_our_clock(cycles.builder()).build_with_group(leader).is_ok();
+    !*IS_ON || Event::parse("cycles").is_none_or(fits)
+}
+
+/// A group has one clock, and a ticker may join it.
+fn on_our_clock(mut builder: Builder) -> Builder {
+    builder.attrs_mut().clockid = libc::CLOCK_MONOTONIC_RAW;
+    builder.attrs_mut().set_use_clockid(1);
+    builder
 }
 
 fn explain(error: &io::Error, event: &Event) -> String {

@@ -67,7 +67,7 @@ impl Callback<'_> {
 #[inline(always)]
 unsafe fn word_at(address: usize) -> u64 {
     // SAFETY: the caller's promise. Return addresses are aligned.
-    unsafe { (address as *const u64).read_volatile() }
+    unsafe { (address as *const u64).read_volatile() & laggard_arch::ADDRESS_MASK }
 }
 
 impl Callers {
@@ -142,12 +142,23 @@ impl<'a> Walk<'a> {
     fn of(callback: &'a Callback<'a>) -> Self {
         let mut walk =
             Self { callback, addresses: [0; MAX_FRAMES], offsets: [0; MAX_FRAMES + 1], len: 0 };
-        crate::walk_stack(|frame| walk.add(frame.address, frame.top));
+        let mut callee = (0, 0);
+        crate::walk_stack(|frame| {
+            let (bottom, link) = std::mem::replace(&mut callee, (frame.top, frame.link));
+            // A function that keeps no frame pointer leaves its caller's.
+            let is_in_callee = (bottom..frame.top).contains(&link) && link % 8 == 0 && link != 0;
+            walk.add(
+                frame.address,
+                frame.top,
+                if is_in_callee { link } else { frame.top.wrapping_sub(8) },
+            )
+        });
         walk
     }
 
-    /// Takes a frame, whose stack pointer was `top` when it made its call. Returns whether to go on.
-    fn add(&mut self, address: u64, top: usize) -> bool {
+    /// Takes a frame, whose stack pointer was `top` when it made its call, and whose address should then lie
+    /// at `slot`. Returns whether to go on.
+    fn add(&mut self, address: u64, top: usize, slot: usize) -> bool {
         let Callback { skip, keep, is_runtime, .. } = *self.callback;
         let base = self.callback.base();
         if self.len == 0 && top <= base {
@@ -156,9 +167,9 @@ impl<'a> Walk<'a> {
         if address == 0 || is_runtime(address) {
             return false;
         }
-        let offset = u32::try_from(top.wrapping_sub(8).wrapping_sub(base)).ok();
+        let offset = u32::try_from(slot.wrapping_sub(base)).ok();
         // SAFETY: the word lies in the frame that was called.
-        let offset = offset.filter(|_| unsafe { word_at(top - 8) } == address);
+        let offset = offset.filter(|_| unsafe { word_at(slot) } == address);
         (self.addresses[self.len], self.offsets[self.len]) = (address, offset.unwrap_or(0));
         self.len += 1;
         self.len < (skip + keep).min(MAX_FRAMES)
@@ -222,6 +233,6 @@ mod tests {
             walks.push(seen.walks);
         }
         assert!(walks[0] > 8, "{walks:?}");
-        assert!(!cfg!(target_arch = "x86_64") || walks[2] == walks[0], "{walks:?}");
+        assert_eq!(walks[2], walks[0], "{walks:?}");
     }
 }

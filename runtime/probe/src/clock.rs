@@ -19,7 +19,8 @@ const SHORTEST_BASELINE_NS: u64 = 300_000;
 
 pub(crate) fn use_counter(wanted: bool) {
     USE_COUNTER.store(wanted, Relaxed);
-    TICKS_PER_NS.store(if wanted { 2560 } else { 1024 }, Relaxed);
+    let hz = if wanted { laggard_arch::counter_hz() } else { 1_000_000_000 };
+    TICKS_PER_NS.store(((hz << 10) / 1_000_000_000).max(1), Relaxed);
 }
 
 /// About how many ticks a time has, for a thread's thresholds.
@@ -42,22 +43,14 @@ pub(crate) fn uses_counter() -> bool {
 /// [`ticks`], for a caller that knows that they are the counter's.
 #[inline(always)]
 pub(crate) fn counter() -> u64 {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has `rdtsc`.
-    return unsafe { std::arch::x86_64::_rdtsc() };
-    #[cfg(not(target_arch = "x86_64"))]
-    monotonic_ns()
+    laggard_arch::counter()
 }
 
 /// The same, but no earlier than the loads before it. So whatever another thread did before this one
 /// saw it has an earlier time.
 #[inline(always)]
 pub(crate) fn ordered_ticks() -> u64 {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has `lfence`.
-    unsafe {
-        std::arch::x86_64::_mm_lfence()
-    };
+    laggard_arch::order_counter();
     ticks()
 }
 
@@ -74,19 +67,9 @@ pub fn monotonic_ns() -> u64 {
 /// Whether the cycle counter runs at one rate on all CPUs. `kernel_sources` is the kernel's list of
 /// clock sources, from which it removes a counter that it finds out of step.
 pub fn counter_is_usable(kernel_sources: Option<&str>) -> bool {
-    #[cfg(target_arch = "x86_64")]
-    let invariant = {
-        use std::arch::x86_64::__cpuid;
-        const POWER_LEAF: u32 = 0x8000_0007;
-        // SAFETY: every x86-64 processor has `cpuid`. (Newer compilers know it.)
-        #[allow(unused_unsafe)]
-        unsafe {
-            __cpuid(0x8000_0000).eax >= POWER_LEAF && __cpuid(POWER_LEAF).edx & (1 << 8) != 0
-        }
-    };
-    #[cfg(not(target_arch = "x86_64"))]
-    let invariant = false;
-    invariant && kernel_sources.is_none_or(|list| list.split_whitespace().any(|name| name == "tsc"))
+    let is_trusted =
+        |list: &str| list.split_whitespace().any(|it| it == laggard_arch::COUNTER_SOURCE);
+    laggard_arch::counter_is_invariant() && kernel_sources.is_none_or(is_trusted)
 }
 
 #[derive(Clone, Copy)]

@@ -28,9 +28,9 @@ impl CpuSource {
     pub fn for_this_thread(rseq_offset: Option<isize>) -> Self {
         /// Of `cpu_id` in the kernel's `struct rseq`.
         const CPU_ID_OFFSET: isize = 4;
-        let field = rseq_offset
-            .zip(thread_pointer())
-            .map(|(offset, thread)| thread.wrapping_offset(offset + CPU_ID_OFFSET).cast::<u32>());
+        let field = rseq_offset.map(|offset| {
+            laggard_arch::thread_pointer().wrapping_offset(offset + CPU_ID_OFFSET).cast::<u32>()
+        });
         Self(field.unwrap_or(std::ptr::null()))
     }
 
@@ -58,37 +58,4 @@ pub(crate) fn rseq_offset() -> Option<isize> {
         libc::dlerror();
         (*size.as_ref()? > 0).then_some(*offset.as_ref()?)
     }
-}
-
-#[cfg(target_arch = "x86_64")]
-fn thread_pointer() -> Option<*const u8> {
-    let pointer;
-    // SAFETY: the ABI keeps the thread pointer at `fs:0`.
-    unsafe { std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(nostack, readonly)) };
-    Some(pointer)
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn thread_pointer() -> Option<*const u8> {
-    None
-}
-
-/// Starts to bring a line into the cache. The address may be any number.
-#[inline(always)]
-pub fn prefetch<T>(_address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch accesses nothing.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast())
-    };
-}
-
-/// The same, for a write.
-#[inline(always)]
-pub fn prefetch_to_write<T>(_address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch accesses nothing, and processors that lack this one ignore it.
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, readonly, preserves_flags))
-    };
 }

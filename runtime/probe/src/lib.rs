@@ -58,7 +58,7 @@ mod wire;
 
 pub use callers::Callback;
 pub use clock::{Clock, counter_is_usable, monotonic_ns, ticks};
-pub use cpu::{current_cpu, prefetch, prefetch_to_write};
+pub use cpu::current_cpu;
 pub use current::{
     Aside, ENABLED, Options, adopt_process, detached_recorder, disable, enable, enable_again,
     ignore_this_thread, is_enabled, release_held, reset_in_child, with_thread, with_thread_to_open,
@@ -68,6 +68,7 @@ pub use guards::{KeepErrno, NoCancellation, Undisturbed};
 pub use handlers::{is_surely_in_handler, may_be_in_handler};
 pub use heap::PrivateHeap;
 pub use joins::Joins;
+pub use laggard_arch::{prefetch, prefetch_to_write};
 pub use literals::{begin_literal, c_bytes, end_literal};
 pub use lock::{Lock, Locked};
 pub use modules::code_range;

@@ -9,6 +9,8 @@ pub struct StackFrame {
     pub address: u64,
     /// Its stack pointer when it made its call.
     pub top: usize,
+    /// Where it keeps its own return address, on a processor whose calls do not push that; or 0.
+    pub link: usize,
     /// Whether a signal interrupted it.
     pub was_interrupted: bool,
 }
@@ -22,6 +24,7 @@ unsafe extern "C" {
     ) -> c_int;
     fn _Unwind_GetIPInfo(frame: *mut c_void, was_interrupted: &mut c_int) -> usize;
     fn _Unwind_GetCFA(frame: *mut c_void) -> usize;
+    fn _Unwind_GetGR(frame: *mut c_void, register: c_int) -> usize;
 }
 
 /// Passes the frames to `visit`, innermost first, while that returns true and the stack unwinds.
@@ -33,8 +36,19 @@ pub fn walk_stack(mut visit: impl FnMut(StackFrame) -> bool) {
             let address = _Unwind_GetIPInfo(frame, &mut was_interrupted) as u64;
             (address, _Unwind_GetCFA(frame), &mut *visit.cast::<Visit>())
         };
+        // The frame pointer leads to a pair of words: the caller's, and the return address.
+        const FRAME_POINTER: c_int = 29;
+        // SAFETY: as above. The unwinder's own frame has saved that register, so its place is always known.
+        let link =
+            cfg!(target_arch = "aarch64").then(|| unsafe { _Unwind_GetGR(frame, FRAME_POINTER) });
+        let link = link.map_or(0, |pair| pair.wrapping_add(8));
         // Anything but 0 ends the walk.
-        c_int::from(!visit(StackFrame { address, top, was_interrupted: was_interrupted != 0 }))
+        c_int::from(!visit(StackFrame {
+            address,
+            top,
+            link,
+            was_interrupted: was_interrupted != 0,
+        }))
     }
 
     let _errno = crate::KeepErrno::default();

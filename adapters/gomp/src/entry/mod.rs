@@ -14,8 +14,9 @@ use std::sync::OnceLock;
 use laggard_probe::ThreadRecorder;
 
 use crate::functions::Role;
+use laggard_arch::IN_REGISTERS;
 pub(crate) use machine::call_body;
-use machine::{IN_REGISTERS, wrappers};
+use machine::wrappers;
 
 /// A program uses some tens of functions, of each runtime that it loads.
 const MAX_ENTRIES: usize = 1024;

@@ -4,8 +4,6 @@ use std::arch::naked_asm;
 
 use super::{CALLER_OF_BODIES_BYTES, MAX_ENTRIES, WRAPPER_BYTES, dispatch};
 
-pub const IN_REGISTERS: usize = 6;
-
 /// The wrappers, and then their trampoline.
 #[unsafe(naked)]
 pub unsafe extern "C" fn wrappers() {

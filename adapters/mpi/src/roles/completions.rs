@@ -6,7 +6,7 @@ use super::{Call, Role, poll};
 use crate::abi::Mpi;
 use crate::arguments::Status;
 use crate::entries::Known;
-use crate::requests::{self, Request};
+use crate::requests::{self, Request, Wanted};
 use crate::{long_arrays, shifted};
 
 impl<K: Known> Call<'_, K> {
@@ -130,9 +130,13 @@ impl<K: Known> Call<'_, K> {
             self.emit(Transfer::on_request(Operation::Done, id));
         }
         if let Some(wanted) = &request.receive {
-            // MPICH does not fill the status of an `MPI_Isendrecv`.
-            let is_cancelled = request.start.is_none()
-                && status.is_some_and(|status| self.mpi.is_cancelled(status.address));
+            let is_exchange = request.start.is_some();
+            let status = status.filter(|_| !is_exchange || self.mpi.fills_status_of_exchange());
+            if is_exchange && status.is_none() && wanted.has_wildcard() {
+                shifted::add_unresolved(wanted.transfer(Operation::Receive));
+            }
+            let is_cancelled =
+                !is_exchange && status.is_some_and(|status| self.mpi.is_cancelled(status.address));
             let received = wanted.resolved(Operation::Receive, status).filter(|_| !is_cancelled);
             self.emit(
                 received
@@ -144,8 +148,7 @@ impl<K: Known> Call<'_, K> {
 
 /// Whether only its status can tell which place on a channel a request has taken.
 fn is_undecided(request: &Request) -> bool {
-    let has_wildcard =
-        request.receive.as_ref().is_some_and(|it| it.peer.is_none() || it.tag.is_none());
+    let has_wildcard = request.receive.as_ref().is_some_and(Wanted::has_wildcard);
     request.id != 0 && (has_wildcard || request.may_be_cancelled)
 }
 

@@ -3,7 +3,6 @@
 use laggard_record::{Operation, Transfer};
 
 use super::Call;
-use crate::abi::ANY_TAG;
 use crate::entries::Known;
 use crate::requests::{self, Request, Wanted};
 use crate::shifted::is_shifted;
@@ -24,7 +23,11 @@ impl<K: Known> Call<'_, K> {
         let communicator = self.communicator()?;
         let peer =
             if source == self.mpi.abi.any_source { None } else { Some(communicator.peer(source)?) };
-        let tag = self.arguments.int(b'T').filter(|&tag| tag != ANY_TAG).map(|tag| tag as u32);
+        let tag = self
+            .arguments
+            .int(b'T')
+            .filter(|&tag| tag != self.mpi.abi.any_tag)
+            .map(|tag| tag as u32);
         Some(Wanted { communicator: communicator.clone(), peer, tag })
     }
 

@@ -222,10 +222,13 @@ impl<'a, K: Known> Call<'a, K> {
     }
 
     fn stop(&mut self, session: Option<Handle>) {
-        if communicators::table().stop(session) {
+        let is_last = communicators::table().stop(session);
+        if is_last {
             requests::table().clear();
         }
-        self.transfers.extend(membership(Operation::Finalize).filter(|_| session.is_none()));
+        // The job goes on while a session does.
+        self.transfers
+            .extend(membership(Operation::Finalize).filter(|_| is_last && session.is_none()));
         self.aim(self.transfers.first().copied().unwrap_or_default());
     }
 }
