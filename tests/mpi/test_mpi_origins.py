@@ -164,10 +164,11 @@ def test_nobody_else_is_blamed_for_a_rank_that_is_missing(mpi):
         assert all(origin["wait_ns"] < 150 * MS for origin in report["origins"])
 
 
-def test_the_limit_on_calls_ends_them_and_says_so(mpi):
-    report = run(mpi, "flood", ranks=2, LAGGARD_COMMUNICATION_LIMIT="100K", LAGGARD_ON_FULL="wait")
+def test_a_limit_with_no_room_for_windows_ends_the_calls_and_says_so(mpi):
+    report = run(mpi, "flood", ranks=2, LAGGARD_COMMUNICATION_LIMIT="8K", LAGGARD_ON_FULL="wait")
     assert sum(path.stat().st_size for path in mpi.output.glob("communications/*")) < 400_000
-    assert "LAGGARD_COMMUNICATION_LIMIT" in mpi.text()
+    assert report["mpi"][0]["is_cut"] and report["mpi"][0]["efficiency"] is None
+    assert "LAGGARD_COMMUNICATION_LIMIT" in mpi.text() and "ranks were compared only" in mpi.text()
     assert mpi.regions()["MPI_Sendrecv"]["count"] == 800_000 and report["dropped"] == 0
 
 

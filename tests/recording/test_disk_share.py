@@ -59,10 +59,13 @@ def test_the_application_keeps_its_room_and_the_report_claims_no_more_than_it_kn
     mpi, disk, staging
 ):
     exchange(mpi, disk, 2, 400_000, LAGGARD_STAGING=staging)
-    assert TENTH / 2 < disk.most() <= TENTH
+    # Windows stop short of the share, so as to have room for a longer job.
+    assert TENTH / 3 < disk.most() <= TENTH
     (job,), text = mpi.report()["mpi"], mpi.text()
-    assert 0 < job["messages"] < 800_000 and job["is_cut"] and job["efficiency"] is None
-    assert "ranks were compared only" in text and "LAGGARD_DISK_SHARE" in text
+    assert 0 < job["covered_ns"] < job["elapsed_ns"] and not job["is_cut"]
+    assert "windows spread over the run" in text and "LAGGARD_DISK_SHARE" in text
+    with timing():
+        assert mpi.report()["origins"][0]["rank"] == 1
     assert not any(it in text for it in ["Nothing worth", "No single", "no more work", "unmatched"])
     assert stored.tables(mpi.output)["communications"]
 

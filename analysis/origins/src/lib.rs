@@ -68,6 +68,7 @@ mod join;
 mod number;
 mod outcome;
 mod propagate;
+mod sample;
 mod window;
 mod work;
 

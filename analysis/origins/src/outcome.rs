@@ -139,6 +139,23 @@ pub struct Efficiency {
     pub transfer: f64,
 }
 
+impl Efficiency {
+    pub(crate) fn of<'a>(
+        ranks: impl Iterator<Item = &'a RankTimes> + Clone,
+        ideal_ns: u64,
+    ) -> Option<Self> {
+        let most = |time: fn(&RankTimes) -> u64| ranks.clone().map(time).max().unwrap_or(0) as f64;
+        let (longest, elapsed) = (most(|it| it.compute_ns), most(|it| it.elapsed_ns));
+        let mean = ranks.clone().map(|it| it.compute_ns as f64).sum::<f64>() / ranks.count() as f64;
+        let ideal = (ideal_ns as f64).min(elapsed).max(longest);
+        (longest > 0.0).then(|| Self {
+            load_balance: mean / longest,
+            serialisation: longest / ideal,
+            transfer: ideal / elapsed,
+        })
+    }
+}
+
 /// One site's part in the longest chain of computation and messages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct PathShare {
@@ -150,6 +167,13 @@ pub struct PathShare {
     pub mpi_ns: u64,
     /// The rank that certainly holds over half of both, if one does.
     pub rank: Option<u32>,
+}
+
+impl PathShare {
+    /// Sorts the largest first.
+    pub(crate) fn order(&self) -> impl Ord + use<> {
+        (std::cmp::Reverse(self.compute_ns.saturating_add(self.mpi_ns)), self.site)
+    }
 }
 
 /// What could not be paired.
@@ -178,6 +202,10 @@ pub struct Outcome {
     pub waiting: Waiting,
     /// By rank.
     pub ranks: Vec<RankTimes>,
+    /// The run time, if MPI itself took none.
+    pub ideal_ns: u64,
+    /// If the job has gaps, the time in its windows. The sums are then estimates for all of it.
+    pub seen_ns: Option<u64>,
     /// `None` if nothing was computed between calls.
     pub efficiency: Option<Efficiency>,
     /// Largest first.

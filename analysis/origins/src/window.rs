@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::End;
+use crate::sample::Edge;
 use crate::work::Work;
 
 /// The calls that all ranks entered in one span of time.
@@ -11,6 +12,7 @@ pub struct Window {
     pub until: i64,
     /// By rank.
     pub ranks: Vec<Visits>,
+    pub(crate) edge: Option<Edge>,
 }
 
 /// One rank's calls in a window.

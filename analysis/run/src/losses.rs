@@ -1,7 +1,7 @@
 //! What a run lacks, because its processes or its files ended early.
 
 use anyhow::Result;
-use laggard_dump::tables::{Process, WARNINGS};
+use laggard_dump::tables::{CALL_GAPS, Process, WARNINGS};
 use laggard_dump::{Run, UNRECORDED};
 use laggard_words::plural;
 
@@ -60,7 +60,10 @@ impl Losses {
 pub fn ran_short(run: &Run) -> bool {
     let was_cut = |(row, _): (Process, u32)| row.traced_ns.or(row.communicated_ns).is_some();
     run.has(&WARNINGS, UNRECORDED)
-        || run.processes().iter().any(|it| run.process(it).is_ok_and(was_cut))
+        || run
+            .processes()
+            .iter()
+            .any(|it| run.has(&CALL_GAPS, it) || run.process(it).is_ok_and(was_cut))
 }
 
 /// The warning of a command that reads single spans, if some process has only a sample of them.

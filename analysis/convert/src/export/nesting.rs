@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use laggard_dump::tables::{COMMUNICATIONS, SPANS};
+use laggard_dump::tables::{CALL_GAPS, COMMUNICATIONS, SPANS};
 use laggard_progress::Progress;
 use laggard_record::{Communication, ContextId, Kind, Operation, RankId};
 use laggard_run::ranks::Calls;
@@ -224,6 +224,10 @@ fn sort_spans(
         ),
         (row.traced_ns.is_some(), "a process's trace reached its size limit, and ends early"),
         (row.communicated_ns.is_some(), "a rank stopped recording its messages early"),
+        (
+            source.run.has(&CALL_GAPS, process),
+            "a rank kept its messages only in windows of the run",
+        ),
         (row.dropped > 0 || row.unwritten > 0, "records were lost, so the timelines have gaps"),
     ];
     lacks.into_iter().filter(|(applies, _)| *applies).for_each(|(_, text)| source.warn(text));

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use laggard_clocks::Clocks;
 use laggard_dump::Run;
-use laggard_dump::tables::{COMMUNICATIONS, SETTINGS};
+use laggard_dump::tables::{CALL_GAPS, COMMUNICATIONS, SETTINGS};
 use laggard_run::imported::ORIGIN_SETTING;
 use laggard_run::load;
 use laggard_run::losses::Losses;
@@ -56,17 +56,18 @@ impl RunInput {
     /// What the run lacks.
     pub fn warnings(&self) -> Result<Vec<String>> {
         let ranks = || (0..).zip(&self.world.ranks);
-        let those = |test: fn(&ranks::Rank) -> bool| {
+        let those = |test: &dyn Fn(&ranks::Rank) -> bool| {
             self.world.present().filter(|(_, rank)| test(rank)).map(|(number, _)| number).collect()
         };
-        let all: [(Vec<u32>, _); 4] = [
+        let all: [(Vec<u32>, _); 5] = [
             (
                 ranks().filter(|(_, rank)| rank.is_none()).map(|(number, _)| number).collect(),
                 "left no files",
             ),
-            (those(|rank| !rank.row.complete), "did not finish"),
-            (those(|rank| rank.row.communicated_ns.is_some()), "stopped recording calls early"),
-            (those(|rank| rank.row.dropped > 0), "dropped records"),
+            (those(&|rank| !rank.row.complete), "did not finish"),
+            (those(&|rank| rank.row.communicated_ns.is_some()), "stopped recording calls early"),
+            (those(&|rank| self.run.has(&CALL_GAPS, &rank.process)), "kept only windows of calls"),
+            (those(&|rank| rank.row.dropped > 0), "dropped records"),
         ];
         let line = |(ranks, what): (Vec<u32>, &str)| {
             Some(format!(

@@ -4,8 +4,11 @@ mod ahead;
 mod polling;
 mod threads;
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
+use crate::sample::{self, Edge};
 use crate::{Source, Visits, Window};
 use ahead::Ahead;
 use threads::Threads;
@@ -36,6 +39,10 @@ pub struct Windows {
     start: Option<i64>,
     /// Whether the last window went as far as the sources allowed.
     has_caught_up: bool,
+    /// Those that are still to come, last first.
+    edges: Vec<(i64, Edge)>,
+    /// The end of the last window.
+    until: i64,
 }
 
 impl Windows {
@@ -54,7 +61,23 @@ impl Windows {
             quota: least,
         };
         let ranks = (0..ranks).map(rank).collect();
-        Self { ranks, calls, least, start: None, has_caught_up: false }
+        Self {
+            ranks,
+            calls,
+            least,
+            start: None,
+            has_caught_up: false,
+            edges: Vec::new(),
+            until: i64::MIN,
+        }
+    }
+
+    /// Tells of all the times so far in which the calls of a job that began at `start` were only counted.
+    /// They are in order, and apart.
+    pub fn set_gaps(&mut self, gaps: &[Range<i64>], start: i64) {
+        self.edges = sample::edges(gaps, start);
+        self.edges.retain(|&(time, _)| time > self.until);
+        self.edges.reverse();
     }
 
     /// The next window, or `None` once the sources, which are by rank, have given all that they have.
@@ -68,7 +91,10 @@ impl Windows {
         let full = self.ranks.iter().filter_map(|rank| rank.ahead.entry_at(rank.quota - 1)).min();
         let written = self.ranks.iter().filter_map(|rank| rank.ahead.written_until()).min();
         let until = full.into_iter().chain(written).min().unwrap_or(i64::MAX);
-        self.has_caught_up = full.is_none_or(|full| full > until);
+        let edge = self.edges.pop_if(|(time, _)| *time <= until);
+        self.has_caught_up = edge.is_none() && full.is_none_or(|full| full > until);
+        let until = edge.map_or(until, |(time, _)| time);
+        self.until = until;
 
         let first = || self.ranks.iter().filter_map(|rank| rank.ahead.entry_at(0)).min();
         self.start = self.start.or_else(first);
@@ -76,7 +102,7 @@ impl Windows {
         let ranks =
             self.each_rank(sources, |rank, source| rank.take(source, start, until, most))?;
         self.share_quotas(&ranks);
-        Ok(Some(Window { until, ranks }))
+        Ok(Some(Window { until, ranks, edge: edge.map(|(_, edge)| edge) }))
     }
 
     /// The error is that of the lowest rank, whichever thread failed first.

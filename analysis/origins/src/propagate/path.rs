@@ -133,7 +133,7 @@ impl Path {
         };
         let shares = self.seal(rank).sums().into_iter().map(share);
         let mut shares: Vec<PathShare> = shares.filter(|share| total_ns(share) > 0).collect();
-        shares.sort_by_key(|share| (std::cmp::Reverse(total_ns(share)), share.site));
+        shares.sort_by_key(PathShare::order);
         shares
     }
 }

@@ -3,7 +3,7 @@
 use laggard_blame::thresholds::SLIGHT_PART;
 
 use super::Propagation;
-use super::timeline::{Executions, Standing, Timeline};
+use super::timeline::{Executions, Timeline};
 use crate::{Efficiency, Key, Origin, Outcome, RankTimes};
 
 impl Propagation {
@@ -20,6 +20,7 @@ impl Propagation {
         site_delay_counts.sort_unstable();
 
         let mains = || self.ranks.iter().map(|rank| Some(&rank.timelines.first()?.standing));
+        let ideal_ns = mains().flatten().map(|it| it.ideal_ns).max().unwrap_or(0);
         let timelines = self.ranks.iter().flat_map(|rank| &rank.timelines);
         let last = timelines.max_by_key(|timeline| timeline.history.back().map(|past| past.end));
         let shares = |last: &Timeline| last.standing.path.clone().shares(last.id.rank);
@@ -28,7 +29,8 @@ impl Propagation {
             site_delay_counts,
             waiting: self.ledger.waiting,
             ranks: mains().map(|main| main.map_or(RankTimes::default(), |it| it.times)).collect(),
-            efficiency: efficiency(&mains().flatten().collect::<Vec<_>>()),
+            ideal_ns,
+            efficiency: Efficiency::of(mains().flatten().map(|it| &it.times), ideal_ns),
             critical_path: last.map(shares).unwrap_or_default(),
             ..Outcome::default()
         }
@@ -47,17 +49,4 @@ impl Propagation {
             .map(|it| it.count.saturating_sub(it.unjudged))
             .sum()
     }
-}
-
-fn efficiency(mains: &[&Standing]) -> Option<Efficiency> {
-    let most =
-        |time: fn(&Standing) -> u64| mains.iter().map(|it| time(it)).max().unwrap_or(0) as f64;
-    let (longest, elapsed) = (most(|it| it.times.compute_ns), most(|it| it.times.elapsed_ns));
-    let mean = mains.iter().map(|it| it.times.compute_ns as f64).sum::<f64>() / mains.len() as f64;
-    let ideal = most(|it| it.ideal_ns).min(elapsed).max(longest);
-    (longest > 0.0).then(|| Efficiency {
-        load_balance: mean / longest,
-        serialisation: longest / ideal,
-        transfer: ideal / elapsed,
-    })
 }

@@ -60,8 +60,9 @@ pub(super) fn explain(report: &Report, whole: &Finding, finding: &Late) -> Words
         Pattern::Sporadic => "a sporadic delay",
         Pattern::Unknown => "too few to tell imbalance from chance",
     };
-    // Long delays are all recorded, so only a count of short ones is an estimate.
-    let is_sampled = origin.level == Level::Thread && origin.typical_ns < LONG_SPAN_NS;
+    // Threads' long delays are all recorded, so only a count of short ones is an estimate.
+    let is_sampled = origin.level == Level::Rank
+        || (origin.level == Level::Thread && origin.typical_ns < LONG_SPAN_NS);
     let count = marked(count.to_string(), origin.estimated && is_sampled);
     let is_spread = origin.is_in_other_regions && origin.level != Level::Task;
     let elsewhere = if is_spread { ", and in other regions in most others" } else { "" };

@@ -31,6 +31,13 @@ pub fn notes(report: &Report) -> Vec<String> {
             duration(report.run.duration_ns)
         )
     });
+    let sampled = report.mpi.iter().filter(|job| job.ranks > 1).find_map(|job| {
+        Some(format!(
+            "the MPI calls would not all fit, so ranks were compared in windows spread over the run: {} of {}. Figures across ranks are estimates for all of it, and one short delay between windows is not seen. LAGGARD_COMMUNICATION_LIMIT and LAGGARD_DISK_SHARE set the room.",
+            duration(job.covered_ns?),
+            duration(job.elapsed_ns)
+        ))
+    });
     let is_blind = |region: &&Region| {
         let calls = ["lock", "unlock", "flush", "start", "complete", "wait", "test"];
         region
@@ -55,5 +62,5 @@ pub fn notes(report: &Report) -> Vec<String> {
             duration(report.run.paused_ns)
         )
     });
-    [hurried.or(cut), paused, tool, inside].into_iter().flatten().collect()
+    [hurried.or(cut), sampled, paused, tool, inside].into_iter().flatten().collect()
 }

@@ -34,6 +34,8 @@ pub(crate) struct Across {
     /// The clocks are aligned up to this time.
     aligned_until: i64,
     is_on_trust: bool,
+    /// Whether some calls were only counted.
+    has_gaps: bool,
     /// By rank. `None` for one that left no files.
     readings: Vec<Option<Reading>>,
     windows: Windows,
@@ -89,6 +91,7 @@ impl Across {
             clocks,
             aligned_until: i64::MAX,
             is_on_trust: false,
+            has_gaps: false,
         }
     }
 
@@ -96,10 +99,19 @@ impl Across {
     pub fn update(&mut self, world: World, look: Look) -> Result<Summary> {
         self.world = world;
         let (run, names) = (look.run, look.names);
-        for (rank, reading) in
-            self.world.ranks.iter().flatten().zip(self.readings.iter_mut().flatten())
+        let gaps = pauses::gaps(run, &self.world, &self.clocks)?;
+        self.windows.set_gaps(&gaps, self.clocks.start_of(&self.world));
+        self.has_gaps = !gaps.is_empty();
+        let changes = gaps.iter().flat_map(|gap| [gap.start, gap.end]).collect();
+        for ((number, rank), reading) in
+            self.world.present().zip(self.readings.iter_mut().flatten())
         {
-            reading.pauses.read(run, rank)?;
+            reading.pauses.read(
+                run,
+                rank,
+                |time_ns| self.clocks.correct(number, time_ns),
+                &changes,
+            )?;
         }
         let is_whole = self.advance(look)?;
         self.summarise(run, names, !is_whole)
@@ -110,8 +122,17 @@ impl Across {
         &mut self,
         Look { run, names, is_running, deadline, take_waits }: Look,
     ) -> Result<bool> {
-        let Self { world, clocks, aligned_until, is_on_trust, readings, windows, engine, lateness } =
-            self;
+        let Self {
+            world,
+            clocks,
+            aligned_until,
+            is_on_trust,
+            readings,
+            windows,
+            engine,
+            lateness,
+            ..
+        } = self;
         let ranks = (0..).zip(&world.ranks).zip(readings);
         let mut readers: Vec<_> = ranks
             .map(|((number, rank), reading)| {

@@ -16,6 +16,9 @@ pub struct Job {
     /// Whether they cover only its start because there was no time to read the rest.
     #[serde(skip)]
     pub is_hurried: bool,
+    /// If its calls would not all fit, the part of `elapsed_ns` that lies in the windows that were kept. The other
+    /// figures are then estimates for all of it.
+    pub covered_ns: Option<u64>,
     /// The longest time from `MPI_Init` to `MPI_Finalize`.
     pub elapsed_ns: u64,
     /// Those with both ends.

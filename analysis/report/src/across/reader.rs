@@ -58,7 +58,7 @@ impl Reader<'_> {
             return Ok(self.end());
         }
         if let Some(&Communication { timeline, start_ns, .. }) =
-            rows.last().filter(|last| pauses.reach(last.start_ns))
+            rows.last().filter(|last| !pauses.are_none() && pauses.reach(time(last.start_ns)))
         {
             let unread = rows.len();
             calls.put_back(unread);

@@ -110,6 +110,7 @@ impl Across {
             damaged_ranks: Vec::new(),
             is_cut,
             is_hurried,
+            covered_ns: outcome.seen_ns,
             elapsed_ns,
             messages: outcome.messages,
             sent_bytes: sent_bytes.fold(0, u64::saturating_add),

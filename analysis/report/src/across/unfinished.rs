@@ -46,8 +46,8 @@ impl Across {
             }
         }
         // Past its limit, a rank's rows no longer say what it has begun.
-        let are_all_whole =
-            self.world.present().all(|(_, rank)| rank.row.communicated_ns.is_none());
+        let are_all_whole = !self.has_gaps
+            && self.world.present().all(|(_, rank)| rank.row.communicated_ns.is_none());
         let (mut stuck, mut wanted) = (Vec::new(), BTreeSet::new());
         for (rank, own) in (0..).zip(&standing).filter_map(|(rank, it)| Some((rank, it.as_ref()?)))
         {

@@ -63,8 +63,8 @@ pub fn warnings(
             plural(unmatched.excess, "operation")
         ));
     }
-    // What a job has under way where its calls end is no fault.
-    if unfinished.len() < job.ranks as usize && !job.is_cut {
+    // What a job has under way where its calls end, or a window does, is no fault.
+    if unfinished.len() < job.ranks as usize && !job.is_cut && job.covered_ns.is_none() {
         if let Some(example) = unmatched.example {
             let (from, to, tag) = (example.sender, example.receiver, example.tag);
             warnings.push(format!(

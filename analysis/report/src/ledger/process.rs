@@ -176,6 +176,10 @@ impl Times {
             .saturating_mul(threads)
             .saturating_add(held_ns.max(mpi_inside_ns));
         self.book_mpi(&mut ledger, in_mpi_ns, place);
+        if place.is_some_and(|(job, _)| job.covered_ns.is_some()) {
+            // The profile has every call, so it shows what the windows have missed.
+            add(&mut ledger.unknown_ns, profiled_ns.saturating_sub(mpi_ns).saturating_mul(threads));
+        }
         let (team_dependence_ns, team_preempted_ns) = self.book_teams(&mut ledger, held_ns);
 
         let alone_ns =

@@ -254,6 +254,7 @@ impl Origins {
                 self.sites.entry(key.site.clone()).or_default(),
                 self.sums.entry(key).or_default(),
             );
+            site.is_thinned |= job.covered_ns.is_some();
             add(&mut site.wait_ns, found.wait_ns);
             add(&mut sum.wait_ns, found.wait_ns);
             add(&mut sum.rank_wait_ns, found.wait_ns);

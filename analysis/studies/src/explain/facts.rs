@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_dump::tables::{BINDINGS, COMMUNICATIONS, CPUS, LOCALITY, Process, THREADS};
+use laggard_dump::tables::{BINDINGS, CALL_GAPS, COMMUNICATIONS, CPUS, LOCALITY, Process, THREADS};
 use laggard_record::Operation;
 use serde::Serialize;
 
@@ -172,7 +172,11 @@ impl Facts {
 
     fn add_communication(&mut self, run: &Run, members: &[Member]) -> Result<()> {
         use Operation::*;
-        if members.iter().any(|it| it.row.communicated_ns.is_some() || it.row.dropped > 0) {
+        if members.iter().any(|it| {
+            it.row.communicated_ns.is_some()
+                || it.row.dropped > 0
+                || run.has(&CALL_GAPS, it.process)
+        }) {
             return Ok(());
         }
         let hosts: HashMap<_, _> =

@@ -86,6 +86,10 @@ impl Home {
             self.common = self.directory.clone();
         }
         writer.account = self.account.take().or(writer.account.take());
+        // A stage's room is used again, so only the run's bounds the calls.
+        if self.stage.is_none() {
+            writer.room_for_calls = writer.account.as_ref().and_then(Account::sure_for_calls);
+        }
         fs::create_dir_all(self.directory.join(PROCESSES.name))?;
         fs::create_dir_all(self.meeting_place())?;
         let reserve = File::create(name_file(&self.directory, &self.name))?;

@@ -32,6 +32,7 @@ struct News {
     ended: Vec<Purpose>,
     /// The bytes of the stage that are free again.
     freed: u64,
+    room_for_calls: Option<u64>,
 }
 
 pub(crate) struct Stage {
@@ -83,9 +84,10 @@ impl Stage {
 
     /// Tells the process's writer what the copies so far mean for its space.
     pub fn inform(&self, writer: &mut ProcessWriter) {
-        let News { ended, freed } =
+        let News { ended, freed, room_for_calls } =
             std::mem::take(&mut *self.news.lock().unwrap_or_else(PoisonError::into_inner));
         ended.into_iter().for_each(|purpose| writer.end(purpose));
+        writer.room_for_calls = room_for_calls.or(writer.room_for_calls);
         writer.account.iter_mut().for_each(|account| account.refund(freed));
     }
 
@@ -153,6 +155,7 @@ fn copy_all(
         crate::pipeline::usage::note_copies();
         let mut news = news.lock().unwrap_or_else(PoisonError::into_inner);
         news.ended.clone_from(&mirror.ended);
+        news.room_for_calls = mirror.account.as_ref().and_then(Account::sure_for_calls);
         news.freed += std::mem::take(&mut mirror.freed);
         copied.map(|()| run.clone())
     };

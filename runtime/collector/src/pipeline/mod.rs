@@ -1,6 +1,7 @@
 //! Where drained records go: through the operators and, while tracing, into the event tables.
 
 mod absences;
+mod call_windows;
 mod communications;
 mod costs;
 pub mod identity;

@@ -133,6 +133,12 @@ impl Output {
         self.warn(warnings);
     }
 
+    /// Call before each pass: a flood of calls may fill a small room before the next flush.
+    pub fn learn_room(&mut self) {
+        self.home.inform(&mut self.pipeline.writer, false);
+        self.pipeline.communications.fit_limit(&self.pipeline.writer);
+    }
+
     /// Whether MPI has started since the last flush.
     pub fn has_new_rank(&self) -> bool {
         self.process.ranks != self.pipeline.communications.ranks()

@@ -254,6 +254,7 @@ impl Worker {
 
     /// Delivers every record made before `until_ns`.
     fn drain(&mut self, until_ns: u64) {
+        self.output.learn_room();
         let Self { clock, readers, joins, zipper, output: Output { pipeline, .. }, .. } = self;
         pipeline.watcher.update(&pipeline.pauses, pipeline.communications.ranks().unwrap_or(1));
         pipeline.drain(readers, until_ns, clock, joins, zipper);

@@ -28,7 +28,7 @@ row!(Communication {
     bytes: "bytes" "A message's length",
     size: "count" "The communicator's members",
     request: "id" "Ties a non-blocking operation to its completion. Ids recur after 2^24",
-    lost: "count" "The row stands for this many such operations, which were dropped",
+    lost: "count" "The row stands for this many such operations, which were dropped or lie in one of the `call_gaps`",
     polls: "count" "For empty polls, their number",
     inside_ns: "ns" "For empty polls, the time inside them",
     around: "id" "The innermost context that stayed open since the thread's previous call; or the late thread's region",

@@ -181,3 +181,16 @@ row! {
         begins: bool, "flag" "Whether a pause begins then",
     }
 }
+
+/// The times in which a rank's calls were only counted.
+pub const CALL_GAPS: Table<CallGap> = Table::new(
+    "call_gaps",
+    "A time between two windows of a job whose MPI calls would not all fit. `communications` has only counts of the calls in it.",
+);
+row! {
+    /// A row of [`CALL_GAPS`].
+    struct CallGap {
+        start_ns: u64, "ns" "When the first such call began",
+        end_ns: u64, "ns" "Just after the start of the call with which the next window begins, or of the last so far",
+    }
+}

@@ -138,6 +138,12 @@ impl Account {
         }
     }
 
+    /// What a job's MPI calls can have whatever its trace takes, unless they are not counted.
+    pub fn sure_for_calls(&self) -> Option<u64> {
+        let eighths = Purpose::Calls.bounds().0 - Purpose::Trace.bounds().0;
+        self.counts(Purpose::Calls).then_some(self.share.bytes / 8 * eighths)
+    }
+
     fn on_disk(&self, len: u64) -> u64 {
         if len == 0 { 0 } else { len.next_multiple_of(self.share.block) + ENTRY_BYTES }
     }

@@ -30,6 +30,8 @@ pub struct ProcessWriter {
     room: Room,
     /// Its part of the job's share of the disk, if that is bounded.
     pub account: Option<Account>,
+    /// What the whole job's MPI calls can count on in the run, if that is bounded.
+    pub room_for_calls: Option<u64>,
     /// Those whose tables get no more rows, for want of that share.
     ended: Vec<Purpose>,
 }
@@ -38,7 +40,7 @@ impl ProcessWriter {
     /// A writer for the process whose files are called `name`. It touches nothing yet.
     pub fn new(run: PathBuf, job: String, name: String, rank: u32) -> Self {
         let (body, room, account, ended) = Default::default();
-        Self { run, job, name, rank: Some(rank), body, room, account, ended }
+        Self { run, job, name, rank: Some(rank), body, room, account, room_for_calls: None, ended }
     }
 
     #[cfg(feature = "read")]
