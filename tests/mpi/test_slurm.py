@@ -1,6 +1,7 @@
 """A real Slurm, whose three nodes are network namespaces of this machine."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -89,3 +90,16 @@ def test_each_job_of_an_array_is_a_run(mpi, slurm):
     first, second = mpi.directory.glob("laggard-*")
     assert_whole(mpi, first, 2, 2)
     assert_whole(mpi, second, 2, 2)
+
+
+@pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
+def test_the_manuals_commands_lead_from_sbatch_to_findings(mpi, slurm):
+    page = (PROGRAMS.parents[1] / "docs/clusters.md").read_text()
+    job, afterwards = re.findall(r"```sh\n(.*?)```", page, re.S)
+    (mpi.directory / "job.sh").write_text(job)
+    slurm("sbatch --wait -o job.out job.sh")
+    printed = slurm(f"set -e; {afterwards}").stdout
+    assert_whole(mpi, mpi.directory / "run", 3, 3)
+    with timing():
+        assert "Rank 1 was late" in printed
+        assert "Rank 1 was late" in (mpi.directory / "job.out").read_text()

@@ -188,7 +188,7 @@ fn calls(
     inside_ns: u64,
     messages: Option<(u64, u64)>,
 ) -> (String, &'static str) {
-    let most = format!("most in {place}: {}", duration(inside_ns));
+    let most = format!("longest in {place}: {}", duration(inside_ns));
     match messages {
         _ if kind == Loss::Io => (
             format!("MPI-IO holds the job up, {most}."),
@@ -213,7 +213,11 @@ fn calls(
         ),
         None => (
             format!("MPI itself holds the job up after all ranks have come, {most}."),
-            "fewer such calls, as by combining reductions; or their non-blocking forms",
+            match place.to_lowercase().split(' ').next().is_some_and(|call| call.contains("reduce"))
+            {
+                true => "fewer such calls, as by combining reductions; or their non-blocking forms",
+                false => "fewer such calls, or less data in them; or their non-blocking forms",
+            },
         ),
     }
 }
