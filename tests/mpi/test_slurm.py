@@ -13,6 +13,8 @@ from harness import PROGRAMS
 from stalls import timing
 
 pytestmark = pytest.mark.full
+# Over TCP, Debian's MPICH often hangs in MPI_Finalize by itself, so it keeps to one node.
+only_open_mpi = pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
 SPACES = ["--mount", "--net", "--uts"]
 
 
@@ -41,12 +43,13 @@ def slurm(mpi, cluster):
         "OMPI_MCA_pml": "ob1",
         "OMPI_MCA_btl": "self,tcp",
         "OMPI_MCA_mpi_yield_when_idle": "1",
-        "UCX_TLS": "self,tcp",
+        "UCX_TLS": "self,sm",
         "PATH": f"{mpi.prefix}/bin:{mpi.environment['PATH']}",
     }
     shutil.copy(mpi.build("mpi_exchange.c"), mpi.directory / "app")
     inside = [*cluster[:-1], "-C", mpi.directory, cluster[-1]]
-    return lambda command: mpi.execute(*inside, "sh", "-c", command)
+    yield lambda command: mpi.execute(*inside, "sh", "-c", command)
+    mpi.execute(*inside, "scancel", "--partition=all", "--signal=KILL")
 
 
 def assert_whole(mpi, output, ranks, hosts):
@@ -59,15 +62,16 @@ def assert_whole(mpi, output, ranks, hosts):
         assert report["origins"][0]["rank"] == 1
 
 
-@pytest.mark.parametrize(
-    "command", ["laggard run -- srun -N 3 -n 3 ./app", "srun -N 3 -n 3 laggard run -- ./app"]
-)
-def test_a_step_on_several_nodes_is_one_run(mpi, slurm, command):
-    assert slurm(command).stderr.count("Read this again") == 1
+@pytest.mark.parametrize("command", ["laggard run -- {} ./app", "{} laggard run -- ./app"])
+def test_a_step_is_one_run(mpi, slurm, command):
+    nodes, ranks = (3, 3) if mpi.mpi == "openmpi" else (1, 2)
+    stderr = slurm(command.format(f"srun -N {nodes} -n {ranks}")).stderr
+    assert stderr.count("Read this again") == 1
     (output,) = mpi.directory.glob("laggard-*")
-    assert_whole(mpi, output, 3, 3)
+    assert_whole(mpi, output, ranks, nodes)
 
 
+@only_open_mpi
 def test_a_heterogeneous_step_of_two_programs_is_one_run(mpi, slurm):
     shutil.copy(mpi.directory / "app", mpi.directory / "other")
     slurm("srun -N 2 -n 2 laggard run -- ./app : -n 1 laggard run -- ./other")
@@ -75,8 +79,7 @@ def test_a_heterogeneous_step_of_two_programs_is_one_run(mpi, slurm):
     assert_whole(mpi, output, 3, 3)
 
 
-# Slurm 22.05 cannot start one under PMI-2.
-@pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
+@only_open_mpi
 def test_a_heterogeneous_step_within_one_allocation_is_one_run(mpi, slurm):
     task = "laggard run -o run -- ./app"
     slurm(f"salloc -N 3 srun -N 1 -n 1 {task} : -N 2 -n 2 {task}")
@@ -84,7 +87,7 @@ def test_a_heterogeneous_step_within_one_allocation_is_one_run(mpi, slurm):
     assert_whole(mpi, mpi.directory / "run", 3, 3)
 
 
-@pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
+@only_open_mpi
 def test_each_job_of_an_array_is_a_run(mpi, slurm):
     slurm("sbatch --wait --array=1-2%1 -N 2 --wrap 'srun laggard run -- ./app'")
     first, second = mpi.directory.glob("laggard-*")
@@ -92,7 +95,7 @@ def test_each_job_of_an_array_is_a_run(mpi, slurm):
     assert_whole(mpi, second, 2, 2)
 
 
-@pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
+@only_open_mpi
 def test_the_manuals_commands_lead_from_sbatch_to_findings(mpi, slurm):
     page = (PROGRAMS.parents[1] / "docs/clusters.md").read_text()
     job, afterwards = re.findall(r"```sh\n(.*?)```", page, re.S)

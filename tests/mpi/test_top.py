@@ -141,3 +141,11 @@ def test_top_shows_threads_too_and_refuses_what_is_no_run(laggard):
     text = laggard.cli("top", laggard.output).stdout
     assert "finished" in text and "thread 2 in relax teams.c" in text
     assert "is not a Laggard run" in laggard.cli("top", ".", status=1).stderr
+
+
+@pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
+def test_yielding_in_a_call_that_hangs_is_not_the_programs_time_in_the_kernel(mpi):
+    with hanging(mpi, "deadlock"):
+        follow(mpi, lambda it: all_stuck(it) and it["stuck"][0]["duration_ns"] > 2e9)
+    with timing():
+        assert "page-faults" not in [it["kind"] for it in mpi.report()["findings"]]

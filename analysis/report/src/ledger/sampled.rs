@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_dump::tables::{BINDINGS, HOT_SPOTS, HotSpot};
+use laggard_dump::tables::{BINDINGS, HOT_SPOTS, HotSpot, PENDING};
 use laggard_record::{Module, TimelineId, is_runtime};
 
 use super::Times;
@@ -64,7 +64,10 @@ impl Sampled {
         let runtimes: HashSet<u32> =
             modules.iter().filter(|it| is_runtime(&it.path)).map(|it| it.module).collect();
         let (mut sampled, mut threads) = (Self::default(), BTreeMap::<TimelineId, Thread>::new());
-        for spot in run.read(&HOT_SPOTS, process)? {
+        // A call that never ended, as in a hang, has not claimed its samples.
+        let is_stuck = !run.read(&PENDING, process)?.is_empty();
+        for mut spot in run.read(&HOT_SPOTS, process)? {
+            spot.is_in_call |= is_stuck && spot.call.is_none() && spot.thread.is_none();
             let is_runtime = spot.module.is_some_and(|module| runtimes.contains(&module));
             sampled.add_spot(threads.entry(spot.timeline).or_default(), &spot, is_runtime);
         }
