@@ -22,10 +22,12 @@ export function findingsView({ findings, verdict, warnings }, show) {
     const button = h("button", { class: isOpen ? "primary" : "plain link", click: () => show(finding) }, ACTIONS[evidence.view]);
     return h("article", { class: "card finding" }, words, h("aside", {}, cost, button));
   });
-  const rest = cards.splice(cards.length > LISTED + 1 ? LISTED : cards.length);
+  // Those about memory come last only because their cost is unknown, so the first is always shown.
+  const ofMemory = findings.findIndex(({ evidence }) => evidence.view === "memory");
+  const rest = cards.filter((_, at) => cards.length > LISTED + 1 && at >= LISTED && at !== ofMemory);
   return [
     verdict && h("p", { class: "card verdict" }, verdict),
-    ...cards,
+    ...cards.filter((card) => !rest.includes(card)),
     rest.length > 0 && h("details", {}, h("summary", {}, plural(rest.length, "more finding")), h("div", { class: "stack" }, ...rest)),
     warnings.length > 0 &&
       h("ul", { class: "card warnings", "aria-label": "Warnings" }, ...warnings.map((text) => h("li", {}, ...prose(`${capital(text)}.`)))),
