@@ -32,7 +32,10 @@ def names(finding):
 
 
 def blame(report):
-    return sum(it["cost_share"] for it in report["findings"] if it["kind"] == "imbalance")
+    """A rank that another process of this machine held up really was late."""
+    late = [it for it in report["findings"] if it["kind"] == "imbalance"]
+    causes = [report["origins"][it["evidence"]["origins"][0]]["cause"] for it in late]
+    return sum(it["cost_share"] for it, why in zip(late, causes, strict=True) if why != "preempted")
 
 
 def test_the_late_rank_has_the_function_that_its_peer_lacks(mpi):
