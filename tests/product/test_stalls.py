@@ -13,7 +13,7 @@ from stalls import timing
 
 # What the host steals between any two looks.
 stolen = itertools.count(0, STOLEN_MS)
-stalls.lost_ms = lambda: (next(stolen), 0)
+stalls.lost_ms = lambda: (next(stolen), 0, 0)
 
 def test_timing():
     with timing():

@@ -123,7 +123,7 @@ static void two_causes(void) {
     for (int step = 0; step < 20; step++) {
         if (rank == 1)
             usleep(30000);
-        for (double start_ms = now_ms(); rank == 2 && now_ms() - start_ms < 30;) {
+        for (double end_s = MPI_Wtime() + 0.03; rank == 2 && MPI_Wtime() < end_s;) {
         }
         usleep(3000);
         MPI_Barrier(MPI_COMM_WORLD);
