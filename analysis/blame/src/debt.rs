@@ -11,6 +11,7 @@ use crate::thresholds::{DEBTS, NEWEST_DEBTS};
 
 /// Amounts by source, of which the smallest makes room. The first `INLINE` need no allocation.
 #[derive(Clone)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Debt<Source, const INLINE: usize> {
     entries: SmallVec<[(Source, u64); INLINE]>,
 }

@@ -4,6 +4,7 @@ use laggard_record::Causes;
 
 /// A stretch's or a task's time, and the parts of it that are known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Spent {
     /// All of it.
     pub work_ns: u64,

@@ -1,7 +1,9 @@
 //! The result: a map from each rank's times to the reference clock.
 
+use serde::{Deserialize, Serialize};
+
 /// One clock, against the reference.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Domain {
     /// Its lowest rank.
     pub first_rank: u32,
@@ -30,7 +32,7 @@ impl Domain {
 }
 
 /// Every rank's clock. The default leaves all times as they are, and calls them exact.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Clocks {
     pub(crate) by_rank: Vec<u32>,
     pub(crate) domains: Vec<Domain>,

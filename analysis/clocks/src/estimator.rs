@@ -1,87 +1,120 @@
-//! Pairs the ends of messages and collectives by counting, so that times play no part.
-//!
-//! By the time a channel's k-th receive has completed, k of its sends have begun. That holds
-//! whichever send it truly matched, so posting order does not matter, and channels may be lumped.
+//! Takes the ranks' communication, in rounds after each of which the analysts exchange it.
 
-use laggard_matching::{Collectives, Ends, Envelope, Membership, Messages, Side};
-use rustc_hash::FxHashMap;
+use laggard_analysts::{Analyst, Blocks, Broken};
+use laggard_matching::{Envelope, Membership, Side};
 
-use crate::evidence::{Evidence, Visit};
+use crate::pairing::{Pairing, Step};
 use crate::{Clocks, Layout, sane, solve};
 
-/// Times that may wait for a partner's, over all ranks.
-const MOST_WAITING: usize = 1 << 17;
+/// Times that may wait for a partner's, over all ranks; and the bounds of one rank's part of that.
+const MOST_WAITING: u64 = 1 << 16;
+const LEAST_DEPTH: u64 = 64;
+const MOST_DEPTH: u64 = 1024;
 /// Tags and communicators are lumped into this many channels between two ranks.
 const LUMPS: u64 = 4093;
 
-/// Takes each rank's communication in that rank's order, with any interleaving of ranks. The
-/// nearer they keep to one another the less is forgotten, which [`pull`](Self::pull) sees to.
-pub struct Estimator {
-    layout: Layout,
-    evidence: Evidence,
-    /// Each end leaves its time.
-    messages: Messages<i64>,
-    /// The members so far, each with its entry and exit.
-    collectives: Collectives<Vec<Visit>>,
-    hubs: FxHashMap<u64, Vec<u32>>,
-    /// By rank: its times that wait for a partner's.
-    waiting: Vec<usize>,
-    all_waiting: usize,
+#[derive(Clone, Copy, Default)]
+struct Rank {
+    /// Its times that wait for a partner's.
+    waiting: u64,
+    has_ended: bool,
 }
 
-/// Estimates the clocks. `feed` gives an estimator the whole recording, from its start: not at all
+/// Takes the communication of one analyst's ranks, each in its own order, with any interleaving of them. The
+/// nearer they keep to one another the less is forgotten, which [`pull`](Self::pull) sees to.
+pub struct Estimator<'a> {
+    analyst: &'a Analyst,
+    blocks: Blocks,
+    layout: Layout,
+    pairing: Pairing,
+    /// By analyst.
+    steps: Vec<Vec<Step>>,
+    all_steps: u64,
+    ranks: Vec<Rank>,
+    all_waiting: u64,
+}
+
+/// Estimates the clocks. `feed` gives an estimator the analyst's whole recording, from its start: not at all
 /// for one host of Laggard's own, and twice where a trace's host has to be split.
-pub fn estimate<E>(
+pub fn estimate<E: From<Broken>>(
+    analyst: &Analyst,
     layout: Layout,
     mut feed: impl FnMut(&mut Estimator) -> Result<(), E>,
 ) -> Result<Clocks, E> {
-    let mut estimator = Estimator::new(layout);
+    let mut estimator = Estimator::new(analyst, layout);
     if estimator.layout.is_claimed || estimator.layout.priors.len() > 1 {
         feed(&mut estimator)?;
+        estimator.exchange()?;
         estimator.forget();
     }
-    if estimator.layout.is_claimed && estimator.evidence.contradicted.contains(&true) {
-        estimator = Estimator::new(estimator.layout.split(&estimator.evidence.contradicted));
+    let contradicted = analyst.share(estimator.pairing.evidence.contradicted.clone())?;
+    let contradicted: Vec<bool> =
+        (0..contradicted[0].len()).map(|at| contradicted.iter().any(|it| it[at])).collect();
+    if estimator.layout.is_claimed && contradicted.contains(&true) {
+        estimator = Estimator::new(analyst, estimator.layout.split(&contradicted));
         feed(&mut estimator)?;
     }
-    Ok(estimator.finish())
+    Ok(estimator.finish()?)
 }
 
-impl Estimator {
-    /// Ranks that are not in `layout` are ignored.
-    pub fn new(layout: Layout) -> Self {
+fn depth_for(ranks: u64) -> u64 {
+    (MOST_WAITING / ranks.max(1)).clamp(LEAST_DEPTH, MOST_DEPTH)
+}
+
+impl<'a> Estimator<'a> {
+    /// Ranks that are not in `layout`, or are another analyst's, are ignored.
+    pub fn new(analyst: &'a Analyst, layout: Layout) -> Self {
+        let blocks = analyst.blocks(layout.domains.len() as u32);
         Self {
-            evidence: Evidence::new(layout.priors.len()),
-            messages: Messages::default(),
-            collectives: Collectives::default(),
-            hubs: FxHashMap::default(),
-            waiting: vec![0; layout.domains.len()],
+            analyst,
+            blocks,
+            pairing: Pairing::new(layout.priors.len()),
+            steps: analyst.letters(),
+            all_steps: 0,
+            ranks: vec![Rank::default(); blocks.own().len()],
             all_waiting: 0,
             layout,
         }
     }
 
     /// Reads a whole recording. `read(estimator, rank)` feeds a few more of that rank's events, and
-    /// returns whether it has more.
-    pub fn pull<E>(
+    /// returns whether it has more. A rank is read while few of its times wait.
+    pub fn pull<E: From<Broken>>(
         &mut self,
         mut read: impl FnMut(&mut Self, u32) -> Result<bool, E>,
     ) -> Result<(), E> {
-        let depth = (MOST_WAITING / 2 / self.waiting.len().max(1)).clamp(8, 1024);
-        let mut unfinished: Vec<u32> = (0..self.waiting.len() as u32).collect();
-        while !unfinished.is_empty() {
-            if unfinished.iter().all(|&rank| self.waiting[rank as usize] >= depth) {
-                self.forget();
-            }
-            for rank in std::mem::take(&mut unfinished) {
-                let mut has_more = true;
-                while has_more && self.waiting[rank as usize] < depth {
+        let (blocks, size) = (self.blocks, u64::from(self.blocks.ranks()));
+        let (mut ready, mut quota): (Vec<u32>, _) = (blocks.own().collect(), depth_for(size));
+        let mut unfinished = ready.len() as u64;
+        loop {
+            for &rank in &ready {
+                let (end, mut has_more) = (self.all_steps + quota, true);
+                while has_more && self.all_steps < end {
                     has_more = read(self, rank)?;
                 }
-                unfinished.extend(has_more.then_some(rank));
+                self.ranks[blocks.place(rank)].has_ended = !has_more;
+                unfinished -= u64::from(!has_more);
             }
+            ready.extend(self.exchange()?);
+            ready.sort_unstable();
+            ready.dedup();
+            ready.retain(|&rank| matches!(self.ranks[blocks.place(rank)], Rank { has_ended: false, waiting } if waiting < depth_for(size)));
+
+            let counts = self.analyst.share([unfinished, ready.len() as u64, self.all_waiting])?;
+            let [all_unfinished, mut all_ready, all_waiting] =
+                [0, 1, 2].map(|at| counts.iter().map(|it| it[at]).sum());
+            if all_unfinished == 0 {
+                return Ok(());
+            } else if all_ready == 0 || all_waiting > 4 * size * depth_for(size) {
+                self.forget();
+                ready = blocks
+                    .own()
+                    .filter(|&rank| !self.ranks[blocks.place(rank)].has_ended)
+                    .collect();
+                all_ready = all_unfinished;
+            }
+            quota = depth_for(all_ready);
         }
-        Ok(())
     }
 
     /// A send, with the time at which its call began.
@@ -113,37 +146,46 @@ impl Estimator {
         enter_ns: i64,
         exit_ns: i64,
     ) {
-        if rank as usize >= self.waiting.len() {
-            return;
-        }
         self.cover(rank, enter_ns);
         self.cover(rank, exit_ns);
-        let visit = (rank, sane(enter_ns), sane(exit_ns.max(enter_ns)));
-        self.waiting[rank as usize] += 1;
-        self.all_waiting += 1;
         let member = Membership { rank, communicator, size };
-        if let Some(members) = self.collectives.join(member, Vec::new, |all| all.push(visit)) {
-            self.close(communicator, members);
-        }
-        self.forget_if_full();
+        self.post(
+            rank,
+            self.host_of(communicator),
+            Step::Member(member, sane(enter_ns), sane(exit_ns.max(enter_ns))),
+        );
     }
 
     /// Collectives that were lost, or that do not synchronise.
     pub fn skip_collectives(&mut self, rank: u32, communicator: u64, count: u64) {
-        self.collectives.skip(Membership { rank, communicator, size: 0 }, count);
+        self.post(
+            rank,
+            self.host_of(communicator),
+            Step::Skipped(Membership { rank, communicator, size: 0 }, count),
+        );
     }
 
     /// Makes the error bound hold at this time too. Every time given elsewhere is covered already.
     pub fn cover(&mut self, rank: u32, ns: i64) {
         if let Some(&domain) = self.layout.domains.get(rank as usize) {
-            self.evidence.cover(domain, sane(ns));
+            self.pairing.evidence.cover(domain, sane(ns));
         }
     }
 
-    /// The estimate from what has been fed.
-    pub fn finish(mut self) -> Clocks {
+    /// The estimate from what all analysts have been fed.
+    pub fn finish(mut self) -> Result<Clocks, Broken> {
+        self.exchange()?;
         self.forget();
-        solve::clocks(&self.layout, &self.evidence)
+        let Self { analyst, layout, pairing, .. } = self;
+        let merged = analyst.gather(pairing.evidence)?.into_iter().reduce(|mut all, more| {
+            all.merge(more);
+            all
+        });
+        let solved = merged.map(|mut evidence| {
+            evidence.thin();
+            solve::clocks(&layout, &evidence)
+        });
+        Ok(analyst.share(solved)?.swap_remove(0).unwrap_or_default())
     }
 
     /// `count` ends that were lost, or one that has a time.
@@ -157,54 +199,49 @@ impl Estimator {
         let lump = (envelope.communicator % LUMPS * 1021 + u64::from(envelope.tag)) % LUMPS;
         let channel =
             Envelope { communicator: 0, tag: lump as u32, ..envelope }.channel(rank, side);
-        let mut taken = 0;
-        match ns {
-            None => self.messages.lose(channel, side, count, |partners| {
-                taken += usize::from(matches!(partners, Ends::Known(_)));
-            }),
-            Some(ns) => match self.messages.meet(channel, side, || Some(ns)) {
-                Some(Ends::Known(other_ns)) => {
-                    taken = 1;
-                    match side {
-                        Side::Send => self.evidence.precedes((own, ns), (other, other_ns)),
-                        Side::Receive => self.evidence.precedes((other, other_ns), (own, ns)),
-                    }
-                }
-                Some(_) => {}
-                None => {
-                    self.waiting[rank as usize] += 1;
-                    self.all_waiting += 1;
-                }
-            },
-        }
-        self.waiting[envelope.peer as usize] -= taken;
-        self.all_waiting -= taken;
-        self.forget_if_full();
+        let step =
+            ns.map_or(Step::LostEnds(channel, side, count), |ns| Step::End(channel, side, ns));
+        self.post(rank, self.blocks.analyst_of(channel.receiver), step);
     }
 
-    fn close(&mut self, communicator: u64, mut members: Vec<Visit>) {
-        self.all_waiting -= members.len();
-        for (rank, ..) in &mut members {
-            self.waiting[*rank as usize] -= 1;
-            *rank = self.layout.domains[*rank as usize];
-        }
-        self.evidence.synchronised(members, self.hubs.entry(communicator).or_default());
+    /// The last has `MPI_COMM_WORLD`, since the first has most else to do.
+    fn host_of(&self, communicator: u64) -> usize {
+        self.steps.len() - 1 - (communicator % self.steps.len() as u64) as usize
     }
 
-    fn forget_if_full(&mut self) {
-        if self.all_waiting > MOST_WAITING + 64 * self.waiting.len() {
-            self.forget();
+    fn post(&mut self, rank: u32, analyst: usize, step: Step) {
+        if self.blocks.own().contains(&rank) {
+            let waits = u64::from(matches!(step, Step::End(..) | Step::Member(..)));
+            self.ranks[self.blocks.place(rank)].waiting += waits;
+            (self.all_waiting, self.all_steps) = (self.all_waiting + waits, self.all_steps + 1);
+            self.steps[analyst].push(step);
         }
     }
 
-    /// Drops the times that wait, and keeps the counts. Some of a collective's members say as much
-    /// about one another as all would.
+    /// Has the steps so far paired. Returns the ranks of which few enough times now wait.
+    fn exchange(&mut self) -> Result<Vec<u32>, Broken> {
+        let steps =
+            self.analyst.exchange(std::mem::replace(&mut self.steps, self.analyst.letters()))?;
+        let mut released: Vec<Vec<u32>> = self.analyst.letters();
+        for step in steps.into_iter().flatten() {
+            self.pairing.take(step, &self.layout.domains, |rank| {
+                released[self.blocks.analyst_of(rank)].push(rank)
+            });
+        }
+        let mut released = self.analyst.exchange(released)?.concat();
+        self.all_waiting -= released.len() as u64;
+        let depth = depth_for(self.blocks.ranks().into());
+        released.retain(|&rank| {
+            let waiting = &mut self.ranks[self.blocks.place(rank)].waiting;
+            *waiting -= 1;
+            *waiting + 1 == depth
+        });
+        Ok(released)
+    }
+
     fn forget(&mut self) {
-        for (communicator, members) in self.collectives.forget() {
-            self.close(communicator, members);
-        }
-        self.messages.forget(|_| true);
-        self.waiting.fill(0);
+        self.pairing.forget(&self.layout.domains);
+        self.ranks.iter_mut().for_each(|rank| rank.waiting = 0);
         self.all_waiting = 0;
     }
 }

@@ -1,8 +1,9 @@
-//! Everything that communication has shown, in memory that follows the number of domains.
+//! Everything that communication has shown, in memory that follows the pairs of domains that communicate.
 
-use std::collections::hash_map::Entry;
+use std::hash::BuildHasher;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde::{Deserialize, Serialize};
 
 use crate::hull::Hull;
 
@@ -15,6 +16,7 @@ const MOST_HUBS: usize = 4;
 /// A domain, and a time at which it was inside a collective: from an entry to an exit.
 pub(crate) type Visit = (u32, i64, i64);
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Evidence {
     /// By sender and receiver.
     pub pairs: FxHashMap<(u32, u32), Hull>,
@@ -22,8 +24,6 @@ pub(crate) struct Evidence {
     pub spans: Vec<Option<(i64, i64)>>,
     /// By domain: whether its own ranks contradict one another.
     pub contradicted: Vec<bool>,
-    /// A union-find forest of the domains that pairs connect.
-    parent: Vec<u32>,
 }
 
 impl Evidence {
@@ -32,7 +32,6 @@ impl Evidence {
             pairs: FxHashMap::default(),
             spans: vec![None; domains],
             contradicted: vec![false; domains],
-            parent: (0..domains as u32).collect(),
         }
     }
 
@@ -41,12 +40,34 @@ impl Evidence {
         (*first, *last) = (ns.min(*first), ns.max(*last));
     }
 
-    fn root(&mut self, mut domain: u32) -> u32 {
-        while self.parent[domain as usize] != domain {
-            self.parent[domain as usize] = self.parent[self.parent[domain as usize] as usize];
-            domain = self.parent[domain as usize];
+    pub fn merge(&mut self, other: Self) {
+        other
+            .pairs
+            .into_iter()
+            .for_each(|(pair, hull)| self.pairs.entry(pair).or_default().merge(hull));
+        for (domain, span) in (0..).zip(other.spans) {
+            span.into_iter().flat_map(<[i64; 2]>::from).for_each(|ns| self.cover(domain, ns));
         }
-        domain
+        self.contradicted.iter_mut().zip(other.contradicted).for_each(|(own, other)| *own |= other);
+    }
+
+    /// Keeps what is worth solving. When everybody talks to everybody, most pairs add little. Those that connect
+    /// add much.
+    pub fn thin(&mut self) {
+        let mut all: Vec<_> = std::mem::take(&mut self.pairs).into_iter().collect();
+        all.sort_by_cached_key(|&((from, to), _)| {
+            (FxBuildHasher.hash_one((from.min(to), from.max(to))), from, to)
+        });
+        let most = LEAST_PAIRS.max(PAIRS_PER_DOMAIN * self.spans.len());
+        let mut parents: Vec<u32> = (0..self.spans.len() as u32).collect();
+        for ((from, to), mut hull) in all {
+            let (one, other) = (root(&mut parents, from), root(&mut parents, to));
+            if self.pairs.len() < most || one != other || self.pairs.contains_key(&(to, from)) {
+                parents[one as usize] = other;
+                hull.thin();
+                self.pairs.insert((from, to), hull);
+            }
+        }
     }
 
     /// Notes that one domain's time `sent` was no later than another's time `received`.
@@ -55,16 +76,7 @@ impl Evidence {
             self.contradicted[from as usize] |= received < sent;
             return;
         }
-        if let Entry::Occupied(mut hull) = self.pairs.entry((from, to)) {
-            return hull.get_mut().add(sent, received);
-        }
-        // When everybody talks to everybody, most pairs add little. Those that connect add much.
-        let (one, other) = (self.root(from), self.root(to));
-        let has_room = self.pairs.len() < LEAST_PAIRS.max(PAIRS_PER_DOMAIN * self.parent.len());
-        if has_room || one != other || self.pairs.contains_key(&(to, from)) {
-            self.parent[one as usize] = other;
-            self.pairs.entry((from, to)).or_default().add(sent, received);
-        }
+        self.pairs.entry((from, to)).or_default().add(sent, received);
     }
 
     /// Notes that every entry preceded every exit. `hubs` belongs to the communicator.
@@ -91,4 +103,13 @@ impl Evidence {
             self.precedes((hub, hub_enter), (domain, exit));
         }
     }
+}
+
+/// In a union-find forest of the domains that pairs connect.
+fn root(parents: &mut [u32], mut domain: u32) -> u32 {
+    while parents[domain as usize] != domain {
+        parents[domain as usize] = parents[parents[domain as usize] as usize];
+        domain = parents[domain as usize];
+    }
+    domain
 }

@@ -4,8 +4,12 @@
 //! ahead at `x`. With steady drifts the true lead is a line, so it lies under the lower convex hull
 //! of those points, and the other points add nothing.
 
-/// Dropping a point only loosens the bound.
+use serde::{Deserialize, Serialize};
+
+/// Dropping a point only loosens the bound. Which goes depends on their order, so none does until all are there,
+/// unless there are far more than real clocks give.
 const MOST_POINTS: usize = 24;
+const MOST_GATHERED: usize = 1024;
 
 type Point = (i64, i64);
 
@@ -16,20 +20,31 @@ fn sag(left: Point, middle: Point, right: Point) -> i128 {
     middle.0 * right.1 - middle.1 * right.0
 }
 
+fn sag_at(points: &[Point], at: usize) -> i128 {
+    sag(points[at - 1], points[at], points[at + 1])
+}
+
 /// A lower convex hull, by ascending `x`.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Hull(Vec<Point>);
 
 impl Hull {
     pub fn add(&mut self, sent: i64, received: i64) {
-        let (points, new) = (&mut self.0, (sent, received - sent));
+        self.insert((sent, received - sent));
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        other.0.into_iter().for_each(|point| self.insert(point));
+    }
+
+    fn insert(&mut self, new: Point) {
+        let points = &mut self.0;
         let mut at = points.partition_point(|point| point.0 < new.0);
         match (points[..at].last(), points.get(at)) {
             (_, Some(same)) if same.0 == new.0 => points[at].1 = same.1.min(new.1),
             (Some(&left), Some(&right)) if sag(left, new, right) <= 0 => return,
             _ => points.insert(at, new),
         }
-        let sag_at = |points: &[Point], at: usize| sag(points[at - 1], points[at], points[at + 1]);
         while at >= 2 && sag_at(points, at - 1) <= 0 {
             at -= 1;
             points.remove(at);
@@ -37,7 +52,17 @@ impl Hull {
         while at + 2 < points.len() && sag_at(points, at + 1) <= 0 {
             points.remove(at + 1);
         }
-        if points.len() > MOST_POINTS {
+        self.thin_to(MOST_GATHERED);
+    }
+
+    /// Call once it has all its points.
+    pub fn thin(&mut self) {
+        self.thin_to(MOST_POINTS);
+    }
+
+    fn thin_to(&mut self, most: usize) {
+        let points = &mut self.0;
+        while points.len() > most {
             let height =
                 |&at: &usize| sag_at(points, at) / i128::from(points[at + 1].0 - points[at - 1].0);
             points.remove((1..points.len() - 1).min_by_key(height).unwrap_or(0));

@@ -35,6 +35,11 @@ impl Layout {
         Self { is_claimed: true, ..Self::of_hosts(hosts.into_iter().map(|host| (host, 0))) }
     }
 
+    /// How many domains it has.
+    pub fn clocks(&self) -> usize {
+        self.priors.len()
+    }
+
     /// The same, with a domain for each rank of the marked domains.
     pub(crate) fn split(&self, marked: &[bool]) -> Self {
         let ranks = self.domains.iter().enumerate();

@@ -5,16 +5,18 @@
 //! domain's clock by another's. `docs/clocks.md` has the method and what it assumes.
 //!
 //! ```
+//! use laggard_analysts::Analyst;
 //! use laggard_clocks::{Envelope, Estimator, Layout};
 //!
 //! // Rank 1's clock is 5,000 ahead, and a message takes 10.
-//! let mut estimator = Estimator::new(Layout::of_hosts([("a", 0), ("b", 0)]));
+//! let analyst = Analyst::alone();
+//! let mut estimator = Estimator::new(&analyst, Layout::of_hosts([("a", 0), ("b", 0)]));
 //! let with = |peer| Envelope { peer, communicator: 0, tag: 0 };
 //! estimator.send(0, with(1), 100);
 //! estimator.receive(1, with(0), 5110);
 //! estimator.send(1, with(0), 5110);
 //! estimator.receive(0, with(1), 120);
-//! let clocks = estimator.finish();
+//! let clocks = estimator.finish().unwrap();
 //! assert!(clocks.correct(1, 5110).abs_diff(110) <= clocks.error_ns(1).unwrap());
 //! assert!(clocks.error_ns(1).unwrap() < 20);
 //! ```
@@ -26,6 +28,7 @@ mod evidence;
 mod fit;
 mod hull;
 mod layout;
+mod pairing;
 mod paths;
 mod solve;
 

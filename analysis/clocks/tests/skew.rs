@@ -1,7 +1,6 @@
 //! Simulated jobs with known clocks: the estimate must be within its own bound of the truth.
 
-use std::convert::Infallible;
-
+use laggard_analysts::{Analyst, Broken};
 use laggard_clocks::{Clocks, Envelope, Estimator, Layout, estimate};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -53,7 +52,7 @@ fn skewed(offset: i64, drift: f64, time: i64) -> i64 {
 }
 
 impl Job {
-    fn estimate(&self, layout: Layout, clock: &impl Fn(u32, i64) -> i64) -> Clocks {
+    fn estimate(&self, layout: Layout, clock: &(impl Fn(u32, i64) -> i64 + Sync)) -> Clocks {
         let with = |peer| Envelope { peer, communicator: 0, tag: 7 };
         let feed = |estimator: &mut Estimator| {
             let mut calls: Vec<_> = self.0.iter().map(|calls| calls.iter()).collect();
@@ -68,16 +67,20 @@ impl Job {
                         let size = self.0.len() as u32;
                         estimator.synchronise(rank, 0, size, clock(rank, enter), clock(rank, exit));
                     }
-                    None => return Ok::<_, Infallible>(false),
+                    None => return Ok::<_, Broken>(false),
                 }
                 Ok(true)
             })
         };
-        estimate(layout, feed).unwrap()
+        let alone = estimate(&Analyst::alone(), layout.clone(), feed).unwrap();
+        for shared in Analyst::threads(3, |analyst| estimate(analyst, layout.clone(), feed)) {
+            assert_eq!(shared.unwrap(), alone, "three analysts must find what one does");
+        }
+        alone
     }
 
     /// With a host for each rank.
-    fn estimate_apart(&self, clock: &impl Fn(u32, i64) -> i64) -> Clocks {
+    fn estimate_apart(&self, clock: &(impl Fn(u32, i64) -> i64 + Sync)) -> Clocks {
         self.estimate(Layout::of_hosts((0..self.0.len()).map(|host| (host, 0))), clock)
     }
 
@@ -193,7 +196,7 @@ proptest! {
     fn nonsense_gives_an_answer(calls in prop::collection::vec((0u32..5, 0u32..6, 0..6, any::<i64>(), 0..64), 0..80), is_trace: bool) {
         let hosts = [0, 1, 1, 2];
         let layout = if is_trace { Layout::of_trace(hosts) } else { Layout::of_hosts(hosts.map(|host| (host, i64::MAX * (host - 1)))) };
-        let clocks = estimate(layout, |estimator| {
+        let clocks = estimate(&Analyst::alone(), layout, |estimator| {
             for &(rank, peer, kind, time, shift) in &calls {
                 let (with, time) = (Envelope { peer, communicator: 0, tag: 0 }, time >> shift);
                 match kind {
@@ -204,7 +207,7 @@ proptest! {
                     _ => estimator.synchronise(rank, 0, peer, time, time / 2),
                 }
             }
-            Ok::<_, Infallible>(())
+            Ok::<_, Broken>(())
         }).unwrap();
         prop_assert!(clocks.correct(1, i64::MIN) <= clocks.correct(1, i64::MAX));
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
+use laggard_analysts::Analyst;
 use laggard_clocks::{Clocks, Estimator, Layout};
 use laggard_formats::otf2::{self, Trace};
 use laggard_formats::{Event, Outline, Pattern};
@@ -56,13 +57,20 @@ pub(crate) fn warnings(outline: &Outline) -> Vec<String> {
 /// Estimates the clocks, and leaves the trace at its start.
 pub(crate) fn clocks(trace: &mut Trace) -> Result<Clocks> {
     let _progress = Progress::start("comparing clocks", None);
-    let clocks = laggard_clocks::estimate(Layout::of_trace(&trace.outline().hosts), |estimator| {
-        trace.rewind();
-        let mut ranks = vec![Calls::default(); trace.ranks() as usize];
-        estimator.pull(|estimator, rank| {
-            trace.read(rank, 16, |event| ranks[rank as usize].push(rank, event, estimator))
-        })
-    })?;
+    let clocks =
+        laggard_clocks::estimate(
+            &Analyst::alone(),
+            Layout::of_trace(&trace.outline().hosts),
+            |estimator| {
+                trace.rewind();
+                let mut ranks = vec![Calls::default(); trace.ranks() as usize];
+                estimator.pull(|estimator, rank| {
+                    anyhow::Ok(trace.read(rank, 16, |event| {
+                        ranks[rank as usize].push(rank, event, estimator)
+                    })?)
+                })
+            },
+        )?;
     trace.rewind();
     Ok(clocks)
 }

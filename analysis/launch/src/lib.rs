@@ -12,6 +12,7 @@ pub mod gather;
 mod kernels;
 mod libraries;
 mod mpi;
+pub mod own_mpi;
 mod plan;
 mod program;
 mod silence;

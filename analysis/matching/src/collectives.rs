@@ -3,12 +3,13 @@
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 /// Past this many communicators, those at rest are forgotten. A program may make them without end.
 const MANY_COMMUNICATORS: usize = 4096;
 
 /// A rank, in one of its communicators.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Membership {
     /// Its rank in the whole job.
     pub rank: u32,

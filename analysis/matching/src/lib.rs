@@ -25,11 +25,13 @@
 mod collectives;
 mod messages;
 
+use serde::{Deserialize, Serialize};
+
 pub use collectives::{Collectives, Lack, Membership};
 pub use messages::{Ends, Messages};
 
 /// One end of a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Side {
     /// The sender's.
     Send,
@@ -70,7 +72,7 @@ impl Envelope {
 }
 
 /// The messages that cannot overtake one another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Channel {
     /// Its rank in the whole job.
     pub sender: u32,

@@ -1,9 +1,11 @@
 //! The stages' time for a call, on a ring in memory: `cargo bench -p laggard-origins`.
 
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput};
+use laggard_analysts::Analyst;
 use laggard_origins::{Call, Clock, End, Engine, Window, Windows};
 use laggard_record::Operation;
 
+static ALONE: Analyst = Analyst::alone();
 const CALLS: u32 = 1 << 17;
 
 /// Each round takes 1,000 ns, of which a rank works for 500 and some noise.
@@ -26,8 +28,8 @@ fn ring(ranks: u32) -> Vec<std::vec::IntoIter<Call>> {
 }
 
 fn windows(mut sources: Vec<std::vec::IntoIter<Call>>) -> Vec<Window> {
-    let mut windows = Windows::new(sources.len() as u32);
-    std::iter::from_fn(|| windows.next(&mut sources).ok()?).collect()
+    let mut windows = Windows::new(ALONE.blocks(sources.len() as u32));
+    std::iter::from_fn(|| windows.next(&ALONE, &mut sources).ok()?).collect()
 }
 
 fn main() {
@@ -39,10 +41,13 @@ fn main() {
             bencher.iter_batched(|| ring(ranks), windows, BatchSize::LargeInput);
         });
         let numbered = windows(ring(ranks));
-        group.bench_function(BenchmarkId::new("join, baseline and propagate", ranks), |bencher| {
+        group.bench_function(BenchmarkId::new("the other stages", ranks), |bencher| {
             bencher.iter(|| {
-                let mut engine = Engine::new(vec![Clock::default(); ranks as usize]);
-                numbered.iter().map(|window| engine.add(window).len()).sum::<usize>()
+                let mut engine = Engine::new(&ALONE, vec![Clock::default(); ranks as usize]);
+                numbered
+                    .iter()
+                    .map(|window| engine.add(&ALONE, window).map_or(0, |waits| waits.len()))
+                    .sum::<usize>()
             });
         });
     }

@@ -2,39 +2,60 @@
 //!
 //! So a phase that is long on all ranks is no excess. A stretch is compared with those that ended
 //! before it. A late rank comes last, when its peers are known, and no window need wait for another.
+//!
+//! Of many peers, those with the lowest *lots* are the sample. So an analyst need only tell the others of
+//! the few stretches that get into a sample of its own ranks.
 
 use std::collections::VecDeque;
 
+use laggard_analysts::{Analyst, Blocks, Broken};
 use laggard_blame::lower_median;
 use laggard_blame::thresholds::{PEERS, RANK_JITTER_PART, ROUNDS};
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::join::Links;
-use crate::window::{Stretch, TimelineId, Window};
+use crate::window::{TimelineId, Window};
 use crate::work::Work;
 
 /// What a stretch was longer than, by more than jitter.
 pub(crate) struct Usual {
-    /// The call that ends the long one, by its rank and its place in the window.
-    pub rank: u32,
+    /// The call that ends the long one, by its place in its rank's part of the window.
     pub visit: u32,
     pub work: Work,
     /// Whose it is, if there was no other to choose from.
     pub only_peer: Option<TimelineId>,
 }
 
-/// A stretch of this window.
-struct Arrival<'a> {
+/// The end of a stretch. They are ordered by time.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Ending {
     enter: i64,
-    timeline: TimelineId,
+    rank: u32,
     visit: u32,
-    stretch: &'a Stretch,
+    timeline: u32,
+    round: u64,
 }
+
+impl Ending {
+    fn timeline(&self) -> TimelineId {
+        TimelineId { rank: self.rank, index: self.timeline }
+    }
+
+    /// It looks random, and differs from round to round.
+    fn lot(&self) -> u64 {
+        let mix = |word: u64| (word ^ word >> 31).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        mix(mix(mix(self.round) ^ (u64::from(self.timeline) << 32 | u64::from(self.rank))))
+    }
+}
+
+/// The sites before and after a stretch.
+type Sites = (u32, u32);
 
 struct Sample {
     timeline: TimelineId,
+    lot: u64,
     work: Work,
 }
 
@@ -42,9 +63,9 @@ struct Sample {
 #[derive(Default)]
 struct Round {
     samples: Vec<Sample>,
-    seen: u64,
-    /// The place in `samples` that [`usual_among`] gives.
+    /// The place in `samples` that [`usual_among`] gives, and that of the highest lot.
     usual: usize,
+    highest: usize,
 }
 
 /// The last executions of one stretch.
@@ -54,46 +75,106 @@ struct Rounds {
     rounds: VecDeque<Round>,
 }
 
+/// The stretches between two sites.
+struct Compared {
+    sites: Sites,
+    of_all: Rounds,
+    /// Those of this analyst's ranks alone.
+    of_own: Rounds,
+}
+
 #[derive(Default)]
 pub(crate) struct Baselines {
     /// The place in `stretches` of each pair of sites.
-    places: FxHashMap<(u32, u32), usize>,
-    stretches: Vec<Rounds>,
+    places: FxHashMap<Sites, usize>,
+    stretches: Vec<Compared>,
 }
 
+/// By place in [`Baselines::stretches`].
+type Arrivals<'a> = Vec<Vec<(Ending, &'a Work)>>;
+
 impl Baselines {
-    /// For each rank, the stretches that ran long, in order.
-    pub fn compare(&mut self, window: &Window, links: &[Links]) -> Vec<Vec<Usual>> {
-        let arrivals = self.by_sites(window, links);
-        let found: Vec<Vec<Usual>> = (self.stretches.par_iter_mut().zip(arrivals))
-            .map(|(rounds, mut arrivals)| {
-                arrivals.sort_by_key(|arrival| arrival.enter);
-                arrivals.iter().filter_map(|arrival| rounds.compare(arrival)).collect()
-            })
-            .collect();
+    /// For each of the analyst's ranks, the stretches that ran long, in order.
+    pub fn compare(
+        &mut self,
+        analyst: &Analyst,
+        blocks: Blocks,
+        window: &Window,
+        links: &[Links],
+    ) -> Result<Vec<Vec<Usual>>, Broken> {
+        let mut arrivals = self.by_sites(blocks, window, links);
+        let mut sampled =
+            analyst.share(if analyst.is_alone() { Vec::new() } else { self.sample(&arrivals) })?;
+        sampled.remove(analyst.number());
+        for (sites, ending, work) in sampled.iter().flatten() {
+            let place = self.place(*sites, &mut arrivals);
+            arrivals[place].push((*ending, work));
+        }
         let mut ranks: Vec<Vec<Usual>> = window.ranks.iter().map(|_| Vec::new()).collect();
-        found.into_iter().flatten().for_each(|usual| ranks[usual.rank as usize].push(usual));
-        ranks.iter_mut().for_each(|rank| rank.sort_by_key(|usual| usual.visit));
-        ranks
+        for (Compared { of_all, .. }, mut arrivals) in self.stretches.iter_mut().zip(arrivals) {
+            if !analyst.is_alone() {
+                arrivals.sort_by_key(|(ending, _)| *ending);
+            }
+            for (ending, work) in arrivals {
+                let at = of_all.reach(ending.round);
+                if blocks.own().contains(&ending.rank) {
+                    ranks[blocks.place(ending.rank)].extend(of_all.exceeded(at, ending, work));
+                }
+                of_all.add(at, ending, work);
+            }
+        }
+        ranks.iter_mut().for_each(|rank| rank.sort_unstable_by_key(|usual| usual.visit));
+        Ok(ranks)
     }
 
-    fn by_sites<'a>(&mut self, window: &'a Window, links: &[Links]) -> Vec<Vec<Arrival<'a>>> {
-        let mut arrivals: Vec<Vec<Arrival>> = self.stretches.iter().map(|_| Vec::new()).collect();
-        for ((rank, own), links) in (0..).zip(&window.ranks).zip(links) {
+    #[inline]
+    fn place(&mut self, sites: Sites, arrivals: &mut Arrivals) -> usize {
+        *self.places.entry(sites).or_insert_with(|| {
+            self.stretches.push(Compared {
+                sites,
+                of_all: Rounds::default(),
+                of_own: Rounds::default(),
+            });
+            arrivals.push(Vec::new());
+            arrivals.len() - 1
+        })
+    }
+
+    /// Each list is in order.
+    fn by_sites<'a>(
+        &mut self,
+        blocks: Blocks,
+        window: &'a Window,
+        links: &[Links],
+    ) -> Arrivals<'a> {
+        let mut arrivals: Arrivals = self.stretches.iter().map(|_| Vec::new()).collect();
+        for ((rank, own), links) in blocks.own().zip(&window.ranks).zip(links) {
             for (at, visit) in own.visits.iter().enumerate() {
                 let approach = visit.approach(links.has_polled(at));
                 let Some(stretch) = approach.and_then(|it| it.stretch.as_ref()) else { continue };
-                let place =
-                    self.places.entry((stretch.round.before, visit.site)).or_insert_with(|| {
-                        self.stretches.push(Rounds::default());
-                        arrivals.push(Vec::new());
-                        arrivals.len() - 1
-                    });
-                let (enter, timeline) = (visit.enter, TimelineId { rank, index: visit.timeline });
-                arrivals[*place].push(Arrival { enter, timeline, visit: at as u32, stretch });
+                let place = self.place((stretch.round.before, visit.site), &mut arrivals);
+                let (enter, timeline, round) = (visit.enter, visit.timeline, stretch.round.number);
+                arrivals[place].push((
+                    Ending { enter, rank, visit: at as u32, timeline, round },
+                    &stretch.work,
+                ));
             }
         }
+        arrivals.iter_mut().for_each(|all| all.sort_by_key(|(ending, _)| ending.enter));
         arrivals
+    }
+
+    /// The stretches that may get into a sample of all ranks.
+    fn sample(&mut self, arrivals: &Arrivals) -> Vec<(Sites, Ending, Work)> {
+        let mut sampled = Vec::new();
+        for (Compared { sites, of_own, .. }, arrivals) in self.stretches.iter_mut().zip(arrivals) {
+            for &(ending, work) in arrivals {
+                let at = of_own.reach(ending.round);
+                sampled
+                    .extend(of_own.add(at, ending, work).then(|| (*sites, ending, work.clone())));
+            }
+        }
+        sampled
     }
 }
 
@@ -105,26 +186,29 @@ fn usual_among<'a>(peers: impl Iterator<Item = &'a Sample>) -> usize {
 }
 
 impl Rounds {
-    fn compare(&mut self, &Arrival { timeline, visit, stretch, .. }: &Arrival) -> Option<Usual> {
-        let number = stretch.round.number;
+    /// The place of a round, or of the oldest if it is older still.
+    #[inline]
+    fn reach(&mut self, number: u64) -> usize {
         if number >= self.first + self.rounds.len() as u64 {
             self.begin_round();
         }
-        let at = (number.saturating_sub(self.first) as usize).min(self.rounds.len() - 1);
-        let is_exceeded = |peer: &Sample| {
-            stretch.work.ns.saturating_sub(peer.work.ns) > RANK_JITTER_PART.of(peer.work.ns)
-        };
-        let usual = self.usual(at, timeline).filter(|(peer, _)| is_exceeded(peer));
-        let usual = usual.map(|(peer, peers)| Usual {
-            rank: timeline.rank,
-            visit,
+        (number.saturating_sub(self.first) as usize).min(self.rounds.len() - 1)
+    }
+
+    #[inline]
+    fn exceeded(&self, at: usize, ending: Ending, work: &Work) -> Option<Usual> {
+        let (peer, peers) = self.usual(at, ending.timeline())?;
+        (work.ns.saturating_sub(peer.work.ns) > RANK_JITTER_PART.of(peer.work.ns)).then(|| Usual {
+            visit: ending.visit,
             work: peer.work.clone(),
             only_peer: (peers == 1).then_some(peer.timeline),
-        });
-        if number >= self.first {
-            self.rounds[at].add(timeline, &stretch.work);
-        }
-        usual
+        })
+    }
+
+    /// Returns whether it gets into its round's sample.
+    #[inline]
+    fn add(&mut self, at: usize, ending: Ending, work: &Work) -> bool {
+        ending.round >= self.first && self.rounds[at].add(ending, work)
     }
 
     /// The oldest gives its memory to the new one.
@@ -143,7 +227,8 @@ impl Rounds {
             return Some((&round.samples[round.usual], round.samples.len()));
         }
         // A rank that runs code of its own is compared with its own past.
-        let is_own = |round: &&Round| round.seen == 1 && round.samples[0].timeline == timeline;
+        let is_own =
+            |round: &&Round| matches!(&round.samples[..], [only] if only.timeline == timeline);
         let past = self.rounds.range(..at).rev().take_while(is_own).take(PEERS.get() - 1);
         let past: SmallVec<[&Sample; 8]> = past.map(|round| &round.samples[0]).collect();
         (!past.is_empty()).then(|| (past[usual_among(past.iter().copied())], past.len()))
@@ -151,17 +236,22 @@ impl Rounds {
 }
 
 impl Round {
-    /// Reservoir sampling, with a fixed sequence.
-    fn add(&mut self, timeline: TimelineId, work: &Work) {
-        self.seen += 1;
-        let sample = || Sample { timeline, work: work.clone() };
+    #[inline]
+    fn add(&mut self, ending: Ending, work: &Work) -> bool {
+        let lot = ending.lot();
+        let sample = || Sample { timeline: ending.timeline(), lot, work: work.clone() };
         if self.samples.len() < PEERS.get() {
             self.samples.push(sample());
+        } else if lot < self.samples[self.highest].lot {
+            self.samples[self.highest] = sample();
         } else {
-            let slot = (self.seen.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % self.seen;
-            let Some(replaced) = self.samples.get_mut(slot as usize) else { return };
-            *replaced = sample();
+            return false;
         }
-        self.usual = if self.seen == 1 { 0 } else { usual_among(self.samples.iter()) };
+        if self.samples.len() > 1 {
+            self.usual = usual_among(self.samples.iter());
+            self.highest =
+                (0..self.samples.len()).max_by_key(|&at| self.samples[at].lot).unwrap_or(0);
+        }
+        true
     }
 }

@@ -1,9 +1,9 @@
 //! What goes in. Times are in nanoseconds on one clock, and ids mean the same for all ranks.
 
-use std::convert::Infallible;
-
+use laggard_analysts::Broken;
 use laggard_matching::Envelope;
 use laggard_record::Operation;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 /// One thing that a call did.
@@ -30,7 +30,9 @@ impl End {
 }
 
 /// A thread that was late in a team. The ids are of places.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct LateThread {
     /// The barrier that it was late for, or the task that made it so.
     pub barrier: u32,
@@ -45,7 +47,7 @@ pub struct LateThread {
 }
 
 /// Something in which the time before a call was spent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Part {
     /// An annotated region, without those nested in it.
     Region(u32),
@@ -105,8 +107,6 @@ pub struct Call {
     pub is_start: bool,
     /// Whether it is made inside a parallel region.
     pub is_in_team: bool,
-    /// Whether a region ended since the thread's previous call.
-    pub follows_region: bool,
     /// Set if this stands for a run of empty polls.
     pub polls: Option<Polls>,
     /// If not 0, this is no call, and stands for so many ends like its one, which were lost.
@@ -126,15 +126,15 @@ pub enum Next {
 /// Where one rank's calls come from.
 pub trait Source: Send {
     /// Why reading failed.
-    type Error: Send;
+    type Error: From<Broken> + Send;
     /// Its next call.
     fn next_call(&mut self) -> Result<Next, Self::Error>;
 }
 
 impl Source for std::vec::IntoIter<Call> {
-    type Error = Infallible;
+    type Error = Broken;
 
-    fn next_call(&mut self) -> Result<Next, Infallible> {
+    fn next_call(&mut self) -> Result<Next, Broken> {
         Ok(self.next().map_or(Next::Finished, Next::Call))
     }
 }

@@ -1,17 +1,19 @@
 //! Origins across ranks: follows each wait in MPI back to the computation that caused it.
 //!
 //! A job is taken a [`Window`] of time at once, so that memory does not grow with its length and a
-//! running job can be followed. Each window goes through four stages.
+//! running job can be followed. Each window goes through five stages, which several
+//! [analysts](laggard_analysts) may share, each with a block of the ranks.
 //!
-//! | Stage | Split by | Gives |
+//! | Stage | Gives | Analysts exchange |
 //! |---|---|---|
-//! | `number` | Rank | Each call with the *stretch* of computation before it, and which execution of that it is |
-//! | `join` | | Each end with its message or collective |
-//! | `baseline` | Stretch | Each long stretch with the usual one |
-//! | `propagate` | | Each wait with the delays behind it; and the critical path |
+//! | `number` | Each call with the *stretch* of computation before it, and which execution of that it is | Where the window ends |
+//! | `join` | Each end with its message or collective | The ends that cross their borders |
+//! | `baseline` | Each long stretch with the usual one | A sample of each execution |
+//! | `propagate` | Each wait with the delays behind it; and the critical path | The state of ranks that others' ranks waited for |
+//! | `ledger` | Each origin's totals | Charges to others' ranks |
 //!
 //! [`Windows`] does the first, and [`Engine`] the rest, so that the two can run side by side. The answer
-//! depends neither on the number of threads nor on the size of the windows. `docs/ranks.md` has the
+//! depends neither on the number of analysts nor on the size of the windows. `docs/ranks.md` has the
 //! rules. Nothing here reads a clock or a file.
 //!
 //! # A worked example
@@ -32,8 +34,10 @@
 //!    excess becomes its *debt*.
 //! 4. *Propagate.* Rank 2's wait of 50 ns is charged to that debt, and rank 2 takes the debt on. In the
 //!    second round rank 0 waits for rank 2, which has done nothing slowly, and so rank 1 is charged again.
+//! 5. *Ledger.* Rank 1's origin gets both waits, and its delay once.
 //!
 //! ```
+//! use laggard_analysts::Analyst;
 //! use laggard_origins::{Call, Clock, End, Engine, Windows};
 //! use laggard_record::Operation::{Receive, Send};
 //!
@@ -51,20 +55,24 @@
 //!     calls.into_iter()
 //! });
 //!
-//! let (mut windows, mut engine) = (Windows::new(3), Engine::new(vec![Clock::default(); 3]));
-//! while let Ok(Some(window)) = windows.next(&mut ranks) {
-//!     engine.add(&window);
+//! let analyst = Analyst::alone();
+//! let mut windows = Windows::new(analyst.blocks(3));
+//! let mut engine = Engine::new(&analyst, vec![Clock::default(); 3]);
+//! while let Some(window) = windows.next(&analyst, &mut ranks)? {
+//!     engine.add(&analyst, &window)?;
 //! }
-//! let [(key, origin)] = &engine.outcome().origins[..] else { panic!() };
+//! let [(key, origin)] = &engine.outcome(&analyst)?.origins[..] else { panic!() };
 //! assert_eq!((key.rank, origin.delay_ns, origin.wait_ns), (1, 50, 100));
+//! # Ok::<(), laggard_analysts::Broken>(())
 //! ```
 #![forbid(unsafe_code)]
 
 mod baseline;
-mod behaviours;
 mod call;
 mod engine;
 mod join;
+mod lateness;
+mod ledger;
 mod number;
 mod outcome;
 mod propagate;
@@ -72,14 +80,14 @@ mod sample;
 mod window;
 mod work;
 
-pub use behaviours::{Behaviours, Group};
 pub use call::{Call, Clock, End, LateThread, Next, Part, Polls, Source};
 pub use engine::Engine;
+pub use lateness::{Group, Lateness, groups};
 pub use number::Windows;
 pub use outcome::{
     Blamed, Efficiency, Key, Origin, Outcome, PathShare, RankTimes, Unmatched, Wait, Waiting, Where,
 };
-pub use window::{Visit, Visits, Window};
+pub use window::Window;
 
 /// The time from `earlier` to `later`, or 0.
 #[inline]

@@ -1,13 +1,18 @@
 //! What comes out.
 
+use std::hash::BuildHasher;
+
+use laggard_analysts::{Analyst, Broken};
 use laggard_blame::Spent;
 use laggard_matching::Channel;
 use laggard_record::Causes;
+use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
 
 use crate::LateThread;
 
 /// Where a stretch lost its time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Where {
     /// On the calling thread.
     Own {
@@ -23,7 +28,7 @@ pub enum Where {
 }
 
 /// What makes one origin distinct from another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Key {
     /// The rank.
     pub rank: u32,
@@ -35,11 +40,17 @@ pub struct Key {
     pub within: Where,
 }
 
+impl Key {
+    /// A number that stands for it, which any analyst can tell without asking. A double holds it.
+    #[inline]
+    pub fn id(&self) -> u64 {
+        FxBuildHasher.hash_one(self) >> (u64::BITS - f64::MANTISSA_DIGITS)
+    }
+}
+
 /// A place at which a rank ran longer than its peers, and others waited for it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Origin {
-    /// Origins are numbered from 0, as they are first charged.
-    pub id: u32,
     /// How much longer it ran, in total.
     pub delay_ns: u64,
     /// The parts of that which are known.
@@ -88,8 +99,8 @@ pub struct Wait {
 /// One delay, as the cause of a [`Wait`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Blamed {
-    /// Its [`Origin::id`].
-    pub origin: u32,
+    /// The [`Key::id`] of its origin.
+    pub origin: u64,
     /// Whose it is.
     pub rank: u32,
     /// When its stretch began.
@@ -103,7 +114,7 @@ pub struct Blamed {
 }
 
 /// Time in which a call waited for another rank to enter its own, summed over ranks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Waiting {
     /// All of it.
     pub total_ns: u64,
@@ -117,8 +128,20 @@ pub struct Waiting {
     pub serving_ns: u64,
 }
 
+impl Waiting {
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self {
+            total_ns: self.total_ns.saturating_add(other.total_ns),
+            charged_ns: self.charged_ns.saturating_add(other.charged_ns),
+            tool_ns: self.tool_ns.saturating_add(other.tool_ns),
+            unsure_ns: self.unsure_ns.saturating_add(other.unsure_ns),
+            serving_ns: self.serving_ns.saturating_add(other.serving_ns),
+        }
+    }
+}
+
 /// One rank's time between the start and the end of MPI, on the thread that started it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RankTimes {
     /// Outside MPI.
     pub compute_ns: u64,
@@ -140,24 +163,51 @@ pub struct Efficiency {
 }
 
 impl Efficiency {
-    pub(crate) fn of<'a>(
-        ranks: impl Iterator<Item = &'a RankTimes> + Clone,
+    pub(crate) fn of(
+        analyst: &Analyst,
+        own: impl Iterator<Item = RankTimes>,
         ideal_ns: u64,
-    ) -> Option<Self> {
-        let most = |time: fn(&RankTimes) -> u64| ranks.clone().map(time).max().unwrap_or(0) as f64;
-        let (longest, elapsed) = (most(|it| it.compute_ns), most(|it| it.elapsed_ns));
-        let mean = ranks.clone().map(|it| it.compute_ns as f64).sum::<f64>() / ranks.count() as f64;
+    ) -> Result<Option<Self>, Broken> {
+        let of_one = |it: RankTimes| Sums {
+            ranks: 1,
+            all_ns: it.compute_ns.into(),
+            longest_ns: it.compute_ns,
+            elapsed_ns: it.elapsed_ns,
+        };
+        let own = own.map(of_one).fold(Sums::default(), Sums::and);
+        let sums = analyst.share(own)?.into_iter().fold(Sums::default(), Sums::and);
+        let (longest, elapsed) = (sums.longest_ns as f64, sums.elapsed_ns as f64);
         let ideal = (ideal_ns as f64).min(elapsed).max(longest);
-        (longest > 0.0).then(|| Self {
-            load_balance: mean / longest,
+        Ok((longest > 0.0).then(|| Self {
+            load_balance: sums.all_ns as f64 / sums.ranks as f64 / longest,
             serialisation: longest / ideal,
             transfer: ideal / elapsed,
-        })
+        }))
+    }
+}
+
+/// Some ranks' computation: all of it, and the longest; and the longest time that one took.
+#[derive(Default, Serialize, Deserialize)]
+struct Sums {
+    ranks: u64,
+    all_ns: u128,
+    longest_ns: u64,
+    elapsed_ns: u64,
+}
+
+impl Sums {
+    fn and(self, other: Self) -> Self {
+        Self {
+            ranks: self.ranks + other.ranks,
+            all_ns: self.all_ns + other.all_ns,
+            longest_ns: self.longest_ns.max(other.longest_ns),
+            elapsed_ns: self.elapsed_ns.max(other.elapsed_ns),
+        }
     }
 }
 
 /// One site's part in the longest chain of computation and messages.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PathShare {
     /// The call.
     pub site: u32,
@@ -177,7 +227,7 @@ impl PathShare {
 }
 
 /// What could not be paired.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unmatched {
     /// Sends and receives without the other end.
     pub messages: u64,
@@ -191,7 +241,19 @@ pub struct Unmatched {
     pub example: Option<Channel>,
 }
 
-/// Everything found so far.
+impl Unmatched {
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self {
+            messages: self.messages.saturating_add(other.messages),
+            collectives: self.collectives.saturating_add(other.collectives),
+            lost: self.lost.saturating_add(other.lost),
+            excess: self.excess.saturating_add(other.excess),
+            example: self.example.into_iter().chain(other.example).min(),
+        }
+    }
+}
+
+/// Everything found so far. An analyst has the origins and times of its own ranks, and the rest for the whole job.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome {
     /// In order of key.
@@ -200,7 +262,7 @@ pub struct Outcome {
     pub site_delay_counts: Vec<(u32, Vec<u64>)>,
     /// The waiting of all ranks.
     pub waiting: Waiting,
-    /// By rank.
+    /// In order of rank.
     pub ranks: Vec<RankTimes>,
     /// The run time, if MPI itself took none.
     pub ideal_ns: u64,

@@ -6,6 +6,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use laggard_analysts::{Analyst, Broken};
+
 use crate::{Efficiency, Key, Origin, Outcome, PathShare, RankTimes, add, since};
 
 /// A sample is at most one over this of the job's age, which is about the length of a gap.
@@ -120,16 +122,23 @@ fn add_totals(weight: Weight, sum: &mut Outcome, before: &Outcome, now: &Outcome
 
 impl Samples {
     /// Takes the totals at an edge.
-    pub fn reach(&mut self, edge: Edge, time: i64, now: Outcome) {
+    pub fn reach(
+        &mut self,
+        analyst: &Analyst,
+        edge: Edge,
+        time: i64,
+        now: Outcome,
+    ) -> Result<(), Broken> {
         if let Some((then, before)) = self.last.take().filter(|_| edge == Edge::GapEnds) {
             let gains = now.ranks.iter().zip(&before.ranks);
             let gains = gains.map(|(now, before)| now.elapsed_ns.saturating_sub(before.elapsed_ns));
-            if let Some(sample_ns @ 1..) = gains.max() {
+            if let Some(sample_ns @ 1..) = analyst.most(gains.max())? {
                 let gap_ns = since(then, time).saturating_sub(sample_ns);
                 self.repeat(Weight { gap_ns, sample_ns }, &before, &now);
             }
         }
         self.last = Some((time, now));
+        Ok(())
     }
 
     fn repeat(&mut self, weight: Weight, before: &Outcome, now: &Outcome) {
@@ -150,15 +159,19 @@ impl Samples {
     }
 
     /// From what was seen to an estimate of the whole.
-    pub fn estimate(&self, mut all: Outcome) -> Outcome {
+    pub fn estimate(&self, analyst: &Analyst, mut all: Outcome) -> Result<Outcome, Broken> {
         if self.last.is_none() {
-            return all;
+            return Ok(all);
         }
-        all.seen_ns = all.ranks.iter().map(|rank| rank.elapsed_ns).max();
+        all.seen_ns = analyst.most(all.ranks.iter().map(|rank| rank.elapsed_ns).max())?;
         add_totals(Weight::ONCE, &mut all, &Outcome::default(), &self.more);
         all.critical_path.sort_by_key(PathShare::order);
-        all.efficiency =
-            Efficiency::of(all.ranks.iter().filter(|it| it.elapsed_ns > 0), all.ideal_ns);
+        all.efficiency = Efficiency::of(
+            analyst,
+            all.ranks.iter().copied().filter(|it| it.elapsed_ns > 0),
+            all.ideal_ns,
+        )?;
+        let mut unrepeated_ns = 0;
         for (key, origin) in &mut all.origins {
             let Some(Repeated { largest, others }) = self.origins.get(key) else { continue };
             add_origin(Weight::ONCE, origin, &Origin::default(), others);
@@ -166,10 +179,12 @@ impl Samples {
                 add_origin(Weight::ONCE, origin, &Origin::default(), largest);
             } else {
                 add(&mut origin.executions, largest.executions);
-                all.waiting.charged_ns = all.waiting.charged_ns.saturating_sub(largest.wait_ns);
-                add(&mut all.waiting.unsure_ns, largest.wait_ns);
+                add(&mut unrepeated_ns, largest.wait_ns);
             }
         }
-        all
+        let unrepeated_ns = analyst.sum(unrepeated_ns)?;
+        all.waiting.charged_ns = all.waiting.charged_ns.saturating_sub(unrepeated_ns);
+        add(&mut all.waiting.unsure_ns, unrepeated_ns);
+        Ok(all)
     }
 }

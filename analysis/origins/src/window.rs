@@ -2,27 +2,33 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::End;
 use crate::sample::Edge;
 use crate::work::Work;
 
-/// The calls that all ranks entered in one span of time.
+/// The calls that one analyst's ranks entered in a span of time. All analysts have the same spans.
 pub struct Window {
     /// The end of that span. Calls may last beyond it.
     pub until: i64,
-    /// By rank.
-    pub ranks: Vec<Visits>,
+    /// How many calls all analysts have in it.
+    pub calls: u64,
+    /// When the job's first call began.
+    pub(crate) start: i64,
+    /// In order of rank.
+    pub(crate) ranks: Vec<Visits>,
     pub(crate) edge: Option<Edge>,
 }
 
 /// One rank's calls in a window.
 #[derive(Default)]
-pub struct Visits {
+pub(crate) struct Visits {
     /// In order of entry.
     pub visits: Vec<Visit>,
     /// Whether the rank will never have more.
     pub are_last: bool,
-    pub(crate) ends: Vec<End>,
+    pub ends: Vec<End>,
 }
 
 impl Visits {
@@ -34,7 +40,7 @@ impl Visits {
 }
 
 /// A [`Call`](crate::Call), with the way that its thread came to it.
-pub struct Visit {
+pub(crate) struct Visit {
     /// As in the call.
     pub site: u32,
     /// No sooner than the thread's previous exit.
@@ -42,28 +48,50 @@ pub struct Visit {
     /// No sooner than its entry.
     pub exit: i64,
     /// As in the call.
-    pub follows_region: bool,
-    /// As in the call.
     pub lost: u64,
     /// A rank's threads are numbered from 0, as they first make a call.
-    pub(crate) timeline: u32,
-    pub(crate) thread: u32,
-    pub(crate) context: u32,
-    pub(crate) ends: Range<u32>,
+    pub timeline: u32,
+    pub thread: u32,
+    pub context: u32,
+    pub ends: Range<u32>,
     /// The thread of its team that it goes on from, as they take turns at MPI.
-    pub(crate) relieves: Option<u32>,
+    pub relieves: Option<u32>,
     /// `None` for polls and for a loss.
-    pub(crate) approach: Option<Approach>,
+    pub approach: Option<Approach>,
     /// The same, should the slow polls before it prove to have been a wait.
-    pub(crate) if_polled: Option<Box<Approach>>,
-    pub(crate) outlook: Outlook,
+    pub if_polled: Option<Box<Approach>>,
+    pub outlook: Outlook,
 }
 
 impl Visit {
+    /// When it may have waited.
+    #[inline]
+    pub fn stay(&self) -> Stay {
+        let from = self.approach(self.if_polled.is_some()).map_or(self.enter, |it| it.arrival);
+        Stay { from, enter: self.enter, exit: self.exit }
+    }
+
     /// `has_polled` says whether its slow polls were a wait.
     #[inline]
     pub(crate) fn approach(&self, has_polled: bool) -> Option<&Approach> {
         if has_polled { self.if_polled.as_deref() } else { self.approach.as_ref() }
+    }
+}
+
+/// The times of a call.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Stay {
+    /// Its entry, or the start of the polling that it may end.
+    pub from: i64,
+    pub enter: i64,
+    pub exit: i64,
+}
+
+impl Stay {
+    /// Whether it may have waited for something that came at this time.
+    #[inline]
+    pub fn covers(&self, time: i64) -> bool {
+        self.from < time && time <= self.exit
     }
 }
 
@@ -88,7 +116,7 @@ pub(crate) struct Stretch {
 }
 
 /// Which execution of a stretch this is.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Round {
     /// The site of the call before it.
     pub before: u32,
@@ -106,7 +134,7 @@ pub(crate) struct Outlook {
 }
 
 /// A thread that calls MPI.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct TimelineId {
     pub rank: u32,
     /// As [`Visit::timeline`].

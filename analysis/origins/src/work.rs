@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use laggard_blame::Spent;
 use laggard_record::Causes;
+use serde::{Deserialize, Serialize};
 
 use crate::{LateThread, Part, Where, total};
 
 /// A stretch's time, without any inside MPI or Laggard.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Work {
     pub ns: u64,
     /// Its larger parts, which few short stretches have.
@@ -18,7 +19,7 @@ pub(crate) struct Work {
 }
 
 /// The known parts of an excess.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Why {
     pub spent: Spent,
     /// The file that took longest.

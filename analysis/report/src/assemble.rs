@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
+use laggard_analysts::Analyst;
 use laggard_dump::Run;
 use laggard_dump::derived::Stamp;
 use laggard_dump::tables::Exit;
@@ -16,7 +17,8 @@ use crate::across::Summary;
 use crate::findings::{self, Samples};
 use crate::ledger::{Account, Times};
 use crate::model::Report;
-use crate::processes::{Names, Processes};
+use crate::names::Names;
+use crate::processes::Processes;
 use crate::stored::{Analysed, Inputs};
 
 /// Reads a run's processes, and has `analyse` find or make the rest.
@@ -28,8 +30,8 @@ pub fn report(
     let (stamp, worlds) = (Stamp::of(run), World::all(run)?);
     let (mut resolver, mut names) = (Resolver::default(), Names::default());
     let processes = Processes::read(run, &mut resolver, &mut names, options.replay)?;
-    let inputs = Inputs { run, stamp, worlds, names: &names, labels: &names.catalogue.labels };
-    let Analysed { jobs, tables, .. } = analyse(&inputs)?;
+    let inputs = Inputs { analyst: &Analyst::alone(), run, stamp, worlds, names: &names };
+    let Analysed { jobs, tables } = analyse(&inputs)?;
     let jobs = inputs.worlds.into_iter().zip(jobs).collect();
     let report = with_jobs(run, &mut resolver, &names, processes, jobs, options.all)?;
     Ok(Report { tables: tables.ok(), ..report })

@@ -5,9 +5,13 @@ use std::sync::Arc;
 
 use laggard_record::{Context, Kind};
 use laggard_run::labels::{Labels, Place};
+use serde::{Deserialize, Serialize};
 
+#[derive(Serialize, Deserialize)]
 pub struct Interner<T> {
     items: Vec<T>,
+    /// Another analyst only goes through the items.
+    #[serde(skip, default = "BTreeMap::new")]
     ids: BTreeMap<T, u32>,
 }
 
@@ -36,7 +40,7 @@ impl<T: Ord + Clone> Interner<T> {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Catalogue {
     pub places: Interner<Place>,
     pub labels: Labels,
@@ -44,6 +48,8 @@ pub struct Catalogue {
     /// An MPI function, the place that it is called from, and its address if that has no line.
     pub sites: Interner<(Arc<str>, u32, Option<u64>)>,
 }
+
+pub type Lengths = [usize; 3];
 
 /// One of a process's contexts, in the catalogue's ids.
 #[derive(Clone, Copy, Hash)]
@@ -100,6 +106,44 @@ impl Catalogue {
             });
         }
         nodes
+    }
+
+    /// How many places, functions and sites it has.
+    pub fn lengths(&self) -> Lengths {
+        [self.places.items.len(), self.functions.items.len(), self.sites.items.len()]
+    }
+
+    /// Takes what another got between two of its lengths.
+    pub fn adopt(&mut self, other: &Self, from: Lengths, to: Lengths) {
+        other.places.items[from[0]..to[0]].iter().for_each(|place| _ = self.places.id(place));
+        other.functions.items[from[1]..to[1]]
+            .iter()
+            .for_each(|function| _ = self.functions.id(function));
+        (from[2]..to[2]).for_each(|site| _ = self.site_like(other, site as u32));
+    }
+
+    fn site_like(&mut self, other: &Self, site: u32) -> u32 {
+        let (function, place, address) = other.sites.get(site);
+        let place = self.places.id(other.places.get(*place));
+        self.sites.id(&(function.clone(), place, *address))
+    }
+
+    /// Puts its own ids in place of those of another, all of which it has adopted.
+    pub fn renumber<'a>(&mut self, other: &Self, nodes: impl Iterator<Item = &'a mut Node>) {
+        let places: Vec<u32> =
+            other.places.items.iter().map(|place| self.places.id(place)).collect();
+        let functions: Vec<u32> =
+            other.functions.items.iter().map(|it| self.functions.id(it)).collect();
+        let sites: Vec<u32> =
+            (0..other.sites.items.len() as u32).map(|it| self.site_like(other, it)).collect();
+        for Node { place, site, function, region, team, .. } in nodes {
+            [Some(place), region.as_mut(), team.as_mut()]
+                .into_iter()
+                .flatten()
+                .for_each(|id| *id = places[*id as usize]);
+            site.iter_mut().for_each(|id| *id = sites[*id as usize]);
+            function.iter_mut().for_each(|id| *id = functions[*id as usize]);
+        }
     }
 
     /// A site's MPI function, and where that is called from.

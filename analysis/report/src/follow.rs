@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use laggard_analysts::Analyst;
 use laggard_dump::tables::PROCESSES;
 use laggard_dump::{JOB_FILE, Run, table_path};
 use laggard_run::exits::LAUNCHER;
@@ -13,9 +14,10 @@ use laggard_run::ranks::{Deadline, World};
 use laggard_run::resolve::Resolver;
 
 use crate::Report;
-use crate::across::{self, Across};
+use crate::across::{self, Across, Found};
 use crate::assemble::with_jobs;
-use crate::processes::{Names, Processes};
+use crate::names::Names;
+use crate::processes::Processes;
 
 /// Origins are *current* if they caused waiting in this many looks.
 pub const RECENT_LOOKS: usize = 5;
@@ -88,7 +90,12 @@ impl Follower {
             if !self.jobs.get(at).is_some_and(still_holds) {
                 self.jobs.truncate(at);
                 self.jobs.push(Followed {
-                    across: Across::new(run, world.clone(), &mut Deadline::default())?,
+                    across: Across::new(
+                        &Analyst::alone(),
+                        run,
+                        world.clone(),
+                        &mut Deadline::default(),
+                    )?,
                     members,
                     length_ns,
                 });
@@ -106,13 +113,15 @@ impl Follower {
                 })
                 .collect();
             let look = across::Look {
+                analyst: &Analyst::alone(),
                 run,
                 names: &self.names,
                 is_running: &|rank| running[rank as usize],
                 deadline: &mut Deadline::default(),
-                take_waits: &mut drop,
+                take_waits: &mut |_| Ok(()),
             };
-            summaries.push((world.clone(), job.across.update(world, look)?));
+            let found = job.across.update(world.clone(), look)?;
+            summaries.extend(Found::summary([found]).map(|summary| (world, summary)));
         }
         let report = with_jobs(run, &mut self.resolver, &self.names, processes, summaries, false)?;
         let report = Rc::new(report);

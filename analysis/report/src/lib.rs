@@ -29,7 +29,7 @@ pub mod locality;
 pub mod long_run;
 pub mod machine;
 mod model;
-
+mod names;
 mod origins;
 mod overhead;
 mod processes;
@@ -44,9 +44,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use laggard_dump::derived::Drafts;
+use laggard_analysts::Analyst;
+use laggard_dump::derived::{Drafts, Stamp};
 use laggard_run::liveness;
-use laggard_run::ranks::Deadline;
+use laggard_run::ranks::{Deadline, World};
 
 pub use causes::{Cause, Split};
 pub use files::File;
@@ -54,7 +55,8 @@ pub use findings::{Evidence, Finding, Function, Instructions, Late, Loss, PlainT
 pub use laggard_run::Run;
 pub use ledger::Ledger;
 pub use model::{Level, Origin, Overview, Pattern, Region, Report, Waiting, Worst};
-use stored::Analysed;
+use names::Names;
+use stored::Inputs;
 
 /// What goes into a report. The default is that of `laggard report`.
 #[derive(Clone, Debug, Default)]
@@ -88,7 +90,7 @@ impl Report {
     }
 
     fn without_machine(run: &Run, options: &Options) -> Result<Self> {
-        let mut deadline = options.time_limit.map(Deadline::after).unwrap_or_default();
+        let deadline = options.time_limit.map(Deadline::after).unwrap_or_default();
         assemble::report(run, options, |inputs| {
             if let Some(found) = inputs.find(run.path()) {
                 return Ok(found);
@@ -98,28 +100,31 @@ impl Report {
             let own = may_store.then_some(run.path());
             let directories = own.into_iter().chain(options.spare_directory.as_deref());
             let drafts = directories.filter_map(|it| Drafts::begin(run, it).ok()).next();
-            inputs.analyse(drafts.ok_or(io::ErrorKind::PermissionDenied.into()), &mut deadline)
+            inputs.analyse(drafts.ok_or(io::ErrorKind::PermissionDenied.into()), deadline)
         })
     }
 }
 
-/// Has a directory, which is usually the run's own, hold the tables that are derived from the run.
-/// Returns whether they had to be made.
-pub fn analyse(run: &Run, directory: &Path) -> Result<bool> {
+/// Has a directory, which is usually the run's own, hold the tables that are derived from the run at `path`.
+/// Returns whether they had to be made. All analysts call it, and each reads only its own part of the run.
+pub fn analyse(analyst: &Analyst, path: &Path, directory: &Path) -> Result<bool> {
+    let (run, worlds) = World::open_own(path, analyst)?;
+    let stamp = Stamp(analyst.share(Stamp::of(&run).0)?.into_iter().fold(0, u64::wrapping_add));
+    let inputs = Inputs { analyst, run: &run, stamp, worlds, names: &Names::read(analyst, &run)? };
+    if inputs.is_in(directory)? {
+        return Ok(false);
+    }
     let unwritable = || format!("cannot store the analysis in {}", directory.display());
-    let mut is_new = false;
-    assemble::report(run, &Options::default(), |inputs| {
-        let analysed = match inputs.find(directory) {
-            Some(found) => found,
-            None => {
-                let drafts = Drafts::begin(run, directory).with_context(unwritable)?;
-                inputs.analyse(Ok(drafts), &mut Deadline::default())?
-            }
-        };
-        is_new = analysed.is_new;
-        Ok(Analysed { tables: Ok(analysed.tables.with_context(unwritable)?), ..analysed })
-    })?;
-    Ok(is_new)
+    if analyst.is_first() {
+        let drafts =
+            std::fs::create_dir_all(directory).and_then(|()| Drafts::begin(&run, directory));
+        let analysed = inputs.analyse(Ok(drafts.with_context(unwritable)?), Deadline::default())?;
+        analysed.tables.with_context(unwritable)?;
+    } else {
+        inputs.analyse(Err(io::ErrorKind::Unsupported.into()), Deadline::default())?;
+    }
+    // None may say that it worked before the first has stored it.
+    Ok(analyst.any(true)?)
 }
 
 /// Sums that a damaged file cannot overflow.

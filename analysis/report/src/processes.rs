@@ -1,25 +1,20 @@
 //! Reads each process's small tables once, and sums them. Only a few are in memory at a time.
 
-use std::collections::{BTreeMap, HashMap};
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
-
 use anyhow::Result;
 use laggard_dump::Run;
 use laggard_dump::tables::*;
 use laggard_progress::Progress;
 use laggard_record::{Context, Module};
 use laggard_run::exits::LAUNCHER;
-use laggard_run::labels;
 use laggard_run::load::{self, Summaries};
 use laggard_run::resolve::Resolver;
 use rayon::prelude::*;
 
-use crate::catalogue::{Catalogue, Node};
 use crate::files::Files;
 use crate::ledger::{Sampled, Times};
-use crate::locality::{Locality, Sites};
+use crate::locality::Locality;
 use crate::machine::Measures;
+use crate::names::Names;
 use crate::origins::{Origins, Source};
 use crate::regions::Regions;
 use crate::starts::Starts;
@@ -27,31 +22,7 @@ use crate::tasks::Tasks;
 use crate::totals::Totals;
 
 /// The processes that each thread reads before any is summed.
-const AT_ONCE: usize = 32;
-
-/// Every process's contexts, in ids that are the same for all.
-#[derive(Default)]
-pub struct Names {
-    pub catalogue: Catalogue,
-    nodes: HashMap<String, Vec<Node>>,
-    /// By process, each data object with its name.
-    pub objects: BTreeMap<String, Vec<(u32, Arc<str>)>>,
-}
-
-impl Names {
-    /// By context.
-    pub fn nodes(&self, process: &str) -> &[Node] {
-        self.nodes.get(process).map_or(&[], Vec::as_slice)
-    }
-
-    /// It differs if any name does, as when source locations have been found since.
-    pub fn hash(&self, run: &Run) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        (self.catalogue.places.all(), self.catalogue.sites.all(), &self.objects).hash(&mut hasher);
-        run.processes().iter().for_each(|process| self.nodes(process).hash(&mut hasher));
-        hasher.finish()
-    }
-}
+pub const AT_ONCE: usize = 32;
 
 /// What every process has.
 struct Tables {
@@ -124,16 +95,8 @@ impl Processes {
         resolver: &mut Resolver,
         names: &mut Names,
     ) -> Result<()> {
-        let sites = resolver.more_sites(run, process, &contexts, stored_sites)?;
-        let places = labels::places(&contexts, &sites, &modules);
-        names.nodes.insert(process.to_owned(), names.catalogue.define(&contexts, &places));
-        if run.has(&DATA_OBJECTS, process) {
-            let (sites, objects) =
-                (Sites::read(run, process, resolver)?, run.read(&DATA_OBJECTS, process)?);
-            let named = objects.iter().map(|it| (it.object, sites.object_name(it).into()));
-            names.objects.insert(process.to_owned(), named.collect());
-        }
-
+        let (sites, places) =
+            names.add(run, process, &contexts, stored_sites, &modules, resolver)?;
         self.files.add(run, process)?;
         self.measures.add(run, process, &contexts, &places)?;
         self.locality.add(run, process, &row, resolver, &contexts, &places)?;

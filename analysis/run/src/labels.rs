@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use laggard_dump::tables::Site;
 use laggard_record::{Context, Kind, Launch, Module};
+use serde::{Deserialize, Serialize};
 
 use crate::kernels;
 use crate::source::{self, FROM, file_name};
@@ -12,7 +13,7 @@ use crate::source::{self, FROM, file_name};
 const CALLERS: usize = 4;
 
 /// A construct, or an annotated region, the same in every process and under every parent.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Place {
     /// A region's name, or a construct's function, file and line.
     text: String,
@@ -196,7 +197,7 @@ pub fn places(contexts: &[Context], sites: &[Site], modules: &[Module]) -> Vec<P
 }
 
 /// Numbers the constructs that read alike, so that distinct code keeps distinct names.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Labels {
     known: BTreeSet<Place>,
     /// The kinds of construct that borrow a team's place, with its text.
@@ -209,6 +210,12 @@ impl Labels {
         self.known.extend(places.iter().map(Place::as_named));
         let borrowers = contexts.iter().zip(places).filter(|(it, place)| it.kind != place.owner);
         self.borrowed.extend(borrowers.map(|(it, place)| (it.kind, place.text.clone())));
+    }
+
+    /// Takes the processes that another has.
+    pub fn merge(&mut self, other: Self) {
+        self.known.extend(other.known);
+        self.borrowed.extend(other.borrowed);
     }
 
     /// Call once every process has been added.

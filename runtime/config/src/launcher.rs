@@ -1,6 +1,6 @@
 //! What an MPI launcher has told this process, read with no communication.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 /// Set by Hydra's `mpiexec`, when Laggard is loaded into it, to tell its launches apart.
@@ -117,7 +117,7 @@ fn open_mpi() -> Option<Place> {
 /// MPICH's Hydra puts no id in the environment, but tells each proxy where `mpiexec` listens. Intel's has one.
 fn hydra() -> Option<Place> {
     let rank = pmi_rank()?;
-    let Ancestor { words, instance } = ancestor(&["hydra_pmi_proxy"])?;
+    let Ancestor { words, instance, .. } = ancestor(&["hydra_pmi_proxy"])?;
     let option = |name: &str| words.iter().skip_while(|word| *word != name).nth(1).cloned();
     let id = option("--control-port").or_else(|| text("I_MPI_HYDRA_UUID"))?;
     let launch = digest(&[Some(id), text(LAUNCH)]);
@@ -175,7 +175,23 @@ fn unknown() -> Place {
     Place { rank, ..Place::default() }
 }
 
+/// The program of the MPI's own launcher that started this process, if one did.
+pub fn daemon() -> Option<PathBuf> {
+    let found = ancestor(&[
+        "hydra_pmi_proxy",
+        "prterun",
+        "prte",
+        "prted",
+        "orterun",
+        "orted",
+        "mpirun",
+        "mpiexec",
+    ])?;
+    std::fs::read_link(format!("/proc/{}/exe", found.pid)).ok()
+}
+
 struct Ancestor {
+    pid: u32,
     words: Vec<String>,
     /// Its PID and start time.
     instance: String,
@@ -194,7 +210,7 @@ fn ancestor(names: &[&str]) -> Option<Ancestor> {
         let mut fields = stat.rsplit(')').next()?.split_whitespace();
         let (parent, started) = (fields.nth(1)?, fields.nth(17)?);
         if names.iter().any(|name| Path::new(&words[0]).ends_with(name)) {
-            return Some(Ancestor { words, instance: format!("{pid}-{started}") });
+            return Some(Ancestor { pid, words, instance: format!("{pid}-{started}") });
         }
         pid = parent.parse().ok()?;
     }

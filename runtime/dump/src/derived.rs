@@ -5,13 +5,14 @@
 //! at once all come to the same: the tables are stale, and are made again.
 
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::read::folder::{Folder, list};
 use crate::tables::{self, DERIVED};
+use crate::write::BATCH_ROWS;
 use crate::{Appender, Narrow, Place, ProcessWriter, ReadError, Row, Rows, Run, Table, table_path};
 
 /// Stands for a process in the names of their files.
@@ -21,7 +22,7 @@ const ANALYST: &str = "analysis";
 const VOUCHER: &str = ".analysis";
 const MOST_VOUCHER_BYTES: u64 = 1 << 30;
 /// Raised when the same run gives other tables, so that older ones are made again.
-const RULES: u32 = 2;
+const RULES: u32 = 3;
 /// What the analysis across ranks reads.
 const INPUTS: [&str; 6] = {
     use tables::*;
@@ -30,45 +31,46 @@ const INPUTS: [&str; 6] = {
 
 /// The state of a run's files. Take it before reading them.
 #[derive(Clone, Copy)]
-pub struct Stamp(u64);
+pub struct Stamp(pub u64);
 
 impl Stamp {
-    /// It reads no file.
+    /// It reads no file. If several readers share a run, its stamp is the wrapping sum of theirs.
     pub fn of(run: &Run) -> Self {
-        let mut hasher = DefaultHasher::new();
-        (env!("CARGO_PKG_VERSION"), RULES).hash(&mut hasher);
-        run.processes().iter().for_each(|it| (it, run.has_finished(it)).hash(&mut hasher));
-        let files = INPUTS.map(|table| files_in(&run.folder(table).path));
-        files.hash(&mut hasher);
-        Self(hasher.finish())
+        let processes = run.processes().iter().map(|it| hash((it, run.has_finished(it))));
+        let files = INPUTS.into_iter().flat_map(|table| files_in(run, table));
+        Self(processes.chain(files).fold(0, u64::wrapping_add))
     }
 
     /// The same, with what was derived in a directory.
     fn with_tables(self, directory: &Path, totals: &str) -> String {
-        let mut hasher = DefaultHasher::new();
         let files = DERIVED.map(|table| state(fs::metadata(table_path(directory, table, ANALYST))));
-        (self.0, files, totals).hash(&mut hasher);
-        format!("{:016x}", hasher.finish())
+        format!("{:016x}", hash((env!("CARGO_PKG_VERSION"), RULES, self.0, files, totals)))
     }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 fn state(metadata: io::Result<fs::Metadata>) -> Option<(u64, i64, i64)> {
     metadata.ok().map(|it| (it.len(), it.mtime(), it.mtime_nsec()))
 }
 
-/// A hash of a directory's files, in any order. Hidden ones are no part of a table.
-fn files_in(directory: &Path) -> u64 {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    let hash = |entry: fs::DirEntry| {
-        let (name, mut hasher) = (entry.file_name(), DefaultHasher::new());
-        let metadata = entry.metadata().and_then(|it| match it.is_symlink() {
-            true => fs::metadata(entry.path()),
-            false => Ok(it),
-        });
-        (&name, state(metadata)).hash(&mut hasher);
-        if name.as_encoded_bytes().starts_with(b".") { 0 } else { hasher.finish() }
-    };
-    entries.map(hash).fold(0, u64::wrapping_add)
+/// A hash of each of a reader's share of a table's files. Hidden ones are no part of it.
+fn files_in(run: &Run, table: &str) -> impl Iterator<Item = u64> {
+    let (entries, (number, count)) =
+        (fs::read_dir(&run.folder(table).path).into_iter().flatten().flatten(), run.share);
+    entries.filter_map(move |entry| {
+        let name = entry.file_name();
+        let is_own =
+            !name.as_encoded_bytes().starts_with(b".") && hash(&name) as usize % count == number;
+        let metadata = || {
+            entry
+                .metadata()
+                .and_then(|it| if it.is_symlink() { fs::metadata(entry.path()) } else { Ok(it) })
+        };
+        is_own.then(|| hash((table, &name, state(metadata()))))
+    })
 }
 
 /// Tables that hold for a run as it is.
@@ -170,9 +172,9 @@ impl Drop for Drafts {
 }
 
 impl<R: Row> Draft<R> {
-    /// Adds rows.
-    pub fn extend(&mut self, rows: impl IntoIterator<Item = R>) {
-        rows.into_iter().for_each(|row| self.rows.push(row, &mut self.writer));
+    /// Adds rows that have been [encoded](encode), perhaps by another process.
+    pub fn extend(&mut self, encoded: &[u8]) {
+        self.rows.push_encoded(encoded, &mut self.writer);
     }
 
     /// Fails if any could not be written.
@@ -182,6 +184,19 @@ impl<R: Row> Draft<R> {
             None if self.rows.is_empty() => self.writer.replace(&self.table, []),
             None => Ok(()),
         }
+    }
+}
+
+/// Rows for a [`Draft`].
+pub fn encode<R: Row>(rows: impl IntoIterator<Item = R>) -> Vec<u8> {
+    let (mut rows, mut bytes) = (rows.into_iter(), Vec::new());
+    let mut writer = ProcessWriter::of_many(PathBuf::new(), String::new(), String::new());
+    loop {
+        let batch: Vec<R> = rows.by_ref().take(BATCH_ROWS).collect();
+        if batch.is_empty() {
+            return bytes;
+        }
+        writer.encode_columns(&mut bytes, 0, batch.len(), |body| R::write(batch.iter(), body));
     }
 }
 

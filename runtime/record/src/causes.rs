@@ -4,6 +4,7 @@ use crate::{Arrival, Origin, TaskEvent};
 
 /// Parts of a stretch, or of a delay. Whatever they leave of it is unknown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Causes {
     /// On a CPU, running the program.
     pub work_ns: u64,

@@ -8,6 +8,7 @@ pub const WORLD: u64 = 0;
 /// What one row of a call says. The discriminants are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(u8)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Operation {
     /// The call communicated nothing.
     #[default]
@@ -175,6 +176,7 @@ impl Transfer {
 /// One thing that an MPI call did. A call's rows are adjacent, and have its thread, context and
 /// times. Rows whose operation [is a part](Operation::is_part) come before them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Communication {
     /// The calling thread.
     pub timeline: TimelineId,

@@ -10,6 +10,7 @@ use crate::ContextId;
 /// What sort of thing a context is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(u8)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Kind {
     /// The top of the tree.
     Root,

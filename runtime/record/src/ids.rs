@@ -4,6 +4,7 @@ use std::num::NonZeroU64;
 
 /// A node in the context tree. Ids are dense, and a parent's is smaller than its children's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct ContextId(pub u32);
 
 impl ContextId {
@@ -19,10 +20,12 @@ impl ContextId {
 
 /// An operating-system thread. Unlike an OpenMP thread number, it is never repeated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct TimelineId(pub u32);
 
 /// A process's number in `MPI_COMM_WORLD`. Unlike the others, it means the same in every process.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct RankId(pub u32);
 
 /// One execution of a parallel region.

@@ -32,7 +32,7 @@ struct Export {
 pub fn write(source: &mut Source, wanted: Option<usize>) -> Result<()> {
     let times = Times::of(&source.run)?;
     let world = match (&times.worlds[..], wanted) {
-        ([], None) => &World { ranks: Vec::new() },
+        ([], None) => &World::default(),
         ([only], None) => only,
         (all, Some(number)) if (1..=all.len()).contains(&number) => &all[number - 1],
         (all, _) => bail!(

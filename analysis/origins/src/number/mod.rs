@@ -6,10 +6,12 @@ mod threads;
 
 use std::ops::Range;
 
-use rayon::prelude::*;
+use laggard_analysts::{Analyst, Blocks};
+use serde::{Deserialize, Serialize};
 
 use crate::sample::{self, Edge};
-use crate::{Source, Visits, Window};
+use crate::window::Visits;
+use crate::{Source, Window};
 use ahead::Ahead;
 use threads::Threads;
 
@@ -31,6 +33,8 @@ struct Rank {
 
 /// Cuts a job into windows.
 pub struct Windows {
+    /// The size of the job, and this analyst's part of it.
+    size: usize,
     ranks: Vec<Rank>,
     calls: usize,
     /// The least quota. It grows while ranks take turns, and so make windows small.
@@ -45,24 +49,45 @@ pub struct Windows {
     until: i64,
 }
 
+/// How far some ranks let a window reach.
+#[derive(Default, Serialize, Deserialize)]
+struct Reach {
+    /// The first of their calls.
+    first: Option<i64>,
+    /// When one has used its quota, and when a running one has no more for now.
+    full: Option<i64>,
+    written: Option<i64>,
+}
+
+impl Reach {
+    fn and(self, other: Self) -> Self {
+        let least = |one: Option<i64>, other| one.into_iter().chain(other).min();
+        Self {
+            first: least(self.first, other.first),
+            full: least(self.full, other.full),
+            written: least(self.written, other.written),
+        }
+    }
+}
+
 impl Windows {
-    /// For a job of so many ranks.
-    pub fn new(ranks: u32) -> Self {
-        let count = ranks as usize;
-        Self::of_size(ranks, (DEEP * count).clamp(CALLS, MOST_CALLS).max(FEWEST * count))
+    /// For one analyst's ranks.
+    pub fn new(blocks: Blocks) -> Self {
+        let count = blocks.ranks() as usize;
+        Self::of_size(blocks, (DEEP * count).clamp(CALLS, MOST_CALLS).max(FEWEST * count))
     }
 
-    /// The same, with about `calls` in each.
-    pub fn of_size(ranks: u32, calls: usize) -> Self {
+    /// The same, with about `calls` of the whole job in each.
+    pub fn of_size(blocks: Blocks, calls: usize) -> Self {
         let least = FEWEST.min(calls);
         let rank = |rank| Rank {
-            ahead: Ahead::new(rank, ranks),
+            ahead: Ahead::new(rank, blocks.ranks()),
             threads: Threads::default(),
             quota: least,
         };
-        let ranks = (0..ranks).map(rank).collect();
         Self {
-            ranks,
+            size: blocks.ranks() as usize,
+            ranks: blocks.own().map(rank).collect(),
             calls,
             least,
             start: None,
@@ -80,46 +105,46 @@ impl Windows {
         self.edges.reverse();
     }
 
-    /// The next window, or `None` once the sources, which are by rank, have given all that they have.
+    /// The next window, or `None` once the sources, which are in order of rank, have given all that they have.
     /// Call it again when running ranks may have more.
-    pub fn next<S: Source>(&mut self, sources: &mut [S]) -> Result<Option<Window>, S::Error> {
+    pub fn next<S: Source>(
+        &mut self,
+        analyst: &Analyst,
+        sources: &mut [S],
+    ) -> Result<Option<Window>, S::Error> {
         if std::mem::take(&mut self.has_caught_up) {
             self.ranks.iter_mut().for_each(|rank| rank.ahead.ask_again());
             return Ok(None);
         }
-        self.each_rank(sources, |rank, source| rank.ahead.fill(source, rank.quota))?;
-        let full = self.ranks.iter().filter_map(|rank| rank.ahead.entry_at(rank.quota - 1)).min();
-        let written = self.ranks.iter().filter_map(|rank| rank.ahead.written_until()).min();
+        let mut own = Reach::default();
+        for (Rank { ahead, quota, .. }, source) in self.ranks.iter_mut().zip(&mut *sources) {
+            ahead.fill(source, *quota)?;
+            let (first, full) = (ahead.entry_at(0), ahead.entry_at(*quota - 1));
+            own = own.and(Reach { first, full, written: ahead.written_until() });
+        }
+        let Reach { first, full, written } =
+            analyst.share(own)?.into_iter().fold(Reach::default(), Reach::and);
         let until = full.into_iter().chain(written).min().unwrap_or(i64::MAX);
         let edge = self.edges.pop_if(|(time, _)| *time <= until);
         self.has_caught_up = edge.is_none() && full.is_none_or(|full| full > until);
         let until = edge.map_or(until, |(time, _)| time);
-        self.until = until;
+        (self.until, self.start) = (until, self.start.or(first));
 
-        let first = || self.ranks.iter().filter_map(|rank| rank.ahead.entry_at(0)).min();
-        self.start = self.start.or_else(first);
         let (start, most) = (self.start.unwrap_or(0), self.calls.max(CALLS));
-        let ranks =
-            self.each_rank(sources, |rank, source| rank.take(source, start, until, most))?;
-        self.share_quotas(&ranks);
-        Ok(Some(Window { until, ranks, edge: edge.map(|(_, edge)| edge) }))
-    }
-
-    /// The error is that of the lowest rank, whichever thread failed first.
-    fn each_rank<S: Source, T: Send>(
-        &mut self,
-        sources: &mut [S],
-        work: impl Fn(&mut Rank, &mut S) -> Result<T, S::Error> + Sync,
-    ) -> Result<Vec<T>, S::Error> {
-        let ranks = self.ranks.par_iter_mut().zip(sources);
-        let done: Vec<_> = ranks.map(|(rank, source)| work(rank, source)).collect();
-        done.into_iter().collect()
+        let ranks = self
+            .ranks
+            .iter_mut()
+            .zip(sources)
+            .map(|(rank, source)| rank.take(source, start, until, most));
+        let ranks: Vec<Visits> = ranks.collect::<Result<_, _>>()?;
+        let calls = analyst.sum(ranks.iter().map(|rank| rank.visits.len() as u64).sum())?;
+        self.share_quotas(&ranks, calls as usize);
+        Ok(Some(Window { until, calls, start, ranks, edge: edge.map(|(_, edge)| edge) }))
     }
 
     /// A master may make thousands of calls for each one of a worker's.
-    fn share_quotas(&mut self, given: &[Visits]) {
-        let all: usize = given.iter().map(|rank| rank.visits.len()).sum();
-        if all < self.ranks.len() {
+    fn share_quotas(&mut self, given: &[Visits], all: usize) {
+        if all < self.size {
             self.least = (2 * self.least).min(MOST).min(self.calls);
         }
         for (rank, given) in self.ranks.iter_mut().zip(given) {

@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::ahead::Read;
 use super::polling::{Computed, Polling};
-use crate::window::{Approach, Round, Stretch};
+use crate::window::{Approach, Round, Stretch, Visit, Visits};
 use crate::work::Work;
-use crate::{Call, Visit, Visits, since};
+use crate::{Call, since};
 
 /// The site before the first call of a rank whose start of MPI was not recorded.
 const NOWHERE: u32 = u32::MAX;
@@ -47,7 +47,7 @@ impl Threads {
     /// Takes the rank's next call in order of entry. `start` is when the job's first began.
     #[inline]
     pub fn visit(&mut self, &Read { ref call, outlook, .. }: &Read, start: i64, out: &mut Visits) {
-        let Call { timeline, thread, context, site, enter, exit, follows_region, lost, .. } = *call;
+        let Call { timeline, thread, context, site, enter, exit, lost, .. } = *call;
         if timeline as usize >= self.threads.len() {
             let is_first = self.threads.is_empty();
             self.threads.resize_with(timeline as usize + 1, Thread::default);
@@ -83,7 +83,6 @@ impl Threads {
             site,
             enter,
             exit,
-            follows_region,
             lost,
             timeline,
             thread,

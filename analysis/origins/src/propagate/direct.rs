@@ -3,13 +3,16 @@
 //! Under lasting imbalance, and where ranks run different code, nothing is beyond the usual. The
 //! baseline is then what the waiter itself computed since it was last in step.
 
+use std::rc::Rc;
+
 use laggard_blame::scale;
 use laggard_blame::thresholds::{IDLE_PART, SLIGHT_PART, STAGE_PART};
 use smallvec::SmallVec;
 
 use super::delay::{Delay, Owed};
 use super::explain::{Pair, Share, Shares};
-use super::timeline::{Executions, Past, Timeline};
+use super::history::{Past, after, remembered_from};
+use super::timeline::Executions;
 use crate::work::Work;
 use crate::{add, total};
 
@@ -20,16 +23,16 @@ struct SiteTime<'a> {
     longest: &'a Past,
 }
 
-/// What a timeline computed between two times.
+/// What a timeline computed since some time.
 struct Computed<'a> {
     sites: SmallVec<[SiteTime<'a>; 8]>,
     total_ns: u64,
 }
 
 impl<'a> Computed<'a> {
-    fn new(timeline: &'a Timeline, from: i64, to: i64) -> Self {
+    fn new(recent: &'a [Past], from: i64) -> Self {
         let (mut sites, mut total_ns) = (SmallVec::<[SiteTime; 8]>::new(), 0);
-        for past in timeline.between(from, to) {
+        for past in after(recent, from) {
             let ns = past.ns_after(from);
             add(&mut total_ns, ns);
             match sites.iter_mut().find(|known| known.site == past.site) {
@@ -71,10 +74,10 @@ fn are_as_long(a_ns: u64, b_ns: u64) -> bool {
 impl Pair<'_> {
     /// Adds shares for up to `left_ns`, as far as the late one computed more.
     pub(super) fn compare_directly(&self, left_ns: u64, shares: &mut Shares) {
-        let (late, waiter) = (self.late_timeline, self.waiter_timeline);
-        let from = self.waiter.in_step.max(late.remembered_from()).max(waiter.remembered_from());
-        let theirs = Computed::new(late, from, self.late.time);
-        let own = Computed::new(waiter, self.own_from(from, &theirs), self.waiter.time);
+        let (late, waiter) = (self.late_past, self.waiter_past);
+        let from = self.waiter.in_step.max(remembered_from(late)).max(remembered_from(waiter));
+        let theirs = Computed::new(late, from);
+        let own = Computed::new(waiter, self.own_from(from, &theirs));
         let Some(main_site) = theirs.main_site().filter(|_| theirs.total_ns > own.total_ns) else {
             return;
         };
@@ -104,39 +107,30 @@ impl Pair<'_> {
         if from == self.waiter.in_step {
             return from;
         }
-        let oldest = self.waiter_timeline.between(from, self.waiter.time).last();
+        let oldest = after(self.waiter_past, from).last();
         oldest.filter(|it| has_its_like(it)).map_or(from, |it| it.start.min(from))
     }
 
     /// Whether a delay is only work that the waiter does before another call, as when a master works
     /// before its sends and the others before their receives. Each is long beside the other's nothing.
     pub(super) fn is_done_elsewhere(&self, delay: &Delay) -> bool {
-        let is_nothing = |ns| ns < IDLE_PART.of(delay.first_ns);
-        let late_has_nothing_at = |site| {
-            let theirs = self.late_timeline.executions.iter().filter(|it| it.site == site);
-            theirs.map(Executions::mean_ns).max().is_some_and(is_nothing)
-        };
         let is_its_like = |own: &Executions| {
-            are_as_long(own.mean_ns(), delay.first_ns) && late_has_nothing_at(own.site)
+            are_as_long(own.mean_ns(), delay.first_ns)
+                && delay.idle_sites.binary_search(&own.site).is_ok()
         };
-        delay.timeline == self.late.timeline
-            && is_nothing(delay.usual_ns)
-            && self.waiter_timeline.executions.iter().any(is_its_like)
+        !delay.idle_sites.is_empty()
+            && delay.timeline == self.late.timeline
+            && self.executions.iter().any(is_its_like)
     }
 
     /// Whether the waiter is a master that does next to nothing but serve several workers.
     pub(super) fn is_serving(&self) -> bool {
-        let Some(job) = self.late_timeline.history.back().filter(|_| self.outlook.has_many_senders)
-        else {
+        let Some(job) = self.late_past.last().filter(|_| self.outlook.has_many_senders) else {
             return false;
         };
-        let meanwhile = || {
-            self.waiter_timeline
-                .between(job.start, self.waiter.time)
-                .map(|it| it.ns_after(job.start))
-        };
+        let meanwhile = || after(self.waiter_past, job.start).map(|it| it.ns_after(job.start));
         // In a halo exchange both receive from several, at the same sites.
-        let has_other_role = !self.late_timeline.has_many_senders || self.runs_other_code(job.site);
+        let has_other_role = !self.late.has_many_senders || self.runs_other_code(job.site);
         has_other_role && (self.is_idle() || total(meanwhile()) < IDLE_PART.of(job.work.ns))
     }
 
@@ -146,12 +140,11 @@ impl Pair<'_> {
     }
 
     fn is_idle(&self) -> bool {
-        let compute_ns = |timeline: &Timeline| timeline.standing.times.compute_ns;
-        compute_ns(self.waiter_timeline) < IDLE_PART.of(compute_ns(self.late_timeline))
+        self.waiter.compute_ns < IDLE_PART.of(self.late.compute_ns)
     }
 
     fn runs_other_code(&self, site: u32) -> bool {
-        self.waiter_timeline.executions.iter().all(|it| it.site != site)
+        self.executions.iter().all(|it| it.site != site)
     }
 
     /// In a pipeline the waiter does the same work, only afterwards. Returns how much that is.
@@ -187,9 +180,9 @@ impl Pair<'_> {
         from: i64,
         shares: &mut Shares,
     ) {
-        let (late, &SiteTime { site, longest, .. }) = (self.late_timeline, surplus.site);
+        let (late, &SiteTime { site, longest, .. }) = (self.late.timeline, surplus.site);
         let counts = |it: &&Past| it.site == site && it.work.ns >= SLIGHT_PART.of(longest.work.ns);
-        let stretches = || late.between(from, self.late.time).filter(counts);
+        let stretches = || after(self.late_past, from).filter(counts);
         let all_ns = total(stretches().map(|it| it.ns_after(from)));
         let nothing = Work::default();
         let peer = surplus.peer.map_or(&nothing, |peer| &peer.work);
@@ -198,11 +191,11 @@ impl Pair<'_> {
             let (ns, delay_ns) =
                 (part_of(site_ns), part_of(site_ns.saturating_add(surplus.paid_ns)));
             if ns > 0 {
-                let delay = past.delay.get_or_init(|| {
-                    let key = past.key(late.id, past.work.where_beyond(peer, delay_ns));
-                    Delay::against(key, late.id, past, peer, delay_ns, None)
+                let delay = past.delay.clone().unwrap_or_else(|| {
+                    let key = past.key(late, past.work.where_beyond(peer, delay_ns));
+                    Rc::new(Delay::against(key, late, past, peer, delay_ns))
                 });
-                let owed = Owed { delay: delay.clone(), end: past.end };
+                let owed = Owed { delay, end: past.end };
                 shares.push(Share { owed, ns, delay_ns, is_new: true });
             }
         }

@@ -5,7 +5,8 @@ use laggard_blame::thresholds::{IDLE_PART, UNEXPLAINED_PART};
 use smallvec::SmallVec;
 
 use super::delay::{Debt, Owed};
-use super::timeline::{Mark, Timeline};
+use super::history::Past;
+use super::timeline::{Executions, Mark};
 use crate::total;
 use crate::window::Outlook;
 
@@ -22,26 +23,18 @@ pub(super) struct Share {
 
 pub(super) type Shares = SmallVec<[Share; 8]>;
 
-/// Two timelines, as each entered its call and as they are now.
+/// Two timelines, as each entered its call.
 pub(super) struct Pair<'a> {
     pub late: &'a Mark,
     pub waiter: &'a Mark,
-    pub late_timeline: &'a Timeline,
-    pub waiter_timeline: &'a Timeline,
-    /// The waiter's.
+    pub late_past: &'a [Past],
+    pub waiter_past: &'a [Past],
+    /// These two are the waiter's.
+    pub executions: &'a [Executions],
     pub outlook: Outlook,
 }
 
-impl<'a> Pair<'a> {
-    pub fn new(
-        late: &'a Mark,
-        waiter: &'a Mark,
-        [late_timeline, waiter_timeline]: [&'a Timeline; 2],
-        outlook: Outlook,
-    ) -> Self {
-        Self { late, waiter, late_timeline, waiter_timeline, outlook }
-    }
-
+impl Pair<'_> {
     /// Divides up to `late_ns` among delays. What no share covers is structural.
     pub fn explain(&self, late_ns: u64) -> Shares {
         let mut shares = self.net_debt();
@@ -118,13 +111,4 @@ fn pay(shares: &mut [Share], left_ns: u64, is_due: impl Fn(&Owed) -> bool) -> u6
         share.ns = scale(share.delay_ns, paid_ns, owed_ns);
     }
     paid_ns
-}
-
-/// The debt of a timeline that has waited for `late`, and so is exactly as late as that.
-pub(super) fn inherited(late: &Mark, shares: &[Share]) -> Debt {
-    let mut debt = late.debt.clone();
-    for Share { owed, ns, .. } in shares.iter().filter(|share| share.is_new) {
-        debt.add(owed.delay.clone(), owed.end, *ns);
-    }
-    debt
 }

@@ -1,42 +1,39 @@
-//! The last stage: goes through the waits in order of time, charges each to the debts behind it, and
-//! passes those on.
+//! The fourth stage: charges each wait to the debts behind it, and passes those on.
 //!
-//! Only two things must happen in order: leaving a call that others take part in, and entering a
-//! collective. In between, a rank is left behind, and *caught up* in one go when its state is needed.
-//! Most calls then cost no ordering, and thousands of ranks do not push one another out of the cache.
+//! How a rank leaves a call depends only on its own past, and on [`Snapshot`]s of the ranks that entered theirs
+//! meanwhile. So each rank goes on until it lacks one, and any order gives the same answer. When all of an analyst's
+//! ranks are held up, the analysts exchange the snapshots that the others need.
 
+mod charge;
 mod delay;
 mod direct;
 mod explain;
+mod history;
 mod leaving;
-mod ledger;
 mod partners;
 mod path;
-mod subjects;
+mod post;
+mod schedule;
 mod summing;
 mod timeline;
 
 use std::iter::Peekable;
 use std::vec::IntoIter;
 
+use laggard_analysts::{Analyst, Blocks, Broken};
 use laggard_record::Operation;
 use smallvec::SmallVec;
 
 use crate::baseline::Usual;
-use crate::join::{Links, Role};
-use crate::window::{Approach, Outlook, TimelineId};
-use crate::{Clock, Visit, Visits, Wait, Window};
-use ledger::Ledger;
-pub(crate) use subjects::{Collective, Message, Needs, Subject};
+use crate::join::{Joined, Links, Role, Subject};
+use crate::window::{Approach, Outlook, TimelineId, Visit, Visits};
+use crate::{Clock, Wait, Waiting, Window};
+use charge::Books;
+pub(crate) use charge::Charge;
+pub(crate) use delay::Delay;
+use post::{Gatherings, Post};
+pub(crate) use timeline::Snapshot;
 use timeline::{Entry, Mark, Timeline};
-
-/// At one instant entries come first, since an exit may have waited for them.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Event {
-    time: i64,
-    is_exit: bool,
-    rank: u32,
-}
 
 /// A call that has been entered, and that others take part in.
 struct Inside {
@@ -48,6 +45,10 @@ struct Inside {
     is_finalize: bool,
     outlook: Outlook,
     awaited: SmallVec<[Awaited; 2]>,
+    /// How many of those lack nothing.
+    settled: usize,
+    /// Its entry, or the start of the polling that it may end.
+    from: i64,
 }
 
 struct Awaited {
@@ -64,15 +65,17 @@ struct Rank {
 
 /// What lasts from one window to the next.
 pub(crate) struct Propagation {
+    blocks: Blocks,
+    /// For every rank of the job.
     clocks: Vec<Clock>,
     ranks: Vec<Rank>,
-    /// The exits that lie beyond the last window.
-    later: Vec<Event>,
-    ledger: Ledger,
+    gatherings: Gatherings,
+    waiting: Waiting,
 }
 
 /// How far a rank has come in its part of a window.
 struct Cursor<'a> {
+    rank: u32,
     own: &'a Visits,
     /// The place of the next visit.
     at: usize,
@@ -80,110 +83,124 @@ struct Cursor<'a> {
     /// The place of that visit's first link.
     link: usize,
     usual: Peekable<IntoIter<Usual>>,
-}
-
-/// The work on one window.
-struct Pass<'a> {
-    job: &'a mut Propagation,
-    cursors: Vec<Cursor<'a>>,
-    /// By rank, when its next visit begins. It is apart, since it is asked for so often.
-    next_entries: Vec<Option<i64>>,
-    now: i64,
     waits: Vec<Wait>,
 }
 
+/// What all ranks use in one window.
+struct Pass<'a> {
+    until: i64,
+    post: Post<'a>,
+    books: Books<'a>,
+}
+
+/// What comes of a window.
+pub(crate) struct Propagated {
+    /// By rank, and then as their calls ended.
+    pub waits: Vec<Wait>,
+    /// By the analyst of the late rank.
+    pub charges: Vec<Vec<Charge>>,
+}
+
 impl Propagation {
-    pub fn new(clocks: Vec<Clock>) -> Self {
-        let ranks = clocks.iter().map(|_| Rank::default()).collect();
-        Self { clocks, ranks, later: Vec::new(), ledger: Ledger::default() }
+    pub fn new(blocks: Blocks, clocks: Vec<Clock>) -> Self {
+        let ranks = blocks.own().map(|_| Rank::default()).collect();
+        Self {
+            blocks,
+            clocks,
+            ranks,
+            gatherings: Gatherings::default(),
+            waiting: Waiting::default(),
+        }
     }
 
-    /// `links` and `usual` are by rank.
-    pub fn run(&mut self, window: &Window, links: Vec<Links>, usual: Vec<Vec<Usual>>) -> Vec<Wait> {
-        let events = self.events(window, &links);
-        let parts = window.ranks.iter().zip(links).zip(usual);
-        let cursors = parts.map(|((own, links), usual)| Cursor {
+    /// `usual` is in order of rank, and `first_polls` has an entry for every rank of the job.
+    pub fn run(
+        &mut self,
+        analyst: &Analyst,
+        window: &Window,
+        joined: Joined,
+        usual: Vec<Vec<Usual>>,
+        first_polls: &[i64],
+    ) -> Result<Propagated, Broken> {
+        let Self { blocks, clocks, ranks, gatherings, waiting } = self;
+        let parts = blocks.own().zip(&window.ranks).zip(joined.ranks).zip(usual);
+        let cursors = parts.map(|(((rank, own), links), usual)| Cursor {
+            rank,
             own,
             at: 0,
             links,
             link: 0,
             usual: usual.into_iter().peekable(),
-        });
-        let first_entry = |own: &Visits| own.visits.first().map(|visit| visit.enter);
-        let mut pass = Pass {
-            job: self,
-            cursors: cursors.collect(),
-            next_entries: window.ranks.iter().map(first_entry).collect(),
-            now: i64::MIN,
             waits: Vec::new(),
+        });
+        let mut cursors: Vec<Cursor> = cursors.collect();
+        let mut post = Post::new(analyst, *blocks, gatherings, joined.foreign, first_polls);
+        let done = post.take_orders(joined.orders, ranks);
+        let mut pass = Pass {
+            until: window.until,
+            post,
+            books: Books::new(analyst, *blocks, clocks, waiting),
         };
-        for Event { time, is_exit, rank } in events {
-            pass.now = time;
-            pass.catch_up(rank);
-            while is_exit && pass.leave_one(rank) {
-                pass.catch_up(rank);
-            }
-        }
-        pass.now = window.until;
-        (0..window.ranks.len() as u32).for_each(|rank| pass.catch_up(rank));
-        pass.waits
-    }
 
-    /// Those up to the end of the window, in order.
-    fn events(&mut self, window: &Window, links: &[Links]) -> Vec<Event> {
-        let mut events = std::mem::take(&mut self.later);
-        for ((rank, own), links) in (0..).zip(&window.ranks).zip(links) {
-            for links in links.links.chunk_by(|a, b| a.visit == b.visit) {
-                let visit = &own.visits[links[0].visit as usize];
-                if links.iter().any(|link| matches!(link.subject, Subject::Collective(..))) {
-                    events.push(Event { time: visit.enter, is_exit: false, rank });
-                }
-                if links.iter().any(|link| link.role != Role::Begins) {
-                    events.push(Event { time: visit.exit, is_exit: true, rank });
+        loop {
+            // None of these may see what another of them does next.
+            for place in pass.post.schedule.take_forced() {
+                ranks[place].leave_first(&mut cursors[place], &mut pass);
+            }
+            while let Some(place) = pass.post.schedule.next() {
+                if let Some(exit) = ranks[place].advance(&mut cursors[place], &mut pass) {
+                    pass.post.schedule.hold(place, exit);
                 }
             }
+            if !pass.post.exchange(analyst)? {
+                break;
+            }
         }
-        events.sort();
-        self.later = events.split_off(events.partition_point(|event| event.time <= window.until));
-        events
-    }
-
-    fn timeline(&self, id: TimelineId) -> &Timeline {
-        &self.ranks[id.rank as usize].timelines[id.index as usize]
-    }
-
-    fn timeline_mut(&mut self, id: TimelineId) -> &mut Timeline {
-        &mut self.ranks[id.rank as usize].timelines[id.index as usize]
-    }
-}
-
-impl Pass<'_> {
-    /// Has a rank enter its calls up to now. One beyond the job has none.
-    #[inline]
-    fn catch_up(&mut self, rank: u32) {
-        let next = self.next_entries.get(rank as usize).copied().flatten();
-        if next.is_some_and(|enter| enter <= self.now) {
-            let cursor = &mut self.cursors[rank as usize];
-            self.job.ranks[rank as usize].catch_up(rank, cursor, self.now);
-            self.next_entries[rank as usize] = cursor.own.visits.get(cursor.at).map(|it| it.enter);
-        }
+        let charges = pass.books.charges;
+        done.iter().for_each(|collective| _ = gatherings.remove(collective));
+        Ok(Propagated { waits: cursors.into_iter().flat_map(|it| it.waits).collect(), charges })
     }
 }
 
 impl Rank {
-    fn catch_up(&mut self, rank: u32, cursor: &mut Cursor, now: i64) {
-        while let Some(visit) = cursor.own.visits.get(cursor.at).filter(|it| it.enter <= now) {
-            // Its last call ended at this very instant, and its turn to leave has not come.
-            if self.inside.iter().any(|it| it.mark.timeline.index == visit.timeline) {
-                return;
+    /// Enters and leaves its calls in order of time. Returns the exit at which it is held up, if it is.
+    fn advance(&mut self, cursor: &mut Cursor, pass: &mut Pass) -> Option<i64> {
+        loop {
+            let leaving = self.first_exit().filter(|(exit, _)| *exit <= pass.until);
+            // At one instant entries come first, since an exit may have waited for them.
+            let may_enter = |visit: &&Visit| {
+                leaving.is_none_or(|(exit, _)| visit.enter <= exit)
+                    && self.inside.iter().all(|it| it.mark.timeline.index != visit.timeline)
+            };
+            if let Some(visit) = cursor.own.visits.get(cursor.at).filter(may_enter) {
+                self.prepare(cursor.rank, visit);
+                let has_polled = cursor.links.has_polled(cursor.at);
+                if let Some(approach) = visit.approach(has_polled) {
+                    self.enter(visit, approach, has_polled, cursor, &mut pass.post);
+                }
+                cursor.at += 1;
+                continue;
             }
-            self.prepare(rank, visit);
-            let has_polled = cursor.links.has_polled(cursor.at);
-            if let Some(approach) = visit.approach(has_polled) {
-                self.enter(visit, approach, has_polled, cursor);
+            let (exit, at) = leaving?;
+            if !pass.post.has_all_for(&mut self.inside[at]) {
+                return Some(exit);
             }
-            cursor.at += 1;
+            self.leave_first(cursor, pass);
         }
+    }
+
+    /// With its place among the calls that the rank is inside.
+    #[inline]
+    fn first_exit(&self) -> Option<(i64, usize)> {
+        self.inside.iter().enumerate().map(|(at, call)| (call.exit, at)).min()
+    }
+
+    #[inline]
+    fn leave_first(&mut self, cursor: &mut Cursor, pass: &mut Pass) {
+        let Some((_, at)) = self.first_exit() else { return };
+        let call = &self.inside[at];
+        pass.leave(&mut self.timelines[call.mark.timeline.index as usize], call, &mut cursor.waits);
+        self.inside.remove(at);
     }
 
     /// Makes the visit's timeline, or has it go on from another's, or from a loss.
@@ -194,8 +211,8 @@ impl Rank {
             self.timelines.push(Timeline::new(id, self.timelines.first()));
         }
         if let Some(other) = visit.relieves {
-            let standing = self.timelines[other as usize].standing.clone();
-            self.timelines[visit.timeline as usize].standing = standing;
+            self.timelines[visit.timeline as usize].standing =
+                self.timelines[other as usize].hand_on();
         }
         if visit.lost > 0 {
             self.timelines[visit.timeline as usize].forget();
@@ -203,19 +220,33 @@ impl Rank {
     }
 
     #[inline]
-    fn enter(&mut self, visit: &Visit, approach: &Approach, has_polled: bool, cursor: &mut Cursor) {
+    fn enter(
+        &mut self,
+        visit: &Visit,
+        approach: &Approach,
+        has_polled: bool,
+        cursor: &mut Cursor,
+        post: &mut Post,
+    ) {
         let timeline = &mut self.timelines[visit.timeline as usize];
         let is_its = |at: u32| at as usize == cursor.at;
         let entry = timeline.enter(visit, approach, cursor.usual.next_if(|it| is_its(it.visit)));
-        let (mut snapshot, mut awaited) = (None, SmallVec::new());
+        let mut entering = post::Entering {
+            timeline,
+            time: visit.enter,
+            arrival: entry.arrival,
+            has_polled,
+            snapshot: None,
+        };
+        let mut awaited = SmallVec::new();
         while let Some(link) = cursor.links.links.get(cursor.link).filter(|it| is_its(it.visit)) {
             cursor.link += 1;
-            link.subject.enter(link.role, visit, entry.arrival, timeline.standing.ideal_ns, || {
-                snapshot.get_or_insert_with(|| timeline.snapshot(entry.arrival, has_polled)).clone()
-            });
+            post.enter(link, &mut entering);
             if link.role != Role::Begins {
-                let (subject, is_probe) = (link.subject.clone(), link.role == Role::Probes);
-                awaited.push(Awaited { subject, is_probe });
+                awaited.push(Awaited {
+                    subject: link.subject.clone(),
+                    is_probe: link.role == Role::Probes,
+                });
             }
         }
         if awaited.is_empty() {
@@ -231,6 +262,8 @@ impl Rank {
             is_finalize: cursor.own.ends(visit).first().is_some_and(is_finalize),
             outlook: visit.outlook,
             awaited,
+            settled: 0,
+            from: visit.stay().from,
         });
     }
 }

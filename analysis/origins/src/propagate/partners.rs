@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use laggard_matching::Side;
 
-use super::subjects::{Collective, Needs, Party};
+use super::post::Post;
 use super::timeline::Snapshot;
-use super::{Awaited, Subject};
+use super::{Awaited, Inside};
+use crate::join::{Apart, Party, Plan, Seat, Subject, Word};
 use crate::since;
 
 /// Who entered during a call, and may have held it up.
@@ -35,61 +36,91 @@ impl Latest {
     }
 }
 
+impl Inside {
+    /// Whether it may have waited for something that came at this time.
+    #[inline]
+    fn covers(&self, time: Option<i64>) -> bool {
+        time.is_some_and(|time| self.from < time && time <= self.exit)
+    }
+
+    #[inline]
+    fn outlasts_entry_of(&self, other: &Party) -> bool {
+        other.entry.is_some_and(|entry| entry <= self.exit)
+    }
+
+    #[inline]
+    fn covers_completion_by(&self, other: &Party) -> bool {
+        other.is_completed_apart && self.covers(other.stay.map(|stay| stay.enter))
+    }
+}
+
+/// Whether the other end of a message has left all the word that a call at one side needs.
+#[inline]
+pub(super) fn is_settled(other: &Party, side: Side, is_probe: bool, call: &Inside) -> bool {
+    let has_beginning = match side {
+        Side::Receive => other.ideal_ns.is_some() || !call.outlasts_entry_of(other),
+        Side::Send => other.begun.is_some() || !call.covers(other.entry),
+    };
+    has_beginning && (is_probe || other.completing.is_some() || !call.covers_completion_by(other))
+}
+
 impl Partners {
-    pub fn of(awaited: &[Awaited]) -> Self {
+    #[inline]
+    pub fn of(call: &Inside, post: &Post) -> Self {
         let mut partners = Self::default();
-        for Awaited { subject, is_probe } in awaited {
+        for Awaited { subject, is_probe } in &call.awaited {
             match subject {
                 Subject::Message(message, side) => {
-                    let message = message.borrow();
-                    let other = message.party(side.other());
-                    match side {
-                        _ if *is_probe => partners.need_sender(other),
-                        Side::Receive => partners.add_sender(other),
-                        Side::Send => partners.add_receiver(other, awaited.len() == 1),
-                    }
+                    partners.add_other_end(
+                        message.borrow().party(side.other()),
+                        *side,
+                        *is_probe,
+                        call,
+                    );
                 }
-                Subject::Collective(collective, needs) => {
-                    partners.add_members(&collective.borrow(), *needs);
+                Subject::Collective(seat) => {
+                    match seat.and_then(|seat| Some((seat, post.plan(seat)?))) {
+                        Some((seat, Plan::Apart(plan))) => partners.add_members(seat, plan, post),
+                        _ => partners.is_partial = true,
+                    }
                 }
             }
         }
         partners
     }
 
-    fn need_sender(&mut self, sender: &Party) {
-        self.needed.offer(sender.begun.as_ref());
-        self.ideal_ns = self.ideal_ns.max(sender.ideal_ns.unwrap_or(0));
-    }
-
-    /// Either side may need the other to be inside MPI again before data moves.
-    fn add_sender(&mut self, sender: &Party) {
-        self.need_sender(sender);
-        self.is_partial |= sender.ideal_ns.is_none();
-        self.possible.offer(sender.completing.as_ref());
-    }
-
-    /// A send waits for its receiver only if it is large or synchronous. It did if nothing else can
-    /// have kept the call until then.
-    fn add_receiver(&mut self, receiver: &Party, is_alone: bool) {
-        let latest = if is_alone { &mut self.needed } else { &mut self.possible };
-        latest.offer(receiver.begun.as_ref());
-        self.possible.offer(receiver.completing.as_ref());
-    }
-
-    fn add_members(&mut self, collective: &Collective, needs: Needs) {
-        if needs.all && collective.is_whole() {
-            self.needed.offer(collective.members.last());
-            self.ideal_ns = self.ideal_ns.max(collective.ideal_ns);
-        } else if needs.root
-            && let Some(root) = &collective.root
-        {
-            self.needed.offer(Some(root));
-            self.ideal_ns = self.ideal_ns.max(root.ideal_ns);
+    #[inline]
+    fn add_other_end(&mut self, other: &Party, side: Side, is_probe: bool, call: &Inside) {
+        let begun = other.begun.as_ref().filter(|_| call.covers(other.entry));
+        if side == Side::Receive {
+            let ideal_ns = other.ideal_ns.filter(|_| call.outlasts_entry_of(other));
+            self.needed.offer(begun);
+            self.ideal_ns = self.ideal_ns.max(ideal_ns.unwrap_or(0));
+            self.is_partial |= ideal_ns.is_none() && !is_probe;
+        } else {
+            // A send waits for its receiver only if it is large or synchronous. It did if nothing else can
+            // have kept the call until then.
+            (if call.awaited.len() == 1 { &mut self.needed } else { &mut self.possible })
+                .offer(begun);
         }
-        self.is_partial |= needs.all && !collective.is_whole();
-        self.possible.offer(collective.members.last());
-        self.possible.offer(collective.completing.as_ref());
+        // Either side may need the other to be inside MPI again before data moves.
+        self.possible.offer(
+            other.completing.as_ref().filter(|_| !is_probe && call.covers_completion_by(other)),
+        );
+    }
+
+    fn add_members(&mut self, seat: Seat, plan: Apart, post: &Post) {
+        let snapshot = |word: Option<Word>| post.snapshot(seat, word?);
+        let needed = snapshot(plan.needed);
+        let ideal_ns = if plan.analysts > 0 {
+            post.ideal_ns(seat)
+        } else {
+            needed.map_or(0, |root| root.ideal_ns)
+        };
+        self.needed.offer(needed);
+        self.ideal_ns = self.ideal_ns.max(ideal_ns);
+        self.is_partial |= plan.is_partial;
+        plan.possible.into_iter().for_each(|word| self.possible.offer(snapshot(word)));
     }
 
     /// Those that a call from `arrival` to `exit` waited for, in order. A possible partner counts

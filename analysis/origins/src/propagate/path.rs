@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{PathShare, add};
 
@@ -23,7 +24,7 @@ struct Step {
     mpi_ns: u64,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Sum {
     compute_ns: u64,
     mpi_ns: u64,
@@ -85,6 +86,22 @@ impl Trail {
         }
         node.replace(Node::Sums(self.sums()));
         0
+    }
+}
+
+/// Only the sums travel. The chain is folded for that, so that the next need not go through it again.
+impl Serialize for Trail {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let sums = self.sums();
+        let serialized = sums.serialize(serializer);
+        self.0.iter().zip([sums]).for_each(|(node, sums)| _ = node.replace(Node::Sums(sums)));
+        serialized
+    }
+}
+
+impl<'de> Deserialize<'de> for Trail {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(Some(Rc::new(RefCell::new(Node::Sums(Sums::deserialize(deserializer)?))))))
     }
 }
 

@@ -1,21 +1,19 @@
 //! One thread that calls MPI: how it got to where it is.
 
-use std::cell::OnceCell;
-use std::collections::VecDeque;
 use std::rc::Rc;
 
-use laggard_blame::scale;
-use laggard_blame::thresholds::HISTORY;
+use laggard_blame::thresholds::IDLE_PART;
+use serde::{Deserialize, Serialize};
 
 use super::delay::{Debt, Delay};
+use super::history::{History, Past};
 use super::path::{Path, Trail};
 use crate::baseline::Usual;
-use crate::window::{Approach, Round, Stretch, TimelineId};
-use crate::work::Work;
-use crate::{Key, RankTimes, Visit, Where, add, since};
+use crate::window::{Approach, Stretch, TimelineId, Visit};
+use crate::{RankTimes, add, since};
 
 /// How late a timeline was when it entered a call, and why.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Mark {
     pub timeline: TimelineId,
     /// For a call that ends a polling loop, the start of that loop.
@@ -25,13 +23,20 @@ pub(super) struct Mark {
     pub debt: Debt,
     /// Whether what follows `time` may have had work in it.
     pub is_doubtful: bool,
+    pub history: History,
+    /// These are as in the [`Timeline`].
+    pub compute_ns: u64,
+    pub has_many_senders: bool,
 }
 
 /// All that a waiter takes over from the one that it waited for.
-pub(super) struct Snapshot {
-    pub mark: Mark,
-    pub ideal_ns: u64,
-    pub trail: Trail,
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Snapshot {
+    pub(super) mark: Mark,
+    pub(super) ideal_ns: u64,
+    pub(super) trail: Trail,
+    /// Only for the member of a collective that the others are compared with.
+    pub(super) executions: Vec<Executions>,
 }
 
 /// What a thread hands on to the next of its team to call MPI.
@@ -57,37 +62,8 @@ pub(super) struct Entry {
     is_first: bool,
 }
 
-/// A stretch that has ended.
-pub(super) struct Past {
-    pub thread: u32,
-    /// The call that ends it.
-    pub site: u32,
-    pair: u32,
-    pub round: Round,
-    pub start: i64,
-    pub end: i64,
-    pub work: Work,
-    /// Set once it has been found long, so that it is only counted once.
-    pub delay: OnceCell<Rc<Delay>>,
-}
-
-impl Past {
-    /// The part of its work, in proportion, that lies after `time`.
-    #[inline]
-    pub fn ns_after(&self, time: i64) -> u64 {
-        match time <= self.start {
-            true => self.work.ns,
-            false => scale(self.work.ns, since(time, self.end), since(self.start, self.end)),
-        }
-    }
-
-    pub fn key(&self, timeline: TimelineId, within: Where) -> Key {
-        Key { rank: timeline.rank, thread: self.thread, site: self.site, within }
-    }
-}
-
 /// A timeline's stretches between two sites.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Executions {
     /// The second of the two.
     pub site: u32,
@@ -106,8 +82,7 @@ impl Executions {
 pub(super) struct Timeline {
     pub id: TimelineId,
     pub standing: Standing,
-    /// Oldest first.
-    pub history: VecDeque<Past>,
+    pub history: History,
     /// By [`Stretch::pair`].
     pub executions: Vec<Executions>,
     /// Whether it has any site that receives from several ranks.
@@ -122,7 +97,7 @@ impl Timeline {
         Self {
             id,
             standing,
-            history: VecDeque::new(),
+            history: History::default(),
             executions: Vec::new(),
             has_many_senders: false,
         }
@@ -131,12 +106,12 @@ impl Timeline {
     /// After a loss, nothing earlier explains anything later.
     pub fn forget(&mut self) {
         self.standing.debt = Debt::default();
-        self.history.clear();
+        self.history = History::default();
     }
 
     /// Notes that its last stretch could not be compared with everyone's.
     pub fn unjudge(&mut self) {
-        if let Some(last) = self.history.back() {
+        if let Some(last) = self.history.recent().last() {
             self.executions[last.pair as usize].unjudged += 1;
         }
     }
@@ -149,17 +124,14 @@ impl Timeline {
         if let Some(stretch) = stretch {
             let outside_ns = self.count(visit.site, stretch, arrival);
             let &Stretch { pair, round, start, ref work, .. } = stretch;
-            let (thread, site, work, delay) =
-                (visit.thread, visit.site, work.clone(), OnceCell::new());
-            let past = Past { thread, site, pair, round, start, end: arrival, work, delay };
+            let (thread, site, work) = (visit.thread, visit.site, work.clone());
+            let mut past =
+                Past { thread, site, pair, round, start, end: arrival, work, delay: None };
             if let tool_ns @ 1.. = outside_ns - past.work.ns {
-                self.standing.debt.add(Delay::of_tool(self.id, &past), arrival, tool_ns);
+                self.standing.debt.add(Rc::new(Delay::of_tool(self.id, &past)), arrival, tool_ns);
             }
-            usual.inspect(|usual| self.owe(&past, usual));
-            if self.history.len() == HISTORY.get() {
-                self.history.pop_front();
-            }
-            self.history.push_back(past);
+            past.delay = usual.map(|usual| self.owe(&past, &usual));
+            self.history.push(past);
         }
         Entry { site: visit.site, arrival, is_first: stretch.is_none() }
     }
@@ -188,25 +160,77 @@ impl Timeline {
     }
 
     /// Adds a stretch's excess to the debt.
-    fn owe(&mut self, past: &Past, usual: &Usual) {
+    fn owe(&mut self, past: &Past, usual: &Usual) -> Rc<Delay> {
         let excess_ns = past.work.ns - usual.work.ns;
         let key = past.key(self.id, past.work.where_beyond(&usual.work, excess_ns));
-        let delay = match self.standing.debt.open_delay(key, self.id, excess_ns) {
+        let delay = match self.standing.debt.open_delay(key, excess_ns) {
             Some(delay) => delay.repeat(past, &usual.work),
-            None => Delay::against(key, self.id, past, &usual.work, excess_ns, usual.only_peer),
+            None => Rc::new(Delay {
+                only_peer: usual.only_peer,
+                idle_sites: self.idle_sites(past.work.ns, usual.work.ns),
+                is_open: true.into(),
+                ..Delay::against(key, self.id, past, &usual.work, excess_ns)
+            }),
         };
-        self.standing.debt.add(past.delay.get_or_init(|| delay).clone(), past.end, excess_ns);
+        self.standing.debt.add(delay.clone(), past.end, excess_ns);
+        delay
     }
 
+    /// For a stretch beside which the usual one is nothing: the sites before which it computes nothing itself.
+    fn idle_sites(&self, long_ns: u64, usual_ns: u64) -> Box<[u32]> {
+        let is_nothing = |ns| ns < IDLE_PART.of(long_ns);
+        if !is_nothing(usual_ns) {
+            return Box::default();
+        }
+        let mut sites: Vec<(u32, bool)> =
+            self.executions.iter().map(|it| (it.site, is_nothing(it.mean_ns()))).collect();
+        sites.sort_unstable();
+        sites.dedup_by_key(|(site, _)| *site);
+        sites.into_iter().filter_map(|(site, is_idle)| is_idle.then_some(site)).collect()
+    }
+
+    #[inline]
     pub fn mark(&self, time: i64, is_doubtful: bool) -> Mark {
-        let Standing { in_step, lag_ns, ref debt, .. } = self.standing;
-        let (timeline, in_step) = (self.id, in_step.unwrap_or(i64::MIN));
-        Mark { timeline, time, in_step, lag_ns, debt: debt.clone(), is_doubtful }
+        let Standing { in_step, lag_ns, ref debt, times, .. } = self.standing;
+        Mark {
+            timeline: self.id,
+            time,
+            in_step: in_step.unwrap_or(i64::MIN),
+            lag_ns,
+            debt: debt.clone(),
+            is_doubtful,
+            history: self.history.clone(),
+            compute_ns: times.compute_ns,
+            has_many_senders: self.has_many_senders,
+        }
     }
 
     pub fn snapshot(&mut self, time: i64, is_doubtful: bool) -> Rc<Snapshot> {
+        self.standing.debt.close();
         let (ideal_ns, trail) = (self.standing.ideal_ns, self.standing.path.seal(self.id.rank));
-        Rc::new(Snapshot { mark: self.mark(time, is_doubtful), ideal_ns, trail })
+        Rc::new(Snapshot {
+            mark: self.mark(time, is_doubtful),
+            ideal_ns,
+            trail,
+            executions: Vec::new(),
+        })
+    }
+
+    /// Its last snapshot, with what those who are compared with it need.
+    pub fn as_usual(&self, last: &Snapshot) -> Rc<Snapshot> {
+        let (mark, trail) = (last.mark.clone(), Trail::default());
+        Rc::new(Snapshot {
+            mark,
+            ideal_ns: last.ideal_ns,
+            trail,
+            executions: self.executions.clone(),
+        })
+    }
+
+    /// For the next of its team to call MPI.
+    pub fn hand_on(&self) -> Standing {
+        self.standing.debt.close();
+        self.standing.clone()
     }
 
     /// Leaves a call in which it was free to go on from `ready`.
@@ -221,21 +245,5 @@ impl Timeline {
         if is_first || ready > arrival {
             *in_step = Some(exit);
         }
-    }
-
-    /// The time from which `history` is whole.
-    pub fn remembered_from(&self) -> i64 {
-        match self.history.front() {
-            Some(oldest) if self.history.len() == HISTORY.get() => oldest.start,
-            Some(_) => i64::MIN,
-            None => i64::MAX,
-        }
-    }
-
-    /// The stretches that ended between two times, newest first.
-    pub fn between(&self, from: i64, to: i64) -> impl Iterator<Item = &Past> {
-        let recent =
-            self.history.iter().rev().take_while(move |it| it.end > from || it.start >= from);
-        recent.filter(move |it| it.end <= to)
     }
 }

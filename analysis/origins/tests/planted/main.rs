@@ -3,8 +3,8 @@
 mod simulation;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::convert::Infallible;
 
+use laggard_analysts::{Analyst, Broken};
 use laggard_origins::{
     Call, Clock, End, Engine, LateThread, Next, Outcome, Part, Polls, Source, Where, Windows,
 };
@@ -323,9 +323,9 @@ struct Running {
 }
 
 impl Source for Running {
-    type Error = Infallible;
+    type Error = Broken;
 
-    fn next_call(&mut self) -> Result<Next, Infallible> {
+    fn next_call(&mut self) -> Result<Next, Broken> {
         Ok(match self.calls.front() {
             Some(call) if call.exit > self.now => Next::Later(self.now),
             _ => self.calls.pop_front().map_or(Next::Finished, Next::Call),
@@ -335,16 +335,18 @@ impl Source for Running {
 
 #[test]
 fn following_a_running_job_finds_the_same() {
-    let (mut windows, mut engine) = (Windows::new(16), Engine::new(vec![Clock::default(); 16]));
+    let analyst = Analyst::alone();
+    let (mut windows, mut engine) =
+        (Windows::new(analyst.blocks(16)), Engine::new(&analyst, vec![Clock::default(); 16]));
     let ranks = planted(16, 1, tree).0.into_iter();
     let mut ranks: Vec<_> = ranks.map(|calls| Running { calls, now: 0 }).collect();
     for now in (0..2 * DELAY).step_by(777) {
         ranks.iter_mut().for_each(|rank| rank.now = now);
-        while let Ok(Some(window)) = windows.next(&mut ranks) {
-            engine.add(&window);
+        while let Ok(Some(window)) = windows.next(&analyst, &mut ranks) {
+            engine.add(&analyst, &window).unwrap();
         }
     }
-    assert_eq!(only(&engine.outcome()), (1, 15));
+    assert_eq!(only(&engine.outcome(&analyst).unwrap()), (1, 15));
 }
 
 #[test]
@@ -353,7 +355,7 @@ fn each_wait_names_its_partner_and_the_delay_behind_that() {
     let long = waits.iter().filter(|wait| wait.wait_ns > DELAY as u64 / 2);
     let found: Vec<_> =
         long.map(|it| (it.rank, it.partner, it.origin.as_ref().unwrap().rank)).collect();
-    assert_eq!(found, [(4, 3, 3), (5, 4, 3), (0, 5, 3), (1, 0, 3), (2, 1, 3)]);
+    assert_eq!(found, [(0, 5, 3), (1, 0, 3), (2, 1, 3), (4, 3, 3), (5, 4, 3)]);
 
     let (outcome, waits) =
         planted(4, 2, |_| vec![Barrier]).analyse(vec![Clock::default(); 4], 1000);
@@ -409,21 +411,23 @@ proptest! {
 
     #[test]
     fn no_calls_however_damaged_are_charged_more_than_they_waited(calls in proptest::collection::vec(proptest::collection::vec_deque(any_call(), 0..30), 3)) {
-        let waiting = Job(calls).outcome().waiting;
+        // Ordinals that overflow do so later when several analysts count them.
+        let overflows = calls.iter().flatten().any(|call| call.lost > u32::MAX.into());
+        let job = Job(calls);
+        let waiting = if overflows { job.analyse(vec![Clock::default(); 3], 1000).0 } else { job.outcome() }.waiting;
         prop_assert!(waiting.charged_ns.saturating_add(waiting.tool_ns) <= waiting.total_ns);
     }
 
     #[test]
-    fn the_answer_is_the_same_for_any_windows_and_threads(size in 2..12u32, seed: u64, calls in 1..200usize, threads in 1..4usize) {
+    fn the_answer_is_the_same_for_any_windows_and_analysts(size in 2..40u32, seed: u64, calls in 1..200usize, analysts in 1..5usize) {
         let random = |rank: u32, at: u64| (seed ^ (u64::from(rank) * 97 + at)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 53;
         let round = |rank, at| {
             let collective = [Barrier, Broadcast(0), Reduce(1), Work(0), Work(0)][random(size, at) as usize % 5];
             [vec![Work(WORK + random(rank, at) as i64)], ring(size)(rank), vec![collective]].concat()
         };
         let job = Job::run(size, |rank| (0..20).flat_map(|at| round(rank, at)).collect());
-        let analyse = |calls| job.analyse(vec![Clock::default(); size as usize], calls);
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        prop_assert_eq!(pool.install(|| analyse(calls)), analyse(100_000));
+        let share = |analysts, calls| job.share(analysts, vec![Clock::default(); size as usize], calls);
+        prop_assert_eq!(share(analysts, calls), share(1, 100_000));
     }
 
     #[test]

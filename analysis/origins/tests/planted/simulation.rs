@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use laggard_analysts::Analyst;
 use laggard_origins::{Call, Clock, End, Engine, Outcome, Wait, Windows};
 use laggard_record::Operation;
 
@@ -102,18 +103,39 @@ impl Job {
 
     pub fn outcome(self) -> Outcome {
         let clocks = vec![Clock::default(); self.0.len()];
-        self.analyse(clocks, 1000).0
+        let alone = self.analyse(clocks.clone(), 1000);
+        assert_eq!(self.share(3, clocks, 1000), alone, "three analysts must find what one does");
+        alone.0
     }
 
     /// In windows of about so many calls.
     pub fn analyse(&self, clocks: Vec<Clock>, calls: usize) -> (Outcome, Vec<Wait>) {
-        let (mut windows, mut waits) = (Windows::of_size(self.0.len() as u32, calls), Vec::new());
-        let mut sources: Vec<_> =
-            self.0.iter().map(|it| Vec::from(it.clone()).into_iter()).collect();
-        let mut engine = Engine::new(clocks);
-        while let Ok(Some(window)) = windows.next(&mut sources) {
-            waits.extend(engine.add(&window));
-        }
-        (engine.outcome(), waits)
+        self.share(1, clocks, calls)
+    }
+
+    /// The same, among so many analysts. The waits are by rank.
+    pub fn share(&self, analysts: usize, clocks: Vec<Clock>, calls: usize) -> (Outcome, Vec<Wait>) {
+        let parts = Analyst::threads(analysts, |analyst| {
+            let blocks = analyst.blocks(self.0.len() as u32);
+            let (mut windows, mut waits) = (Windows::of_size(blocks, calls), Vec::new());
+            let mut sources: Vec<_> = blocks
+                .own()
+                .map(|rank| Vec::from(self.0[rank as usize].clone()).into_iter())
+                .collect();
+            let mut engine = Engine::new(analyst, clocks.clone());
+            while let Some(window) = windows.next(analyst, &mut sources).unwrap() {
+                waits.extend(engine.add(analyst, &window).unwrap());
+            }
+            waits.sort_by_key(|wait| wait.rank);
+            (engine.outcome(analyst).unwrap(), waits)
+        });
+        let join = |(mut all, mut waits): (Outcome, Vec<Wait>),
+                    (part, more): (Outcome, Vec<Wait>)| {
+            all.origins.extend(part.origins);
+            all.ranks.extend(part.ranks);
+            waits.extend(more);
+            (all, waits)
+        };
+        parts.into_iter().reduce(join).unwrap()
     }
 }

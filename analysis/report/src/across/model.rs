@@ -34,7 +34,7 @@ pub struct Job {
     pub unmatched_collectives: u64,
     /// The operations whose records were dropped.
     pub lost: u64,
-    /// Whether steps, and so `lateness_ns` and `groups`, come from forced cuts.
+    /// Whether `lateness_ns` and `groups` rest on only some of its calls.
     pub approximate: bool,
     /// Waiting for other ranks, summed over ranks.
     pub wait_ns: u64,
@@ -115,7 +115,7 @@ pub struct RankRow {
     pub compute_ns: u64,
     /// Waiting for other ranks.
     pub wait_ns: u64,
-    /// The mean over its events.
+    /// The delay of its own that others waited for, on average for each call.
     pub lateness_ns: Option<u64>,
     /// From `MPI_Init` to `MPI_Finalize`.
     #[serde(skip)]

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
+use laggard_analysts::Analyst;
 use laggard_dump::Run;
 use laggard_dump::tables::{CALL_GAPS, PAUSES};
 use laggard_origins::{Call, End};
@@ -12,20 +13,30 @@ use laggard_record::Operation;
 use laggard_run::ranks::{Clocks, Rank, World};
 
 /// The times in which some rank's calls were only counted: in order, apart, and on the common clock.
-pub fn gaps(run: &Run, world: &World, clocks: &Clocks) -> Result<Vec<Range<i64>>> {
-    let mut all: Vec<Range<i64>> = Vec::new();
+pub fn gaps(
+    analyst: &Analyst,
+    run: &Run,
+    world: &World,
+    clocks: &Clocks,
+) -> Result<Vec<Range<i64>>> {
+    let mut all = Vec::new();
     for (number, rank) in world.present().filter(|(_, rank)| run.has(&CALL_GAPS, &rank.process)) {
         let time = |time_ns| clocks.correct(number, time_ns);
         let own = run.read(&CALL_GAPS, &rank.process)?;
         all.extend(own.iter().map(|gap| time(gap.start_ns)..time(gap.end_ns.max(gap.start_ns))));
-        all.sort_by_key(|gap| gap.start);
-        all.dedup_by(|next, gap| {
-            let overlaps = next.start <= gap.end;
-            gap.end = if overlaps { gap.end.max(next.end) } else { gap.end };
-            overlaps
-        });
+        all = united(all);
     }
-    Ok(all)
+    Ok(united(analyst.share(all)?.concat()))
+}
+
+fn united(mut gaps: Vec<Range<i64>>) -> Vec<Range<i64>> {
+    gaps.sort_by_key(|gap| gap.start);
+    gaps.dedup_by(|next, gap| {
+        let overlaps = next.start <= gap.end;
+        gap.end = if overlaps { gap.end.max(next.end) } else { gap.end };
+        overlaps
+    });
+    gaps
 }
 
 #[derive(Default)]

@@ -124,7 +124,6 @@ fn call(rows: &[Communication], nodes: &[Node], time: impl Fn(u64) -> i64) -> Op
         is_test: own.is_test,
         is_start: own.is_start,
         is_in_team: own.team.is_some(),
-        follows_region: first.follows_region,
         polls: first.polls.zip(first.inside_ns).map(|(count, inside_ns)| Polls {
             count,
             inside_ns,

@@ -5,6 +5,9 @@ use std::collections::BTreeSet;
 use laggard_matching::Channel;
 use laggard_record::{Communication, Operation};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Stuck;
 
 /// Requests and communicators that are followed for one rank.
 const MAX_FOLLOWED: usize = 1 << 14;
@@ -12,7 +15,7 @@ const MAX_FOLLOWED: usize = 1 << 14;
 const POLL_GAP_NS: u64 = 500_000_000;
 
 /// What one rank has begun, and not finished.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Outstanding {
     /// By request.
     requests: FxHashMap<u64, Begun>,
@@ -69,11 +72,13 @@ impl Outstanding {
 }
 
 /// One rank, with the calls that its threads are in.
-pub struct Standing<'a> {
-    pub outstanding: &'a Outstanding,
+#[derive(Serialize, Deserialize)]
+pub struct Standing {
+    pub outstanding: Outstanding,
     pub calls: Vec<Communication>,
-    /// The function of each.
-    pub functions: Vec<Option<String>>,
+    /// Each as it is reported, if it has a name; and its last call, if it is in none.
+    pub entries: Vec<Option<Stuck>>,
+    pub outside: Option<Stuck>,
     /// Counts of the messages that were sent to it, and that it has not received.
     pub unreceived: Vec<(Channel, u64)>,
 }
@@ -89,7 +94,12 @@ pub struct Awaited {
     pub takes_any: bool,
 }
 
-impl Standing<'_> {
+impl Standing {
+    /// That of each call.
+    fn functions(&self) -> impl Iterator<Item = Option<&str>> {
+        self.entries.iter().map(|entry| Some(entry.as_ref()?.call.trim_end_matches("_c")))
+    }
+
     /// How many collectives it has begun on a row's communicator. `None` if it is no member.
     fn collectives_on(&self, row: &Communication) -> Option<u64> {
         self.outstanding.collectives.get(&row.communicator?).copied()
@@ -125,8 +135,8 @@ impl Standing<'_> {
     }
 
     /// Whether a thread is in a call like `row`. Members in different functions will never meet.
-    fn is_in(&self, row: &Communication, function: Option<&Option<String>>) -> bool {
-        self.calls.iter().zip(&self.functions).any(|(call, name)| {
+    fn is_in(&self, row: &Communication, function: Option<Option<&str>>) -> bool {
+        self.calls.iter().zip(self.functions()).any(|(call, name)| {
             (call.communicator, call.operation) == (row.communicator, row.operation)
                 && function.is_none_or(|function| function == name)
         })
@@ -134,8 +144,8 @@ impl Standing<'_> {
 }
 
 /// Whom `call` of `own` waits for.
-pub fn awaited(own: &Standing, call: &Communication, ranks: &[Option<Standing>]) -> Awaited {
-    let named = own.calls.iter().zip(&own.functions).find(|(its, _)| *its == call);
+pub fn awaited(own: &Standing, call: &Communication, ranks: &[Option<Box<Standing>>]) -> Awaited {
+    let named = own.calls.iter().zip(own.functions()).find(|(its, _)| *its == call);
     let function = named.map(|(_, function)| function).filter(|_| call.operation.is_collective());
     let mut awaited = Awaited::default();
     for (row, before) in own.holding_up(call) {
@@ -148,7 +158,7 @@ pub fn awaited(own: &Standing, call: &Communication, ranks: &[Option<Standing>])
                 count > before || (count == before && other.is_in(&row, function))
             }),
         };
-        let standing = |rank: u32| ranks.get(rank as usize).and_then(Option::as_ref);
+        let standing = |rank: u32| ranks.get(rank as usize).and_then(Option::as_deref);
         let absent =
             (0..ranks.len() as u32).filter(|&it| standing(it).is_some_and(|it| !has_come(it)));
         match (row.operation, row.peer) {

@@ -11,7 +11,7 @@ use laggard_run::ranks::Rank;
 use super::Across;
 use super::model::Stuck;
 use super::stuck::{Awaited, Outstanding, Standing, awaited};
-use crate::processes::Names;
+use crate::names::Names;
 
 /// Polling that has lasted this long counts as a call that has not returned.
 const LASTING_NS: u64 = 100_000_000;
@@ -36,62 +36,69 @@ fn pending(run: &Run, rank: &Rank, outstanding: &Outstanding) -> Result<Vec<Comm
     Ok(calls)
 }
 
+/// Who waits for whom. `standing` is by rank. `are_all_whole` says whether the rows of each tell all that it has begun.
+pub(super) fn stuck(standing: &[Option<Box<Standing>>], are_all_whole: bool) -> Vec<Stuck> {
+    let (mut stuck, mut wanted) = (Vec::new(), BTreeSet::new());
+    for own in standing.iter().flatten() {
+        for (call, entry) in own.calls.iter().zip(&own.entries) {
+            let is_known =
+                are_all_whole || matches!(call.operation, Operation::Send | Operation::Post);
+            let Awaited { ranks: waits_for, takes_any: any_source } =
+                if is_known { awaited(own, call, standing) } else { Awaited::default() };
+            wanted.extend(&waits_for);
+            let is_for_several = matches!(call.operation, Operation::Done | Operation::Poll);
+            let uncertain = is_for_several && waits_for.len() > 1;
+            let waits_for = waits_for.into_iter().collect();
+            stuck.extend(entry.clone().map(|it| Stuck { waits_for, any_source, uncertain, ..it }));
+        }
+    }
+    stuck.extend(
+        wanted
+            .into_iter()
+            .filter_map(|rank: u32| standing.get(rank as usize)?.as_ref()?.outside.clone()),
+    );
+    stuck
+}
+
 impl Across {
-    pub(super) fn stuck(&self, run: &Run, names: &Names) -> Result<Vec<Stuck>> {
-        let standing = (0..self.world.size()).map(|rank| self.standing(run, names, rank));
-        let mut standing: Vec<Option<Standing>> = standing.collect::<Result<_>>()?;
-        for (channel, count) in self.engine.unreceived() {
-            if let Some(Some(receiver)) = standing.get_mut(channel.receiver as usize) {
+    /// That of each of its ranks, unless the job has finished.
+    pub(super) fn standing(&self, run: &Run, names: &Names) -> Result<Vec<Option<Box<Standing>>>> {
+        let standing = self.world.blocks.own().map(|rank| self.standing_of(run, names, rank));
+        let mut standing: Vec<_> = standing.collect::<Result<_>>()?;
+        for (channel, count) in
+            self.engine.unreceived().filter(|(it, _)| self.world.rank(it.receiver).is_some())
+        {
+            if let Some(receiver) = &mut standing[self.world.blocks.place(channel.receiver)] {
                 receiver.unreceived.push((channel, count));
             }
         }
-        // Past its limit, a rank's rows no longer say what it has begun.
-        let are_all_whole = !self.has_gaps
-            && self.world.present().all(|(_, rank)| rank.row.communicated_ns.is_none());
-        let (mut stuck, mut wanted) = (Vec::new(), BTreeSet::new());
-        for (rank, own) in (0..).zip(&standing).filter_map(|(rank, it)| Some((rank, it.as_ref()?)))
-        {
-            for call in &own.calls {
-                let is_known =
-                    are_all_whole || matches!(call.operation, Operation::Send | Operation::Post);
-                let Awaited { ranks: waits_for, takes_any: any_source } =
-                    if is_known { awaited(own, call, &standing) } else { Awaited::default() };
-                wanted.extend(&waits_for);
-                let is_for_several = matches!(call.operation, Operation::Done | Operation::Poll);
-                let uncertain = is_for_several && waits_for.len() > 1;
-                let waits_for = waits_for.into_iter().collect();
-                let entry = self.entry(names, rank, call);
-                stuck.extend(entry.map(|it| Stuck { waits_for, any_source, uncertain, ..it }));
-            }
-        }
-        let outside_mpi = |rank: u32| {
-            let own = standing.get(rank as usize)?.as_ref().filter(|it| it.calls.is_empty())?;
-            let (last, now_ns) =
-                (own.outstanding.last?, flushed_ns(self.world.ranks[rank as usize].as_ref()?));
-            let duration_ns = now_ns.saturating_sub(last.end_ns());
-            Some(Stuck { in_call: false, duration_ns, ..self.entry(names, rank, &last)? })
-        };
-        stuck.extend(wanted.into_iter().filter_map(outside_mpi));
-        Ok(stuck)
+        Ok(standing)
     }
 
-    fn standing(&self, run: &Run, names: &Names, number: u32) -> Result<Option<Standing<'_>>> {
-        let reading = self.readings[number as usize].as_ref();
-        let outstanding = reading.and_then(|reading| reading.outstanding.as_ref());
-        let (Some(rank), Some(outstanding)) = (&self.world.ranks[number as usize], outstanding)
-        else {
+    fn standing_of(&self, run: &Run, names: &Names, number: u32) -> Result<Option<Box<Standing>>> {
+        let reading = self.readings[self.world.blocks.place(number)].as_ref();
+        let outstanding = reading.and_then(|reading| reading.outstanding.clone());
+        let (Some(rank), Some(outstanding)) = (self.world.rank(number), outstanding) else {
             return Ok(None);
         };
-        let calls = pending(run, rank, outstanding)?;
-        let function =
-            |call| Some(self.entry(names, number, call)?.call.trim_end_matches("_c").to_owned());
-        let functions = calls.iter().map(function).collect();
-        Ok(Some(Standing { outstanding, calls, functions, unreceived: Vec::new() }))
+        let calls = pending(run, rank, &outstanding)?;
+        let entries = calls.iter().map(|call| self.entry(names, number, call)).collect();
+        let outside = outstanding.last.filter(|_| calls.is_empty()).and_then(|last| {
+            let duration_ns = flushed_ns(rank).saturating_sub(last.end_ns());
+            Some(Stuck { in_call: false, duration_ns, ..self.entry(names, number, &last)? })
+        });
+        Ok(Some(Box::new(Standing {
+            outstanding,
+            calls,
+            entries,
+            outside,
+            unreceived: Vec::new(),
+        })))
     }
 
     /// A rank that is in a call, and waits for nobody in particular.
     fn entry(&self, names: &Names, rank: u32, row: &Communication) -> Option<Stuck> {
-        let nodes = names.nodes(&self.world.ranks[rank as usize].as_ref()?.process);
+        let nodes = names.nodes(&self.world.rank(rank)?.process);
         let (call, site) = names.catalogue.describe(nodes.get(row.context.index())?.site?);
         Some(Stuck {
             rank,

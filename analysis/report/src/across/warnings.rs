@@ -2,26 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
-use laggard_dump::Run;
-use laggard_dump::tables::CPUS;
-use laggard_run::ranks::{Rank, World};
+use laggard_origins::Unmatched;
 use laggard_units::duration;
 use laggard_words::{plural, rank_list};
 
 use super::Job;
+use super::summary::Member;
 
-/// `damage` is what is wrong with the first damaged file.
-pub fn warnings(
-    run: &Run,
-    world: &World,
-    job: &Job,
-    unmatched: &laggard_origins::Unmatched,
-    damage: Option<&str>,
-) -> Result<Vec<String>> {
+pub(super) fn warnings(members: &[Member], job: &Job, unmatched: &Unmatched) -> Vec<String> {
     let mut warnings = Vec::new();
-    let those = |wanted: fn(&Rank) -> bool| -> Vec<u32> {
-        world.present().filter(|(_, rank)| wanted(rank)).map(|(number, _)| number).collect()
+    let those = |wanted: fn(&Member) -> bool| -> Vec<u32> {
+        members.iter().filter(|it| wanted(it)).map(|it| it.rank).collect()
     };
     if !job.missing_ranks.is_empty() {
         warnings.push(format!(
@@ -30,21 +21,21 @@ pub fn warnings(
             job.ranks
         ));
     }
-    if let Some(damage) = damage {
+    if let Some(damage) = members.iter().find_map(|it| it.damage.as_ref()) {
         warnings.push(format!(
             "later calls of {} are missing, and waiting for them is blamed on nobody: {damage}",
             rank_list(&job.damaged_ranks)
         ));
     }
     let (unfinished, cut) =
-        (those(|rank| !rank.row.complete), those(|rank| rank.row.communicated_ns.is_some()));
-    if !unfinished.is_empty() && unfinished.len() < world.present().count() {
+        (those(|rank| !rank.is_complete), those(|rank| rank.communicated_ns.is_some()));
+    if !unfinished.is_empty() && unfinished.len() < members.len() {
         warnings.push(format!(
             "{} did not finish; calls since the last flush are missing",
             rank_list(&unfinished)
         ));
     }
-    if let Some(first_ns) = world.present().filter_map(|(_, rank)| rank.row.communicated_ns).min() {
+    if let Some(first_ns) = members.iter().filter_map(|rank| rank.communicated_ns).min() {
         warnings.push(format!(
             "MPI calls of {} were written only for the first {}, so later waits have no origin; LAGGARD_DISK_SHARE, LAGGARD_COMMUNICATION_LIMIT or a full disk ended them",
             rank_list(&cut),
@@ -79,9 +70,6 @@ pub fn warnings(
             ));
         }
     }
-    if job.approximate {
-        warnings.push("some steps had to be cut short, so the ranks' lateness and groups are approximate; origins do not depend on them".into());
-    }
     let unknown: Vec<u32> = job
         .clocks
         .iter()
@@ -92,16 +80,15 @@ pub fn warnings(
         warnings.push(format!("too few messages went both ways to set the clock of {}, so waits between those and the rest are blamed on nobody", rank_list(&unknown)));
     }
 
-    let mut hosts: BTreeMap<&str, (&Rank, u64)> = BTreeMap::new();
-    world.present().for_each(|(_, rank)| hosts.entry(&rank.row.host).or_insert((rank, 0)).1 += 1);
-    if let Some((rank, ranks)) = hosts.into_values().max_by_key(|(_, ranks)| *ranks) {
-        let cpus = run.read(&CPUS, &rank.process)?.len() as u64;
-        if (1..ranks).contains(&cpus) {
-            warnings.push(format!(
-                "{ranks} ranks shared {}, so some were late just from taking turns",
-                plural(cpus, "CPU")
-            ));
-        }
+    let mut hosts: BTreeMap<&str, (u64, u64)> = BTreeMap::new();
+    members.iter().for_each(|it| hosts.entry(&it.host).or_insert((it.cpus.unwrap_or(0), 0)).1 += 1);
+    if let Some((cpus, ranks)) = hosts.into_values().max_by_key(|(_, ranks)| *ranks)
+        && (1..ranks).contains(&cpus)
+    {
+        warnings.push(format!(
+            "{ranks} ranks shared {}, so some were late just from taking turns",
+            plural(cpus, "CPU")
+        ));
     }
-    Ok(warnings)
+    warnings
 }

@@ -18,7 +18,7 @@ use crate::catalogue::Node;
 use crate::causes::Cause;
 use crate::ledger::Account;
 use crate::model::{Level, Origin, Report};
-use crate::processes::Names;
+use crate::names::Names;
 
 /// So many findings and origins are looked into.
 const MOST: usize = 12;

@@ -2,63 +2,69 @@
 //!
 //! A row names a place by a context of its own process, as recorded rows do.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
+use laggard_analysts::Blocks;
 use laggard_dump::tables::{self, Label, RankOrigin};
 use laggard_dump::{Run, process_id};
 use laggard_origins::{Key, LateThread, Origin, Wait, Where};
 use laggard_record::{Causes, ContextId};
-use laggard_run::labels::Labels;
 use laggard_run::ranks::World;
 use rustc_hash::FxHashMap;
 
 use crate::catalogue::Node;
-use crate::processes::Names;
+use crate::names::Names;
 
-/// Passes on each process's labels.
-pub fn labels(
+/// The labels of some processes.
+pub fn labels<'a>(
     run: &Run,
-    names: &Names,
-    labels: &Labels,
-    mut take: impl FnMut(Label),
-) -> Result<()> {
-    let (catalogue, mut known) = (&names.catalogue, HashMap::new());
-    for process in run.processes() {
-        let (id, rank) = (process_id(process), run.rank(process)?);
-        for (context, &Node { kind, place, function, .. }) in (0..).zip(names.nodes(process)) {
-            let texts: &(Arc<str>, Arc<str>) =
-                known.entry((kind, place, function)).or_insert_with(|| {
-                    let place = catalogue.places.get(place);
-                    let function = function.map(|id| catalogue.functions.get(id).clone());
-                    (
-                        function.unwrap_or_else(|| labels.name(kind, place).into()),
-                        labels.site(place).into(),
-                    )
-                });
-            let (name, site) = texts.clone();
-            take(Label { process: id, rank, context: ContextId(context), name, site });
-        }
-    }
-    Ok(())
+    names: &'a Names,
+    processes: &[&'a String],
+) -> Result<impl Iterator<Item = Label> + use<'a>> {
+    let (catalogue, mut known) = (&names.catalogue, FxHashMap::default());
+    let contexts = identified(run, processes)?.into_iter().flat_map(|(name, process, rank)| {
+        (0..)
+            .zip(names.nodes(name))
+            .map(move |(context, node)| (process, rank, ContextId(context), node))
+    });
+    Ok(contexts.map(move |(process, rank, context, &Node { kind, place, function, .. })| {
+        let texts: &(Arc<str>, Arc<str>) =
+            known.entry((kind, place, function)).or_insert_with(|| {
+                let (place, labels) = (catalogue.places.get(place), &catalogue.labels);
+                let function = function.map(|id| catalogue.functions.get(id).clone());
+                (
+                    function.unwrap_or_else(|| labels.name(kind, place).into()),
+                    labels.site(place).into(),
+                )
+            });
+        let (name, site) = texts.clone();
+        Label { process, rank, context, name, site }
+    }))
 }
 
-/// A row for each data object of each process.
-pub fn objects(run: &Run, names: &Names, mut take: impl FnMut(tables::ObjectLabel)) -> Result<()> {
-    for (process, objects) in &names.objects {
-        let (process, rank) = (process_id(process), run.rank(process)?);
-        for (object, name) in objects.iter().cloned() {
-            take(tables::ObjectLabel { process, rank, object, name });
-        }
-    }
-    Ok(())
+/// A row for each of their data objects.
+pub fn objects<'a>(
+    run: &Run,
+    names: &'a Names,
+    processes: &[&'a String],
+) -> Result<impl Iterator<Item = tables::ObjectLabel> + use<'a>> {
+    Ok(identified(run, processes)?.into_iter().flat_map(|(name, process, rank)| {
+        let objects = names.objects.get(name).into_iter().flatten().cloned();
+        objects.map(move |(object, name)| tables::ObjectLabel { process, rank, object, name })
+    }))
+}
+
+/// Each with its `process` and `rank` columns.
+fn identified<'a>(run: &Run, processes: &[&'a String]) -> Result<Vec<(&'a String, u64, u32)>> {
+    processes.iter().map(|&name| Ok((name, process_id(name), run.rank(name)?))).collect()
 }
 
 /// What the rows of one job have in common.
 pub struct JobRows<'a> {
     job: u32,
-    /// By rank: its `process` column, and its contexts.
+    blocks: Blocks,
+    /// In order of rank: its `process` column, and its contexts.
     ranks: Vec<(u64, &'a [Node])>,
 }
 
@@ -68,7 +74,7 @@ impl<'a> JobRows<'a> {
             Some(rank) => (process_id(&rank.process), names.nodes(&rank.process)),
             None => (0, &[][..]),
         });
-        Self { job, ranks: ranks.collect() }
+        Self { job, blocks: world.blocks, ranks: ranks.collect() }
     }
 
     /// `start` is when the job's first process started.
@@ -78,7 +84,7 @@ impl<'a> JobRows<'a> {
         let origin = wait.origin.as_ref();
         let why = origin.and_then(|it| it.why.as_deref());
         tables::Wait {
-            process: self.ranks[wait.rank as usize].0,
+            process: self.ranks[self.blocks.place(wait.rank)].0,
             rank: wait.rank,
             job: self.job,
             thread: wait.thread,
@@ -102,7 +108,7 @@ impl<'a> JobRows<'a> {
     /// `origins` are in order of rank.
     pub fn origins(&self, origins: &[(Key, Origin)]) -> impl Iterator<Item = RankOrigin> {
         origins.chunk_by(|a, b| a.0.rank == b.0.rank).flat_map(move |own| {
-            let contexts = Contexts::new(self.ranks[own[0].0.rank as usize].1);
+            let contexts = Contexts::new(self.ranks[self.blocks.place(own[0].0.rank)].1);
             own.iter().map(move |(key, origin)| self.origin(key, origin, &contexts))
         })
     }
@@ -116,10 +122,10 @@ impl<'a> JobRows<'a> {
         };
         let [worked_ns, preempted_ns, blocked_ns, faults_ns] = origin.causes.parts();
         RankOrigin {
-            process: self.ranks[key.rank as usize].0,
+            process: self.ranks[self.blocks.place(key.rank)].0,
             rank: key.rank,
             job: self.job,
-            origin: origin.id,
+            origin: key.id(),
             thread: key.thread,
             context: contexts.sites.get(&key.site).copied().unwrap_or_default(),
             region: at(region),
@@ -145,7 +151,7 @@ impl<'a> JobRows<'a> {
         }
     }
 
-    /// `None` if the row is not of this job's contexts.
+    /// `None` if the row is not of this job's contexts. It must have all of the job.
     pub fn restore(&self, row: RankOrigin) -> Option<(Key, Origin)> {
         let (_, nodes) = self.ranks.get(row.rank as usize)?;
         let place = |context: Option<ContextId>| Some(nodes.get(context?.index())?.place);
@@ -159,7 +165,6 @@ impl<'a> JobRows<'a> {
         };
         let site = nodes.get(row.context.index())?.site?;
         let origin = Origin {
-            id: row.origin,
             delay_ns: row.delay_ns,
             causes: Causes::new([row.worked_ns, row.preempted_ns, row.blocked_ns, row.faults_ns]),
             io_ns: row.io_ns,

@@ -1,13 +1,16 @@
 //! Puts the times of a world's hosts on one clock.
 
+use std::hash::BuildHasher;
+
 use anyhow::Result;
+use laggard_analysts::Analyst;
 use laggard_clocks::{Domain, Envelope, Estimator, Layout};
 use laggard_dump::derived::{Derived, Stamp};
 use laggard_dump::tables::{CLOCKS, RankClock};
 use laggard_dump::{Run, process_id};
 use laggard_progress::Progress;
 use laggard_record::{Communication, Operation};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Calls, Deadline, Rank, World};
 
@@ -20,7 +23,9 @@ impl Clocks {
         let stored = Derived::open(run.path(), Stamp::of(run));
         match stored.and_then(|(tables, _)| Self::stored(&tables, world)) {
             Some(clocks) => Ok(clocks),
-            None => Ok(Self::estimate_by(run, world, &mut Deadline::default())?.0),
+            None => {
+                Ok(Self::estimate_by(&Analyst::alone(), run, world, &mut Deadline::default())?.0)
+            }
         }
     }
 
@@ -67,44 +72,58 @@ impl Clocks {
 
     /// For another tool's trace of one host: its times as they are, which is right unless they
     /// contradict themselves.
-    pub fn as_claimed(world: &World) -> Option<Self> {
-        let mut hosts = world.present().map(|(_, rank)| &rank.row.host);
-        let is_one_host = hosts.next().is_some_and(|first| hosts.all(|host| host == first));
-        (world.is_imported() && is_one_host).then(|| Self(Estimator::new(layout(world)).finish()))
+    pub fn as_claimed(analyst: &Analyst, world: &World) -> Result<Option<Self>> {
+        if analyst.any(!world.is_imported())? {
+            return Ok(None);
+        }
+        let layout = layout(analyst, world)?;
+        Ok((layout.clocks() == 1)
+            .then(|| Estimator::new(analyst, layout).finish())
+            .transpose()?
+            .map(Self))
     }
 
     /// Aligns the clocks by the recorded communication, or else by the hosts' times of day. That takes a
     /// pass over the calls that there is time for, unless Laggard recorded them all on one clock. Also
     /// returns the time up to which the clocks hold.
-    pub fn estimate_by(run: &Run, world: &World, deadline: &mut Deadline) -> Result<(Self, i64)> {
+    pub fn estimate_by(
+        analyst: &Analyst,
+        run: &Run,
+        world: &World,
+        deadline: &mut Deadline,
+    ) -> Result<(Self, i64)> {
         let _progress = Progress::start("comparing clocks", None);
         // For each rank with calls that are unread, the end of the last that was read.
         let mut reached_ns: Vec<_> =
             world.ranks.iter().map(|rank| Some(rank.as_ref()?.row.start_ns)).collect();
         let mut is_cut = false;
-        let clocks = laggard_clocks::estimate(layout(world), |estimator| {
+        let clocks = laggard_clocks::estimate(analyst, layout(analyst, world)?, |estimator| {
             let open = |rank: &Rank| Calls::new(&rank.process, world.size()).up_to_damage();
             let mut ranks: Vec<_> =
                 world.ranks.iter().map(|rank| rank.as_ref().map(open)).collect();
             estimator.pull(|estimator, rank| {
-                let Some(calls) = &mut ranks[rank as usize] else { return anyhow::Ok(false) };
+                let place = world.blocks.place(rank);
+                let Some(calls) = &mut ranks[place] else { return anyhow::Ok(false) };
                 let Some(rows) = calls.next(run)? else {
-                    reached_ns[rank as usize] = None;
+                    reached_ns[place] = None;
                     return Ok(false);
                 };
                 if !deadline.allows(1) {
                     is_cut = true;
                     return Ok(false);
                 }
-                reached_ns[rank as usize] = rows.last().map(Communication::end_ns);
+                reached_ns[place] = rows.last().map(Communication::end_ns);
                 rows.iter().for_each(|row| _ = feed(estimator, rank, row));
                 Ok(true)
             })
         });
         let clocks = Self(clocks?);
-        let reached =
-            (0..).zip(reached_ns).filter_map(|(rank, ns)| Some(clocks.correct(rank, ns?)));
-        let until = reached.min().filter(|_| is_cut).unwrap_or(i64::MAX);
+        let reached = world
+            .blocks
+            .own()
+            .zip(reached_ns)
+            .filter_map(|(rank, ns)| Some(clocks.correct(rank, ns?)));
+        let until = analyst.least(reached.min().filter(|_| is_cut))?.unwrap_or(i64::MAX);
         Ok((clocks, until))
     }
 
@@ -114,13 +133,9 @@ impl Clocks {
         self.0.correct(rank, time_ns as i64)
     }
 
-    /// When a world's first process started, on the common clock.
-    pub fn start_of(&self, world: &World) -> i64 {
-        world
-            .present()
-            .map(|(number, rank)| self.correct(number, rank.row.start_ns))
-            .min()
-            .unwrap_or(0)
+    /// When the first process of a world, or of an analyst's part of it, started, on the common clock.
+    pub fn start_of(&self, world: &World) -> Option<i64> {
+        world.present().map(|(number, rank)| self.correct(number, rank.row.start_ns)).min()
     }
 
     /// The same for the ranks that share a clock.
@@ -140,14 +155,21 @@ fn members(world: &World) -> impl Iterator<Item = &Rank> {
     world.ranks.iter().filter_map(move |rank| rank.as_ref().or(anyone))
 }
 
-fn layout(world: &World) -> Layout {
-    let rows = members(world).map(|rank| &rank.row);
-    match world.is_imported() {
-        true => Layout::of_trace(rows.map(|row| &row.host)),
-        false => Layout::of_hosts(rows.map(|row| {
-            ((&row.host, &row.clock_id), row.start_ns.wrapping_sub(row.start_unix_ns) as i64)
-        })),
-    }
+fn layout(analyst: &Analyst, world: &World) -> Result<Layout> {
+    let is_imported = !analyst.any(!world.is_imported())?;
+    let clock = |Rank { row, .. }: &Rank| {
+        let host = FxBuildHasher.hash_one((&row.host, &row.clock_id));
+        (host, row.start_ns.wrapping_sub(row.start_unix_ns) as i64)
+    };
+    let own: Vec<_> = world.ranks.iter().map(|rank| rank.as_ref().map(clock)).collect();
+    let all = analyst.share(own)?.concat();
+    let anyone = all.iter().copied().flatten().next();
+    let clocks = all.into_iter().filter_map(|clock| clock.or(anyone));
+    Ok(if is_imported {
+        Layout::of_trace(clocks.map(|(host, _)| host))
+    } else {
+        Layout::of_hosts(clocks)
+    })
 }
 
 /// `None` for a row that says nothing about clocks.

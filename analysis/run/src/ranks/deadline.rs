@@ -7,7 +7,7 @@ const ALWAYS_ALLOWED: u64 = 1 << 17;
 const BETWEEN_LOOKS: u64 = 1 << 10;
 
 /// The default one never comes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Deadline {
     at: Option<Instant>,
     calls: u64,
@@ -27,6 +27,11 @@ impl Deadline {
         self.at.map_or_else(Self::default, |at| Self::after(left(at) / 3))
     }
 
+    /// Notes calls that a copy of it has allowed.
+    pub fn count(&mut self, calls: u64) {
+        self.calls = self.calls.saturating_add(calls);
+    }
+
     /// Whether there is time for so many more calls.
     #[inline]
     pub fn allows(&mut self, calls: u64) -> bool {
@@ -34,7 +39,7 @@ impl Deadline {
             self.has_passed = self.at.is_some_and(|at| Instant::now() >= at);
             self.next_look = self.calls + BETWEEN_LOOKS;
         }
-        self.calls += calls;
+        self.count(calls);
         !self.has_passed
     }
 }

@@ -79,6 +79,16 @@ impl Folder {
         Ok(names)
     }
 
+    /// Those for one of so many readers.
+    pub fn share_of_processes(
+        &self,
+        number: usize,
+        count: usize,
+    ) -> Result<Vec<String>, ReadError> {
+        let all = self.processes()?;
+        Ok(all.chunks(all.len().div_ceil(count).max(1)).nth(number).unwrap_or_default().to_vec())
+    }
+
     pub fn has(&self, process: &str) -> bool {
         if self.is_missing {
             return false;

@@ -35,11 +35,18 @@ pub struct Run {
     pub(crate) repaired: BTreeMap<String, BTreeSet<String>>,
     /// The tables and processes that [`read`](Self::read) has found cut short.
     found_cut: Mutex<BTreeSet<(&'static str, String)>>,
+    /// Which of how many readers has it. Each has only some of its processes, and stores nothing.
+    pub(crate) share: (usize, usize),
 }
 
 impl Run {
     /// Lists a run's processes. A run in which nothing was recorded has none.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
+        Self::open_share(path, 0, 1)
+    }
+
+    /// The same for one of so many readers, which together have each process once.
+    pub fn open_share(path: &Path, number: usize, count: usize) -> Result<Self, ReadError> {
         let not_a_run = |why: String| ReadError::NotARun { path: path.to_owned(), why };
         match fs::metadata(path) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => {
@@ -52,13 +59,21 @@ impl Run {
             Ok(_) => {}
         }
         let (folders, processes, finished, lost, repaired, found_cut) = Default::default();
-        let mut run =
-            Self { path: path.to_owned(), folders, processes, finished, lost, repaired, found_cut };
+        let mut run = Self {
+            path: path.to_owned(),
+            folders,
+            processes,
+            finished,
+            lost,
+            repaired,
+            found_cut,
+            share: (number, count),
+        };
         let folder = run.folder(PROCESSES.name);
         // A process reserves its name before it writes its row.
         run.lost = list(&folder.path)?.iter().filter_map(|it| layout::reserved(it)).collect();
-        let names = folder.processes()?;
-        if names.is_empty() && !path.join(JOB_FILE).is_file() {
+        let names = folder.share_of_processes(number, count)?;
+        if names.is_empty() && folder.processes()?.is_empty() && !path.join(JOB_FILE).is_file() {
             return Err(not_a_run(format!(
                 "it has no {JOB_FILE} and no processes table{}",
                 suggest(path)
@@ -69,10 +84,20 @@ impl Run {
             run.repaired.entry(cut.table).or_default().insert(cut.file);
         }
         run.lost.extend(run.repaired.get(PROCESSES.name).into_iter().flatten().cloned());
+        run.with_only(names)
+    }
+
+    /// The same run, with these of its processes in place of those that it has.
+    pub fn with_only(mut self, mut names: Vec<String>) -> Result<Self, ReadError> {
+        names.sort_unstable();
+        let folder = self.folder(PROCESSES.name);
+        self.finished.retain(|name, _| names.binary_search(name).is_ok());
+        self.processes = self.finished.keys().cloned().collect();
+        names.retain(|name| !self.finished.contains_key(name));
         let read = |name: &String| {
             let source = folder.source(name)?;
             Ok((
-                source.lacks_footer() || run.was_repaired(PROCESSES.name, name),
+                source.lacks_footer() || self.was_repaired(PROCESSES.name, name),
                 identify(&source)?,
             ))
         };
@@ -82,17 +107,18 @@ impl Run {
             let (is_cut, found) = row?;
             match found {
                 Some(found) => {
-                    run.lost.remove(&name);
+                    self.lost.remove(&name);
                     if found.0.complete && !is_cut {
-                        run.finished.insert(name.clone(), found);
+                        self.finished.insert(name.clone(), found);
                     }
-                    run.processes.push(name);
+                    self.processes.push(name);
                 }
-                None if is_cut => _ = run.lost.insert(name),
-                None => return Err(run.damaged(&PROCESSES, &name, "it has no row")),
+                None if is_cut => _ = self.lost.insert(name),
+                None => return Err(self.damaged(&PROCESSES, &name, "it has no row")),
             }
         }
-        Ok(run)
+        self.processes.sort_unstable();
+        Ok(self)
     }
 
     /// The run's directory.
@@ -263,6 +289,9 @@ impl Run {
         process: &str,
         rows: impl IntoIterator<Item = R>,
     ) -> io::Result<()> {
+        if self.share.1 > 1 {
+            return Err(io::Error::other("several are reading it"));
+        }
         let folder = self.folder(table.name);
         let is_packed = matches!(folder.source(process), Ok(Source::Packed(..)));
         if is_packed || folder.path != self.path.join(table.name) {

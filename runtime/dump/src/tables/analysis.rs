@@ -62,7 +62,7 @@ row! {
 /// Who waited for whom.
 pub const WAITS: Table<Wait> = Table::new(
     "waits",
-    "A time in which an MPI call waited for another rank to enter its own, in the order in which a job's calls ended. Times count from the start of the job's first process, on the common clock. Made by `laggard analyse`.",
+    "A time in which an MPI call waited for another rank to enter its own. A rank's rows are in the order in which its calls ended. Times count from the start of the job's first process, on the common clock. Made by `laggard analyse`.",
 );
 row! {
     /// A row of [`WAITS`].
@@ -75,7 +75,7 @@ row! {
         start_ns: u64, "ns" "When the wait began: at the call's entry, or at the start of the polling that it ends",
         duration_ns: u64, "ns" "How long it was until the partner came",
         partner: u32, "number" "The rank that it waited for; in a collective, the last to come",
-        origin: Option<u32>, "id" "The row of `rank_origins` that most of it is charged to. Null if it is blamed on nobody",
+        origin: Option<u64>, "id" "The row of `rank_origins` that most of it is charged to. Null if it is blamed on nobody",
         origin_rank: Option<u32>, "number" "That origin's rank",
         origin_start_ns: Option<u64>, "ns" "When its late stretch began",
         delay_ns: Option<u64>, "ns" "How long that delay was, seen from the waiter. Of several like stretches in a row, the mean",
@@ -99,7 +99,7 @@ row! {
         process: u64, "id" "The process",
         rank: u32, "number" "Its MPI rank",
         job: u32, "number" "As in `clocks`",
-        origin: u32, "id" "Unique in the job",
+        origin: u64, "id" "Unique in the job",
         thread: u32, "number" "The thread that called MPI",
         context: ContextId, "id" "The call that ends the late stretch",
         region: Option<ContextId>, "id" "The annotated region in which it lost most",

@@ -10,7 +10,7 @@ use super::{Body, Purpose};
 use crate::{Row, Table};
 
 /// A batch of spans this long stays in the second-level cache while it is encoded.
-pub(super) const BATCH_ROWS: usize = 4096;
+pub(crate) const BATCH_ROWS: usize = 4096;
 const WRITE_BYTES: usize = 256 << 10;
 /// What is kept for another try while writes fail.
 const HELD_BYTES: usize = 512 << 10;
@@ -95,11 +95,32 @@ impl<R: Row> Appender<R> {
         self.add_batch(rows, writer, write);
     }
 
+    /// Adds batches that were encoded for another place. Their rows are not counted if they are lost.
+    #[cfg(feature = "read")]
+    pub(crate) fn push_encoded(&mut self, mut batches: &[u8], writer: &mut ProcessWriter) {
+        while let Some((batch, rest)) = messages::split(batches) {
+            self.add_encoded(0, writer, |_, out, offset| messages::moved(out, batch, offset));
+            batches = rest;
+        }
+    }
+
     fn add_batch(
         &mut self,
         rows: usize,
         writer: &mut ProcessWriter,
         write: impl FnOnce(&mut Body),
+    ) {
+        self.add_encoded(rows, writer, |writer, out, offset| {
+            writer.encode_columns(out, offset, rows, write)
+        });
+    }
+
+    /// `encode` appends a batch that will lie at an offset.
+    fn add_encoded(
+        &mut self,
+        rows: usize,
+        writer: &mut ProcessWriter,
+        encode: impl FnOnce(&mut ProcessWriter, &mut Vec<u8>, u64) -> Extent,
     ) {
         if writer.has_ended(self.purpose) {
             return;
@@ -109,7 +130,7 @@ impl<R: Row> Appender<R> {
             self.header_len = self.bytes.len() as u64;
         }
         let offset = self.len();
-        self.batches.push(writer.encode_columns(&mut self.bytes, offset, rows, write));
+        self.batches.push(encode(writer, &mut self.bytes, offset));
         self.buffered_rows += rows as u64;
         if self.bytes.len() >= self.write_at {
             self.write(writer, false);

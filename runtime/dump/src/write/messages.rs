@@ -18,7 +18,7 @@ const CONTINUATION: [u8; 4] = [0xff; 4];
 
 /// The lengths of a batch's message and body, which is all that the footer needs.
 #[derive(Clone, Copy)]
-pub(super) struct Extent {
+pub(crate) struct Extent {
     message: u32,
     body: u32,
 }
@@ -82,6 +82,35 @@ pub(crate) fn frame(out: &mut Vec<u8>, flatbuffer: &[u8], body: &[u8], offset: u
     8 + padded
 }
 
+/// The lengths of the message that some bytes of ours begin with, unless they are a footer.
+pub(super) fn extent(head: &[u8]) -> Option<Extent> {
+    let description = u32::from_le_bytes(*head.get(4..)?.first_chunk()?);
+    let body = seal::body_len(head.get(8..)?).filter(|_| description > 0)?;
+    Some(Extent { message: description.checked_add(8)?, body })
+}
+
+impl Extent {
+    pub fn len(self) -> u64 {
+        u64::from(self.message) + u64::from(self.body)
+    }
+}
+
+/// The first message of some, and the others.
+#[cfg(feature = "read")]
+pub(super) fn split(messages: &[u8]) -> Option<(&[u8], &[u8])> {
+    messages.split_at_checked(extent(messages)?.len() as usize)
+}
+
+/// Appends a message that was framed for another offset.
+#[cfg(feature = "read")]
+pub(super) fn moved(out: &mut Vec<u8>, message: &[u8], offset: u64) -> Extent {
+    let (start, extent) = (out.len(), extent(message).unwrap_or(Extent { message: 0, body: 0 }));
+    out.extend_from_slice(message);
+    let description = &mut out[start + 8..start + extent.message as usize];
+    seal::finish(description, seal::hasher(description, offset + 8));
+    extent
+}
+
 /// The most that [`footer`] writes, given the length of the file's header.
 pub(super) fn footer_bound(header_len: u64, batches: usize) -> u64 {
     header_len + 128 + (size_of::<Block>() * batches) as u64
@@ -114,7 +143,7 @@ pub(super) fn footer(
         *at += u64::from(message + body);
         Some(block.0)
     });
-    let end = offset + batches.iter().map(|it| u64::from(it.message + it.body)).sum::<u64>();
+    let end = offset + batches.iter().map(|it| it.len()).sum::<u64>();
     list_batches(out, fixed, blocks, end)
 }
 

@@ -19,6 +19,8 @@ mod spans;
 mod trace;
 
 pub use account::{Account, DiskRules, Purpose};
+#[cfg(feature = "read")]
+pub(crate) use appender::BATCH_ROWS;
 pub use appender::{Appender, Flushed};
 pub use batch::Batch;
 pub use body::Body;

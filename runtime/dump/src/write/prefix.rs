@@ -30,9 +30,7 @@ impl Prefix {
             return Ok(None);
         }
         file.read_exact_at(&mut head, offset)?;
-        let description = u32::from_le_bytes([head[4], head[5], head[6], head[7]]);
-        let body = seal::body_len(&head[8..]).filter(|_| description > 0);
-        let end = body.map(|body| offset + 8 + u64::from(description) + u64::from(body));
+        let end = messages::extent(&head).map(|extent| offset + extent.len());
         Ok(end.map(|len| match self.len {
             0 => Self { len, header_len: len, batches: 0 },
             _ => Self { len, batches: self.batches + 1, ..self },

@@ -153,7 +153,7 @@ impl ProcessWriter {
     }
 
     /// Appends a batch that will lie at `offset`. `write` adds the table's own columns.
-    pub(super) fn encode_columns(
+    pub(crate) fn encode_columns(
         &mut self,
         out: &mut Vec<u8>,
         offset: u64,

@@ -75,7 +75,7 @@ impl Clock {
     fn of_job(survey: &Survey, tables: Option<&Derived>, world: &World) -> Result<Self> {
         let stored = tables.and_then(|tables| Clocks::stored(tables, world));
         let clocks = stored.map_or_else(|| Clocks::of(survey.run, world), Ok)?;
-        let origin = clocks.start_of(world);
+        let origin = clocks.start_of(world).unwrap_or(0);
         let start = world.present().map(|(_, it)| survey.start_of(&it.row)).min();
         Ok(Self { job: Some(clocks), origin, start: start.unwrap_or(0) })
     }

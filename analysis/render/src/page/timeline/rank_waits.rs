@@ -115,7 +115,7 @@ impl RankWaits<'_> {
 
     /// Sums all waits for these delays, whether their events are kept or not.
     fn sum(&self, delays: &mut [Delay], places: &FxHashMap<(u32, u64), usize>) -> Result<()> {
-        let mut late_threads: FxHashMap<u32, u32> = FxHashMap::default();
+        let mut late_threads: FxHashMap<u64, u32> = FxHashMap::default();
         for row in self.tables.rows(&RANK_ORIGINS)? {
             let row = row?;
             late_threads
