@@ -1,8 +1,9 @@
 //! Under a launcher each rank has its own `laggard run`, and rank 0's reports when all have ended.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -12,7 +13,7 @@ use std::time::{Duration, Instant};
 use laggard_config::job;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-/// Holds an empty file, `WORLD.RANK.UNIQUE`, for each rank that has ended and is not yet counted.
+/// Holds a file for each world and host, `WORLD.HOST`, with a line for each time that one of its ranks has ended.
 const ENDED: &str = ".ended";
 /// How long rank 0 waits for the others.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -32,16 +33,16 @@ pub fn has_peers() -> bool {
 /// Tells rank 0 that this rank's program has ended.
 pub fn sign_off(run: &Path) {
     let Some((world, _)) = peers() else { return };
-    // A rank may be a script that gets here more than once.
-    let prefix = format!("{world}.{}.", job::rank());
-    let attempt = |_| {
-        let _ = std::fs::create_dir(run.join(ENDED));
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(&prefix).permissions(std::fs::Permissions::from_mode(0o666));
-        builder.tempfile_in(run.join(ENDED)).ok()?.keep().ok()
-    };
-    // Rank 0 may remove the directory in between.
-    (0..2).find_map(attempt);
+    let host = job::host_group(
+        &laggard_sensors::host_name().unwrap_or_default(),
+        laggard_sensors::clock_id().as_deref(),
+    );
+    let _ = fs::create_dir(run.join(ENDED));
+    let file = File::options()
+        .append(true)
+        .create(true)
+        .open(run.join(ENDED).join(format!("{world}.{host}")));
+    let _ = file.and_then(|mut file| file.write_all(format!("{}\n", job::rank()).as_bytes()));
 }
 
 /// On rank 0, waits for the others to sign off. Returns how many have not.
@@ -51,15 +52,17 @@ pub fn await_peers(run: &Path, status: ExitStatus) -> u32 {
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         let _ = signal_hook::flag::register(signal, is_interrupted.clone());
     }
+    sign_off(run);
     let start = Instant::now();
     let patience = if status.success() { PATIENCE } else { PATIENCE_AFTER_FAILURE };
     loop {
         let ended = ended(&run.join(ENDED), &world);
-        let missing = (size - 1).saturating_sub(ended.len() as u32);
+        // A rank may be a script that gets here more than once.
+        let turn = ended.get(&0).copied().unwrap_or(1);
+        let missing = (1..size)
+            .filter(|rank| ended.get(rank).is_none_or(|&times| times < turn))
+            .count() as u32;
         if missing == 0 || start.elapsed() >= patience || is_interrupted.load(Relaxed) {
-            ended.values().for_each(|path| drop(std::fs::remove_file(path)));
-            // It stays if a rank that runs again has signed off again.
-            let _ = std::fs::remove_dir(run.join(ENDED));
             return missing;
         }
         // A listing costs more on a large job's file system, so they grow rarer.
@@ -67,12 +70,18 @@ pub fn await_peers(run: &Path, status: ExitStatus) -> u32 {
     }
 }
 
-/// One file for each rank of a world that has any.
-fn ended(directory: &Path, world: &str) -> BTreeMap<u32, PathBuf> {
-    let rank_of = |entry: std::fs::DirEntry| {
-        let name = entry.file_name().into_string().ok()?;
-        let (rank, _) = name.strip_prefix(world)?.strip_prefix('.')?.split_once('.')?;
-        Some((rank.parse().ok()?, entry.path()))
-    };
-    std::fs::read_dir(directory).into_iter().flatten().flatten().filter_map(rank_of).collect()
+/// How often each rank of a world has.
+fn ended(directory: &Path, world: &str) -> BTreeMap<u32, u32> {
+    let (files, mut ranks) =
+        (fs::read_dir(directory).into_iter().flatten().flatten(), BTreeMap::new());
+    for file in
+        files.filter(|it| it.file_name().to_string_lossy().starts_with(&format!("{world}.")))
+    {
+        for line in fs::read_to_string(file.path()).unwrap_or_default().split_inclusive('\n') {
+            if let Some(Ok(rank)) = line.strip_suffix('\n').map(str::parse) {
+                *ranks.entry(rank).or_default() += 1;
+            }
+        }
+    }
+    ranks
 }

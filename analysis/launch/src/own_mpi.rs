@@ -16,8 +16,7 @@ const OTHERS: [&str; 2] = ["libmpi_ibm.so.3", "libmpi.so"];
 
 /// `None` if this command has no peers. Without a `library`, the launcher's own is looked for.
 pub fn join(library: Option<&OsStr>) -> Result<Option<Analyst>> {
-    // PALS tells the size only to some MPIs.
-    if job::size().map_or(job::world().is_none(), |size| size < 2) {
+    if !job::has_peers() {
         return Ok(None);
     }
     let remedy = "name the MPI library with --mpi, or run without a launcher";

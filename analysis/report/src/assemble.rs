@@ -34,6 +34,8 @@ pub fn report(
     let Analysed { jobs, tables } = analyse(&inputs)?;
     let jobs = inputs.worlds.into_iter().zip(jobs).collect();
     let report = with_jobs(run, &mut resolver, &names, processes, jobs, options.all)?;
+    // A run may be read-only.
+    let _ = run.flush();
     Ok(Report { tables: tables.ok(), ..report })
 }
 

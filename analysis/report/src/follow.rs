@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use laggard_analysts::Analyst;
 use laggard_dump::tables::PROCESSES;
-use laggard_dump::{JOB_FILE, Run, table_path};
+use laggard_dump::{JOB_FILE, Run};
 use laggard_run::exits::LAUNCHER;
 use laggard_run::liveness::{SILENCE, SKEW, age_of_file, is_running_here};
 use laggard_run::ranks::{Deadline, World};
@@ -136,8 +136,7 @@ impl Follower {
     fn silence(&mut self, run: &Run, process: &str, duration_ns: u64) -> Duration {
         let (known_ns, since) = self.progress.entry(process.to_owned()).or_insert_with(|| {
             let file = run.file(&PROCESSES, process);
-            let is_packed = file != table_path(run.path(), PROCESSES.name, process);
-            let age = if is_packed { SILENCE } else { age_of_file(&file) };
+            let age = if run.has_packed(process) { SILENCE } else { age_of_file(&file) };
             (duration_ns, Instant::now().checked_sub(age.min(SILENCE)).unwrap_or_else(Instant::now))
         });
         if std::mem::replace(known_ns, duration_ns) != duration_ns {

@@ -90,6 +90,11 @@ impl Report {
     }
 
     fn without_machine(run: &Run, options: &Options) -> Result<Self> {
+        if run.processes().iter().any(|it| !run.has_finished(it)) && liveness::has_surely_ended(run)
+        {
+            // A run may be read-only.
+            let _ = laggard_dump::upkeep::close_summaries(run);
+        }
         let deadline = options.time_limit.map(Deadline::after).unwrap_or_default();
         assemble::report(run, options, |inputs| {
             if let Some(found) = inputs.find(run.path()) {

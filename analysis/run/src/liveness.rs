@@ -5,6 +5,7 @@ use std::fs;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
+use laggard_config::job;
 use laggard_dump::Run;
 use laggard_dump::tables::{PROCESSES, Process};
 use laggard_progress::remark;
@@ -63,8 +64,7 @@ pub fn running(run: &Run) -> Result<BTreeSet<String>> {
     for process in run.processes().iter().filter(|it| !run.has_finished(it)) {
         let (row, _) = run.process(process)?;
         let file = run.file(&PROCESSES, process);
-        let is_settled = file != laggard_dump::table_path(run.path(), PROCESSES.name, process)
-            || run.is_cut(&PROCESSES, process)?;
+        let is_settled = run.has_packed(process) || run.is_cut(&PROCESSES, process)?;
         let silence = age_of_file(&file).max(age_of(row.start_unix_ns + row.duration_ns));
         match is_running_here(&row) {
             _ if is_settled => {}
@@ -75,7 +75,7 @@ pub fn running(run: &Run) -> Result<BTreeSet<String>> {
     }
     // One that has only reserved its name may be starting.
     for process in run.lost() {
-        let reserve = run.path().join(PROCESSES.name).join(format!(".{process}"));
+        let reserve = run.reservation(process);
         if reserve.exists() && age_of_file(&reserve) < SILENCE && !has_ended_here(process) {
             doubtful.push((process, None));
         }
@@ -96,9 +96,13 @@ pub fn running(run: &Run) -> Result<BTreeSet<String>> {
     Ok(running)
 }
 
-/// Whether a name, `HOST-PID`, is of this host and of no present process.
+/// Whether a name, `HOST-PID` or `GROUP-PID`, is of this host and of no present process.
 fn has_ended_here(process: &str) -> bool {
-    let label = laggard_config::job::host_label(&laggard_sensors::host_name().unwrap_or_default());
+    let host = laggard_sensors::host_name().unwrap_or_default();
+    let label = match laggard_dump::shared::group_of(process) {
+        Some(_) => job::host_group(&host, laggard_sensors::clock_id().as_deref()),
+        None => job::host_label(&host),
+    };
     let pid = process
         .strip_prefix(&label)
         .and_then(|rest| rest.strip_prefix('-')?.split('-').next()?.parse().ok());

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import mmap
+import io
 import struct
 import zlib
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ SEAL_OFFSET = 12
 HEAD = struct.Struct("<4sI4x4sII")
 CONTINUATION = b"\xff" * 4
 END_OF_STREAM = CONTINUATION + bytes(4)
+SCANNED = 1 << 20
 PARQUET_MARK, BLANK = b"(build crc32:", b"00000000"
 
 
@@ -28,49 +29,50 @@ def _holds(description: bytes, offset: int) -> bool:
     return description[16:20] == checksum.to_bytes(4, "little")
 
 
-def is_sealed(path: Path, start: int) -> bool:
+def is_sealed(file: io.BufferedIOBase, start: int) -> bool:
     """Whether either of its first two messages has checksums, so that one flip cannot hide them."""
-    with path.open("rb") as file:
-        for _ in range(2):
-            file.seek(start)
-            _, length, seal, _, _ = HEAD.unpack(file.read(HEAD.size).ljust(HEAD.size, b"\0"))
-            if seal == SEAL:
-                return True
-            start += 8 + length
+    for _ in range(2):
+        file.seek(start)
+        _, length, seal, _, _ = HEAD.unpack(file.read(HEAD.size).ljust(HEAD.size, b"\0"))
+        if seal == SEAL:
+            return True
+        start += 8 + length
     return False
 
 
-def messages(path: Path, offset: int, is_closed: bool) -> Iterator[bytes]:
+def messages(path: Path, file: io.BufferedIOBase, offset: int, is_closed: bool) -> Iterator[bytes]:
     """Each message of a sealed file, checked. An unclosed file's last may be unfinished."""
-    with path.open("rb") as file:
-        # The file may be growing.
-        size = file.seek(0, 2)
-        while True:
-            file.seek(offset)
-            head = file.read(HEAD.size)
-            if head.startswith(END_OF_STREAM) and is_closed:
-                ending = head[8:] + file.read()
-                footer, length = ending[:-10], int.from_bytes(ending[-10:-6], "little")
-                if length != len(footer) or not _holds(footer, offset + 8):
-                    raise _damaged(path, "in its footer, ")
-                return
-            marker, length, _, body_length, checksum = HEAD.unpack(head.ljust(HEAD.size, b"\0"))
-            file.seek(offset + 8)
-            description = file.read(min(length, 1 << 20))
-            if marker != CONTINUATION or not _holds(description, offset + 8):
-                break
-            body = file.read(body_length)
-            if len(body) < body_length or zlib.crc32(body) != checksum:
-                break
-            yield head[:8] + description + body
-            offset += 8 + length + body_length
-        if is_closed or _has_later_message(file.fileno(), offset, size):
-            raise _damaged(path, f"at byte {offset}, ")
+    # The file may be growing.
+    size = file.seek(0, 2)
+    while True:
+        file.seek(offset)
+        head = file.read(HEAD.size)
+        if head.startswith(END_OF_STREAM) and is_closed:
+            ending = head[8:] + file.read()
+            footer, length = ending[:-10], int.from_bytes(ending[-10:-6], "little")
+            if length != len(footer) or not _holds(footer, offset + 8):
+                raise _damaged(path, "in its footer, ")
+            return
+        marker, length, _, body_length, checksum = HEAD.unpack(head.ljust(HEAD.size, b"\0"))
+        file.seek(offset + 8)
+        description = file.read(min(length, 1 << 20))
+        if marker != CONTINUATION or not _holds(description, offset + 8):
+            break
+        body = file.read(body_length)
+        if len(body) < body_length or zlib.crc32(body) != checksum:
+            break
+        yield head[:8] + description + body
+        offset += 8 + length + body_length
+    if is_closed or _has_seal(file, offset + HEAD.size, size):
+        raise _damaged(path, f"at byte {offset}, ")
 
 
-def _has_later_message(descriptor: int, offset: int, size: int) -> bool:
-    with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as data:
-        return data.find(SEAL, offset + HEAD.size, size) >= 0
+def _has_seal(file: io.BufferedIOBase, start: int, end: int) -> bool:
+    for at in range(start, end, SCANNED):
+        file.seek(at)
+        if SEAL in file.read(min(SCANNED + len(SEAL), end - at)):
+            return True
+    return False
 
 
 def check_parquet(path: Path) -> bool:

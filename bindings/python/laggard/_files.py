@@ -1,7 +1,8 @@
-"""A run's Arrow files: closed, packed, or cut short by a kill."""
+"""A run's Arrow files: closed, shared, packed, or cut short by a kill."""
 
 from __future__ import annotations
 
+import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from pathlib import Path
 import pyarrow
 import pyarrow.ipc
 
-from . import _checksums
+from . import _checksums, _shared
 from ._errors import RunError
 from ._secrets import presentable
 
@@ -36,63 +37,85 @@ def tables(run: Path) -> dict[str, list[Path]]:
 
 
 def has_lost_process(run: Path) -> bool:
-    """Whether one reserved its name, `.HOST-PID`, and then wrote nothing."""
+    """Whether one reserved its name, `.HOST-PID`, or joined a group, and then wrote nothing."""
     names = {path.name for path in run.glob("processes/*")}
-    reserved = [name[1:] for name in names if re.fullmatch(r"\..*-\d+", name)]
-    return "packed.arrow" not in names and any(f"{it}.arrow" not in names for it in reserved)
+    reserved = {name[1:] for name in names if re.fullmatch(r"\..*-\d+", name)}
+    written = {name.removesuffix(".arrow") for name in names}
+    for roll in filter(Path.is_file, run.glob(f"processes/.*{_shared.GROUP_END}")):
+        reserved |= _shared.names(roll)
+    for path in filter(Path.is_file, run.glob(f"processes/[!.]*{_shared.GROUP_END}.arrow")):
+        written |= _shared.names(path)
+    return "packed.arrow" not in names and not reserved <= written
 
 
-def is_closed(path: Path) -> bool:
+def _files(path: Path) -> Iterator[io.BufferedIOBase]:
+    """The file itself, or that of each process that shares it."""
     # Opening a FIFO would wait for a writer.
     if path.exists() and not path.is_file():
         raise RunError(f"cannot read {path}: it is not a regular file")
-    with path.open("rb") as file:
-        size = file.seek(0, 2)
-        file.seek(max(size - len(MAGIC), STREAM_OFFSET))
-        return file.read() == MAGIC
+    if _shared.is_shared(path):
+        yield from _shared.files(path)
+    else:
+        with path.open("rb") as file:
+            yield file
 
 
-def _open(path: Path, file: pyarrow.NativeFile, closed: bool) -> Stream:
-    if not _checksums.is_sealed(path, STREAM_OFFSET):
+def _ends_closed(file: io.BufferedIOBase) -> bool:
+    file.seek(max(file.seek(0, 2) - len(MAGIC), STREAM_OFFSET))
+    return file.read() == MAGIC
+
+
+def is_closed(path: Path) -> bool:
+    if path.is_file():
+        with path.open("rb") as file:
+            return _ends_closed(file)
+    raise RunError(f"cannot read {path}: it is not a regular file")
+
+
+def _open(path: Path, file: io.BufferedIOBase, closed: bool) -> Stream:
+    if not _checksums.is_sealed(file, STREAM_OFFSET):
         file.seek(STREAM_OFFSET)
         reader = pyarrow.ipc.open_stream(file)
         return reader.schema, reader
-    messages = map(pyarrow.py_buffer, _checksums.messages(path, STREAM_OFFSET, closed))
+    messages = map(pyarrow.py_buffer, _checksums.messages(path, file, STREAM_OFFSET, closed))
     found = pyarrow.ipc.read_schema(next(messages, pyarrow.py_buffer(b"")))
     return found, (pyarrow.ipc.read_record_batch(message, found) for message in messages)
 
 
 @contextmanager
-def _stream(path: Path) -> Iterator[Stream | None]:
+def _stream(path: Path, file: io.BufferedIOBase) -> Iterator[Stream | None]:
     """Gives `None`, or ends the block quietly, where a file that was never closed breaks off."""
-    closed, reader = is_closed(path), None
-    with pyarrow.OSFile(str(path)) as file:
-        try:
-            reader = _open(path, file, closed)
-            version = (reader[0].metadata or {}).get(b"laggard.format", b"0")
-            if not version.isdigit() or int(version) > FORMAT:
-                raise RunError(f"cannot read {path}: it needs a later release of Laggard")
-            yield reader
-        except (pyarrow.ArrowInvalid, OSError) as error:
-            if isinstance(error, OSError) and error.errno:
-                raise
-            if closed:
-                raise RunError(f"cannot read {path}: it is damaged ({error})") from None
-            if reader is None:
-                yield None
+    closed, reader = _ends_closed(file), None
+    try:
+        reader = _open(path, file, closed)
+        version = (reader[0].metadata or {}).get(b"laggard.format", b"0")
+        if not version.isdigit() or int(version) > FORMAT:
+            raise RunError(f"cannot read {path}: it needs a later release of Laggard")
+        yield reader
+    except (pyarrow.ArrowInvalid, OSError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        if closed:
+            raise RunError(f"cannot read {path}: it is damaged ({error})") from None
+        if reader is None:
+            yield None
 
 
 def schema(path: Path) -> pyarrow.Schema | None:
-    with _stream(path) as reader:
-        return reader[0] if reader else None
+    for file in _files(path):
+        with _stream(path, file) as reader:
+            if reader:
+                return reader[0]
+    return None
 
 
 def batches(path: Path) -> Iterator[pyarrow.RecordBatch]:
-    """Up to the last whole one."""
-    with _stream(path) as reader:
-        for batch in reader[1] if reader else []:
-            batch.validate(full=True)
-            yield batch
+    """Up to each process's last whole one."""
+    for file in _files(path):
+        with _stream(path, file) as reader:
+            for batch in reader[1] if reader else []:
+                batch.validate(full=True)
+                yield batch
 
 
 def masked(batch: pyarrow.RecordBatch) -> pyarrow.RecordBatch:

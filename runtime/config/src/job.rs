@@ -2,15 +2,18 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use laggard_dump::JOB_FILE;
+use laggard_dump::shared::GROUP_END;
+use laggard_dump::{JOB_FILE, process_id};
 
 use crate::launcher::place;
 
-/// Holds a file for each rank, naming the daemon that started it.
+/// Holds a word for each rank, which stands for the daemon that started it; so many of them in a file.
 const RANKS: &str = ".ranks";
+const RANKS_A_FILE: u32 = 512;
 
 /// The rank that a launcher gave this process, or 0.
 pub fn rank() -> u32 {
@@ -20,6 +23,12 @@ pub fn rank() -> u32 {
 /// The number of ranks that the launcher started with this one, if it says.
 pub fn size() -> Option<u32> {
     place().size
+}
+
+/// Whether this process is, or was started by, one of several ranks.
+pub fn has_peers() -> bool {
+    // PALS tells the size only to some MPIs.
+    size().map_or(world().is_some() || rank() > 0, |size| size > 1)
 }
 
 /// The launcher's id for this process's `MPI_COMM_WORLD`, if it gives one. Each `mpirun` of a script
@@ -56,6 +65,13 @@ pub fn default_directory(program: &Path, job: &str) -> PathBuf {
 /// A host's name as it appears in the names of files.
 pub fn host_label(host: &str) -> String {
     file_safe(host).trim_start_matches(['.', '_']).into()
+}
+
+/// The name of the files that a host's ranks share. Appending is safe only under one kernel, and two hosts may have one
+/// name, so it depends on the id of the host's clock. It also does on the release, which decides the columns.
+pub fn host_group(host: &str, clock_id: Option<&str>) -> String {
+    let id = process_id(&format!("{} {}", env!("CARGO_PKG_VERSION"), clock_id.unwrap_or_default()));
+    format!("{}-{:06x}{GROUP_END}", host_label(host), id >> 29)
 }
 
 /// The start of a text, with only characters that are safe in a file's name.
@@ -112,15 +128,22 @@ fn is_same_launch(directory: &Path, job: &str) -> io::Result<bool> {
     let ranks = directory.join(RANKS);
     fs::create_dir_all(&ranks)?;
     Ok(try_claim(&ranks.join(world), &place.size.unwrap_or(0).to_string())?
-        && claim_rank(&ranks.join(format!("{world}.{}", place.rank)), daemon)?)
+        && claim_rank(
+            &ranks.join(format!("{world}.{}", place.rank / RANKS_A_FILE)),
+            place.rank,
+            daemon,
+        )?)
 }
 
-/// As [`try_claim`], but a daemon's ranks share one file, and so one block of the disk.
-fn claim_rank(path: &Path, daemon: &str) -> io::Result<bool> {
-    let shared = path.with_file_name(format!("daemon-{}", file_safe(daemon)));
-    let is_linked =
-        !path.exists() && try_claim(&shared, daemon)? && fs::hard_link(shared, path).is_ok();
-    Ok(is_linked || try_claim(path, daemon)?)
+/// As [`try_claim`], for a rank's word in a file. No other rank of a launch writes that.
+fn claim_rank(path: &Path, rank: u32, daemon: &str) -> io::Result<bool> {
+    let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+    let (own, mut found) = ((process_id(daemon) | 1).to_le_bytes(), [0; 8]);
+    let offset = u64::from(rank % RANKS_A_FILE) * own.len() as u64;
+    match file.read_at(&mut found, offset)? > 0 && found != [0; 8] {
+        true => Ok(found == own),
+        false => file.write_all_at(&own, offset).map(|()| true),
+    }
 }
 
 /// Removes a directory that was claimed, if it holds nothing else.

@@ -103,7 +103,9 @@ impl Staged {
         for name in stages(&self.common) {
             let stage = self.common.join(&name);
             if let Ok(_lock) = lock(&stage) {
-                Mirror::default().copy(Snapshot::take(&stage, &name)?, &run)?;
+                let mut mirror = Mirror::default();
+                mirror.copy(Snapshot::take(&stage, &name)?, &run)?;
+                mirror.finish(&self.job)?;
                 remove(&stage);
                 fetched += 1;
             }

@@ -17,6 +17,9 @@ pub(crate) const SHARE_PREFIX: &str = ".share@";
 pub(crate) const VERSION_KEY: &str = "laggard.format";
 pub(crate) const JOB_KEY: &str = "laggard.job";
 pub(crate) const MAGIC: &[u8; 6] = b"ARROW1";
+pub(crate) const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
+/// In that file's footer: where each process's rows are.
+pub(crate) const INDEX_KEY: &str = "laggard.index";
 
 /// The `process` column: FNV-1a of the files' name, cut to the 53 bits that a double holds.
 pub fn process_id(name: &str) -> u64 {
@@ -37,11 +40,8 @@ mod reading {
     use std::path::{Path, PathBuf};
 
     pub const CONTINUATION: [u8; 4] = [0xff; 4];
-    pub const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
     /// Stands for a process in the name of the file that holds all of a table's.
     pub const PACKED: &str = "packed";
-    /// In that file's footer: where each process's rows are.
-    pub const INDEX_KEY: &str = "laggard.index";
     /// Stands for a process in the table of cuts.
     pub const REPAIRER: &str = "repair";
 

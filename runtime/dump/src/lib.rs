@@ -1,4 +1,4 @@
-//! The run directory: `RUN/TABLE/PROCESS.arrow`, in Arrow's IPC file format.
+//! The run directory: `RUN/TABLE/PROCESS.arrow`, in Arrow's IPC file format. A host's ranks have [`shared`] files.
 //!
 //! [`tables`] defines every table and column. A process writes through a [`ProcessWriter`]: it
 //! *replaces* small tables whole, so they are always valid, and *appends* to those that grow.
@@ -13,6 +13,7 @@ mod layout;
 mod read;
 mod row;
 mod seal;
+pub mod shared;
 pub mod tables;
 #[cfg(feature = "read")]
 pub mod upkeep;

@@ -9,6 +9,7 @@ use std::path::Path;
 use anyhow::{Context as _, Result, ensure};
 use laggard_collector::Pipeline;
 use laggard_config::quote;
+use laggard_dump::shared::{GROUP_END, Member, close_if_last};
 use laggard_dump::tables::{
     NAMES, PROCESSES, Process, SETTINGS, Setting, THREADS, WARNINGS, Warning,
 };
@@ -26,6 +27,8 @@ use records::Records;
 
 /// Events between two writes.
 const BATCH: usize = 16_384;
+/// The ranks that share their files.
+const GROUP: usize = 128;
 
 struct Import<'a> {
     trace: Trace,
@@ -65,10 +68,20 @@ impl Import<'_> {
         std::fs::write(run.join(JOB_FILE), format!("{}\n", self.job))?;
         let digits = self.trace.ranks().to_string().len();
         let progress = Progress::start("writing ranks", Some(self.trace.ranks().into()));
-        for rank in 0..self.trace.ranks() {
-            let name = format!("rank-{rank:0digits$}");
-            self.write_rank(rank, ProcessWriter::new(run.into(), self.job.clone(), name, rank))?;
-            progress.advance(1);
+        for ranks in Vec::from_iter(0..self.trace.ranks()).chunks(GROUP) {
+            let group = format!("{:0digits$}{GROUP_END}", ranks[0]);
+            for &rank in ranks {
+                let mut writer = ProcessWriter::new(
+                    run.into(),
+                    self.job.clone(),
+                    format!("{group}-{rank:0digits$}"),
+                    rank,
+                );
+                writer.member = Member::join(run, writer.name())?;
+                self.write_rank(rank, writer)?;
+                progress.advance(1);
+            }
+            close_if_last(run, &group, &self.job)?;
         }
         Ok(())
     }
@@ -120,6 +133,7 @@ impl Import<'_> {
         if !warnings.is_empty() {
             writer.replace(&WARNINGS, warnings.into_iter().map(|text| Warning { text }))?;
         }
-        Ok(writer.replace(&PROCESSES, [process])?)
+        writer.replace(&PROCESSES, [process])?;
+        Ok(writer.member.take().map_or(Ok(()), Member::leave)?)
     }
 }

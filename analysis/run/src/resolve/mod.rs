@@ -33,6 +33,7 @@ pub fn store(run: &Run) -> Result<Resolver> {
         progress.advance(1);
     }
     refine_topology(run);
+    resolver.store_error = resolver.store_error.or(run.flush().err());
     Ok(resolver)
 }
 

@@ -6,6 +6,7 @@ use std::io::ErrorKind::{AlreadyExists, QuotaExceeded, StorageFull};
 use std::path::{Path, PathBuf};
 
 use laggard_config::job;
+use laggard_dump::shared::{Member, RESERVE_END, group_of};
 use laggard_dump::tables::PROCESSES;
 use laggard_dump::{Account, ProcessWriter};
 use rustix::fs::FallocateFlags;
@@ -32,6 +33,10 @@ pub(crate) struct Home {
     stage: Option<Stage>,
     /// Its part of the job's share of that directory's disk, until its writer has that.
     account: Option<Account>,
+    /// The same, for its place among those that share their files.
+    member: Option<Member>,
+    /// The file in which it sets space aside, perhaps with the rest of its group.
+    reserve: Option<PathBuf>,
 }
 
 impl Home {
@@ -41,12 +46,26 @@ impl Home {
         &Beginning { is_first, pid, start_unix_ns, .. }: &Beginning,
         host: &str,
     ) -> io::Result<(Self, Option<String>)> {
-        let short = format!("{}-{pid}", job::host_label(host));
+        let label = if job::has_peers() {
+            job::host_group(host, laggard_sensors::clock_id().as_deref())
+        } else {
+            job::host_label(host)
+        };
+        let short = format!("{label}-{pid}");
         // Unique without asking the file system.
         let name = format!("{short}-{}", start_unix_ns / 1000 % 1_000_000_000);
         let (directory, common) = (NOWHERE.into(), NOWHERE.into());
-        let mut home =
-            Self { config, is_first, directory, name, common, stage: None, account: None };
+        let mut home = Self {
+            config,
+            is_first,
+            directory,
+            name,
+            common,
+            stage: None,
+            account: None,
+            member: None,
+            reserve: None,
+        };
         let mut warning = None;
         if let Some(root) = &config.settings.staging {
             match Stage::start(config, is_first, root, &home.name) {
@@ -61,7 +80,11 @@ impl Home {
                 }
             }
         }
-        match home.enter_run().and_then(|run| Ok((claim_name(&run, &short)?, run))) {
+        let entered = home.enter_run().and_then(|run| match group_of(&short) {
+            Some(_) => Ok((home.name.clone(), run)),
+            None => Ok((claim_name(&run, &short)?, run)),
+        });
+        match entered {
             Ok((name, run)) => (home.name, home.directory, home.common) = (name, run.clone(), run),
             Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded) => {}
             Err(error) => return Err(error),
@@ -76,6 +99,7 @@ impl Home {
         if self.account.is_none() {
             self.account = Account::join(&run, job, settings.disk, RESERVE_BYTES)?;
         }
+        self.member = Member::join(&run, &self.name)?;
         Ok(run)
     }
 
@@ -86,21 +110,40 @@ impl Home {
             self.common = self.directory.clone();
         }
         writer.account = self.account.take().or(writer.account.take());
+        writer.member = self.member.take().or(writer.member.take());
         // A stage's room is used again, so only the run's bounds the calls.
         if self.stage.is_none() {
             writer.room_for_calls = writer.account.as_ref().and_then(Account::sure_for_calls);
         }
         fs::create_dir_all(self.directory.join(PROCESSES.name))?;
         fs::create_dir_all(self.meeting_place())?;
-        let reserve = File::create(name_file(&self.directory, &self.name))?;
-        let _ = rustix::fs::fallocate(reserve, FallocateFlags::empty(), 0, RESERVE_BYTES);
+        if self.reserve.is_none() {
+            let name = writer
+                .member
+                .as_ref()
+                .map_or(self.name.clone(), |it| it.group().to_owned() + RESERVE_END);
+            let path = name_file(&self.directory, &name);
+            // Two that do this at the same moment set aside only one's part.
+            let file = File::options().write(true).create(true).truncate(false).open(&path)?;
+            let _ = rustix::fs::fallocate(
+                &file,
+                FallocateFlags::empty(),
+                file.metadata()?.len(),
+                RESERVE_BYTES,
+            );
+            self.reserve = Some(path);
+        }
         Ok(())
     }
 
     /// Gives that space back.
     pub fn release_reserve(&self, writer: &mut ProcessWriter) {
-        let reserve = File::options().write(true).open(name_file(&self.directory, &self.name));
-        let _ = reserve.and_then(|file| file.set_len(0));
+        if let Some(Ok(file)) =
+            self.reserve.as_ref().map(|path| File::options().write(true).open(path))
+        {
+            let _ =
+                file.metadata().and_then(|it| file.set_len(it.len().saturating_sub(RESERVE_BYTES)));
+        }
         writer.account.iter_mut().for_each(|account| account.refund(RESERVE_BYTES));
     }
 
@@ -130,11 +173,22 @@ impl Home {
     }
 
     /// Returns the run's directory once all is in it, or else what to tell the user.
-    pub fn close(self, account: Option<Account>) -> Result<PathBuf, String> {
+    pub fn close(self, writer: &mut ProcessWriter) -> Result<PathBuf, String> {
+        let account = writer.account.take();
         if let Some(stage) = self.stage {
             return stage.close(account);
         }
         account.into_iter().for_each(Account::close);
+        match writer.member.take().map(|member| member.leave_and_close(&self.config.job)) {
+            Some(Ok(true)) => self.reserve.into_iter().for_each(|path| drop(fs::remove_file(path))),
+            Some(Err(error)) => {
+                let run = laggard_config::quote(self.directory.as_os_str());
+                return Err(format!(
+                    "cannot close a host's files: {error}. For other Arrow readers, run `laggard repair {run}`"
+                ));
+            }
+            _ => {}
+        }
         Ok(self.directory)
     }
 }

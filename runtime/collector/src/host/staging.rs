@@ -160,6 +160,7 @@ fn copy_all(
         copied.map(|()| run.clone())
     };
     let last = queue.into_iter().map(copy).last();
+    let last = last.map(|copied| copied.and_then(|run| mirror.finish(&config.job).map(|()| run)));
     mirror.account.into_iter().for_each(Account::close);
     last
 }

@@ -194,8 +194,8 @@ impl Output {
             || self.config.settings.samples
             || self.config.settings.explore
             || contexts().any(|context| context.address.is_some());
-        let account = self.pipeline.writer.account.take();
-        let directory = self.home.close(account).map_err(|why| self.voice.complain(&why));
+        let directory =
+            self.home.close(&mut self.pipeline.writer).map_err(|why| self.voice.complain(&why));
         self.voice.catch_up();
         Some(Closed { directory: directory.ok().filter(|_| self.is_introduced)?, has_sites })
     }

@@ -21,6 +21,7 @@ use rustix::fs::{Mode, OFlags};
 use super::{ReadError, tail};
 use crate::layout::{CONTINUATION, END_OF_STREAM, FORMAT_VERSION, MAGIC, VERSION_KEY};
 use crate::seal;
+use crate::shared::holding::Pieces;
 
 /// The most for a schema or a batch's description; and for a batch, before or after decompression.
 pub(super) const MOST_MESSAGE_BYTES: u64 = 1 << 20;
@@ -40,6 +41,9 @@ pub(crate) struct TableFile {
     pub path: PathBuf,
     pub(super) file: File,
     pub metadata: Metadata,
+    len: u64,
+    /// Where its bytes are, if it is one process's among others in that file.
+    pub pieces: Option<Arc<Pieces>>,
     /// All of it, if it is small.
     bytes: Option<Vec<u8>>,
     /// Where the mark that ends the stream is, if a footer follows it.
@@ -78,30 +82,74 @@ fn bad(why: impl ToString, needs: u64) -> Stop {
     Stop::Bad { why: why.to_string(), needs }
 }
 
+pub(crate) type Opened = (File, Metadata);
+
+/// `None` if there is no such file.
+pub(crate) fn open(path: &Path) -> Result<Option<Opened>, ReadError> {
+    // Opening a FIFO would otherwise wait for a writer.
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let opened = rustix::fs::open(path, flags, Mode::empty()).map_err(io::Error::from);
+    match opened.map(File::from).and_then(|file| Ok((file.metadata()?, file))) {
+        Ok((metadata, file)) if metadata.is_file() => Ok(Some((file, metadata))),
+        Ok(_) => Err(ReadError::damaged(path, "it is not a regular file")),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(ReadError::Io { path: path.to_owned(), cause }),
+    }
+}
+
 impl TableFile {
     /// `None` if there is no such file.
     pub fn open(path: PathBuf) -> Result<Option<Self>, ReadError> {
-        // Opening a FIFO would otherwise wait for a writer.
-        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let opened = rustix::fs::open(&path, flags, Mode::empty()).map_err(io::Error::from);
-        let (metadata, file) = match opened.map(File::from).and_then(|it| Ok((it.metadata()?, it)))
-        {
-            Ok(opened) => opened,
-            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
-            Err(cause) => return Err(ReadError::Io { path, cause }),
-        };
-        let mut file =
-            Self { path, file, metadata, bytes: None, stream_end: None, is_sealed: false };
-        if !file.metadata.is_file() {
-            return Err(file.damaged("it is not a regular file"));
+        let Some((file, metadata)) = open(&path)? else { return Ok(None) };
+        let len = metadata.len();
+        Self {
+            path,
+            file,
+            metadata,
+            len,
+            pieces: None,
+            bytes: None,
+            stream_end: None,
+            is_sealed: false,
         }
-        if file.len() <= SMALL_BYTES {
-            file.bytes = Some(file.read(0, SMALL_BYTES).map_err(|cause| file.refused(cause))?);
+        .examine()
+        .map(Some)
+    }
+
+    /// One process's file inside a shared one, with its bytes if those have been read.
+    pub fn inside(
+        path: PathBuf,
+        (file, metadata): Opened,
+        pieces: Arc<Pieces>,
+        bytes: Option<Vec<u8>>,
+    ) -> Result<Self, ReadError> {
+        let len = pieces.state().len;
+        Self {
+            path,
+            file,
+            metadata,
+            len,
+            pieces: Some(pieces),
+            bytes,
+            stream_end: None,
+            is_sealed: false,
         }
-        file.stream_end = file.find_stream_end().map_err(|cause| file.refused(cause))?;
-        let head = file.read(FIRST_MESSAGE + 8, seal::HEAD_BYTES as u64);
-        file.is_sealed = seal::body_len(&head.map_err(|cause| file.refused(cause))?).is_some();
-        Ok(Some(file))
+        .examine()
+    }
+
+    /// For one whose last part is gone.
+    pub fn cut_short(self) -> Self {
+        Self { stream_end: None, ..self }
+    }
+
+    fn examine(mut self) -> Result<Self, ReadError> {
+        if self.bytes.is_none() && self.len <= SMALL_BYTES {
+            self.bytes = Some(self.read(0, SMALL_BYTES).map_err(|cause| self.refused(cause))?);
+        }
+        self.stream_end = self.find_stream_end().map_err(|cause| self.refused(cause))?;
+        let head = self.read(FIRST_MESSAGE + 8, seal::HEAD_BYTES as u64);
+        self.is_sealed = seal::body_len(&head.map_err(|cause| self.refused(cause))?).is_some();
+        Ok(self)
     }
 
     fn find_stream_end(&self) -> io::Result<Option<u64>> {
@@ -118,7 +166,7 @@ impl TableFile {
 
     /// As of when it was opened.
     pub fn len(&self) -> u64 {
-        self.metadata.len()
+        self.len
     }
 
     pub fn has_footer(&self) -> bool {
@@ -138,13 +186,16 @@ impl TableFile {
     }
 
     /// Fewer bytes than asked for where the file ends. A writer shortens it after a failed write.
-    pub(super) fn read(&self, offset: u64, len: u64) -> io::Result<Vec<u8>> {
+    pub fn read(&self, offset: u64, len: u64) -> io::Result<Vec<u8>> {
         let len = len.min(self.len().saturating_sub(offset)) as usize;
         if let Some(all) = &self.bytes {
             let rest = all.get(offset as usize..).unwrap_or_default();
             return Ok(rest[..len.min(rest.len())].to_vec());
         }
         let mut bytes = vec![0; len];
+        if let Some(pieces) = &self.pieces {
+            return pieces.read(&self.file, offset, &mut bytes).map(|()| bytes);
+        }
         let mut filled = 0;
         while filled < bytes.len() {
             match self.file.read_at(&mut bytes[filled..], offset + filled as u64) {
@@ -217,7 +268,10 @@ impl TableFile {
             Err(Stop::Io(cause)) => Err(self.refused(cause)),
             Err(Stop::Bad { needs, .. }) if self.is_tail(offset, needs)? => Ok(None),
             Err(Stop::Bad { why, .. }) if offset == FIRST_MESSAGE => Err(self.damaged(why)),
-            Err(Stop::Bad { why, .. }) => Err(self.damaged(format!("at byte {offset}, {why}"))),
+            Err(Stop::Bad { why, .. }) => {
+                let place = self.pieces.as_ref().and_then(|it| it.place(offset)).unwrap_or(offset);
+                Err(self.damaged(format!("at byte {place}, {why}")))
+            }
         }
     }
 

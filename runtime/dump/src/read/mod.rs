@@ -10,7 +10,9 @@ pub(crate) mod packed;
 mod replay;
 mod rows;
 mod run;
+pub(crate) mod shared;
 pub(crate) mod source;
+mod stores;
 mod tail;
 mod tasks;
 

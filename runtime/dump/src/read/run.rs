@@ -11,11 +11,15 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::cells::Cells;
+use super::file::open;
 use super::folder::{Folder, list};
 use super::source::Source;
+use super::stores::Gathered;
 use super::{Narrow, Place, ReadError, Rows, rows};
 use crate::cell::Value;
 use crate::layout::{self, JOB_KEY, REPAIRER};
+use crate::shared::roll::{self, Roll};
+use crate::shared::{GROUP_END, group_of, is_shared};
 use crate::tables::{self, CUTS, PROCESSES, Process};
 use crate::{Column, JOB_FILE, ProcessWriter, Row, Table, table_path};
 
@@ -37,6 +41,8 @@ pub struct Run {
     found_cut: Mutex<BTreeSet<(&'static str, String)>>,
     /// Which of how many readers has it. Each has only some of its processes, and stores nothing.
     pub(crate) share: (usize, usize),
+    /// By table, what has been stored and is not yet written.
+    gathered: Mutex<BTreeMap<&'static str, Gathered>>,
 }
 
 impl Run {
@@ -58,7 +64,8 @@ impl Run {
             }
             Ok(_) => {}
         }
-        let (folders, processes, finished, lost, repaired, found_cut) = Default::default();
+        let (folders, processes, finished, lost, repaired, found_cut, gathered) =
+            Default::default();
         let mut run = Self {
             path: path.to_owned(),
             folders,
@@ -68,12 +75,26 @@ impl Run {
             repaired,
             found_cut,
             share: (number, count),
+            gathered,
         };
         let folder = run.folder(PROCESSES.name);
         // A process reserves its name before it writes its row.
-        run.lost = list(&folder.path)?.iter().filter_map(|it| layout::reserved(it)).collect();
+        let paths = list(&folder.path)?;
+        run.lost = paths.iter().filter_map(|it| layout::reserved(it)).collect();
+        // No share has all that were lost, and none needs them.
+        for path in
+            paths.iter().filter(|it| count == 1 && it.to_string_lossy().ends_with(GROUP_END))
+        {
+            let roll = open(path)?.map(|(file, _)| Roll::read(file)).transpose();
+            let roll = roll.map_err(|cause| ReadError::Io { path: path.clone(), cause })?;
+            run.lost.extend(roll.into_iter().flat_map(|it| it.members.into_keys()));
+        }
         let names = folder.share_of_processes(number, count)?;
-        if names.is_empty() && folder.processes()?.is_empty() && !path.join(JOB_FILE).is_file() {
+        if names.is_empty()
+            && folder.files()?.is_empty()
+            && folder.packed()?.is_none()
+            && !path.join(JOB_FILE).is_file()
+        {
             return Err(not_a_run(format!(
                 "it has no {JOB_FILE} and no processes table{}",
                 suggest(path)
@@ -136,6 +157,16 @@ impl Run {
         table_path(&self.path, PROCESSES.name, crate::layout::PACKED).exists()
     }
 
+    /// Whether a process's row has been.
+    pub fn has_packed(&self, process: &str) -> bool {
+        matches!(self.folder(PROCESSES.name).packed(), Ok(Some(packed)) if packed.index.contains_key(process))
+    }
+
+    /// The file by which a process first showed itself.
+    pub fn reservation(&self, process: &str) -> PathBuf {
+        roll::path(&self.path, group_of(process).unwrap_or(process))
+    }
+
     /// Whether a process had closed its files when the run was opened.
     pub fn has_finished(&self, process: &str) -> bool {
         self.finished.contains_key(process)
@@ -170,7 +201,7 @@ impl Run {
         let folder = self.folder(table.name);
         match folder.packed() {
             Ok(Some(packed)) if packed.index.contains_key(process) => packed.path.clone(),
-            _ => folder.file(process),
+            _ => folder.holder(process),
         }
     }
 
@@ -246,7 +277,17 @@ impl Run {
         for (table, ..) in tables::all() {
             let folder = self.folder(table);
             let repaired = self.repaired.get(table).into_iter().flatten().cloned();
-            let processes: Vec<String> = folder.own()?.into_iter().chain(repaired).collect();
+            // Reading a shared file that was closed finds what it has lost since.
+            let is_open = |file: &String| {
+                !(file.ends_with(GROUP_END) && folder.shared(file).seems_closed().unwrap_or(false))
+            };
+            let files: Vec<String> = folder
+                .files()?
+                .into_iter()
+                .filter(|it| table == PROCESSES.name || is_open(it))
+                .collect();
+            let processes: Vec<String> =
+                folder.processes_in(&files)?.into_iter().chain(repaired).collect();
             let is_cut = |process: &String| {
                 Ok((self.has_finished(process) || table == PROCESSES.name)
                     && (self.was_repaired(table, process) || folder.lacks_footer(process)?))
@@ -257,7 +298,10 @@ impl Run {
                 cuts.extend(is_cut?.then_some((table, process)));
             }
         }
-        Ok(cuts.iter().map(|(table, process)| table_path(&self.path, table, process)).collect())
+        let file = |(table, process): &(&str, String)| {
+            table_path(&self.path, table, group_of(process).unwrap_or(process))
+        };
+        Ok(BTreeSet::from_iter(cuts.iter().map(file)).into_iter().collect())
     }
 
     /// A process's row and its rank, as of now.
@@ -282,7 +326,8 @@ impl Run {
         Ok(job.cloned().unwrap_or_default())
     }
 
-    /// Replaces a process's rows of a table. Rows that have been packed stay as they are.
+    /// Replaces a process's rows of a table. Rows that have been packed stay as they are. Those for a shared file are
+    /// written with the rest of their group's, by [`flush`](Self::flush) at the latest.
     pub fn store<R: Row>(
         &self,
         table: &Table<R>,
@@ -299,10 +344,44 @@ impl Run {
         }
         let job = self.job().map_err(io::Error::other)?;
         let rank = self.rank(process).map_err(io::Error::other)?;
-        if folder.is_missing {
-            self.folders.lock().remove(table.name);
-        }
-        ProcessWriter::new(self.path.clone(), job, process.to_owned(), rank).replace(table, rows)
+        let mut writer = ProcessWriter::new(self.path.clone(), job, process.to_owned(), rank);
+        let Some(group) = group_of(process).filter(|_| is_shared(table.name)) else {
+            self.folders.lock().retain(|name, it| name != table.name || !it.is_missing);
+            return writer.replace(table, rows);
+        };
+        let (file, mut gathered) = (writer.whole(table, rows)?, self.gathered.lock());
+        let (own, other): (Vec<_>, Vec<_>) =
+            gathered.remove(table.name).into_iter().partition(|it| it.group == group);
+        let new = || Gathered {
+            group: group.into(),
+            schema: writer.schema::<R>(),
+            files: BTreeMap::new(),
+        };
+        gathered
+            .entry(table.name)
+            .or_insert(own.into_iter().next().unwrap_or_else(new))
+            .files
+            .insert(process.into(), file);
+        other.into_iter().try_for_each(|other| self.write(table.name, other))
+    }
+
+    /// Writes all that has been stored.
+    pub fn flush(&self) -> io::Result<()> {
+        std::mem::take(&mut *self.gathered.lock())
+            .into_iter()
+            .try_for_each(|(table, it)| self.write(table, it))
+    }
+
+    fn write(&self, table: &str, gathered: Gathered) -> io::Result<()> {
+        gathered.write(&self.folder(table))?;
+        self.folders.lock().retain(|name, it| name != table || !it.is_missing);
+        Ok(())
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        let _ = self.flush();
     }
 }
 

@@ -39,6 +39,7 @@ pub(super) fn is_unfinished(file: &TableFile, offset: u64, needs: u64) -> io::Re
         }
         // A hole may be of any length.
         at = match rustix::fs::seek(&file.file, SeekFrom::Data(at + WINDOW)) {
+            _ if file.pieces.is_some() => at + WINDOW,
             Ok(data) => data,
             Err(Errno::NXIO) => break,
             Err(_) => at + WINDOW,

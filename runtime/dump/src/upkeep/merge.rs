@@ -12,11 +12,10 @@ use arrow_ipc::{Block, CompressionType, MetadataVersion};
 use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef};
 
 use super::Result;
-use super::ending::Ending;
 use crate::ReadError;
 use crate::read::folder::Folder;
 use crate::read::packed::{Entry, write_entry};
-use crate::write::messages;
+use crate::write::{Ending, messages};
 
 const LEVEL: i32 = 3;
 /// The most rows and bytes in a batch of one process; and in one that several share, since reading

@@ -3,10 +3,10 @@
 //! Every step leaves a run that reads as it did before, so a command may be killed at any moment
 //! and simply run again.
 
-mod ending;
 mod merge;
 mod pack;
 mod repair;
+mod shared;
 mod swap;
 mod whole;
 
@@ -19,9 +19,10 @@ use rustix::io::Errno;
 
 pub use pack::{Packing, Progress, pack, pack_into};
 pub use repair::{Repairs, repair};
+pub use shared::close_summaries;
 pub use whole::Whole;
 
-use crate::read::file::stem;
+use crate::layout::PACKED;
 use crate::read::folder::list;
 use crate::{ReadError, Run, tables};
 
@@ -83,12 +84,12 @@ fn tables_of(run: &Run) -> Result<Vec<String>> {
         if name.is_empty() || name.starts_with('.') || names.iter().any(|known| known == name) {
             continue;
         }
-        let (folder, files) = (run.folder(name), list(&path).unwrap_or_default());
-        let is_ours = |process| match folder.source(process) {
+        let folder = run.folder(name);
+        let is_ours = |process: &String| match folder.source(process) {
             Ok(source) => source.schema().is_some(),
             Err(error) => matches!(error, ReadError::Newer { .. }),
         };
-        if files.iter().filter_map(|file| stem(file)).any(is_ours) {
+        if folder.own().unwrap_or_default().iter().chain([&PACKED.into()]).any(is_ours) {
             names.push(name.into());
         }
     }

@@ -40,7 +40,8 @@ pub fn pack(run: &Run, progress: Progress) -> Result<Packing> {
     for table in tables.iter().filter(|table| *table != CUTS.name) {
         let (folder, draft) = (Folder::new(path.join(table)), swap::draft(path, table));
         let paths = list(&folder.path)?;
-        let is_packed = folder.own()?.is_empty() && !paths.iter().any(|path| swap::is_litter(path));
+        let is_packed =
+            folder.files()?.is_empty() && !paths.iter().any(|path| swap::is_litter(path));
         if is_packed && !has_secrets(&folder, table)? {
             continue;
         }
@@ -165,7 +166,7 @@ fn merge(folder: &Folder, table: &str, to: &Path, progress: Progress) -> Result<
 /// The error for a process that has rows in two files of a table.
 pub(super) fn twice(folder: &Folder, packed: &Packed, process: &str) -> UpkeepError {
     let why = format!("{} has this process too; remove one of them", packed.path.display());
-    ReadError::damaged(&folder.file(process), why).into()
+    ReadError::damaged(&folder.holder(process), why).into()
 }
 
 /// Copies what is not Laggard's: a user's own files and directories. Links stay links.

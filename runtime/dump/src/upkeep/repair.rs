@@ -9,12 +9,14 @@ use arrow_ipc::Block;
 use arrow_ipc::convert::try_fb_to_schema;
 use arrow_schema::Schema;
 
-use super::ending::Ending;
+use super::shared::{self, Change};
 use super::{Result, UpkeepError, at, refuse_link, swap, sync, tables_of};
 use crate::layout::{self, REPAIRER};
 use crate::read::folder::{Folder, list};
 use crate::read::source::Source;
+use crate::shared::{RESERVE_END, group_of};
 use crate::tables::{CUTS, Cut, PROCESSES};
+use crate::write::Ending;
 use crate::{Place, ProcessWriter, ReadError, Run, table_path};
 
 /// What a repair did.
@@ -43,6 +45,15 @@ pub fn repair(run: &Run, running: &BTreeSet<String>) -> Result<Repairs> {
         for process in folder.own()?.iter().filter(|process| !running.contains(*process)) {
             if let Err(failure) = close(&folder, process, &mut repairs) {
                 repairs.failures.push(failure);
+            }
+        }
+        let is_at_rest = |group: &String| running.iter().all(|it| group_of(it) != Some(group));
+        for group in shared::groups(&folder)?.into_iter().filter(is_at_rest) {
+            match shared::close(&folder, &group, true) {
+                Ok(Change::None) => {}
+                Ok(Change::Closed) => repairs.closed += 1,
+                Ok(Change::Removed) => repairs.removed += 1,
+                Err(failure) => repairs.failures.push(failure),
             }
         }
         repairs.failures.extend(check_packed(&folder).err().map(UpkeepError::from));
@@ -92,6 +103,9 @@ fn close(folder: &Folder, process: &str, repairs: &mut Repairs) -> Result<()> {
         Source::Absent => return Ok(()),
     };
     let Some((schema, mut end)) = start else {
+        if file.pieces.is_some() {
+            return Ok(());
+        }
         repairs.removed += 1;
         return fs::remove_file(&file.path).map_err(at(&file.path));
     };
@@ -107,6 +121,9 @@ fn close(folder: &Folder, process: &str, repairs: &mut Repairs) -> Result<()> {
     // Until its last byte is written, a footer is to readers a batch that was cut short.
     let ending =
         Ending { schema: &schema, blocks: &blocks, index: None, is_sealed: file.is_sealed }.at(end);
+    if file.pieces.is_some() {
+        return shared::end_at(folder, process, end, &ending);
+    }
     let write = |out: fs::File| out.set_len(end).and_then(|()| out.write_all_at(&ending, end));
     OpenOptions::new().write(true).open(&file.path).and_then(write).map_err(at(&file.path))?;
     repairs.closed += 1;
@@ -142,7 +159,9 @@ fn tidy(directory: &Path, table: &str, running: &BTreeSet<String>) -> Result<u64
             removed += 1;
         } else if is_reserve && layout::reserved(&path).as_deref().is_some_and(has_ended) {
             fs::File::create(&path).map_err(at(&path))?;
-        } else if running.is_empty() && path.to_string_lossy().ends_with("@metrics") {
+        } else if running.is_empty()
+            && ["@metrics", RESERVE_END].iter().any(|end| path.to_string_lossy().ends_with(end))
+        {
             fs::remove_file(&path).map_err(at(&path))?;
         }
     }

@@ -14,6 +14,7 @@ use super::{Result, at, refuse_link, sync};
 use crate::layout::{self, PACKED};
 use crate::read::file::stem;
 use crate::read::folder::{Folder, list};
+use crate::shared::{GROUP_END, RESERVE_END};
 
 /// Where a table's packed file is made.
 pub(super) fn draft(run: &Path, table: &str) -> PathBuf {
@@ -43,10 +44,13 @@ pub(super) fn settle(run: &Path, table: &str) -> Result<()> {
     for directory in hidden.iter().filter(|directory| directory.exists()) {
         let folder = Folder::new(place.clone());
         let packed = folder.packed()?;
-        let is_packed = |name| packed.is_some_and(|packed| packed.index.contains_key(name));
-        let paths = list(directory)?;
+        let is_packed =
+            |name: &String| packed.is_some_and(|packed| packed.index.contains_key(&**name));
+        let (paths, old) = (list(directory)?, Folder::new(directory.clone()));
+        let holds_only_packed =
+            |file: &str| old.processes_in(&[file.into()]).is_ok_and(|it| it.iter().all(is_packed));
         for path in &paths {
-            let is_spent = stem(path).is_some_and(|name| name == PACKED || is_packed(name));
+            let is_spent = stem(path).is_some_and(|name| name == PACKED || holds_only_packed(name));
             let back = place.join(path.file_name().unwrap_or_default());
             match is_spent || is_litter(path) {
                 true => fs::remove_file(path).map_err(at(path))?,
@@ -65,7 +69,8 @@ pub(super) fn settle(run: &Path, table: &str) -> Result<()> {
 /// Whether a file served only while the job ran.
 pub(super) fn is_litter(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let ends = ["@metrics", "@topology", "@state", "@anomalies", ".requests"];
+    let ends =
+        ["@metrics", "@topology", "@state", "@anomalies", ".requests", GROUP_END, RESERVE_END];
     let is_duty = name.starts_with('.') && ends.iter().any(|end| name.ends_with(end));
     let is_count = name.starts_with(layout::SHARE_PREFIX);
     (is_duty || is_count || layout::drafted(path).is_some() || layout::reserved(path).is_some())

@@ -59,7 +59,7 @@ impl Purpose {
     /// Those of tables that grow, and so may end early.
     pub const GROWING: [Self; 3] = [Self::Trace, Self::Calls, Self::Log];
 
-    pub(super) fn of(table: &str) -> Self {
+    pub(crate) fn of(table: &str) -> Self {
         macro_rules! is_among {
             ($($table:ident)*) => { [$($table.name),*].contains(&table) };
         }

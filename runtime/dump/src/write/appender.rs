@@ -156,6 +156,9 @@ impl<R: Row> Appender<R> {
             return;
         }
         let written = may_grow.and_then(|_| writer.take_room(self.bytes.len())).and_then(|()| {
+            if let Some(member) = writer.member_for(self.table.name) {
+                return member.extend(self.table.name, self.written_len, &self.bytes);
+            }
             let file = self.open(writer)?;
             let written = file.write_all_at(&self.bytes, self.written_len);
             written.inspect_err(|_| drop(file.set_len(self.written_len)))
@@ -198,10 +201,16 @@ impl<R: Row> Appender<R> {
         Flushed { unwritten: std::mem::take(&mut self.unwritten), whole, error: self.error.take() }
     }
 
-    fn write_footer(&self, writer: &ProcessWriter) -> io::Result<()> {
+    fn write_footer(&self, writer: &mut ProcessWriter) -> io::Result<()> {
+        let schema = writer.schema::<R>();
+        if let Some(member) = writer.member_for(self.table.name) {
+            let mut footer = Vec::new();
+            messages::footer(&mut footer, &schema, self.header_len, &self.batches)?;
+            return member.extend(self.table.name, self.written_len, &footer);
+        }
         let mut file = BufWriter::new(self.open(writer)?);
         file.seek(SeekFrom::Start(self.written_len))?;
-        messages::footer(&mut file, &writer.schema::<R>(), self.header_len, &self.batches)?;
+        messages::footer(&mut file, &schema, self.header_len, &self.batches)?;
         file.flush()
     }
 

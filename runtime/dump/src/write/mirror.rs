@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 use rustix::fs::{FallocateFlags, fallocate};
@@ -15,7 +15,8 @@ use rustix::fs::{FallocateFlags, fallocate};
 use super::prefix::Prefix;
 use super::process::replace_file;
 use super::{Account, Purpose};
-use crate::layout::table_path;
+use crate::layout::{MAGIC, table_path};
+use crate::shared::Member;
 use crate::tables::{DATA_OBJECTS, MODULES, NAMES, PROCESSES};
 
 /// A file is freed in pieces of this size.
@@ -62,6 +63,8 @@ impl Snapshot {
 #[derive(Default)]
 pub struct Mirror {
     copied: HashMap<String, (Version, Prefix)>,
+    /// Set by the first copy, and inside if the process shares its files there.
+    member: Option<Option<Member>>,
     /// The process's part of its job's share of the disk that is copied to, if that is bounded.
     pub account: Option<Account>,
     /// Those whose tables are copied no further, for want of that share.
@@ -73,6 +76,9 @@ pub struct Mirror {
 impl Mirror {
     /// Brings `run` up to `snapshot`. After a failure, a later call goes on from there.
     pub fn copy(&mut self, snapshot: Snapshot, run: &Path) -> io::Result<()> {
+        if self.member.is_none() {
+            self.member = Some(Member::join(run, &snapshot.name)?);
+        }
         for (table, mut version) in snapshot.tables {
             let (to, purpose) = (table_path(run, &table, &snapshot.name), Purpose::of(&table));
             let earlier = self.copied.get(&table).filter(|(it, _)| it.inode == version.inode);
@@ -87,22 +93,23 @@ impl Mirror {
                     continue;
                 }
                 version.len = prefix.len;
-            } else if let Some(account) = self.account.as_mut().filter(|_| !is_growing) {
-                account.fit_draft(&table, whole_len)?;
-                account.resize(&table, whole_len);
             }
-            let freed_before = version.freed();
-            match known {
-                Some(len) => version.append(&to, len)?,
-                None if freed_before > 0 => version.append(&to, freed_before)?,
-                None => replace_file(&to, |mut draft| version.write_from(0, &mut draft))?,
-            }
-            if version.len < whole_len {
-                prefix.close(
-                    &version.file,
-                    whole_len,
-                    &mut File::options().write(true).open(&to)?,
-                )?;
+            let ending = if version.len < whole_len {
+                prefix.ending(&version.file, whole_len)?
+            } else {
+                None
+            };
+            let (freed_before, account) =
+                (version.freed(), self.account.as_mut().filter(|_| !is_growing));
+            match self.member.iter_mut().flatten().find_map(|member| member.for_table(&table)) {
+                Some(member) => version.share(member, &table, ending, account)?,
+                None => {
+                    if let Some(account) = account {
+                        account.fit_draft(&table, whole_len)?;
+                        account.resize(&table, whole_len);
+                    }
+                    version.copy(&to, known, ending)?;
+                }
             }
             if self.account.as_ref().is_some_and(|account| account.counts(purpose)) {
                 self.freed += version.freed().saturating_sub(freed_before);
@@ -110,6 +117,11 @@ impl Mirror {
             self.copied.insert(table, (version, *prefix));
         }
         Ok(())
+    }
+
+    /// Call after the last copy. It closes the files of the process's group, if it is the last of that.
+    pub fn finish(&mut self, job: &str) -> io::Result<()> {
+        self.member.take().flatten().map_or(Ok(()), |member| member.leave_and_close(job).map(drop))
     }
 
     /// Extends `prefix` over the batches for which there is room. Returns whether that is all.
@@ -140,6 +152,79 @@ impl Version {
         }
     }
 
+    /// Brings a file of its own up to it, of which so much is `known` to be there, and adds another `ending`.
+    fn copy(&self, to: &Path, known: Option<u64>, ending: Option<Vec<u8>>) -> io::Result<()> {
+        match known.or(Some(self.freed()).filter(|&freed| freed > 0)) {
+            Some(len) => self.append(to, len)?,
+            None => replace_file(to, |mut draft| self.write_from(0, &mut draft))?,
+        }
+        ending
+            .map_or(Ok(()), |it| File::options().write(true).open(to)?.write_all_at(&it, self.len))
+    }
+
+    /// The same for a shared file. Only a table that is replaced whole comes with an `account`.
+    fn share(
+        &self,
+        member: &mut Member,
+        table: &str,
+        ending: Option<Vec<u8>>,
+        mut account: Option<&mut Account>,
+    ) -> io::Result<()> {
+        let known = member.len(table);
+        if known < self.freed() {
+            return Err(io::Error::other(format!(
+                "{} is missing or cut short",
+                member.path(table).display()
+            )));
+        }
+        let is_closed = self.read(self.len.saturating_sub(MAGIC.len() as u64), self.len)? == MAGIC;
+        if is_closed
+            && known == 0
+            && (self.len <= PIECE_BYTES || !Purpose::GROWING.contains(&Purpose::of(table)))
+        {
+            let may_take = |more| account.iter_mut().try_for_each(|it| it.fit_draft(table, more));
+            let room = member.replace(table, &self.read(0, self.len)?, may_take)?;
+            account.into_iter().for_each(|it| it.resize(table, room));
+            return Ok(());
+        }
+        let (mut from, mut prefix) = (known, Prefix::up_to(known));
+        while let Some(longer) =
+            prefix.extended(&self.file, self.len)?.filter(|it| it.len <= self.len)
+        {
+            prefix = longer;
+            if prefix.len - from >= PIECE_BYTES {
+                member.extend(table, from, &self.read(from, prefix.len)?)?;
+                from = prefix.len;
+            }
+        }
+        if prefix.len > from {
+            member.extend(table, from, &self.read(from, prefix.len)?)?;
+        }
+        let ending = if is_closed && prefix.len < self.len {
+            Some(self.read(prefix.len, self.len)?)
+        } else {
+            ending
+        };
+        ending.map_or(Ok(()), |it| member.extend(table, prefix.len, &it))?;
+        account.into_iter().for_each(|it| it.resize(table, self.len));
+        self.free(known, prefix.len, || File::open(member.path(table))?.sync_data())
+    }
+
+    fn read(&self, from: u64, to: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; (to - from) as usize];
+        self.file.read_exact_at(&mut bytes, from).map(|()| bytes)
+    }
+
+    /// Frees the whole pieces that a copy from `known` up to `len` has completed, once `sync` has made that last.
+    fn free(&self, known: u64, len: u64, sync: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        if len / PIECE_BYTES > known / PIECE_BYTES {
+            sync()?;
+            let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+            let _ = fallocate(&self.file, punch, 0, len / PIECE_BYTES * PIECE_BYTES);
+        }
+        Ok(())
+    }
+
     fn write_from(&self, offset: u64, to: &mut File) -> io::Result<()> {
         (&self.file).seek(SeekFrom::Start(offset))?;
         to.seek(SeekFrom::Start(offset))?;
@@ -159,11 +244,6 @@ impl Version {
         };
         copy.set_len(known)?;
         self.write_from(known, &mut copy)?;
-        if self.len / PIECE_BYTES > known / PIECE_BYTES {
-            copy.sync_data()?;
-            let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-            let _ = fallocate(&self.file, punch, 0, self.len / PIECE_BYTES * PIECE_BYTES);
-        }
-        Ok(())
+        self.free(known, self.len, || copy.sync_data())
     }
 }

@@ -8,6 +8,7 @@ mod appender;
 mod batch;
 mod body;
 mod calls;
+mod ending;
 mod frames;
 pub(crate) mod messages;
 mod mirror;
@@ -25,6 +26,10 @@ pub use appender::{Appender, Flushed};
 pub use batch::Batch;
 pub use body::Body;
 pub use calls::CallTable;
+pub(crate) use ending::Ending;
 pub use mirror::{Mirror, Snapshot};
 pub use process::ProcessWriter;
+#[cfg(feature = "read")]
+pub(crate) use process::replace_file;
+pub(crate) use process::{create_with, schema_of};
 pub use trace::Trace;

@@ -1,7 +1,7 @@
 //! The start of one of our own growing files, for a copy that has no room for all of it.
 
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom};
+use std::io;
 use std::os::unix::fs::FileExt;
 
 use arrow_ipc::Block;
@@ -23,6 +23,11 @@ pub(super) struct Prefix {
 }
 
 impl Prefix {
+    /// One that ends with a message, for going on from there. It knows nothing of those before.
+    pub fn up_to(len: u64) -> Self {
+        Self { len, ..Self::default() }
+    }
+
     /// With the next message of a file of `len` bytes. `None` where they end.
     pub fn extended(self, file: &File, len: u64) -> io::Result<Option<Self>> {
         let (offset, mut head) = (self.len.max(FIRST_MESSAGE), [0; 8 + seal::HEAD_BYTES]);
@@ -42,13 +47,13 @@ impl Prefix {
         self.len + messages::footer_bound(self.header_len, self.batches)
     }
 
-    /// Gives `copy` a footer, if `file`, of `len` bytes, has one by now.
-    pub fn close(self, file: &File, len: u64, copy: &mut File) -> io::Result<()> {
+    /// Its footer, if `file`, of `len` bytes, has one by now.
+    pub fn ending(self, file: &File, len: u64) -> io::Result<Option<Vec<u8>>> {
         let mut last = [0; 10];
         file.read_exact_at(&mut last, len - 10)?;
         let footer_len = u32::from_le_bytes([last[0], last[1], last[2], last[3]]);
         let start = len.checked_sub(10 + u64::from(footer_len)).filter(|_| last.ends_with(MAGIC));
-        let Some(start) = start else { return Ok(()) };
+        let Some(start) = start else { return Ok(None) };
         let mut fixed = vec![0; footer_len as usize];
         file.read_exact_at(&mut fixed, start)?;
         let footer = arrow_ipc::root_as_footer(&fixed).ok();
@@ -57,7 +62,6 @@ impl Prefix {
         let kept = blocks.as_chunks::<BLOCK_BYTES>().0.iter().copied().take(self.batches);
         let mut ending = Vec::new();
         messages::list_batches(&mut ending, fixed, kept, self.len)?;
-        copy.seek(SeekFrom::Start(self.len))?;
-        io::Write::write_all(copy, &ending)
+        Ok(Some(ending))
     }
 }

@@ -4,7 +4,7 @@
 //! since the application's table may be the only one.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,7 @@ use super::messages::{self, Extent};
 use super::room::Room;
 use super::{Account, Body, Purpose};
 use crate::layout::{FORMAT_VERSION, JOB_KEY, VERSION_KEY, process_id, table_path};
+use crate::shared::Member;
 use crate::{Column, Row, Table};
 
 /// Rows in a batch of a replaced table, which may have long rows.
@@ -28,6 +29,8 @@ pub struct ProcessWriter {
     rank: Option<u32>,
     body: Body,
     room: Room,
+    /// Set if it writes to files that it shares.
+    pub member: Option<Member>,
     /// Its part of the job's share of the disk, if that is bounded.
     pub account: Option<Account>,
     /// What the whole job's MPI calls can count on in the run, if that is bounded.
@@ -39,8 +42,19 @@ pub struct ProcessWriter {
 impl ProcessWriter {
     /// A writer for the process whose files are called `name`. It touches nothing yet.
     pub fn new(run: PathBuf, job: String, name: String, rank: u32) -> Self {
-        let (body, room, account, ended) = Default::default();
-        Self { run, job, name, rank: Some(rank), body, room, account, room_for_calls: None, ended }
+        let (body, room, member, account, room_for_calls, ended) = Default::default();
+        Self {
+            run,
+            job,
+            name,
+            rank: Some(rank),
+            body,
+            room,
+            member,
+            account,
+            room_for_calls,
+            ended,
+        }
     }
 
     #[cfg(feature = "read")]
@@ -70,11 +84,35 @@ impl ProcessWriter {
         rows: impl IntoIterator<Item = R>,
     ) -> io::Result<()> {
         let mut len = 0;
-        replace_file(&self.path(table.name), |draft| {
-            self.write_whole(table, draft, rows.into_iter()).map(|written| len = written)
-        })?;
+        if self.member_for(table.name).is_none() {
+            replace_file(&self.path(table.name), |draft| {
+                let file = BufWriter::with_capacity(64 << 10, draft);
+                self.write_whole(table, file, rows.into_iter(), true).map(|written| len = written)
+            })?;
+        } else {
+            let bytes = self.whole(table, rows)?;
+            let Self { member: Some(member), account, .. } = self else { return Ok(()) };
+            len = member.replace(table.name, &bytes, |more| {
+                account.iter_mut().try_for_each(|it| it.fit_draft(table.name, more))
+            })?;
+        }
         self.account.iter_mut().for_each(|account| account.resize(table.name, len));
         Ok(())
+    }
+
+    /// The bytes of a file with these rows.
+    pub(crate) fn whole<R: Row>(
+        &mut self,
+        table: &Table<R>,
+        rows: impl IntoIterator<Item = R>,
+    ) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.write_whole(table, &mut bytes, rows.into_iter(), false).map(|_| bytes)
+    }
+
+    /// Set if it shares its file of a table.
+    pub(super) fn member_for(&mut self, table: &str) -> Option<&mut Member> {
+        self.member.as_mut()?.for_table(table)
     }
 
     /// Whether tables of this purpose have ended early, because the job's share of the disk ran short.
@@ -91,6 +129,7 @@ impl ProcessWriter {
 
     /// Whether a growing table's file may have `len` bytes. After a refusal, it never may.
     pub(super) fn may_grow(&mut self, table: &str, purpose: Purpose, len: u64) -> io::Result<bool> {
+        let len = len + self.member_for(table).map_or(0, |member| member.overhead(table));
         if !self.has_ended(purpose)
             && let Some(account) = &mut self.account
             && !account.grow(table, purpose, len)?
@@ -105,15 +144,15 @@ impl ProcessWriter {
         self.room.take(bytes as u64, &self.run)
     }
 
-    /// Returns the most that the file's length can be.
+    /// Returns the most that the file's length can be. A draft takes room on the disk as it grows.
     fn write_whole<R: Row>(
         &mut self,
         table: &Table<R>,
-        file: File,
+        mut file: impl Write,
         mut rows: impl Iterator<Item = R>,
+        is_draft: bool,
     ) -> io::Result<u64> {
         let schema = self.schema::<R>();
-        let mut file = BufWriter::with_capacity(64 << 10, file);
         let (mut bytes, mut batches) = (Vec::new(), Vec::new());
         messages::header(&mut bytes, &schema);
         let header_len = bytes.len() as u64;
@@ -121,7 +160,10 @@ impl ProcessWriter {
         loop {
             offset += bytes.len() as u64;
             let len = offset + messages::footer_bound(header_len, batches.len());
-            self.account.iter_mut().try_for_each(|account| account.fit_draft(table.name, len))?;
+            self.account
+                .iter_mut()
+                .filter(|_| is_draft)
+                .try_for_each(|account| account.fit_draft(table.name, len))?;
             file.write_all(&bytes)?;
             bytes.clear();
             let batch: Vec<R> = rows.by_ref().take(SNAPSHOT_ROWS).collect();
@@ -138,13 +180,8 @@ impl ProcessWriter {
         table_path(&self.run, table, &self.name)
     }
 
-    pub(super) fn schema<R: Row>(&self) -> Schema {
-        let common = Column::COMMON.iter().filter(|_| self.rank.is_some());
-        let fields: Vec<_> = common.chain(&R::columns()).map(Column::field).collect();
-        let notes = [(VERSION_KEY, FORMAT_VERSION.to_string()), (JOB_KEY, self.job.clone())];
-        let notes: HashMap<String, String> =
-            notes.map(|(key, value)| (key.to_owned(), value)).into();
-        Schema::new_with_metadata(fields, notes)
+    pub(crate) fn schema<R: Row>(&self) -> Schema {
+        schema_of(&R::columns(), self.rank.is_some(), &self.job)
     }
 
     /// Rows with the columns that they would have in a file.
@@ -170,8 +207,17 @@ impl ProcessWriter {
     }
 }
 
+/// With `adds_common`, the columns that every table begins with come before these.
+pub(crate) fn schema_of(columns: &[Column], adds_common: bool, job: &str) -> Schema {
+    let common = Column::COMMON.iter().filter(|_| adds_common);
+    let fields: Vec<_> = common.chain(columns).map(Column::field).collect();
+    let notes = [(VERSION_KEY, FORMAT_VERSION.to_string()), (JOB_KEY, job.to_owned())];
+    let notes: HashMap<String, String> = notes.map(|(key, value)| (key.to_owned(), value)).into();
+    Schema::new_with_metadata(fields, notes)
+}
+
 /// Has `write` fill a draft, which then takes the file's place.
-pub(super) fn replace_file(
+pub(crate) fn replace_file(
     path: &Path,
     write: impl FnOnce(File) -> io::Result<()>,
 ) -> io::Result<()> {
@@ -184,11 +230,16 @@ pub(super) fn replace_file(
 
 /// Creates a table's file, and its directory if this is the first.
 pub(super) fn create(path: &Path) -> io::Result<File> {
-    match (File::create(path), path.parent()) {
+    create_with(path, File::options().write(true).create(true).truncate(true))
+}
+
+/// The same, as the options say.
+pub(crate) fn create_with(path: &Path, options: &OpenOptions) -> io::Result<File> {
+    match (options.open(path), path.parent()) {
         (Err(error), Some(directory)) if error.kind() == ErrorKind::NotFound => {
             match fs::create_dir(directory) {
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
-                _ => File::create(path),
+                _ => options.open(path),
             }
         }
         (result, _) => result,

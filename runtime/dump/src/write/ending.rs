@@ -1,4 +1,4 @@
-//! What follows the last batch of a file that is repaired or packed.
+//! What follows the last batch of a file that is repaired, packed or shared.
 
 use arrow_ipc::convert::IpcSchemaEncoder;
 use arrow_ipc::{Block, Footer, FooterArgs, KeyValue, KeyValueArgs, MetadataVersion};
@@ -8,7 +8,7 @@ use flatbuffers::FlatBufferBuilder;
 use crate::layout::{END_OF_STREAM, INDEX_KEY, MAGIC};
 use crate::seal;
 
-pub(super) struct Ending<'a> {
+pub(crate) struct Ending<'a> {
     pub schema: &'a Schema,
     pub blocks: &'a [Block],
     /// Only a packed file has one.
