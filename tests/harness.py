@@ -150,6 +150,18 @@ def rewrite(directory, change):
             writer.write_table(pyarrow.Table.from_pylist(rows, table.schema))
 
 
+def remove_rank(run, rank):
+    """As if it had been killed before it wrote anything."""
+    for path in run.glob("*/*.arrow"):
+        table = pyarrow.ipc.open_file(path.read_bytes()).read_all()
+        others = table.filter(pyarrow.dataset.field("rank") != rank)
+        if others.num_rows < table.num_rows:
+            path.unlink()
+        if 0 < others.num_rows < table.num_rows:
+            with pyarrow.ipc.new_file(str(path), table.schema) as writer:
+                writer.write_table(others)
+
+
 def line_of(source, marker):
     """`FILE:LINE` of the line that carries the comment `marker`."""
     lines = (PROGRAMS / source).read_text().splitlines()

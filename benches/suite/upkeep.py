@@ -28,7 +28,7 @@ def tables(bench: Bench) -> Iterator[Table]:
         with scratch() as directory:
             run = simulator.run(directory, "halo", ranks=ranks, iterations=iterations)
             for path in run.glob("communications/*"):
-                os.truncate(path, path.stat().st_size - 20)
+                os.truncate(path, path.stat().st_size * 99 // 100)
             repair = bench.cli("repair", run)
             packed = shutil.copytree(run, directory / "packed")
             pack = bench.cli("pack", packed)

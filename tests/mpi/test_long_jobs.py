@@ -19,7 +19,7 @@ def run(mpi, way):
     mpi.run(*command, LAGGARD_COMMUNICATION_LIMIT=LIMIT, LAGGARD_ON_FULL="wait")
     report = mpi.report()
     (job,) = report["mpi"]
-    assert all(path.stat().st_size < LIMIT for path in mpi.output.glob("communications/*"))
+    assert sum(path.stat().st_size for path in mpi.output.glob("communications/*")) < 2 * LIMIT
     sends = [row for row in mpi.table("communications") if row["operation"] == 2]
     assert sum(row["lost"] or 1 for row in sends) == 120_000 > 2 * len(sends)
     assert sum(row["bytes"] for row in sends) == 4 * 120_000

@@ -1,8 +1,10 @@
 """Planted delays in real MPI programs are charged to their rank, under both MPIs."""
 
+import re
+
 import pytest
 
-from harness import MS, PROGRAMS, line_of, near
+from harness import MS, PROGRAMS, line_of, near, remove_rank
 from stalls import timing
 
 
@@ -42,6 +44,10 @@ def is_whole(report):
         ("napping", "MPI_Send"),
         ("stalled_reduce", "MPI_Wait"),
         ("file", "MPI_File_open"),
+        ("exposure", "MPI_Win_post"),
+        ("accessing", "MPI_Win_complete"),
+        ("holding", "MPI_Win_unlock"),
+        ("passive", "MPI_Barrier"),
     ],
 )
 def test_the_planted_rank_is_the_first_origin_however_the_others_wait(mpi, scenario, call):
@@ -144,7 +150,9 @@ def test_messages_past_the_limit_are_counted_and_shift_no_later_match(mpi):
     assert report["mpi"][0]["unmatched_messages"] == 0
     with timing():
         assert any(origin["rank"] == 2 and "ring" in origin["site"] for origin in report["origins"])
-    assert f"waits for {270_000 - 2**18} operations have no origin" in mpi.text()
+    # The limit is looked at after each window of 8,192 calls.
+    excess = re.search(r"waits for (\d+) operations have no origin", mpi.text())
+    assert 0 <= int(excess[1]) - (270_000 - 2**18) < 8192
 
 
 def test_a_killed_rank_leaves_the_findings_up_to_its_death(mpi):
@@ -155,9 +163,7 @@ def test_a_killed_rank_leaves_the_findings_up_to_its_death(mpi):
 
 def test_nobody_else_is_blamed_for_a_rank_that_is_missing(mpi):
     run(mpi, "ring")
-    pids = {row["rank"]: row["pid"] for row in mpi.table("processes")}
-    for path in mpi.output.glob(f"*/*-{pids[2]}.arrow"):
-        path.unlink()
+    remove_rank(mpi.output, 2)
     report = mpi.report()
     assert report["mpi"][0]["missing_ranks"] == [2] and "rank 2 of 4 left no data" in mpi.text()
     with timing():
@@ -199,7 +205,7 @@ def test_threads_that_take_turns_at_mpi_blame_only_the_late_rank(mpi):
 
 
 def test_waiting_that_cannot_be_followed_is_not_called_nothing(mpi):
-    run(mpi, "exposure", ranks=2)
+    run(mpi, "unpaired", ranks=2)
     assert "Nothing worth fixing" not in mpi.text() and "cannot be seen" in mpi.text()
 
 
@@ -209,12 +215,14 @@ def test_ranks_that_are_aborted_at_once_are_known(mpi):
 
 
 @pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
-@pytest.mark.parametrize("damage", [lambda data: data[:-300], lambda data: b"junk" + data[4:]])
-def test_a_damaged_file_is_named_and_spoils_only_its_rank(mpi, damage):
+@pytest.mark.parametrize("offset", [20, 200], ids=["in the head of a part", "in its contents"])
+def test_a_damaged_file_is_named_and_spoils_only_its_rank(mpi, offset):
     run(mpi, "broadcast")
     (pid,) = [row["pid"] for row in mpi.table("processes") if row["rank"] == 0]
-    (path,) = mpi.output.glob(f"communications/*-{pid}.arrow")
-    path.write_bytes(damage(path.read_bytes()))
+    (path,) = mpi.output.glob("communications/*.arrow")
+    data = bytearray(path.read_bytes())
+    data[data.rindex(b"ARROW1", 0, data.index(b"@ranks-%d-" % pid)) + offset] ^= 1
+    path.write_bytes(data)
     report = mpi.report()
     with timing():
         assert report["mpi"][0]["damaged_ranks"] == [0] and report["origins"][0]["rank"] == 2

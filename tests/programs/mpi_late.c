@@ -155,15 +155,94 @@ SEPARATE void file(void) {
     }
 }
 
-SEPARATE void exposure(void) {
+static MPI_Win make_window(void) {
     MPI_Win window;
-    MPI_Group all;
     void *base;
-    MPI_Comm_group(world, &all);
     MPI_Win_allocate(4096, 1, MPI_INFO_NULL, world, &base, &window);
+    return window;
+}
+
+static MPI_Group group_of(int member) {
+    MPI_Group all, one;
+    MPI_Comm_group(world, &all);
+    MPI_Group_incl(all, 1, &member, &one);
+    MPI_Group_free(&all);
+    return one;
+}
+
+SEPARATE void exposure(void) {
+    MPI_Win window = make_window();
+    MPI_Group all;
+    MPI_Comm_group(world, &all);
     STEPS {
-        MPI_Win_post(all, 0, window), MPI_Win_start(all, 0, window);
-        MPI_Win_complete(window), MPI_Win_wait(window);
+        MPI_Win_post(all, 0, window); /* @exposure */
+        MPI_Win_start(all, 0, window);
+        MPI_Win_complete(window);
+        MPI_Win_wait(window);
+    }
+    MPI_Win_free(&window);
+}
+
+/* Each is the origin for the next in a ring, and is late inside that epoch. Groups are made anew each time. */
+SEPARATE void accessing(void) {
+    MPI_Win window = make_window();
+    for (int step = 0, is_done = 0; step < 6; step++, is_done = 0) {
+        MPI_Group origin = group_of(left), target = group_of(right);
+        MPI_Win_post(origin, 0, window);
+        MPI_Win_start(target, 0, window);
+        MPI_Group_free(&origin), MPI_Group_free(&target);
+        work(10 + extra(step));
+        MPI_Win_complete(window); /* @accessing */
+        while (!is_done)
+            MPI_Win_test(window, &is_done);
+        MPI_Barrier(world);
+    }
+    MPI_Win_free(&window);
+}
+
+/* The late rank has the lock first, and the others want it. */
+SEPARATE void holding(void) {
+    MPI_Win window = make_window();
+    for (int step = 0; step < 6; step++) {
+        if (rank != late)
+            MPI_Barrier(world);
+        MPI_Win_lock(rank == late ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED, late, 0, window);
+        MPI_Put(&rank, 1, MPI_INT, late, 4 * rank, 1, MPI_INT, window);
+        MPI_Win_flush(late, window);
+        if (rank == late)
+            MPI_Barrier(world), work(extra(step));
+        MPI_Win_unlock(late, window); /* @holding */
+        MPI_Barrier(world);
+    }
+    MPI_Win_free(&window);
+}
+
+/* The others read from the late rank. They wait for it there or in the barrier, as the MPI has it. */
+SEPARATE void passive(void) {
+    MPI_Win window = make_window();
+    STEPS {
+        if (rank != late) {
+            MPI_Win_lock(MPI_LOCK_SHARED, late, 0, window);
+            MPI_Get(&value, 1, MPI_INT, late, 0, 1, MPI_INT, window);
+            MPI_Win_unlock(late, window);
+        }
+        MPI_Barrier(world); /* @passive */
+    }
+    MPI_Win_free(&window);
+}
+
+/* A lock on all targets has no partner. */
+SEPARATE void unpaired(void) {
+    MPI_Win window = make_window();
+    if (rank == late)
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, late, 0, window), MPI_Win_flush(late, window);
+    MPI_Barrier(world);
+    if (rank == late) {
+        work(400), MPI_Win_unlock(late, window);
+    } else {
+        MPI_Win_lock_all(0, window);
+        MPI_Put(&rank, 1, MPI_INT, late, 4 * rank, 1, MPI_INT, window);
+        MPI_Win_unlock_all(window);
     }
     MPI_Win_free(&window);
 }
@@ -382,6 +461,10 @@ static int play(int argc, char **argv) {
     SCENARIO(stalled_reduce);
     SCENARIO(file);
     SCENARIO(exposure);
+    SCENARIO(accessing);
+    SCENARIO(holding);
+    SCENARIO(passive);
+    SCENARIO(unpaired);
     SCENARIO(farm);
     SCENARIO(turns);
     SCENARIO(mismatch);

@@ -99,9 +99,11 @@ def test_a_hung_job_that_is_terminated_keeps_who_waited_for_whom(mpi):
     command = [*mpi.mpirun(2), mpi.build("mpi_life.c", linked=True), "hang"]
     with mpi.start(mpi.command, "run", "-o", "run", "--", *command) as job:
         ranks = [int(job.stdout.readline().split()[1]) for _ in range(2)]
-        eventually(lambda: len(list(mpi.output.glob("pending/*.arrow"))) == 2)
-        for rank in ranks:
-            os.kill(rank, signal.SIGTERM)
+        try:
+            eventually(lambda: [len(it["stuck"]) for it in mpi.report()["mpi"]] == [2])
+        finally:
+            for rank in ranks:
+                os.kill(rank, signal.SIGTERM)
         job.communicate(timeout=60)
     assert job.returncode != 0 and mpi.counts()["MPI_Allreduce"] == 20
     assert sorted((row["rank"], row["peer"]) for row in mpi.table("pending")) == [(0, 1), (1, 0)]

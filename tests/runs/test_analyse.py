@@ -36,7 +36,7 @@ def test_every_wait_has_its_partner_and_the_planted_origin(laggard, ring):
     assert (origin["rank"], origin["delay_ns"], origin["wait_ns"]) == (3, 5 * MS, 7 * WAIT)
     blamed = [it for it in tables["waits"] if it["origin"] is not None]
     waits = [(it["rank"], it["partner"], it["origin"], it["charged_ns"]) for it in blamed]
-    assert waits == [((4 + it) % 8, (3 + it) % 8, origin["origin"], WAIT) for it in range(7)]
+    assert waits == [(it, (it - 1) % 8, origin["origin"], WAIT) for it in range(8) if it != 3]
     assert {it["origin_start_ns"] for it in blamed} == {origin["worst_start_ns"]}
     assert laggard.report()["origins"][0]["worst"]["at_ns"] == origin["worst_start_ns"]
 
@@ -49,7 +49,7 @@ def test_a_long_delay_is_found_on_a_grid_of_two_among_much_jitter(laggard):
 
 
 def test_a_balanced_job_has_no_origin(laggard):
-    pages.imported(laggard, "ring", ranks=8)
+    pages.imported(laggard, "tree", ranks=8)
     laggard.cli("analyse", laggard.output)
     tables = derived(laggard.output)
     assert {it["origin"] for it in tables["waits"]} == {None} and tables["rank_origins"] == []

@@ -9,12 +9,12 @@ import pytest
 
 from conftest import require
 from consumers import export, otf2, perfetto
-from harness import MS, near, rewrite
+from harness import MS, near, remove_rank, rewrite
 from stalls import timing
 from stored import restore
 from test_mpi_calls import RECEIVE, SEND, record
 from test_mpi_programs import MELT
-from test_steps_runs import files_of, move, structure
+from test_steps_runs import move, structure
 
 ARROWS = """
     with ends as (
@@ -150,8 +150,7 @@ def test_a_host_that_is_a_minute_off_is_moved_back(laggard):
 
 def test_a_rank_that_left_no_files_keeps_its_place(laggard):
     restore(laggard, "ranks")
-    for path in files_of(laggard, 1).values():
-        path.unlink()
+    remove_rank(laggard.output, 1)
     assert {arrow[:2] for arrow in arrows(laggard)} == {(2, 0)}
     assert {location for _, location, *_ in gives_the_same_steps(laggard)} == {0, 2}
 

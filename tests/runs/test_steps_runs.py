@@ -3,12 +3,10 @@
 import re
 import shutil
 
-import pyarrow
-import pyarrow.feather
 import pytest
 
 from conftest import require
-from harness import MS, near
+from harness import MS, near, remove_rank, rewrite
 from stalls import timing
 
 STRUCTURE = ["rank", "function", "kind", "messages", "phase", "step"]
@@ -27,24 +25,9 @@ def recorded(laggard):
     return laggard
 
 
-def files_of(laggard, rank):
-    paths = (laggard.output / "processes").glob("*.arrow")
-    (name,) = [p.name for p in paths if pyarrow.feather.read_table(p)["rank"][0].as_py() == rank]
-    return {path.parent.name: path for path in laggard.output.glob(f"*/{name}")}
-
-
-def rewrite(path, change):
-    table = pyarrow.feather.read_table(path)
-    rows = [row | change(row) for row in table.to_pylist()]
-    path.unlink()
-    table = pyarrow.Table.from_pylist(rows, table.schema)
-    pyarrow.feather.write_feather(table, path, compression="uncompressed")
-
-
 def move(laggard, rank, offset_ns, drift):
     """As if the rank had run on another host, whose time of day is wrong too."""
-    files = files_of(laggard, rank)
-    start_ns = pyarrow.feather.read_table(files["processes"])["start_ns"][0].as_py()
+    (start_ns,) = [row["start_ns"] for row in laggard.table("processes") if row["rank"] == rank]
 
     def clock(ns):
         return ns + offset_ns + int((ns - start_ns) * drift)
@@ -56,9 +39,12 @@ def move(laggard, rank, offset_ns, drift):
             "duration_ns": clock(row["start_ns"] + row["duration_ns"]) - start,
         }
 
-    rewrite(files["communications"], times)
-    elsewhere = {"host": "elsewhere", "clock_id": "another"}
-    rewrite(files["processes"], lambda row: times(row) | elsewhere | {"start_unix_ns": 1 << 60})
+    elsewhere = {"host": "elsewhere", "clock_id": "another", "start_unix_ns": 1 << 60}
+    for table, more in [("communications", {}), ("processes", elsewhere)]:
+        rewrite(
+            laggard.output / table,
+            lambda it, more=more: times(it) | more if it["rank"] == rank else {},
+        )
 
 
 def structure(rows):
@@ -93,8 +79,7 @@ def test_a_host_that_is_a_minute_off_is_corrected_within_the_bound(recorded):
 
 
 def test_a_rank_that_left_no_files_is_named(recorded):
-    for path in files_of(recorded, 3).values():
-        path.unlink()
+    remove_rank(recorded.output, 3)
     rows, notes = recorded.steps(recorded.output)
     assert len(rows) == 3 * 24
     assert "approximate: 1 rank, first rank 3, left no files" in notes
@@ -102,10 +87,8 @@ def test_a_rank_that_left_no_files_is_named(recorded):
 
 
 def test_one_of_several_jobs_must_be_chosen(recorded):
-    for path in list(recorded.output.glob("*/*.arrow")):
-        copy = shutil.copy(path, path.with_name(f"again-{path.name}"))
-        if path.parent.name == "processes":
-            rewrite(copy, lambda row: {"world": "again"})
+    recorded.environment["LAGGARD_JOB"] = (recorded.output / "laggard.job").read_text().strip()
+    record(recorded, 0)
     assert (
         "2 MPI jobs; choose with --world" in recorded.cli("steps", recorded.output, status=1).stderr
     )

@@ -36,6 +36,8 @@ pub struct Mpi {
     group_size: Ask<c_int>,
     group_rank: Ask<c_int>,
     free_group: unsafe extern "C" fn(*mut Handle) -> c_int,
+    unite_groups: unsafe extern "C" fn(Handle, Handle, *mut Handle) -> c_int,
+    compare_groups: unsafe extern "C" fn(Handle, Handle, *mut c_int) -> c_int,
     is_cancelled: Ask<c_int>,
     translate: unsafe extern "C" fn(Handle, c_int, *const c_int, Handle, *mut c_int) -> c_int,
 }
@@ -130,6 +132,8 @@ impl Mpi {
                 group_size: function(file, c"PMPI_Group_size")?,
                 group_rank: function(file, c"PMPI_Group_rank")?,
                 free_group: function(file, c"PMPI_Group_free")?,
+                unite_groups: function(file, c"PMPI_Group_union")?,
+                compare_groups: function(file, c"PMPI_Group_compare")?,
                 is_cancelled: function(file, c"PMPI_Test_cancelled")?,
                 translate: function(file, c"PMPI_Group_translate_ranks")?,
             })
@@ -188,6 +192,18 @@ impl Mpi {
         Group::new(self, ask(self.group, communicator)?)
     }
 
+    pub fn group_size(&self, group: Handle) -> Option<u32> {
+        ask(self.group_size, group)?.try_into().ok()
+    }
+
+    /// One of our own, with the members of one that is not empty.
+    pub fn copy_of_group(&'static self, group: Handle) -> Option<Group> {
+        let mut copy = 0;
+        // SAFETY: the handle is valid, as the type's contract says, and the answer has room.
+        (unsafe { (self.unite_groups)(group, group, &mut copy) } == 0)
+            .then(|| Group::new(self, copy))?
+    }
+
     /// The other side, if it is an intercommunicator.
     pub fn remote_group(&'static self, communicator: Handle) -> Option<Group> {
         ask(self.is_inter, communicator).filter(|&flag| flag != 0)?;
@@ -243,11 +259,19 @@ pub struct Group {
 
 impl Group {
     fn new(mpi: &'static Mpi, handle: Handle) -> Option<Self> {
-        Some(Self { mpi, handle, size: ask(mpi.group_size, handle)? as u32 })
+        Some(Self { mpi, handle, size: mpi.group_size(handle)? })
     }
 
     pub fn own_rank(&self) -> Option<u32> {
         ask(self.mpi.group_rank, self.handle)?.try_into().ok()
+    }
+
+    /// Whether a group of the program's has the same members, in the same order.
+    pub fn has_members_of(&self, other: Handle) -> bool {
+        let mut result = !self.mpi.abi.ident;
+        // SAFETY: both groups are live, and the answer has room.
+        unsafe { (self.mpi.compare_groups)(self.handle, other, &mut result) };
+        result == self.mpi.abi.ident
     }
 
     /// A member's rank in another group, if it is in that.

@@ -10,6 +10,7 @@ use laggard_record::WORLD;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::abi::{Group, Handle, Mpi};
+use crate::epochs::{Epoch, Epochs};
 use crate::lock::{Lock, Locked};
 
 /// The members whose ranks go into the id of a communicator that has no parent.
@@ -76,6 +77,7 @@ pub struct Table {
     known: FxHashMap<Key, Option<Communicator>>,
     /// How many have been made from each parent, or from each set of members.
     made: FxHashMap<u64, u64>,
+    pub epochs: Epochs,
 }
 
 static TABLE: Lock<Table> = Lock::new(Table {
@@ -83,6 +85,7 @@ static TABLE: Lock<Table> = Lock::new(Table {
     peers: Vec::new(),
     known: FxHashMap::with_hasher(FxBuildHasher),
     made: FxHashMap::with_hasher(FxBuildHasher),
+    epochs: Epochs::new(),
 });
 /// The job's size and this process's rank.
 static JOB: OnceLock<(u32, u32)> = OnceLock::new();
@@ -125,12 +128,24 @@ impl Table {
     pub fn stop(&mut self, session: Option<Handle>) -> bool {
         let ending: Vec<_> = self.worlds.extract_if(.., |(source, _)| *source == session).collect();
         let peers = std::mem::take(&mut self.peers);
+        self.epochs.free_groups();
         if self.worlds.is_empty() {
             self.known.clear();
         } else {
             peers.iter().filter_map(Weak::upgrade).for_each(|peers| peers.settle());
         }
         !ending.is_empty() && self.worlds.is_empty()
+    }
+
+    /// As [`Epochs::begin`].
+    pub fn begin_epoch(
+        &mut self,
+        mpi: &'static Mpi,
+        window: u64,
+        epoch: Epoch,
+        group: Handle,
+    ) -> Option<Arc<[u32]>> {
+        self.epochs.begin(mpi, window, epoch, group, &self.worlds.first()?.1)
     }
 
     fn next_id(&mut self, source: u64) -> u64 {

@@ -19,6 +19,8 @@ pub struct Abi {
     pub err_pending: i32,
     pub thread_multiple: i32,
     pub mode_append: i32,
+    pub lock_exclusive: i32,
+    pub ident: i32,
 }
 
 /// The handles that `mpi.h` names. Open MPI's are the addresses of variables.
@@ -46,6 +48,8 @@ pub static OPEN_MPI: Abi = Abi {
     err_pending: 19,
     thread_multiple: 3,
     mode_append: 128,
+    lock_exclusive: 1,
+    ident: 0,
 };
 
 pub static MPICH: Abi = Abi {
@@ -63,6 +67,8 @@ pub static MPICH: Abi = Abi {
     err_pending: 18,
     thread_multiple: 3,
     mode_append: 128,
+    lock_exclusive: 234,
+    ident: 0,
 };
 
 pub const MPICH_HANDLES: Predefined = Predefined {
@@ -89,6 +95,8 @@ pub static STANDARD: Abi = Abi {
     err_pending: 18,
     thread_multiple: 4096,
     mode_append: 1,
+    lock_exclusive: 301,
+    ident: 201,
 };
 
 pub const STANDARD_HANDLES: Predefined = Predefined {

@@ -18,6 +18,7 @@ mod communicators;
 mod constants;
 mod dispatch;
 mod entries;
+mod epochs;
 mod files;
 mod frame;
 mod handles;

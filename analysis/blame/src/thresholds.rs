@@ -69,6 +69,9 @@ thresholds! {
     /// A stretch below this part of its site's longest is only a loop going round, as between the
     /// sends to several neighbours.
     SLIGHT_PART: Part = 8;
+    /// A call on a window waited for its target only if no more than this part of it was left when that came. Any rank
+    /// enters MPI now and then, also during a long transfer.
+    TARGET_REPLY_PART: Part = 8;
     /// Polls that are closer may be one wait. A loop that sleeps or yields between polls pauses for up
     /// to a time slice.
     POLL_PAUSE: Time = 10 * MS;

@@ -10,11 +10,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use laggard_config::job;
+use laggard_config::job::{self, ENDED};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-/// Holds a file for each world and host, `WORLD.HOST`, with a line for each time that one of its ranks has ended.
-const ENDED: &str = ".ended";
 /// How long rank 0 waits for the others.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// After a failure the others may be stuck, and the launcher ends them only once we have exited.

@@ -47,6 +47,7 @@ pub(crate) struct Visit {
     pub enter: i64,
     /// No sooner than its entry.
     pub exit: i64,
+    pub is_finalize: bool,
     /// As in the call.
     pub lost: u64,
     /// A rank's threads are numbered from 0, as they first make a call.

@@ -69,7 +69,7 @@ pub struct Node {
 
 /// Whether an MPI function returns at once when it finds nothing.
 pub fn is_test(function: &str) -> bool {
-    ["MPI_Test", "MPI_Iprobe", "MPI_Improbe", "MPI_Request_get_status"]
+    ["MPI_Test", "MPI_Iprobe", "MPI_Improbe", "MPI_Request_get_status", "MPI_Win_test"]
         .iter()
         .any(|start| function.starts_with(start))
 }

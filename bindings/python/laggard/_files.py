@@ -42,9 +42,11 @@ def has_lost_process(run: Path) -> bool:
     reserved = {name[1:] for name in names if re.fullmatch(r"\..*-\d+", name)}
     written = {name.removesuffix(".arrow") for name in names}
     for roll in filter(Path.is_file, run.glob(f"processes/.*{_shared.GROUP_END}")):
-        reserved |= _shared.names(roll)
-    for path in filter(Path.is_file, run.glob(f"processes/[!.]*{_shared.GROUP_END}.arrow")):
-        written |= _shared.names(path)
+        rows = roll.with_name(f"{roll.name[1:]}.arrow")
+        if not rows.is_file():
+            reserved |= _shared.names(roll)
+        elif _shared.is_shared(rows):
+            reserved |= _shared.names(roll) - _shared.names(rows)
     return "packed.arrow" not in names and not reserved <= written
 
 

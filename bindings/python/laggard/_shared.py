@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 GROUP_END = "@ranks"
 MARK = b"ARROW1\0\0LPRT"
+PLAIN_MARK = b"ARROW1\0\0\xff\xff\xff\xff"
 HEAD = struct.Struct("<12sHHQ4s4sQQ")
 ENTRY = struct.Struct("<QQQQ")
 PIECE, VERSION, FOOTER = range(3)
@@ -78,7 +79,9 @@ class Pieces(io.RawIOBase):
 
 
 def is_shared(path: Path) -> bool:
-    return path.stem.endswith(GROUP_END)
+    """Another library may have written it again, as a plain file."""
+    with path.open("rb") as file:
+        return path.stem.endswith(GROUP_END) and file.read(len(MARK)) != PLAIN_MARK
 
 
 def _checksum(*parts: bytes) -> bytes:

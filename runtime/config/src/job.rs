@@ -14,6 +14,8 @@ use crate::launcher::place;
 /// Holds a word for each rank, which stands for the daemon that started it; so many of them in a file.
 const RANKS: &str = ".ranks";
 const RANKS_A_FILE: u32 = 512;
+/// Holds a file for each world and host, with a line for each time that the `laggard run` of one of its ranks has ended.
+pub const ENDED: &str = ".ended";
 
 /// The rank that a launcher gave this process, or 0.
 pub fn rank() -> u32 {
@@ -149,11 +151,13 @@ fn claim_rank(path: &Path, rank: u32, daemon: &str) -> io::Result<bool> {
 /// Removes a directory that was claimed, if it holds nothing else.
 pub fn release(directory: &Path) -> io::Result<()> {
     let is_claim =
-        |entry: fs::DirEntry| entry.file_name() == RANKS || entry.file_name() == JOB_FILE;
+        |entry: fs::DirEntry| [RANKS, ENDED, JOB_FILE].iter().any(|it| entry.file_name() == *it);
     if !fs::read_dir(directory)?.flatten().all(is_claim) {
         return Err(ErrorKind::DirectoryNotEmpty.into());
     }
-    let _ = fs::remove_dir_all(directory.join(RANKS));
+    for claims in [RANKS, ENDED] {
+        let _ = fs::remove_dir_all(directory.join(claims));
+    }
     fs::remove_file(directory.join(JOB_FILE))?;
     fs::remove_dir(directory)
 }

@@ -111,8 +111,8 @@ impl Derived {
 pub struct Drafts {
     directory: PathBuf,
     job: String,
-    /// Readers skip a name that begins with a dot.
-    name: String,
+    /// A hidden directory in that, so that no reader's pattern finds what a kill leaves there.
+    hidden: PathBuf,
 }
 
 /// One of those.
@@ -130,44 +130,43 @@ impl Drafts {
             return Err(io::Error::other(format!("its {table} is a symbolic link")));
         }
         remove_drafts(directory)?;
-        let name = format!("{VOUCHER}.{}", std::process::id());
-        fs::File::create_new(directory.join(&name))?;
-        Ok(Self { directory: directory.to_owned(), job: run.job().unwrap_or_default(), name })
+        let hidden = directory.join(format!("{VOUCHER}.{}", std::process::id()));
+        fs::create_dir(&hidden)?;
+        Ok(Self { directory: directory.to_owned(), job: run.job().unwrap_or_default(), hidden })
     }
 
     /// Begins a table.
     pub fn table<R: Row>(&self, table: Table<R>) -> Draft<R> {
         let rows = Appender::new(Table::new(table.name, table.description));
-        let writer =
-            ProcessWriter::of_many(self.directory.clone(), self.job.clone(), self.name.clone());
+        let writer = ProcessWriter::of_many(self.hidden.clone(), self.job.clone(), ANALYST.into());
         Draft { table, rows, writer }
     }
 
     /// Puts the finished drafts in place of all older tables. `totals` are kept with them.
     pub fn publish(self, stamp: Stamp, totals: &str) -> io::Result<Derived> {
+        // This fails if another analysis has begun, and removed the drafts.
+        let mut voucher = fs::File::create(self.hidden.join(VOUCHER))?;
         for table in DERIVED {
             let [draft, path] =
-                [&self.name, ANALYST].map(|it| table_path(&self.directory, table, it));
-            if draft.exists() { fs::rename(draft, path)? } else { remove_if_there(&path)? }
+                [&self.hidden, &self.directory].map(|it| table_path(it, table, ANALYST));
+            if draft.exists() {
+                fs::create_dir_all(self.directory.join(table))?;
+                fs::rename(draft, path)?;
+            } else {
+                remove_table(&self.directory, table)?;
+            }
         }
-        // This is gone if another analysis has begun, and perhaps other drafts with it.
-        let draft = self.directory.join(&self.name);
-        let mut voucher = fs::OpenOptions::new().write(true).open(&draft)?;
         voucher.write_all(
             format!("{}\n{totals}", stamp.with_tables(&self.directory, totals)).as_bytes(),
         )?;
-        fs::rename(draft, self.directory.join(VOUCHER))?;
+        fs::rename(self.hidden.join(VOUCHER), self.directory.join(VOUCHER))?;
         Ok(Derived { directory: self.directory.clone() })
     }
 }
 
 impl Drop for Drafts {
     fn drop(&mut self) {
-        let _ = fs::remove_file(self.directory.join(&self.name));
-        for table in DERIVED {
-            let _ = fs::remove_file(table_path(&self.directory, table, &self.name));
-            let _ = fs::remove_dir(self.directory.join(table));
-        }
+        let _ = fs::remove_dir_all(&self.hidden);
     }
 }
 
@@ -207,26 +206,31 @@ fn remove_if_there(path: &Path) -> io::Result<()> {
 
 /// Those of an analysis that was killed. One that is still going then stores nothing.
 fn remove_drafts(directory: &Path) -> io::Result<()> {
-    let folders =
-        DERIVED.map(|table| directory.join(table)).into_iter().filter(|it| !it.is_symlink());
     let is_draft = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.trim_start_matches('.').strip_prefix(ANALYST).is_some_and(|it| it.starts_with('.'))
-            && name.starts_with('.')
+        name.strip_prefix(VOUCHER)
+            .and_then(|it| it.strip_prefix('.'))
+            .is_some_and(|pid| pid.parse::<u32>().is_ok())
     };
-    let paths = [directory.to_owned()]
-        .into_iter()
-        .chain(folders)
-        .flat_map(|it| list(&it).unwrap_or_default());
-    paths.filter(is_draft).try_for_each(|path| remove_if_there(&path))
+    list(directory).unwrap_or_default().into_iter().filter(is_draft).try_for_each(|path| {
+        // It is renamed first, so that the other cannot publish a part of it.
+        let spent = path.with_extension("0");
+        fs::rename(&path, &spent)
+            .and_then(|()| fs::remove_dir_all(spent))
+            .or_else(|it| if path.exists() { Err(it) } else { Ok(()) })
+    })
+}
+
+fn remove_table(directory: &Path, table: &str) -> io::Result<()> {
+    remove_if_there(&table_path(directory, table, ANALYST))?;
+    let _ = fs::remove_dir(directory.join(table));
+    Ok(())
 }
 
 /// Removes a run's own.
 pub(crate) fn remove(run: &Path) -> io::Result<()> {
     remove_drafts(run)?;
-    for table in DERIVED.into_iter().filter(|table| !run.join(table).is_symlink()) {
-        remove_if_there(&table_path(run, table, ANALYST))?;
-        let _ = fs::remove_dir(run.join(table));
-    }
+    let mut tables = DERIVED.into_iter().filter(|table| !run.join(table).is_symlink());
+    tables.try_for_each(|table| remove_table(run, table))?;
     remove_if_there(&run.join(VOUCHER))
 }

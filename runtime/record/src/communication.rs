@@ -98,6 +98,35 @@ impl Operation {
     }
 }
 
+/// What a row of one-sided synchronisation says, as a tag that is beyond any of MPI's own. Its communicator is the
+/// window's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum OneSided {
+    /// A message from a target that has exposed its window. The origin may not have to wait for it.
+    Exposed = 1 << 31,
+    /// A message from an origin that has ended its access.
+    Completed,
+    /// These four are probes, whose peer is the target.
+    SharedLock,
+    /// No other may hold any lock beside it.
+    ExclusiveLock,
+    /// Completes what was begun under a lock.
+    Flush,
+    /// The same, and gives the lock up.
+    Unlock,
+}
+
+impl OneSided {
+    /// `None` for the tag of a real message.
+    #[inline]
+    pub fn of(tag: u32) -> Option<Self> {
+        use OneSided::*;
+        let all = [Exposed, Completed, SharedLock, ExclusiveLock, Flush, Unlock];
+        all.get(tag.checked_sub(Exposed as u32)? as usize).copied()
+    }
+}
+
 /// One thing that a call did, in the three words that cross from an adapter to the collector.
 ///
 /// ```text

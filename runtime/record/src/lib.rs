@@ -21,7 +21,7 @@ mod task;
 mod thinning;
 
 pub use causes::Causes;
-pub use communication::{Communication, Operation, PlainRow, Transfer, WORLD};
+pub use communication::{Communication, OneSided, Operation, PlainRow, Transfer, WORLD};
 pub use context::{Context, Kind};
 pub use event::{Access, Activity, Arrival, Attribute, Gap, GapKind, Leaf, Object, Record, Span};
 pub use frontier::Frontier;

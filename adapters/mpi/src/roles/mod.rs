@@ -3,6 +3,7 @@
 mod completions;
 mod creations;
 mod messages;
+mod one_sided;
 
 use laggard_record::{Operation, Transfer, WORLD};
 use smallvec::SmallVec;
@@ -47,6 +48,15 @@ pub enum Role {
     Window,
     /// Frees a communicator or a window, or closes a file.
     Release,
+    /// These four are a window's post, start, complete, and wait or test.
+    Expose,
+    BeginAccess,
+    EndAccess,
+    EndExposure,
+    /// These three are for one target.
+    Lock,
+    Flush,
+    Unlock,
     /// Only takes time.
     Timed,
 }
@@ -122,6 +132,7 @@ impl<'a, K: Known> Call<'a, K> {
                 _ => {}
             },
             Init | Session | Assemble | Timed => {}
+            Expose | BeginAccess | EndAccess | EndExposure | Lock | Flush | Unlock => {}
         }
     }
 
@@ -166,6 +177,8 @@ impl<'a, K: Known> Call<'a, K> {
             Duplicate | Derive | Assemble | Window => self.create(),
             Init | Session => self.join_job(),
             Release => self.issue(self.collective(), None),
+            Expose | BeginAccess | EndAccess | EndExposure => self.after_epoch_call(),
+            Lock | Flush | Unlock => self.after_lock_call(),
             Finalize | Abort | Control | Cancel | Timed => {}
         }
     }

@@ -1,15 +1,17 @@
-//! The collectives that one analyst hosts.
+//! The collectives that one analyst hosts, and the locks on its ranks' windows.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use laggard_analysts::Analyst;
+use laggard_analysts::{Analyst, Blocks};
 use laggard_matching::{Collectives, Membership};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::assembly::{Assembly, Visitor};
+use super::locks::{Access, Locks};
 use super::plan::{Answer, Needs, Orders, Seat};
+use crate::Window;
 use crate::window::Stay;
 
 type Shared = Rc<RefCell<Assembly>>;
@@ -28,6 +30,7 @@ pub(super) enum Step {
         request: u32,
         stay: Stay,
     },
+    Access(Access),
     /// So many whose records were lost.
     Skip {
         member: Membership,
@@ -36,6 +39,8 @@ pub(super) enum Step {
 }
 
 pub(super) struct Host {
+    blocks: Blocks,
+    locks: Locks,
     open: Collectives<Shared>,
     /// By rank and request.
     requests: FxHashMap<(u32, u32), (Shared, Visitor)>,
@@ -52,10 +57,12 @@ pub(super) struct Host {
 }
 
 impl Host {
-    pub fn new(analyst: &Analyst) -> Self {
-        let (open, requests, listed) = Default::default();
+    pub fn new(analyst: &Analyst, blocks: Blocks) -> Self {
+        let (locks, open, requests, listed) = Default::default();
         let (next_id, analysts) = (analyst.number() as u64, analyst.count() as u64);
         Self {
+            blocks,
+            locks,
             open,
             requests,
             listed,
@@ -73,7 +80,7 @@ impl Host {
     pub fn take(
         &mut self,
         steps: Vec<Vec<Step>>,
-        until: i64,
+        window: &Window,
         is_gone: impl Fn(u32) -> bool,
         running: usize,
     ) -> Vec<Orders> {
@@ -81,7 +88,8 @@ impl Host {
         for (analyst, steps) in steps.into_iter().enumerate() {
             let mut answers = Vec::with_capacity(steps.len());
             for step in steps {
-                let Some((shared, Visitor { index, stay, .. })) = self.step(analyst as u32, step)
+                let Some((shared, Visitor { index, stay, .. })) =
+                    self.step(analyst as u32, answers.len(), step)
                 else {
                     answers.push(Answer::default());
                     continue;
@@ -102,14 +110,19 @@ impl Host {
         self.open.abandon(is_gone, running, |shared, _| hopeless.push(shared));
         hopeless.into_iter().for_each(|shared| self.abandon(&shared));
 
-        self.plan(until, &mut orders);
+        self.plan(window.until, &mut orders);
+        self.locks.plan(self.blocks, window, &mut orders, || {
+            self.next_id += self.analysts;
+            self.next_id - self.analysts
+        });
         for (shared, time, analyst, at) in polled {
             orders[analyst].answers[at].last_entry = shared.borrow().last_entry_by(time);
         }
         orders
     }
 
-    fn step(&mut self, analyst: u32, step: Step) -> Option<(Shared, Visitor)> {
+    /// `at` is its place among those of its analyst.
+    fn step(&mut self, analyst: u32, at: usize, step: Step) -> Option<(Shared, Visitor)> {
         match step {
             Step::Enter { member, needs, request, stay } => {
                 let shared = self.join(member);
@@ -134,6 +147,10 @@ impl Host {
                 let visitor = Visitor { stay, is_unplanned: true, ..member };
                 shared.borrow_mut().complete(visitor);
                 Some((shared, visitor))
+            }
+            Step::Access(access) => {
+                self.locks.add(access, at);
+                None
             }
             Step::Skip { member, count } => {
                 self.open.skip(member, count);

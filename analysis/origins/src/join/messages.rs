@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use laggard_analysts::Blocks;
 use laggard_matching::{Channel, Ends, Messages, Side};
+use laggard_record::OneSided;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -110,7 +111,9 @@ impl Matcher {
         } else {
             message.party_mut(side).entry = Some(stay.enter);
             let is_whole = message.party(side.other()).entry.is_some();
-            self.whole += u64::from(is_whole && counts(&self.blocks, channel));
+            self.whole += u64::from(
+                is_whole && counts(&self.blocks, channel) && OneSided::of(channel.tag).is_none(),
+            );
             self.runs_backwards |= message.runs_backwards();
         }
         drop(message);
@@ -188,10 +191,18 @@ impl Matcher {
         });
     }
 
-    /// Keeps only the places of the messages that are under way, and returns how many those are.
-    pub fn forget(&mut self) -> u64 {
-        self.messages.forget(|_| true);
-        std::mem::take(&mut self.under_way)
+    /// Keeps only the places of the messages that have been under way only since a time. Returns how many those are.
+    pub fn forget_after(&mut self, time: i64) -> u64 {
+        let mut count = 0;
+        self.messages.forget(|message| {
+            let message = message.borrow();
+            let (send, receive) = (message.party(Side::Send), message.party(Side::Receive));
+            let is_late = send.entry.or(receive.entry) > Some(time);
+            count += u64::from(is_late && self.blocks.other_analyst_of(receive.rank).is_none());
+            is_late
+        });
+        self.under_way -= count;
+        count
     }
 
     pub fn unreceived(&self) -> impl Iterator<Item = (Channel, u64)> {

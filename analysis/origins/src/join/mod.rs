@@ -5,6 +5,7 @@
 
 mod assembly;
 mod host;
+mod locks;
 mod message;
 mod messages;
 mod plan;
@@ -14,7 +15,8 @@ use std::rc::Rc;
 
 use laggard_analysts::{Analyst, Blocks, Broken};
 use laggard_matching::{Channel, Membership, Side};
-use laggard_record::{Operation, WORLD};
+use laggard_record::{OneSided, Operation, WORLD};
+use locks::{Access, Target};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -49,7 +51,7 @@ pub(crate) enum Role {
 #[derive(Clone)]
 pub(crate) enum Subject {
     Message(Rc<RefCell<Message>>, Side),
-    /// `None` if its host has let go of it.
+    /// `None` if its host has let go of it, or if it is a lock that nobody held up.
     Collective(Option<Seat>),
 }
 
@@ -180,6 +182,8 @@ pub(crate) struct Join {
     pub first_polls: Vec<i64>,
     has_ended: Vec<bool>,
     ended: usize,
+    /// The end of the last window.
+    last_until: i64,
     pub runs_backwards: bool,
     unmatched: Unmatched,
 }
@@ -190,11 +194,12 @@ impl Join {
             blocks,
             ranks: blocks.own().map(|_| Rank::default()).collect(),
             matcher: Matcher::new(blocks),
-            host: Host::new(analyst),
+            host: Host::new(analyst, blocks),
             letters: Vec::new(),
             first_polls: vec![i64::MAX; blocks.ranks() as usize],
             has_ended: vec![false; blocks.ranks() as usize],
             ended: 0,
+            last_until: i64::MIN,
             runs_backwards: false,
             unmatched: Unmatched::default(),
         }
@@ -214,14 +219,32 @@ impl Join {
             foreign.push(letter.acts.into_iter().map(|act| self.matcher.repeat(act)).collect());
             steps.push(letter.steps);
         }
-        let replies = self.reply(steps, window.until);
+        let replies = self.reply(steps, window);
         let replies = analyst.exchange(replies)?;
         for (links, own) in ranks.iter_mut().zip(&window.ranks).filter(|(links, _)| links.is_open) {
             links.finish(&own.visits, &replies);
         }
+        self.add_witnesses(&mut ranks, &replies);
         self.runs_backwards |= replies.iter().any(|reply| reply.runs_backwards);
         self.keep_to_limits(&replies);
+        self.last_until = window.until;
         Ok(Joined { ranks, foreign, orders: replies.into_iter().map(|it| it.orders).collect() })
+    }
+
+    fn add_witnesses(&self, ranks: &mut [Links], replies: &[Reply]) {
+        let mut witnesses: Vec<_> =
+            replies.iter().flat_map(|reply| &reply.orders.witnesses).collect();
+        witnesses.sort_by_key(|it| it.rank);
+        for own in witnesses.chunk_by(|a, b| a.rank == b.rank) {
+            let links = &mut ranks[self.blocks.place(own[0].rank)].links;
+            links.extend(own.iter().map(|it| Link {
+                visit: it.visit,
+                role: Role::Begins,
+                subject: Subject::Collective(Some(it.seat)),
+                address: None,
+            }));
+            links.sort_by_key(|link| link.visit);
+        }
     }
 
     fn hear(&mut self, news: News) {
@@ -234,12 +257,12 @@ impl Join {
     }
 
     /// Lets go of what will never be whole, and answers the members of the collectives that it hosts.
-    fn reply(&mut self, steps: Vec<Vec<Step>>, until: i64) -> Vec<Reply> {
+    fn reply(&mut self, steps: Vec<Vec<Step>>, window: &Window) -> Vec<Reply> {
         let is_gone = |rank: u32| self.has_ended.get(rank as usize).is_none_or(|it| *it);
         if self.ended > 0 {
             self.matcher.abandon(is_gone);
         }
-        let orders = self.host.take(steps, until, is_gone, self.has_ended.len() - self.ended);
+        let orders = self.host.take(steps, window, is_gone, self.has_ended.len() - self.ended);
         let reply = |orders| Reply {
             orders,
             messages_under_way: self.matcher.under_way,
@@ -252,7 +275,7 @@ impl Join {
     fn keep_to_limits(&mut self, replies: &[Reply]) {
         let most = MAX_UNDER_WAY.max(UNDER_WAY_PER_RANK * u64::from(self.blocks.ranks()));
         if replies.iter().map(|it| it.messages_under_way).sum::<u64>() > most {
-            add(&mut self.unmatched.excess, self.matcher.forget());
+            add(&mut self.unmatched.excess, self.matcher.forget_after(self.last_until));
         }
         if replies.iter().map(|it| it.members_under_way).sum::<u64>() > most {
             self.host.forget();
@@ -267,11 +290,10 @@ impl Join {
                 ends.iter().for_each(|end| self.lose(rank, end, visit.lost));
             } else if visit.approach.is_some() {
                 for end in ends {
-                    let Some((role, subject, address)) =
-                        self.link_end(rank, end, ends, visit.stay())
-                    else {
-                        continue;
-                    };
+                    let linked = self
+                        .link_access(rank, at, end, visit.stay())
+                        .or_else(|| self.link_end(rank, end, ends, visit.stay()));
+                    let Some((role, subject, address)) = linked else { continue };
                     links.is_open |=
                         visit.if_polled.is_some() || matches!(subject, Subject::Collective(_));
                     links.links.push(Link { visit: at, role, subject, address });
@@ -283,6 +305,26 @@ impl Join {
         }
         news.extend((own.are_last && !self.has_ended[rank as usize]).then_some(News::Ended(rank)));
         links
+    }
+
+    /// For an end that locks, flushes or unlocks a window.
+    #[inline]
+    fn link_access(
+        &mut self,
+        rank: u32,
+        visit: u32,
+        end: &End,
+        stay: Stay,
+    ) -> Option<(Role, Subject, Option<Address>)> {
+        let is_access =
+            end.operation == Operation::Probe && end.detail >= OneSided::SharedLock as u32;
+        let target = Target { window: end.communicator, rank: end.peer.filter(|_| is_access)? };
+        let (host, access) = (
+            self.blocks.analyst_of(target.rank),
+            Access { rank, visit, target, tag: end.detail, stay },
+        );
+        let address = Address::post(host, &mut self.letters[host].steps, Step::Access(access));
+        Some((Role::Probes, Subject::Collective(None), Some(address)))
     }
 
     /// `all` are the ends of its call.

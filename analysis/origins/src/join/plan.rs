@@ -58,6 +58,14 @@ pub(crate) struct Request {
     pub to: u32,
 }
 
+/// Gives a call a seat only so that another can hear of its entry.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Witness {
+    pub rank: u32,
+    pub visit: u32,
+    pub seat: Seat,
+}
+
 /// How a member leaves.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Plan {
@@ -107,6 +115,7 @@ pub(crate) struct Answer {
 pub(crate) struct Orders {
     /// In the order of the steps.
     pub answers: Vec<Answer>,
+    pub witnesses: Vec<Witness>,
     /// For the calls that end in the window.
     pub plans: Vec<(Seat, Plan)>,
     pub requests: Vec<Request>,

@@ -1,5 +1,6 @@
 //! Finds the stretch before each of a rank's calls, and which execution of it that is.
 
+use laggard_record::Operation;
 use rustc_hash::FxHashMap;
 
 use super::ahead::Read;
@@ -83,6 +84,7 @@ impl Threads {
             site,
             enter,
             exit,
+            is_finalize: call.ends.first().is_some_and(|end| end.operation == Operation::Finalize),
             lost,
             timeline,
             thread,

@@ -21,7 +21,6 @@ use std::iter::Peekable;
 use std::vec::IntoIter;
 
 use laggard_analysts::{Analyst, Blocks, Broken};
-use laggard_record::Operation;
 use smallvec::SmallVec;
 
 use crate::baseline::Usual;
@@ -252,14 +251,13 @@ impl Rank {
         if awaited.is_empty() {
             return timeline.leave(entry, entry.arrival, visit.exit);
         }
-        let is_finalize = |end: &crate::End| end.operation == Operation::Finalize;
         self.inside.push(Inside {
             mark: timeline.mark(entry.arrival, has_polled),
             entry,
             thread: visit.thread,
             context: visit.context,
             exit: visit.exit,
-            is_finalize: cursor.own.ends(visit).first().is_some_and(is_finalize),
+            is_finalize: visit.is_finalize,
             outlook: visit.outlook,
             awaited,
             settled: 0,

@@ -81,7 +81,7 @@ impl Partners {
                 Subject::Collective(seat) => {
                     match seat.and_then(|seat| Some((seat, post.plan(seat)?))) {
                         Some((seat, Plan::Apart(plan))) => partners.add_members(seat, plan, post),
-                        _ => partners.is_partial = true,
+                        _ => partners.is_partial |= !is_probe,
                     }
                 }
             }

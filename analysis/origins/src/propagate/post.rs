@@ -153,8 +153,12 @@ impl<'a> Post<'a> {
     /// Returns the collectives to let go of after the window.
     pub fn take_orders(&mut self, orders: Vec<Orders>, ranks: &[Rank]) -> Vec<u64> {
         let mut all_done = Vec::new();
-        for Orders { answers, plans, requests, done } in orders {
-            for Seat { collective, index } in answers.into_iter().filter_map(|it| it.seat) {
+        for Orders { answers, witnesses, plans, requests, done } in orders {
+            for Seat { collective, index } in answers
+                .into_iter()
+                .filter_map(|it| it.seat)
+                .chain(witnesses.into_iter().map(|it| it.seat))
+            {
                 let members = &mut self.gatherings.entry(collective).or_default().members;
                 members.resize_with(members.len().max(index as usize + 1), Member::default);
             }

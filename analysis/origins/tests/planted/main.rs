@@ -8,7 +8,7 @@ use laggard_analysts::{Analyst, Broken};
 use laggard_origins::{
     Call, Clock, End, Engine, LateThread, Next, Outcome, Part, Polls, Source, Where, Windows,
 };
-use laggard_record::Operation;
+use laggard_record::{OneSided, Operation};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -369,7 +369,7 @@ fn any_call() -> impl Strategy<Value = Call> {
         0..14usize,
         0..2u64,
         proptest::option::of(0..4u32),
-        0..4u32,
+        prop_oneof![4 => 0..4u32, 1 => OneSided::Exposed as u32..=OneSided::Unlock as u32],
         proptest::option::of(0..3u32),
     )
         .prop_map(|(at, communicator, peer, detail, request)| End {
@@ -454,4 +454,42 @@ fn a_rank_with_code_of_its_own_is_measured_against_its_waiter_and_not_its_past()
     let (key, origin) = outcome.origins.iter().max_by_key(|(_, it)| it.wait_ns).unwrap();
     assert_eq!(key.rank, 0);
     assert!((origin.usual_ns - WORK as f64).abs() < WORK as f64 / 2.0, "{}", origin.usual_ns);
+}
+
+/// Rank 0 locks rank 2's window at 1,000, and gets it just after `DELAY`. Rank 1 unlocks it then, and rank 2 comes
+/// back into MPI at `target`.
+fn locking(own: OneSided, others: OneSided, target: i64) -> Job {
+    let call = |site, tag: Option<OneSided>, enter, exit| {
+        let end = |tag| End {
+            operation: Operation::Probe,
+            communicator: 9,
+            peer: Some(2),
+            detail: tag as u32,
+            request: None,
+        };
+        Call { site, enter, exit, ends: tag.map(end).into_iter().collect(), ..Call::default() }
+    };
+    let start = Call { is_start: true, ..Call::default() };
+    Job(vec![
+        [start.clone(), call(1, Some(own), WORK, WORK + DELAY + LATENCY)].into(),
+        [
+            start.clone(),
+            call(1, Some(others), 0, 0),
+            call(2, Some(OneSided::Unlock), WORK + DELAY, WORK + DELAY),
+        ]
+        .into(),
+        [start, call(3, None, target, target)].into(),
+    ])
+}
+
+#[test]
+fn a_lock_waits_for_a_holder_that_conflicts_or_else_for_a_target_that_came_just_in_time() {
+    use OneSided::{ExclusiveLock, SharedLock};
+    for (own, others) in [(SharedLock, ExclusiveLock), (ExclusiveLock, SharedLock)] {
+        let job = locking(own, others, DELAY / 2);
+        assert_eq!(only(&job.analyse(vec![Clock::default(); 3], 1).0), (1, 1));
+        assert_eq!(only(&job.outcome()), (1, 1));
+    }
+    assert_eq!(only(&locking(SharedLock, SharedLock, WORK + DELAY).outcome()), (2, 1));
+    assert_eq!(locking(SharedLock, SharedLock, DELAY * 3 / 4).outcome().waiting.total_ns, 0);
 }

@@ -9,7 +9,7 @@ use laggard_dump::derived::{Derived, Stamp};
 use laggard_dump::tables::{CLOCKS, RankClock};
 use laggard_dump::{Run, process_id};
 use laggard_progress::Progress;
-use laggard_record::{Communication, Operation};
+use laggard_record::{Communication, OneSided, Operation};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Calls, Deadline, Rank, World};
@@ -177,6 +177,8 @@ fn feed(estimator: &mut Estimator, rank: u32, row: &Communication) -> Option<()>
     let (communicator, enter, exit) = (row.communicator?, row.start_ns as i64, row.end_ns() as i64);
     let envelope = || Some(Envelope { peer: row.peer?.0, communicator, tag: row.tag? as u32 });
     match (row.operation, row.lost) {
+        // An origin may be done before its target has exposed the window.
+        _ if row.tag == Some(OneSided::Exposed as u64) => return None,
         (Operation::Send, None) => estimator.send(rank, envelope()?, enter),
         (Operation::Send, Some(count)) => estimator.skip_sends(rank, envelope()?, count),
         (Operation::Receive, None) => estimator.receive(rank, envelope()?, exit),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use laggard_analysts::{Analyst, Blocks};
@@ -20,7 +21,7 @@ pub struct Rank {
     /// The name of its files.
     pub process: String,
     /// Its row in `processes`.
-    pub row: Process,
+    pub row: Arc<Process>,
 }
 
 /// The processes of one `MPI_COMM_WORLD`, or one analyst's part of them. A script may start several worlds, one
@@ -130,7 +131,7 @@ impl World {
 
     fn read(run: &Run, world: &[Option<Member>], analyst: &Analyst) -> Result<Self> {
         let rank = |Member { process, .. }: &Member| {
-            anyhow::Ok(Rank { process: process.clone(), row: run.process(process)?.0 })
+            anyhow::Ok(Rank { process: process.clone(), row: run.process(process)?.0.into() })
         };
         let ranks = own(world, analyst).iter().map(|member| member.as_ref().map(rank).transpose());
         Ok(Self {

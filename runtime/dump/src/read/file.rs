@@ -44,6 +44,8 @@ pub(crate) struct TableFile {
     len: u64,
     /// Where its bytes are, if it is one process's among others in that file.
     pub pieces: Option<Arc<Pieces>>,
+    /// If its batches have the rows of several processes, the one that is wanted.
+    pub only: Option<u64>,
     /// All of it, if it is small.
     bytes: Option<Vec<u8>>,
     /// Where the mark that ends the stream is, if a footer follows it.
@@ -108,6 +110,7 @@ impl TableFile {
             metadata,
             len,
             pieces: None,
+            only: None,
             bytes: None,
             stream_end: None,
             is_sealed: false,
@@ -130,6 +133,7 @@ impl TableFile {
             metadata,
             len,
             pieces: Some(pieces),
+            only: None,
             bytes,
             stream_end: None,
             is_sealed: false,

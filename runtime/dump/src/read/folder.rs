@@ -1,12 +1,12 @@
 //! A table's directory.
 
-use std::collections::HashMap;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use super::ReadError;
 use super::file::{LastSchema, TableFile, stem};
@@ -25,7 +25,7 @@ pub(crate) struct Folder {
     /// A run lacks most tables, and a file server would be asked for each process's file in vain.
     pub is_missing: bool,
     /// By group.
-    shared: Mutex<HashMap<Box<str>, Arc<Shared>>>,
+    shared: Mutex<FxHashMap<Box<str>, Arc<Shared>>>,
 }
 
 /// A directory's entries, in order. One that is missing has none.

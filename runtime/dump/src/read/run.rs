@@ -9,6 +9,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use parking_lot::Mutex;
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::cells::Cells;
 use super::file::open;
@@ -29,10 +30,10 @@ const FILES_A_THREAD: usize = 16;
 /// A run, open for reading. It holds no file open.
 pub struct Run {
     path: PathBuf,
-    folders: Mutex<BTreeMap<String, Arc<Folder>>>,
+    folders: Mutex<FxHashMap<String, Arc<Folder>>>,
     processes: Vec<String>,
     /// Those that say that they closed their files, with their rows and ranks.
-    finished: BTreeMap<String, (Process, u32)>,
+    finished: FxHashMap<String, (Process, u32)>,
     /// Those that began, but left no row in `processes`.
     lost: BTreeSet<String>,
     /// For each table, the processes whose files had no footer before a repair.
@@ -315,7 +316,9 @@ impl Run {
 
     /// The rank of a process.
     pub fn rank(&self, process: &str) -> Result<u32, ReadError> {
-        Ok(self.process(process)?.1)
+        self.finished
+            .get(process)
+            .map_or_else(|| Ok(self.process(process)?.1), |(_, rank)| Ok(*rank))
     }
 
     /// The identity of the job, as its first process has it.

@@ -1,6 +1,6 @@
 //! A file that a group of processes share, as far as it has been walked.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -8,10 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use super::ReadError;
-use super::file::{Opened, TableFile, open};
-use crate::layout::MAGIC;
+use super::file::{LastSchema, Opened, TableFile, open};
+use super::source::{self, Place, Source};
+use crate::layout::{CONTINUATION, MAGIC, process_id};
 use crate::shared::holding::Pieces;
 use crate::shared::listing::{Entry, State};
 use crate::shared::part::{Kind, Part, walk};
@@ -33,9 +35,11 @@ struct Index {
     /// The inode and length of the file that it describes.
     identity: Option<(u64, u64)>,
     walked: u64,
-    members: BTreeMap<Box<str>, Holding>,
+    members: FxHashMap<Box<str>, Holding>,
     /// The processes that a sound footer at the end of the file lists.
     listed: Option<usize>,
+    /// Whether another library has written it again, as a plain Arrow file.
+    is_rewritten: bool,
 }
 
 /// It holds no file open.
@@ -67,7 +71,10 @@ impl Shared {
     fn look<T>(&self, look: impl FnOnce(&Index) -> T) -> Result<Option<(T, Opened)>, ReadError> {
         let Some((file, metadata)) = open(&self.path)? else { return Ok(None) };
         let (mut index, inode) = (self.index.lock(), metadata.ino());
-        if index.identity != Some((inode, metadata.len())) {
+        let is_known = index.identity == Some((inode, metadata.len()));
+        if !is_known && is_plain(&file) {
+            *index = Index { identity: Some((inode, metadata.len())), ..self.index_of_plain()? };
+        } else if !is_known {
             // Another thread may have seen it longer.
             let len = || file.metadata().map(|now| now.len()).map_err(|cause| self.refused(cause));
             if !matches!(index.identity, Some((known, known_len)) if known == inode && known_len <= len()?)
@@ -90,11 +97,45 @@ impl Shared {
         Ok(Some((look(&index), (file, metadata))))
     }
 
+    /// The rows of such a file have only the ids of their processes. The roll has the names.
+    fn index_of_plain(&self) -> Result<Index, ReadError> {
+        let (mut ids, mut index) =
+            (HashSet::new(), Index { is_rewritten: true, ..Index::default() });
+        let Some(file) = TableFile::open(self.path.clone())? else { return Ok(index) };
+        let start = file.schema(&LastSchema::default())?;
+        let (source, mut place) = (Source::Own(Box::new(file), start), Place::default());
+        while let Some((rows, _)) = source.next(&mut place, usize::MAX)? {
+            ids.extend(source::processes(&rows));
+        }
+        let roll = open(&self.roll)?
+            .map(|(it, _)| Roll::read(it))
+            .transpose()
+            .map_err(|it| self.refused(it))?;
+        let names = roll.into_iter().flat_map(|it| it.members.into_keys());
+        names
+            .filter(|name| ids.remove(&Some(process_id(name))))
+            .for_each(|name| _ = index.holding(&name));
+        match ids.is_empty() {
+            true => Ok(index),
+            false => Err(ReadError::damaged(
+                &self.path,
+                format!("it has rows of a process that {} does not name", self.roll.display()),
+            )),
+        }
+    }
+
+    /// Whether another library has written it again.
+    pub fn is_rewritten(&self) -> Result<bool, ReadError> {
+        Ok(self.look(|index| index.is_rewritten)?.is_some_and(|(is, _)| is))
+    }
+
     /// Sorted.
     pub fn members(&self) -> Result<Vec<String>, ReadError> {
         let names =
             self.look(|index| index.members.keys().map(|name| name.to_string()).collect())?;
-        Ok(names.map(|(names, _)| names).unwrap_or_default())
+        let mut names: Vec<String> = names.map(|(names, _)| names).unwrap_or_default();
+        names.sort_unstable();
+        Ok(names)
     }
 
     pub fn has(&self, process: &str) -> Result<bool, ReadError> {
@@ -119,11 +160,15 @@ impl Shared {
 
     /// `None` if the process has nothing in it.
     pub fn open(&self, process: &str) -> Result<Option<Inside>, ReadError> {
-        let Some((Some(holding), opened)) =
-            self.look(|index| index.members.get(process).cloned())?
-        else {
+        let find = |index: &Index| Some((index.members.get(process)?.clone(), index.is_rewritten));
+        let Some((Some((holding, is_rewritten)), opened)) = self.look(find)? else {
             return Ok(None);
         };
+        if is_rewritten {
+            let Some(mut file) = TableFile::open(self.path.clone())? else { return Ok(None) };
+            file.only = Some(process_id(process));
+            return Ok(Some(Inside { file, state: State::default(), is_short: false }));
+        }
         let (pieces, bytes, state) = match &holding.pieces {
             Some(pieces) => (pieces.clone(), None, pieces.state()),
             None => match holding.last_version(&opened.0).map_err(|cause| self.refused(cause))? {
@@ -138,6 +183,13 @@ impl Shared {
         let file = TableFile::inside(self.path.clone(), opened, pieces, bytes)?;
         Ok(Some(Inside { file, state, is_short: holding.due > Some(state) }))
     }
+}
+
+fn is_plain(file: &File) -> bool {
+    let mut first = [0; 12];
+    file.read_exact_at(&mut first, 0).is_ok()
+        && first.starts_with(MAGIC)
+        && first.ends_with(&CONTINUATION)
 }
 
 fn ends_closed(file: &File, len: u64) -> bool {

@@ -3,12 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{BooleanArray, RecordBatch};
 use arrow_schema::SchemaRef;
 
+use super::cells::Cells;
 use super::file::TableFile;
 use super::packed::{Entry, Packed};
 use super::{ReadError, commands};
+use crate::Column;
+use crate::cell::Value;
 
 /// How far a table has been read. It holds no file open, so there can be one for every rank.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,6 +30,13 @@ pub(crate) enum Source {
     /// The schema and the first batch's offset are there unless the file ends before them.
     Own(Box<TableFile>, Option<(SchemaRef, u64)>),
     Packed(Arc<Packed>, Entry),
+}
+
+/// The `process` column of some rows.
+pub(super) fn processes(rows: &RecordBatch) -> impl Iterator<Item = Option<u64>> {
+    let cells = Cells::of(&Column::COMMON[0], rows);
+    (0..rows.num_rows())
+        .map(move |at| if let Some(Value::Bits(id)) = cells.get(at) { Some(id) } else { None })
 }
 
 impl Source {
@@ -48,6 +58,14 @@ impl Source {
 
     pub fn lacks_footer(&self) -> bool {
         matches!(self, Self::Own(file, _) if !file.has_footer())
+    }
+
+    fn wanted(&self, rows: RecordBatch) -> Result<RecordBatch, ReadError> {
+        let Self::Own(file, _) = self else { return Ok(rows) };
+        let Some(only) = file.only else { return Ok(rows) };
+        let is_wanted = BooleanArray::from_iter(processes(&rows).map(|it| Some(it == Some(only))));
+        arrow_select::filter::filter_record_batch(&rows, &is_wanted)
+            .map_err(|why| file.damaged(why))
     }
 
     /// About `most` rows from `place`, which is moved past them, and the bytes that they take.
@@ -87,9 +105,9 @@ impl Source {
                 false => (batch.block.offset() as u64, skip + count),
             };
             *place = Place { offset, skip: next, rows: place.rows + count as u64, is_packed };
-            if count > 0 {
-                let bytes = batch.bytes * count as u64 / len as u64;
-                let rows = batch.rows.slice(skip, count);
+            let rows = self.wanted(batch.rows.slice(skip, count))?;
+            if rows.num_rows() > 0 {
+                let bytes = batch.bytes * rows.num_rows() as u64 / len as u64;
                 return Ok(Some((commands::masked(self.path(), &rows).unwrap_or(rows), bytes)));
             }
         }

@@ -23,6 +23,12 @@ pub(super) struct Gathered {
 impl Gathered {
     pub fn write(mut self, folder: &Folder) -> io::Result<()> {
         let shared = folder.shared(&self.group);
+        if shared.is_rewritten().map_err(io::Error::other)? {
+            return Err(io::Error::other(format!(
+                "another program has rewritten {}",
+                shared.path.display()
+            )));
+        }
         for process in shared.members().map_err(io::Error::other)? {
             let inside = shared.open(&process).map_err(io::Error::other)?;
             if let Some(file) =

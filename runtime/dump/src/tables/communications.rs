@@ -24,7 +24,7 @@ row!(Communication {
     operation: "code" "0 nothing, 1 empty polls, 2 send, 3 post a receive, 4 receive, 5 probe, 6 complete a send or collective, 7 cancel; collectives: 8 synchronising, 9 from a root, 10 to a root, 11 other; 12 join a communicator, 13 finalize; before a call: 14 part, 15 late thread, 16 Laggard's own time, 17 seen to work, 18 preempted, 19 blocked, 20 in page faults, 21 in calls on files",
     communicator: "id" "The same in all its members; 0 is `MPI_COMM_WORLD`",
     peer: "number" "The other end or the root, as a rank of `MPI_COMM_WORLD`. On joining, the caller",
-    tag: "number" "A message's tag",
+    tag: "number" "A message's tag. From 2^31 it is one-sided synchronisation: a message that a window is exposed, or that an access is complete; or a probe that takes a shared lock, takes an exclusive one, flushes, or unlocks",
     bytes: "bytes" "A message's length",
     size: "count" "The communicator's members",
     request: "id" "Ties a non-blocking operation to its completion. Ids recur after 2^24",

@@ -44,6 +44,9 @@ pub(super) enum Change {
 /// and those without rows are left out.
 pub(super) fn close(folder: &Folder, group: &str, is_repair: bool) -> Result<Change> {
     let (shared, mut entries, mut schema) = (folder.shared(group), Vec::new(), None);
+    if shared.is_rewritten()? {
+        return Ok(Change::None);
+    }
     for name in shared.members()? {
         let Some(Inside { file, state, is_short }) = shared.open(&name)? else { continue };
         match file.schema(&folder.schema)? {
