@@ -14,8 +14,8 @@ from measure.simulated import Simulator, files_and_mib
 from suite.scale import afresh, halo
 
 NEEDS = [*needs.OTF2, *needs.OPEN_MPI]
-# Ranks and calls.
-JOBS = [(10_000, 10_000_000), (100_000, 10_000_000)]
+# Ranks, calls and turns.
+JOBS = [(10_000, 10_000_000, 3), (100_000, 10_000_000, 1)]
 RANKS_A_HOST = 100
 COUNTS = [1, 2, 4, 8, 16]
 # Each rank prints its CPU time and peak memory, and then the bytes that it read.
@@ -44,11 +44,13 @@ def analyse(bench: Bench, run: Path, count: int) -> Took:
     )
 
 
-def table(bench: Bench, simulator: Simulator, ranks: int, calls: int) -> Table:
+def table(bench: Bench, simulator: Simulator, ranks: int, calls: int, turn_count: int) -> Table:
     with scratch() as directory:
         run = halo(simulator, directory, ranks, calls, ranks // RANKS_A_HOST)
         files, mib = files_and_mib(run)
-        turns = bench.interleave({f"{it}": partial(analyse, bench, run, it) for it in COUNTS}, 3)
+        turns = bench.interleave(
+            {f"{it}": partial(analyse, bench, run, it) for it in COUNTS}, turn_count
+        )
     rows: list[list[Cell]] = [
         [
             f"{count}",
@@ -65,6 +67,6 @@ def table(bench: Bench, simulator: Simulator, ranks: int, calls: int) -> Table:
 
 def tables(bench: Bench) -> Iterator[Table]:
     simulator = Simulator(bench)
-    for ranks, calls in JOBS:
+    for ranks, calls, turns in JOBS:
         if bench.wants(f"{ranks}"):
-            yield table(bench, simulator, ranks, calls)
+            yield table(bench, simulator, ranks, calls, turns)

@@ -13,7 +13,8 @@
 //! | `ledger` | Each origin's totals | Charges to others' ranks |
 //!
 //! [`Windows`] does the first, and [`Engine`] the rest, so that the two can run side by side. The answer
-//! depends neither on the number of analysts nor on the size of the windows. `docs/ranks.md` has the
+//! does not depend on the number of analysts, and on the size of the windows only at the limits of memory and where
+//! several hold a lock in turn. `docs/ranks.md` has the
 //! rules. Nothing here reads a clock or a file.
 //!
 //! # A worked example
