@@ -10,6 +10,7 @@ WARNINGS := -Wall -Wextra -Werror
 LINK := -I"$(STAGE)/include" -L"$(STAGE)/lib" -llaggard -Wl,-rpath,"$(STAGE)/lib"
 # Left to the shell, since make expands a whole recipe before its first line installs MPICH.
 MPI_HEADERS := $$(mpicc.mpich -show | tr ' ' '\n' | grep '^-I')
+NVTX_HEADERS = -isystem $(VENV)/lib/python3*/site-packages/nvidia/*/include
 KERNEL_HEADERS := -isystem /usr/include/trilinos -Itests/programs/raja
 # Empty where hwloc 2 is missing: the topology then comes from sysfs alone.
 HWLOC = $(shell pkg-config --atleast-version=2 hwloc 2>/dev/null && echo laggard-hwloc)
@@ -135,9 +136,9 @@ lint:
 	$(VENV)/bin/ruff format --no-cache --check $(PYTHON_SOURCES) packaging tests
 	$(VENV)/bin/mypy --strict --cache-dir $(TARGET)/mypy $(PYTHON_SOURCES)
 	$(CC) -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include $(MPI_HEADERS) examples/*.c benches/c/*.c tests/programs/*.c
-	clang -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include -Ibenches/peers benches/peers/*.c
-	$(CXX) -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include $(MPI_HEADERS) $(KERNEL_HEADERS) \
-	    examples/*.cpp benches/languages/*.cpp tests/programs/*.cpp
+	clang -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include -Ibenches/peers $(NVTX_HEADERS) benches/peers/*.c tests/programs/annotations/*.c
+	$(CXX) -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include $(MPI_HEADERS) $(KERNEL_HEADERS) $(NVTX_HEADERS) \
+	    examples/*.cpp benches/languages/*.cpp tests/programs/*.cpp tests/programs/annotations/*.cpp
 	gfortran -fsyntax-only -fopenmp -std=f2018 $(WARNINGS) -J$(TARGET) bindings/fortran/*.f90 examples/*.f90 benches/languages/*.f90 tests/programs/names.f90 tests/programs/units.f90
 	shellcheck .ci/* fuzz/run bindings/c/static/build tests/fixtures/record tests/programs/slurm_cluster
 	@$(MAKE) --no-print-directory lint-page

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ TOOLS = [
     Tool("Laggard, `trace`", mode="trace"),
     Tool("Laggard, `trace`, on two threads", mode="trace", threads=2),
     Tool("Laggard, `trace`, with `laggard_begin(name)`", "by-name", "trace"),
+    Tool("Laggard, `trace`, through NVTX", "nvtx", "trace"),
     Tool(
         "Laggard, `trace`, without the cycle counter",
         mode="trace",
@@ -66,6 +68,10 @@ def build(bench: Bench, program: str) -> Path:
     flags = {"laggard": bench.linked, "by-name": ["-DBY_NAME", *bench.linked]}.get(program)
     if flags:
         return pairs.driver(bench, program, "laggard.c", *flags)
+    if program == "nvtx":
+        (header,) = (it for it in metadata.files("nvidia-nvtx") or [] if it.name == "nvToolsExt.h")
+        headers = ["-isystem", str(Path(header.locate()).parent.parent)]
+        return pairs.driver(bench, program, "nvtx.c", *headers, "-ldl", *bench.linked)
     if program == "otf2":
         otf2 = bench.build("pkg-config", "--cflags", "--libs", "otf2").split()
         return pairs.driver(bench, program, "otf2.c", *otf2)
@@ -85,7 +91,9 @@ def cost(bench: Bench, tool: Tool, program: Path) -> Cost:
     streamed: list[int] = []
     with scratch() as directory:
         server: AbstractContextManager[dict[str, str]] = nullcontext({})
-        if tool.program == "lttng":
+        if tool.program == "nvtx":
+            server = nullcontext({"NVTX_INJECTION64_PATH": "liblaggard.so"})
+        elif tool.program == "lttng":
             server = servers.lttng(directory, daemon_ns)
         elif tool.program == "tracy":
             protocol = (tracy_sources(bench) / "common/TracyProtocol.hpp").read_text()

@@ -1,4 +1,4 @@
-//! The variables by which Kokkos and RAJA find Laggard. Each takes one tool, so a user's own stays.
+//! The variables by which Kokkos, RAJA and NVTX find Laggard. Each takes one tool, so a user's own stays.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -13,6 +13,7 @@ const KOKKOS: &str = VARIABLES[0];
 /// A Kokkos that knows both warns if this one is set.
 const OLD_KOKKOS: &str = VARIABLES[1];
 const RAJA: &str = VARIABLES[2];
+const NVTX: &str = VARIABLES[3];
 const LIBRARY: &str = "liblaggard.so";
 
 pub struct Plan {
@@ -45,6 +46,12 @@ impl Plan {
                  laggard/raja.hpp; to load both, name a directory with links to it and to {LIBRARY}"
             )),
             None => plan.variables.push(RAJA),
+        }
+        match is_taken(NVTX) {
+            true => plan.warnings.push(format!(
+                "{NVTX} names another tool, so Laggard does not see NVTX's ranges; NVTX loads only one"
+            )),
+            false => plan.variables.push(NVTX),
         }
         plan
     }

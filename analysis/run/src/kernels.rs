@@ -8,8 +8,8 @@ use laggard_symbols::{Location, type_name};
 
 use crate::labels::Place;
 
-/// A label such as `2Dx` or `4Dvar` reads as a shorter one.
-const SHORTEST_TYPE: usize = 5;
+/// A label such as `2Dx`, `4Dvar` or `2nd` reads as a type with a shorter name than this.
+const SURE_TYPE: usize = 5;
 
 /// The name that the program gave a kernel. Kokkos calls an unnamed one after its functor's type,
 /// which says nothing if that is a lambda.
@@ -19,12 +19,15 @@ pub fn given_name(name: &str) -> Option<String> {
         let name = part.trim_start_matches(|it: char| it.is_ascii_digit());
         let length = part[..part.len() - name.len()].parse::<usize>();
         length.is_ok_and(|length| {
-            length >= SHORTEST_TYPE
+            let is_capital = name.starts_with(|it: char| it.is_ascii_uppercase() && it != 'D');
+            (length >= SURE_TYPE || is_capital)
                 && (name.len() == length
                     || name.get(length..).is_some_and(|rest| rest.starts_with('I')))
         })
     };
-    let is_mangled = |part: &&str| part.starts_with(['N', 'Z']) || is_plain_type(part);
+    let is_mangled = |part: &&str| {
+        part.starts_with(['N', 'Z']) || is_plain_type(part.strip_prefix("St").unwrap_or(part))
+    };
     let parts = name.split('/').map(|part| Some(part).filter(is_mangled).and_then(type_name));
     let words = parts.zip(name.split('/')).map(|(read, part)| read.unwrap_or_else(|| part.into()));
     let name = words.collect::<Vec<_>>().join("/");
@@ -104,6 +107,14 @@ mod tests {
         }
         assert_eq!(given_name("N3app5RelaxE/N3app3TagE").as_deref(), Some("app::Relax/app::Tag"));
         assert_eq!(given_name("6Smooth/7StencilILi3EE").as_deref(), Some("Smooth/Stencil<3>"));
+        for (mangled, name) in [
+            ("4Axpy", "Axpy"),
+            ("St4HashIiE", "std::Hash<int>"),
+            ("N12_GLOBAL__N_14FillE", "(anonymous namespace)::Fill"),
+            ("Z4mainE5Local", "main::Local"),
+        ] {
+            assert_eq!(given_name(mangled).as_deref(), Some(name));
+        }
         for lambda in ["Z4mainEUliE0_", "Z4mainE3$_0", "main()::<lambda(int)>", Launch::UNNAMED] {
             assert_eq!(given_name(lambda), None, "{lambda}");
         }

@@ -42,6 +42,7 @@ fn follow_loader() {
             watched::attach(module);
             plain_threads::attach(module);
             python_lines::attach(module);
+            laggard_annotations::attach(module);
             if records_openmp() {
                 laggard_gomp::attach(module);
             }

@@ -41,12 +41,7 @@ pub(crate) fn attach(module: &Module) {
         let imports =
             module.image.imports(&["pthread_create"]).filter(|it| it.name == c"pthread_create");
         // SAFETY: `create` has that function's type, and calls it.
-        unsafe {
-            crate::watched::redirect(
-                module,
-                imports.map(|import| (import, create as *const () as usize, &NEXT)),
-            )
-        };
+        unsafe { module.wrap(imports.map(|import| (import, create as *const () as usize, &NEXT))) };
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use laggard_files::distrust_directory;
-use laggard_loader::{Import, Module};
+use laggard_loader::Module;
 use laggard_probe::{KeepErrno, Undisturbed, contain, is_enabled};
 
 use crate::life::warn_of_unseen_openmp;
@@ -150,26 +150,5 @@ pub(crate) fn attach(module: &Module) {
         Some((import, watched.wrapper as usize, &watched.next))
     });
     // SAFETY: each wrapper ends by jumping to the import's own function.
-    unsafe { redirect(module, calls) };
-}
-
-/// Sends each import to a wrapper, once the function that it went to is stored for that.
-///
-/// # Safety
-/// Each wrapper can stand for its import's function.
-pub(crate) unsafe fn redirect<'a>(
-    module: &Module,
-    calls: impl Iterator<Item = (Import<'a>, usize, &'static AtomicUsize)>,
-) {
-    let calls: Vec<_> = calls.collect();
-    let calls = calls.iter().filter_map(|&(ref import, wrapper, stored)| {
-        let is_elsewhere = |it: &usize| module.holder(*it).is_some_and(|it| !it.is_executable());
-        let next =
-            module.target(import).filter(|it| import.held() != wrapper && is_elsewhere(it))?;
-        // A module whose call goes to another definition than the first one's is left alone.
-        let first = stored.compare_exchange(0, next, Relaxed, Relaxed).err();
-        first.is_none_or(|first| first == next).then_some((import, wrapper))
-    });
-    // SAFETY: the caller's promise.
-    unsafe { module.redirect(&calls.collect::<Vec<_>>()) };
+    unsafe { module.wrap(calls) };
 }

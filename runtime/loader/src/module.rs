@@ -2,10 +2,10 @@
 
 use std::cell::{Cell, OnceCell};
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use laggard_image::search_order;
-use laggard_image::{Image, Import};
+use laggard_image::{Image, Import, search_order};
 use laggard_probe::{Undisturbed, registry};
 
 use crate::scope::{global, root_of};
@@ -142,6 +142,27 @@ impl Module<'_> {
             let mut both = orders.zip(self.definitions(import.name, import.version));
             self.order.set(both.find(|(_, it)| *it == Some(import.held())).map(|(order, _)| order));
         }
+    }
+
+    /// Sends each import to a wrapper, once the function that it went to is stored for that.
+    ///
+    /// # Safety
+    /// Each wrapper can stand for its import's function.
+    pub unsafe fn wrap<'a>(
+        &self,
+        calls: impl Iterator<Item = (Import<'a>, usize, &'static AtomicUsize)>,
+    ) {
+        let calls: Vec<_> = calls.collect();
+        let calls = calls.iter().filter_map(|&(ref import, wrapper, stored)| {
+            let is_elsewhere = |it: &usize| self.holder(*it).is_some_and(|it| !it.is_executable());
+            let next =
+                self.target(import).filter(|it| import.held() != wrapper && is_elsewhere(it))?;
+            // A module whose call goes to another definition than the first one's is left alone.
+            let first = stored.compare_exchange(0, next, Relaxed, Relaxed).err();
+            first.is_none_or(|first| first == next).then_some((import, wrapper))
+        });
+        // SAFETY: the caller's promise.
+        unsafe { self.redirect(&calls.collect::<Vec<_>>()) };
     }
 
     /// Sends each of its calls to an address. Returns false if the system forbids that.

@@ -77,7 +77,7 @@ pub use plain::Zipper;
 pub use reader::{Reader, Sink};
 pub use thinning::{beat::keep_beat, set_collector_cost};
 pub use thread::{Fork, Move, Observer, Switch, Task, ThreadRecorder, Value, observe_threads};
-pub use thread::{LaunchSite, Launcher, Started, name_for_file, warn_of_doacross};
+pub use thread::{LaunchSite, Launcher, Name, Range, Started, name_for_file, warn_of_doacross};
 pub use unwind::{StackFrame, walk_stack};
 pub use wakeup::{sleep_until_woken, start_collector_later, wake_collector};
 pub use wire::FileAccess;

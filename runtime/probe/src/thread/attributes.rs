@@ -2,7 +2,7 @@
 
 use super::outbox::Priority;
 use super::skipping::sample_cost_ns;
-use super::{Held, ThreadRecorder};
+use super::{Held, Name, ThreadRecorder};
 use crate::clock::ticks;
 use crate::name_cache::NameCache;
 use crate::names::Use;
@@ -32,7 +32,14 @@ pub(super) struct Current {
 impl ThreadRecorder {
     /// Sets an attribute for what follows on this thread, and in the teams that it forks.
     pub fn set(&mut self, key: &[u8], value: Value) {
-        let first = u64::from(self.names.id(key).0);
+        let key = self.name(key);
+        self.set_named(key, value);
+    }
+
+    /// The same, for a key that has been looked up.
+    #[inline]
+    pub fn set_named(&mut self, key: Name, value: Value) {
+        let first = u64::from(key.0.0);
         let (tag, second) = match value {
             Value::Int(value) => (Tag::Int, value as u64),
             Value::Double(value) => (Tag::Double, value.to_bits()),

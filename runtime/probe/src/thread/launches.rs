@@ -113,6 +113,17 @@ impl ThreadRecorder {
         iterations: u64,
     ) {
         let name = self.names.id(if name.is_empty() { Launch::UNNAMED.as_bytes() } else { name });
+        self.begin_named_launch(launcher, name, site, iterations);
+    }
+
+    #[inline(always)]
+    pub(super) fn begin_named_launch(
+        &mut self,
+        launcher: Launcher,
+        name: NameId,
+        site: LaunchSite,
+        iterations: u64,
+    ) {
         let open = &mut self.launches.open;
         if open.len() == open.capacity() {
             let _errno = crate::KeepErrno::default();

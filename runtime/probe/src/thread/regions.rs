@@ -145,6 +145,14 @@ impl ThreadRecorder {
         }
     }
 
+    /// As [`end`](Self::end), for a name that has been looked up.
+    pub(super) fn end_named(&mut self, id: NameId) {
+        match self.stack.top().sampling().is_skipped() {
+            true => self.end_in_skipped(id),
+            false => self.end_slowly(id, ticks()),
+        }
+    }
+
     /// Ends a region while the top frame is skipped.
     #[inline(always)]
     fn end_in_skipped(&mut self, id: NameId) {
