@@ -16,8 +16,9 @@ MIB = 1 << 20
 # 2024-03-01 12:00:00 UTC.
 NOON = 1_709_294_400
 BUCKETS = [100, 1 << 10, 10 << 10, 100 << 10, MIB, 4 * MIB, 10 * MIB, 100 * MIB, 1 << 30]
-SLOTS = {"POSIX": 1, "MPI-IO": 2, "LUSTRE": 7, "STDIO": 8, "DXT_POSIX": 9, "HEATMAP": 14}
-VERSIONS = {"POSIX": 4, "MPI-IO": 3, "STDIO": 2}
+SLOTS = {"POSIX": 1, "MPI-IO": 2, "H5D": 4, "LUSTRE": 7, "STDIO": 8, "DXT_POSIX": 9}
+SLOTS |= {"MDHIM": 11, "HEATMAP": 14, "DFS": 15}
+VERSIONS = {"POSIX": 4, "MPI-IO": 3, "STDIO": 2, "H5D": 2}
 COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     "zlib": zlib.compress,
     "bzip2": bz2.compress,
@@ -58,8 +59,11 @@ class Use:
             floats[0] = self.metadata
             floats[6 - side], floats[10 - side], floats[2 - side] = times.values()
             return ints, floats
-        ints, floats = [0] * (69 if self.module == "POSIX" else 51), [0.0] * 17
-        ints[0], ints[14 + side], floats[10] = ranks, total, self.metadata
+        count, bytes_at = {"POSIX": (69, 14), "H5D": (94, 4), "DFS": (52, 14)}.get(
+            self.module, (51, 14)
+        )
+        ints, floats = [0] * count, [0.0] * (15 if self.module == "DFS" else 17)
+        ints[0], ints[bytes_at + side], floats[10] = ranks, total, self.metadata
         floats[1 + side], floats[5 + side], floats[8 + side] = times.values()
         if self.module == "POSIX":
             ints[3 + side] = ints[29 + 10 * side + bisect.bisect_left(BUCKETS, self.size)] = (
@@ -67,7 +71,8 @@ class Use:
             )
             ints[18 + side] = ints[20 + side] = max(0, self.requests - ranks) * self.consecutive
         else:
-            ints[2 + 2 * self.collective + side] = self.requests
+            places = {"H5D": 1 + side, "DFS": 4 + 2 * side}
+            ints[places.get(self.module, 2 + 2 * self.collective + side)] = self.requests
         if self.rank < 0:
             rank, share = self.slowest or (0, 1 / ranks)
             ints[-2:], floats[14] = [rank, int(total * share)], self.time
@@ -101,7 +106,11 @@ class Log:
                 self.pack("Qq", ids[use.path], use.rank),
                 use.counters(self.nprocs),
             )
-            parts[use.module] += [base, self.pack(f"{len(ints)}q{len(floats)}d", *ints, *floats)]
+            # A dataset names its file, and a file in DAOS its pool and container.
+            before = self.pack("Q", ids[use.path]) if use.module == "H5D" else b""
+            after = bytes(32 if use.module == "DFS" else 0)
+            counters = self.pack(f"{len(ints)}q{len(floats)}d", *ints, *floats)
+            parts[use.module] += [base, before, counters, after]
             if width := len(use.targets):
                 parts["LUSTRE"] += [
                     base,
@@ -131,7 +140,7 @@ class Log:
         size, slots = (1328, 64) if is_new else (360, 16)
         places, versions, flags = [0] * (2 + 2 * slots), [0] * slots, 0
         for name, data in ({"names": names} | self.modules(ids)).items():
-            slot = SLOTS[name] + (is_new and SLOTS[name] > 2) if name in SLOTS else -1
+            slot = SLOTS[name] + (is_new and SLOTS[name] > 5) if name in SLOTS else -1
             packed = squeeze(data) if data else b""
             places[2 + 2 * slot : 4 + 2 * slot] = size + len(body), len(packed)
             body += packed

@@ -18,8 +18,10 @@ NEEDS = [*needs.OTF2, *needs.OPEN_MPI]
 JOBS = [(10_000, 10_000_000, 3), (100_000, 10_000_000, 1)]
 RANKS_A_HOST = 100
 COUNTS = [1, 2, 4, 8, 16]
-# Each rank prints its CPU time and peak memory, and then the bytes that it read.
-COUNTING = ["sh", "-c", 'env time -f "took %U %S %M" "$@" 2>&1 && grep rchar /proc/$$/io', "sh"]
+# Each rank prints its CPU time and peak memory, and then the bytes that it read. `time` writes a
+# character at a time, so that the ranks' lines would mix if it printed them itself.
+COUNT = 'told=$(env time -f "took %U %S %M" "$@" 2>&1) && echo "$told" && grep rchar /proc/$$/io'
+COUNTING = ["sh", "-c", COUNT, "sh"]
 
 
 @dataclass

@@ -30,7 +30,9 @@ PAGE_RANKS, CALLS = 1024, 1_000_000
 def halo(simulator: Simulator, directory: Path, ranks: int, calls: int, hosts: int = 1) -> Path:
     sizes = {"ranks": ranks, "iterations": round(calls / ranks / CALLS_AN_ITERATION)}
     planted = {"jitter": 500, "late": ranks // 2, "when": 2, "delay": 50_000_000}
-    return simulator.run(directory, "halo", per_node=ranks // hosts, **sizes, **planted)
+    # A trace's clock is trusted unless it is wrong. Real hosts' clocks always have to be compared.
+    clocks = {"per_node": ranks // hosts, "skew_node": 1, "offset": 1_000_000}
+    return simulator.run(directory, "halo", **clocks, **sizes, **planted)
 
 
 def afresh(bench: Bench, run: Path, command: Command) -> Outcome:

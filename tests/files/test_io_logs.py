@@ -1,6 +1,7 @@
 """`laggard io summary` and `diagnose` on logs with planted causes, and on recorded runs."""
 
 import random
+import re
 import sqlite3
 import struct
 
@@ -29,7 +30,7 @@ def causes(found):
 @pytest.mark.parametrize("compression", ["zlib", "bzip2", "none"])
 def test_every_encoding_gives_the_same_totals(laggard, version, order, compression):
     form = {"version": version, "order": order, "compression": compression}
-    log = write(laggard, EVERY_MODULE, job=77, partial=["STDIO"], raw={"HEATMAP": b"?"}, **form)
+    log = write(laggard, EVERY_MODULE, job=77, partial=["STDIO"], raw={"MDHIM": b"?"}, **form)
     found = laggard.io("summary", log)
     assert (found["jobid"], found["nprocs"], found["run_time_s"]) == (77, 4, 20)
     assert (found["posix"]["bytes_read"], found["posix"]["bytes_written"]) == (300, 64 * MIB)
@@ -37,7 +38,7 @@ def test_every_encoding_gives_the_same_totals(laggard, version, order, compressi
     assert (found["dxt_posix"]["read_segments"], found["lustre"]["distinct_osts"]) == (3, 2)
     assert found["partial"] and found["modules"]["STDIO"]["partial"]
     partial, unknown = found["notes"]
-    assert "STDIO module is partial" in partial and "skipped the HEATMAP module" in unknown
+    assert "STDIO module is partial" in partial and "skipped the MDHIM module" in unknown
     # MPI-IO's bytes are not counted again.
     assert laggard.io("diagnose", log)["factors"]["bytes_written"] == 64 * MIB + 100
 
@@ -82,6 +83,7 @@ PLANTED = {
         "collective buffering",
     ),
     "metadata": (each(64, metadata=5), ["metadata"], "fewer files"),
+    "much": (each(64, time=15), ["volume"], "writing less"),
     "brief": (each(64, requests=9000, size=100, time=0.01), [], None),
 }
 
@@ -329,7 +331,6 @@ def test_the_hints_that_were_fastest_are_advised(mpi):
     assert (slow["nprocs"], slow["pattern"]) == (2, "N-1")
     (advised,) = [it["hints"] for it in slow["findings"] if it["cause"] == "hints"]
     assert advised["hints"] == [f"cb_buffer_size={4 * MIB}", "romio_cb_write=enable"]
-    # What is at stake is the time in MPI-IO, of which POSIX's is a small part.
     saved = 4 * MIB * (1 / advised["own_bandwidth"] - 1 / advised["bandwidth"])
     assert pytest.approx(saved) in [it["time_s"] for it in slow["findings"]]
     assert "hints" not in causes(mpi.io("diagnose", "runs/fast", "--store", "store"))
@@ -337,3 +338,17 @@ def test_the_hints_that_were_fastest_are_advised(mpi):
         "Fastest were cb_buffer_size=32"
         not in mpi.cli("io", "diagnose", "runs/fast", "--store", "store").stdout
     )
+
+
+def test_lmt_rows_that_lost_their_seconds_are_not_merged_in_silence(laggard):
+    path = lmt_csv(laggard)
+    assert laggard.io("summary", "--lmt", path, "--lmt", path)["lmt"]["rows_in_conflict"] == 0
+    path.write_text(re.sub(r"(13:00):\d\d", r"\1", path.read_text()))
+    assert laggard.io("summary", "--lmt", path)["lmt"]["rows_in_conflict"] == 21
+    assert "lost their seconds" in laggard.cli("io", "summary", "--lmt", path).stderr
+
+
+def test_a_row_of_sacct_that_free_text_spoils_is_left_out_with_a_note(laggard):
+    (laggard.directory / "jobs").write_text("JobID|JobName|NNodes|WorkDir\n1|a|b|2|c|d\n2|e|2|f\n")
+    result = laggard.cli("io", "summary", "--sacct", "jobs")
+    assert "1 job" in result.stdout and "left out line 2 of jobs" in result.stderr

@@ -13,7 +13,7 @@
 //   wrappers   ten reductions through one function; the first, which follows the computation, has its own caller
 //   farm       rank 0 deals out uneven jobs on demand; a delay comes after a worker's last
 //   strides, delay   two small examples with fixed times
-//   serial, inter    a trace without MPI, and one with an intercommunicator
+//   serial, inter    a trace without MPI, and one in which all send to rank 0 over an intercommunicator
 // The settings are below. Times are in nanoseconds, and there is no noise unless asked for.
 #include <otf2/otf2.h>
 #include <stdio.h>
@@ -52,8 +52,10 @@ static struct rank { OTF2_EvtWriter *writer; long now, sent[4]; } *job;
 static long iteration;
 
 #define EACH(r) for (long r = 0; r < ranks; r++)
+enum { BLOCK = 4096 };
+#define IN_BLOCK(r, first) for (long r = first; r < ranks && r < first + BLOCK; r++)
 #define RECORD(kind, r, ...) \
-    (r == dead && iteration >= lifetime ? 0 : \
+    (!job[r].writer || (r == dead && iteration >= lifetime) ? 0 : \
      OTF2_EvtWriter_##kind(job[r].writer, NULL, clock_of(r), ##__VA_ARGS__))
 
 static long later(long one, long other) { return one > other ? one : other; }
@@ -234,9 +236,15 @@ static void wrappers(void) {
 static void serial(void) {}
 
 static void inter(void) {
-    RECORD(Enter, 0, SEND);
-    RECORD(MpiSend, 0, 0, INTER, 0, BYTES);
-    RECORD(Leave, 0, SEND);
+    for (long r = 1; r < ranks; r++) {
+        RECORD(Enter, r, SEND);
+        RECORD(MpiSend, r, 0, INTER, 0, BYTES);
+        leave(r, SEND, job[r].now + CALL);
+        RECORD(Enter, 0, RECV);
+        job[0].now = later(job[0].now, job[r].now + LATENCY);
+        RECORD(MpiRecv, 0, r - 1, INTER, 0, BYTES);
+        RECORD(Leave, 0, RECV);
+    }
 }
 
 static void example_strides(void) {
@@ -310,7 +318,17 @@ int main(int count, char **words) {
     job = calloc(ranks, sizeof *job);
     OTF2_Archive *archive = open_archive(words[1]);
     if (!archive) return 1;
-    srandom(seed);
-    pattern->ranks || pattern->step == farm ? pattern->step() : iterate(pattern);
-    return close_archive(archive, pattern->step != serial, pattern->step == inter) != OTF2_SUCCESS;
+    uint64_t *records = calloc(ranks, sizeof *records);
+    // An open writer takes 256 KiB or more, so a large job is simulated again for each block of ranks.
+    for (long first = 0; first < ranks; first += BLOCK) {
+        memset(job, 0, ranks * sizeof *job);
+        IN_BLOCK(r, first) job[r].writer = OTF2_Archive_GetEvtWriter(archive, r);
+        srandom(seed), iteration = 0;
+        pattern->ranks || pattern->step == farm ? pattern->step() : iterate(pattern);
+        IN_BLOCK(r, first) {
+            OTF2_EvtWriter_GetNumberOfEvents(job[r].writer, &records[r]);
+            OTF2_Archive_CloseEvtWriter(archive, job[r].writer);
+        }
+    }
+    return close_archive(archive, records, pattern->step != serial, pattern->step == inter) != 0;
 }

@@ -15,7 +15,6 @@ static OTF2_Archive *open_archive(const char *directory) {
     if (!archive || OTF2_Archive_SetFlushCallbacks(archive, &flush, NULL) ||
         OTF2_Archive_SetSerialCollectiveCallbacks(archive) || OTF2_Archive_OpenEvtFiles(archive))
         return NULL;
-    EACH(r) job[r].writer = OTF2_Archive_GetEvtWriter(archive, r);
     return archive;
 }
 
@@ -27,14 +26,13 @@ static OTF2_StringRef define_string(OTF2_GlobalDefWriter *writer, const char *fo
     return next++;
 }
 
-static OTF2_ErrorCode close_archive(OTF2_Archive *archive, int has_mpi, int has_inter) {
-    uint64_t *records = calloc(ranks, sizeof *records), *members = calloc(ranks, sizeof *members);
+static OTF2_ErrorCode close_archive(OTF2_Archive *archive, const uint64_t *records, int has_mpi,
+                                    int has_inter) {
+    uint64_t *members = calloc(ranks, sizeof *members);
     long end = 0;
     OTF2_Archive_OpenDefFiles(archive);
     EACH(r) {
         members[r] = r, end = later(end, clock_of(r) - EPOCH);
-        OTF2_EvtWriter_GetNumberOfEvents(job[r].writer, &records[r]);
-        OTF2_Archive_CloseEvtWriter(archive, job[r].writer);
         OTF2_Archive_CloseDefWriter(archive, OTF2_Archive_GetDefWriter(archive, r));
     }
     OTF2_Archive_CloseEvtFiles(archive);

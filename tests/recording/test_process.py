@@ -141,8 +141,8 @@ def test_the_exported_symbols_are_the_listed_ones(laggard):
         listed = {line.split()[1] for line in lines if line.startswith(f"{library.name} ")}
         ours = {name for name in exported(library.name, "-D") if "mpi_" not in name.lower()[:5]}
         assert ours == listed, library.name
-    # A program's own Kokkos or RAJA tool, or its profiler, may define these.
-    plugins = ("kokkosp_", "RAJAGetPlugin", "getPlugin", "__gmon_start__")
+    # A program's own Kokkos, RAJA or NVTX tool, or its profiler, may define these.
+    plugins = ("kokkosp_", "RAJAGetPlugin", "getPlugin", "InitializeInjection", "__gmon_start__")
     own = {name for name in exported("liblaggard.so", "-D") if not name.startswith(plugins)}
     assert exported("liblaggard.a", "-g") == own
 

@@ -47,9 +47,8 @@ def test_what_is_not_an_anchor_is_told_apart(laggard):
     assert "it is empty" in refusal(laggard, trace)
 
 
-def test_what_is_unsupported_is_named(laggard):
-    assert "only MPI traces" in refusal(laggard, laggard.simulate("serial", functions=1))
-    assert "intercommunicator" in refusal(laggard, laggard.simulate("inter"))
+def test_a_trace_without_mpi_has_no_steps(laggard):
+    assert "no MPI ranks" in refusal(laggard, laggard.simulate("serial", functions=1))
 
 
 def test_what_the_machine_lacks_is_named(laggard):

@@ -2,6 +2,8 @@
 
 mod event;
 pub mod otf2;
+mod outline;
 mod spool;
 
-pub use event::{Event, Outline, Pattern};
+pub use event::{Event, Membership, Pattern};
+pub use outline::{Outline, Process, Region, Site, Skipped};

@@ -1,7 +1,7 @@
-//! Events in a temporary file, so that any number of ranks can be read side by side.
+//! Events in a temporary file, so that any number of threads can be read side by side.
 //!
 //! An event is a code and its fields, each in groups of seven bits. A time is the difference from
-//! the rank's previous one.
+//! the thread's previous one.
 
 use std::fs::File;
 use std::io;
@@ -10,11 +10,12 @@ use std::os::unix::fs::FileExt;
 
 use laggard_steps::Envelope;
 
-use crate::{Event, Pattern};
+use crate::{Event, Membership, Pattern};
 
 const MOST_EVENT_BYTES: usize = 64;
+pub(crate) const COLLECTIVE_BYTES: usize = 15;
 
-/// Appends an event. `time` is the rank's previous time, from zero, and is brought up to date.
+/// Appends an event. `time` is the thread's previous time, from zero, and is brought up to date.
 #[inline(always)]
 pub(crate) fn encode(event: Event, time: &mut i64, out: &mut Vec<u8>) {
     let mut since = |now: i64| now.wrapping_sub(std::mem::replace(time, now)) as u64;
@@ -40,16 +41,32 @@ pub(crate) fn encode(event: Event, time: &mut i64, out: &mut Vec<u8>) {
             put(request.as_slice());
             put(&[bytes]);
         }
-        Event::Collective(pattern, communicator, size) => {
-            match pattern {
-                Pattern::Synchronise => put(&[9]),
-                Pattern::FromRoot(root) => put(&[10, root.into()]),
-                Pattern::ToRoot(root) => put(&[11, root.into()]),
-                Pattern::Other => put(&[12]),
-            }
-            put(&[communicator, size.into()]);
+        Event::Collective(pattern, communicator, size, request) => {
+            put(&[9 + u64::from(request.is_some())]);
+            put(request.as_slice());
+            out.extend(collective(pattern, communicator, size));
         }
+        Event::Open(region, now) => put(&[11, region.into(), since(now)]),
+        Event::Close(now) => put(&[12, since(now)]),
+        Event::Team(it) => put(&[13, it.group.into(), it.thread.into(), it.size.into()]),
+        Event::Flush(start, end) => put(&[14, since(start), end.wrapping_sub(start) as u64]),
     }
+}
+
+/// The end of a collective's event. It has one length, so that it can be filled in when a non-blocking
+/// one completes: only then does OTF2 say what it was. A size of 0 stands for not known.
+pub(crate) fn collective(pattern: Pattern, communicator: u64, size: u32) -> [u8; COLLECTIVE_BYTES] {
+    let (code, root) = match pattern {
+        Pattern::Synchronise => (0, 0),
+        Pattern::FromRoot(root) => (1, root),
+        Pattern::ToRoot(root) => (2, root),
+        Pattern::Other => (3, 0),
+    };
+    let fields = [u64::from(root) << 2 | code, communicator, size.into()];
+    std::array::from_fn(|at| {
+        let (field, group) = (fields[at / 5], at % 5);
+        (field >> (7 * group)) as u8 & 0x7f | u8::from(group < 4) << 7
+    })
 }
 
 #[inline(always)]
@@ -85,19 +102,34 @@ fn decode(bytes: &[u8], at: &mut usize, time: &mut i64) -> Event {
                 Event::Receive(envelope, request, get())
             }
         }
-        code => {
-            let pattern = match code {
-                9 => Pattern::Synchronise,
-                10 => Pattern::FromRoot(get() as u32),
-                11 => Pattern::ToRoot(get() as u32),
+        code @ 9..=10 => {
+            let (request, first) = ((code == 10).then(&mut get), get());
+            let pattern = match (first & 3, (first >> 2) as u32) {
+                (0, _) => Pattern::Synchronise,
+                (1, root) => Pattern::FromRoot(root),
+                (2, root) => Pattern::ToRoot(root),
                 _ => Pattern::Other,
             };
-            Event::Collective(pattern, get(), get() as u32)
+            match (get(), get() as u32) {
+                (_, 0) => Event::Cancel(request.unwrap_or(u64::MAX)),
+                (communicator, size) => Event::Collective(pattern, communicator, size, request),
+            }
+        }
+        11 => Event::Open(get() as u32, after(get())),
+        12 => Event::Close(after(get())),
+        13 => Event::Team(Membership {
+            group: get() as u32,
+            thread: get() as u32,
+            size: get() as u32,
+        }),
+        _ => {
+            let start = after(get());
+            Event::Flush(start, start.wrapping_add(get() as i64))
         }
     }
 }
 
-/// A place in one rank's events.
+/// A place in one thread's events.
 pub(crate) struct Cursor {
     unread: Range<u64>,
     buffer: Vec<u8>,

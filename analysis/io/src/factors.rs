@@ -3,7 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use crate::{FileId, Interface, Job, Record, Side, share, sum};
+use crate::busiest::Busiest;
+use crate::{FileId, Interface, Job, Layers, Record, Side, share, sum};
 
 /// Shares run from 0 to 1, and whatever is not known is `None`.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -40,12 +41,12 @@ pub struct Factors {
     pub busiest_bytes: u64,
     /// That, of all bytes.
     pub busiest_share: Option<f64>,
-    /// POSIX's reads and writes together.
+    /// What reached the storage, the longest first.
     #[serde(skip)]
-    pub posix: Side,
-    /// Of those, the ones that are not consecutive and not a process's first.
+    pub calls: Vec<Calls>,
+    /// The same for the libraries above those, where the program called one.
     #[serde(skip)]
-    pub jumps: u64,
+    pub library_calls: Vec<Calls>,
     /// The most time that one process spent on metadata.
     #[serde(skip)]
     pub longest_metadata_s: f64,
@@ -54,37 +55,65 @@ pub struct Factors {
     pub opens: u64,
 }
 
+/// The requests in one direction through one interface.
+#[derive(Clone, Copy, Debug)]
+pub struct Calls {
+    /// Through what.
+    pub interface: Interface,
+    /// Reading is 0, and writing 1.
+    pub direction: usize,
+    /// Their sums.
+    pub side: Side,
+    /// How often their files were opened.
+    pub opens: u64,
+    /// Those that are known not to be consecutive, and are not a process's first.
+    pub jumps: u64,
+    /// The rank that moved most.
+    pub busiest_rank: Option<u32>,
+    /// What it moved.
+    pub busiest_bytes: f64,
+    /// The most time that one process spent in them.
+    pub longest_s: f64,
+    /// That, of the sum over its list.
+    pub time_share: f64,
+}
+
 /// A job's records, with those of each file together.
-pub struct Files<'a>(Vec<&'a Record>);
+pub struct Files<'a> {
+    records: Vec<&'a Record>,
+    /// Which of them count.
+    pub layers: Layers,
+}
 
 impl<'a> Files<'a> {
     /// Sorts them.
     pub fn of(job: &'a Job) -> Self {
         let mut records: Vec<_> = job.records.iter().collect();
         records.sort_by_key(|it| it.file);
-        Self(records)
+        Self { records, layers: Layers::of(job) }
     }
 
     /// Every record.
     pub fn all(&self) -> &[&'a Record] {
-        &self.0
+        &self.records
     }
 
     /// Each file's records.
     pub fn each(&self) -> impl Iterator<Item = &[&'a Record]> {
-        self.0.chunk_by(|a, b| a.file == b.file)
+        self.records.chunk_by(|a, b| a.file == b.file)
     }
 
     /// One file's.
     pub fn get(&self, file: FileId) -> &[&'a Record] {
-        let rest = &self.0[self.0.partition_point(|it| it.file < file)..];
+        let rest = &self.records[self.records.partition_point(|it| it.file < file)..];
         &rest[..rest.partition_point(|it| it.file == file)]
     }
 
     /// How the files with most of the bytes are shared: `N-1` by all processes, `N-N` one each,
     /// `N-M` between those, and `1-1` if one process does nearly all. `None` without bytes.
     pub fn pattern(&self, job: &Job) -> Option<&'static str> {
-        let (counts, mut private) = (job.counts_once(), FxHashMap::<u32, f64>::default());
+        let counts = |it: &Record| self.layers.stores(it);
+        let mut private = FxHashMap::<u32, f64>::default();
         let (mut by_all, mut by_some) = (0.0, 0.0);
         let moves = |it: &&Record| counts(it) && it.bytes() > 0;
         // Without MPI, the processes that moved anything stand for the ranks.
@@ -128,9 +157,8 @@ pub(crate) fn processes(job: &Job, records: &[&Record]) -> u32 {
 }
 
 impl Factors {
-    /// Of some of a job's records, in which each file's are together. `counts` is the job's
-    /// [`counts_once`](Job::counts_once).
-    pub fn of(job: &Job, records: &[&Record], counts: impl Fn(&Record) -> bool) -> Self {
+    /// Of some of a job's records, in which each file's are together.
+    pub fn of(job: &Job, records: &[&Record], layers: &Layers) -> Self {
         let through = |interface| {
             let records = records.iter().copied().filter(|it| it.interface == interface);
             let [mut both, write] = Side::totals(records.filter(|it| !it.is_stream));
@@ -138,14 +166,10 @@ impl Factors {
             both
         };
         let (posix, mpiio) = (through(Interface::Posix), through(Interface::MpiIo));
-        let counted = || records.iter().copied().filter(|it| counts(it));
+        let counted = || records.iter().copied().filter(|it| layers.stores(it));
         let [read, write] = Side::totals(counted());
         let metadata_s = counted().fold(0.0, |sum, it| sum + it.metadata_s.max(0.0));
         let of_requests = |part: u64| share(part as f64, posix.requests as f64);
-        let firsts = counted().filter(|it| it.interface == Interface::Posix).flat_map(|record| {
-            let ranks = if record.rank.is_some() { 1 } else { job.nprocs.into() };
-            record.sides.iter().map(move |it| it.requests.min(ranks))
-        });
 
         let mut targets = FxHashSet::default();
         for file in records.chunk_by(|a, b| a.file == b.file).map(|it| it[0].file) {
@@ -154,7 +178,9 @@ impl Factors {
             targets.extend(layout.targets.iter().map(|it| (mount, it)));
         }
         let targets = Some(targets.len() as u32).filter(|it| *it > 0);
-        let (processes, busiest) = (processes(job, records), Busiest::of(job, counted()));
+        let processes = processes(job, records);
+        let bytes = |it: &Record| (it.bytes() as f64, it.slowest.map(|it| it.bytes as f64));
+        let busiest = Busiest::rank(job, counted(), bytes);
         let bytes = read.bytes as f64 + write.bytes as f64;
         Self {
             bytes_read: read.bytes,
@@ -173,12 +199,12 @@ impl Factors {
             ),
             metadata_s,
             metadata_share: share(metadata_s, metadata_s + read.time_s + write.time_s),
-            busiest_rank: busiest.rank.filter(|_| bytes > 0.0),
-            busiest_bytes: busiest.bytes.round() as u64,
-            busiest_share: share(busiest.bytes, bytes).filter(|_| busiest.rank.is_some()),
-            jumps: posix.requests.saturating_sub(sum(firsts.chain([posix.consecutive]))),
-            posix,
-            longest_metadata_s: busiest.metadata_s,
+            busiest_rank: busiest.who.filter(|_| bytes > 0.0),
+            busiest_bytes: busiest.amount.round() as u64,
+            busiest_share: share(busiest.amount, bytes).filter(|_| busiest.who.is_some()),
+            calls: Calls::all(job, records, |it| layers.stores(it)),
+            library_calls: Calls::all(job, records, |it| layers.is_above(it)),
+            longest_metadata_s: Busiest::process(job, counted(), |it| (it.metadata_s, None)).amount,
             opens: sum(counted().map(|it| it.opens)),
         }
     }
@@ -187,44 +213,78 @@ impl Factors {
     pub fn bytes(&self) -> u64 {
         sum([self.bytes_read, self.bytes_written])
     }
+
+    /// Whether the program made any collective request.
+    pub fn is_collective(&self) -> bool {
+        self.collective_share > Some(0.0)
+            || self.library_calls.iter().any(|it| it.side.collective > 0)
+    }
+
+    /// Whether these are reads that a library made while the program was writing: they took far longer than
+    /// the program's own reads through it.
+    pub fn are_for_sieving(&self, calls: &Calls) -> bool {
+        let own_reads = self.library_calls.iter().filter(|it| it.direction == 0);
+        let is_writing = self.library_calls.first().is_some_and(|it| it.direction == 1);
+        is_writing
+            && (calls.interface, calls.direction) == (Interface::Posix, 0)
+            && self.library_calls[0].longest_s > calls.longest_s
+            && calls.longest_s > 2.0 * own_reads.map(|it| it.longest_s).sum::<f64>()
+    }
+
+    /// Of one file: the share of its time in a library that the calls below that account for.
+    pub fn storage_share(&self) -> Option<f64> {
+        let time_s = |calls: &[Calls]| calls.iter().map(|it| it.longest_s).sum::<f64>();
+        share(time_s(&self.calls), time_s(&self.library_calls)).filter(|_| !self.calls.is_empty())
+    }
 }
 
-/// The most bytes of any rank, with its children, and the most metadata time of any process.
-struct Busiest {
-    rank: Option<u32>,
-    bytes: f64,
-    metadata_s: f64,
-}
+impl Calls {
+    /// The records are of one interface.
+    fn of(job: &Job, records: &[&Record], direction: usize) -> Option<Self> {
+        let (all, ranks) = (|| records.iter().copied(), job.nprocs);
+        let (interface, side) = (records.first()?.interface, Side::totals(all())[direction]);
+        if !side.is_used() {
+            return None;
+        }
+        let firsts = all().map(|it| {
+            it.sides[direction].requests.min(if it.rank.is_some() { 1 } else { ranks.into() })
+        });
+        let in_order = sum(firsts.chain([side.consecutive]));
+        let bytes =
+            |it: &Record| (it.sides[direction].bytes as f64, it.slowest_bytes(direction, ranks));
+        let time = |it: &Record| (it.sides[direction].time_s, it.slowest_s(direction, ranks));
+        let busiest = Busiest::rank(job, all(), bytes);
+        Some(Self {
+            interface,
+            direction,
+            side,
+            opens: sum(all().filter(|it| it.sides[direction].is_used()).map(|it| it.opens)),
+            jumps: match interface {
+                Interface::Posix => side.requests.saturating_sub(in_order),
+                _ => 0,
+            },
+            busiest_rank: busiest.who,
+            busiest_bytes: busiest.amount,
+            longest_s: Busiest::process(job, all(), time).amount,
+            time_share: 0.0,
+        })
+    }
 
-impl Busiest {
-    /// What the slowest rank of a shared record did not do is spread evenly over the others.
-    fn of<'a>(job: &Job, records: impl Iterator<Item = &'a Record>) -> Self {
-        let [mut each, mut metadata]: [FxHashMap<u32, f64>; 2] = Default::default();
-        let (mut even_bytes, mut even_s, ranks) = (0.0, 0.0, f64::from(job.nprocs));
-        for record in records {
-            let bytes = record.bytes() as f64;
-            if let Some(rank) = record.rank {
-                *each.entry(rank).or_default() += bytes;
-                *metadata.entry(record.process).or_default() += record.metadata_s;
-                continue;
-            }
-            even_s += record.metadata_s / ranks;
-            let Some(slowest) = record.slowest else {
-                even_bytes += bytes / ranks;
-                continue;
-            };
-            let known = bytes.min(slowest.bytes as f64);
-            let others = (bytes - known) / (ranks - 1.0).max(1.0);
-            even_bytes += others;
-            *each.entry(slowest.rank).or_default() += known - others;
-        }
-        let most = each.iter().max_by(|a, b| a.1.total_cmp(b.1).then(b.0.cmp(a.0)));
-        // If the slowest moved less than the others, the busiest is one of those.
-        let most = most.filter(|(_, own)| **own >= 0.0);
-        Self {
-            rank: most.map(|(rank, _)| *rank),
-            bytes: even_bytes + most.map_or(0.0, |(_, own)| *own),
-            metadata_s: even_s + metadata.into_values().fold(0.0, f64::max),
-        }
+    /// Of each interface and direction among some records, the longest first.
+    fn all(job: &Job, records: &[&Record], counts: impl Fn(&Record) -> bool) -> Vec<Self> {
+        let mut records: Vec<_> = records.iter().copied().filter(|it| counts(it)).collect();
+        records.sort_by_key(|it| it.interface);
+        let interfaces = records.chunk_by(|a, b| a.interface == b.interface);
+        let both = |records| [0, 1].map(|direction| Self::of(job, records, direction));
+        let mut all: Vec<_> = interfaces.flat_map(both).flatten().collect();
+        let whole_s = all.iter().map(|it| it.longest_s).sum();
+        all.iter_mut().for_each(|it| it.time_share = share(it.longest_s, whole_s).unwrap_or(0.0));
+        all.sort_by(|a, b| b.longest_s.total_cmp(&a.longest_s));
+        all
+    }
+
+    /// The busiest rank's share of the bytes, or 0 if that rank is not known.
+    pub fn busiest_share(&self) -> f64 {
+        self.busiest_rank.and(share(self.busiest_bytes, self.side.bytes as f64)).unwrap_or(0.0)
     }
 }

@@ -44,16 +44,16 @@ pub struct Advice {
 impl Trial {
     /// Of one file's records. `None` if MPI-IO moved nothing, or may have moved it after its calls.
     pub fn of(job: &Job, records: &[&Record]) -> Option<Self> {
-        let is_posted = |it: &&Record| it.sides.iter().any(|side| side.nonblocking > 0);
+        let is_mpiio = |it: &&Record| it.interface == Interface::MpiIo;
+        let is_posted = |it: &&Record| is_mpiio(it) && it.sides.iter().any(|it| it.nonblocking > 0);
         if records.iter().any(is_posted) || job.hides_bytes(records) {
             return None;
         }
-        let is_mpiio = |it: &&Record| it.interface == Interface::MpiIo;
         let records: Vec<_> = records.iter().copied().filter(is_mpiio).collect();
         let [read, write] = Side::totals(records.iter().copied());
         let (bytes, mut times) = (sum([read.bytes, write.bytes]), FxHashMap::<u32, f64>::default());
         for it in &records {
-            let own = it.metadata_s + it.sides[0].time_s + it.sides[1].time_s;
+            let own = it.metadata_s + it.time_s();
             *times.entry(it.process).or_default() += it.slowest.map_or(own, |it| it.time_s);
         }
         let time_s = times.into_values().reduce(f64::max).filter(|it| *it > 0.0 && bytes > 0)?;

@@ -18,14 +18,14 @@ pub fn raw(job: &Job, side: usize) -> Vec<Interval> {
 
 /// Each interval keeps its start, and lasts as long as its calls did. Every rank has a copy of a
 /// shared record's, and a process's intervals are pushed back until they follow one another.
-pub fn shortened(job: &Job) -> Vec<Interval> {
-    let (counts, mut own, mut shared) = (job.counts_once(), Vec::new(), Vec::new());
+pub fn shortened(job: &Job, counts: impl Fn(&Record) -> bool) -> Vec<Interval> {
+    let (mut own, mut shared) = (Vec::new(), Vec::new());
     for (at, record) in job.records.iter().enumerate().filter(|(_, it)| counts(it)) {
         let list = if record.rank.is_some() { &mut own } else { &mut shared };
         for side in [0, 1] {
             match job.bursts.get(&(at, side)) {
                 Some(bursts) => list.extend(bursts.iter().map(|it| of_burst(at, side, it))),
-                None => list.extend(interval(at, record, side)),
+                None => list.extend(interval(at, record, side, job.nprocs)),
             }
         }
     }
@@ -55,27 +55,18 @@ fn of_burst(record: usize, side: usize, burst: &Burst) -> Interval {
     Interval { record, side, start: burst.first_s, end, bytes: burst.bytes as f64 }
 }
 
-fn interval(at: usize, record: &Record, side: usize) -> Option<Interval> {
+fn interval(at: usize, record: &Record, side: usize, ranks: u32) -> Option<Interval> {
     let own = &record.sides[side];
-    let length = if record.rank.is_some() {
-        own.time_s
-    } else {
-        let used = || record.sides.iter().filter(|it| it.bytes > 0);
-        let first = used().map(|it| it.first_s).fold(f64::INFINITY, f64::min);
-        let span = used().map(|it| it.last_s).fold(0.0, f64::max) - first;
-        match record.slowest.map(|it| it.time_s).filter(|it| 0.0 < *it && *it < span) {
-            Some(slowest) => slowest * own.bytes as f64 / record.bytes() as f64,
-            None => own.last_s - own.first_s,
+    let length = match record.rank {
+        Some(_) => own.time_s,
+        None => {
+            let longest = record.slowest_s(side, ranks).unwrap_or(own.time_s / f64::from(ranks));
+            longest.min(own.last_s - own.first_s)
         }
     };
     let (start, bytes) = (own.first_s, own.bytes as f64);
-    (bytes > 0.0 && length > 0.0).then_some(Interval {
-        record: at,
-        side,
-        start,
-        end: start + length,
-        bytes,
-    })
+    let interval = Interval { record: at, side, start, end: start + length, bytes };
+    (own.is_used() && length > 0.0).then_some(interval)
 }
 
 /// When the calls of a run's interval ended. A log's may be pushed past that.
@@ -125,7 +116,7 @@ mod tests {
             job.records.push(Record { file: at as u64, rank: Some(0), sides, ..Record::default() });
             job.bursts.insert((at, 1), bursts);
         }
-        sweep(&shortened(&job)).union_s
+        sweep(&shortened(&job, |_| true)).union_s
     }
 
     #[test]

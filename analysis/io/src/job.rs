@@ -1,5 +1,6 @@
 //! One job's I/O, whoever recorded it. Times are seconds since its start.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -31,7 +32,9 @@ pub struct Job {
     /// How long it ran.
     pub run_time_s: f64,
     /// Whether some of its I/O went unrecorded.
-    pub is_partial: bool,
+    pub lacks_records: bool,
+    /// Whether a part of its log was not read.
+    pub has_unread_parts: bool,
     /// Each file's path.
     pub paths: FxHashMap<FileId, Arc<str>>,
     /// Where Lustre file systems were mounted.
@@ -61,6 +64,8 @@ pub struct Log {
     pub modules: Vec<(String, Module)>,
     /// How many records told of layouts, and how many of those were shared.
     pub layout_records: [u64; 2],
+    /// By the name of the module whose bytes each counts.
+    pub heatmaps: BTreeMap<String, Heatmap>,
 }
 
 /// A part of a Darshan log.
@@ -72,14 +77,32 @@ pub struct Module {
     pub partial: bool,
 }
 
-/// How a program reached a file. MPI-IO goes through POSIX, so their bytes are the same bytes.
+/// How a program reached a file. Some go through others, and so count the same bytes and time again:
+/// see [`Layers`](crate::Layers).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[allow(missing_docs)]
 pub enum Interface {
     #[default]
     Posix,
     Stdio,
+    /// DAOS's objects.
+    Daos,
+    /// DAOS's files, which are made of those.
+    Dfs,
     MpiIo,
+    Hdf5,
+    Pnetcdf,
+}
+
+/// What all ranks moved through one interface, over time.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Heatmap {
+    /// The length of a bin. The first begins with the job.
+    pub bin_s: f64,
+    /// In each bin.
+    pub bytes_read: Vec<u64>,
+    /// The same.
+    pub bytes_written: Vec<u64>,
 }
 
 /// What a process, or all of them together, did to one file through one interface.
@@ -93,7 +116,7 @@ pub struct Record {
     pub process: u32,
     /// Through what.
     pub interface: Interface,
-    /// Whether a run's file is a pipe, a terminal or the like, and so stores nothing.
+    /// Whether the file is a pipe, a terminal or the like, and so stores nothing.
     pub is_stream: bool,
     /// How often it was opened.
     pub opens: u64,
@@ -112,7 +135,7 @@ pub struct Record {
 /// The names of a record's [`sides`](Record::sides).
 pub const DIRECTIONS: [&str; 2] = ["read", "write"];
 
-/// Reading or writing. Sizes and order are known only for POSIX.
+/// Reading or writing. Order is known only for POSIX, and sizes also for DAOS.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Side {
     /// How many calls.
@@ -214,6 +237,15 @@ impl Burst {
 }
 
 impl Interface {
+    /// Each of them, from the storage upwards.
+    pub const ALL: [Self; 7] =
+        [Self::Posix, Self::Stdio, Self::Daos, Self::Dfs, Self::MpiIo, Self::Hdf5, Self::Pnetcdf];
+
+    /// As people write it.
+    pub fn title(self) -> &'static str {
+        ["POSIX", "stdio", "DAOS", "DFS", "MPI-IO", "HDF5", "PnetCDF"][self as usize]
+    }
+
     /// As in the table `io_files`.
     pub fn named(name: &str) -> Option<Self> {
         let all = [("posix", Self::Posix), ("stdio", Self::Stdio), ("mpiio", Self::MpiIo)];
@@ -222,6 +254,16 @@ impl Interface {
 }
 
 impl Side {
+    /// Whether there was any call. One that moved nothing still took time.
+    pub fn is_used(&self) -> bool {
+        self.requests > 0 || self.nonblocking > 0 || self.bytes > 0
+    }
+
+    /// The bytes of a request.
+    pub fn mean_bytes(&self) -> u64 {
+        self.bytes / self.requests.max(1)
+    }
+
     /// Requests of at most 1,024 bytes.
     pub fn up_to_1kib(&self) -> u64 {
         crate::sum(self.sizes[..2].iter().copied())
@@ -257,12 +299,40 @@ impl Record {
     pub fn bytes(&self) -> u64 {
         crate::sum(self.sides.iter().map(|it| it.bytes))
     }
+
+    /// In reads and writes.
+    pub fn time_s(&self) -> f64 {
+        self.sides[0].time_s + self.sides[1].time_s
+    }
+
+    /// Of a shared record, the time of its slowest rank on one side. The log has only that rank's time
+    /// in all calls, which is split as everybody's is.
+    pub fn slowest_s(&self, side: usize, ranks: u32) -> Option<f64> {
+        let (all_s, ranks) = (self.sides[side].time_s, f64::from(ranks));
+        let moving_s = self.slowest.filter(|it| it.time_s > 0.0)?.time_s - self.metadata_s / ranks;
+        let own_s = moving_s * crate::share(all_s, self.time_s())?;
+        Some(own_s.clamp(all_s / ranks, all_s))
+    }
+
+    /// The same for its bytes. What it moved beyond its share is put down to the side with more time.
+    pub fn slowest_bytes(&self, side: usize, ranks: u32) -> Option<f64> {
+        let longer = usize::from(self.sides[1].time_s >= self.sides[0].time_s);
+        let [of_longer, of_other] = [longer, 1 - longer].map(|at| self.sides[at].bytes as f64);
+        let own = self.slowest?.bytes as f64;
+        let in_longer = (own - of_other / f64::from(ranks)).clamp(0.0, of_longer);
+        Some(if side == longer { in_longer } else { (own - in_longer).min(of_other) })
+    }
 }
 
 impl Job {
     /// A [`key`](Self::key) from whatever identifies a job.
     pub fn key_of(identity: &[u8]) -> String {
         format!("{:x}", Sha256::digest(identity))
+    }
+
+    /// Whether the results may lack anything.
+    pub fn is_partial(&self) -> bool {
+        self.lacks_records || self.has_unread_parts
     }
 
     /// A file's path, or else its id.
@@ -284,13 +354,6 @@ impl Job {
         };
         let mounts = self.lustre_mounts.iter().enumerate().filter(holds);
         mounts.max_by_key(|(_, mount)| mount.len()).map(|(at, _)| at)
-    }
-
-    /// Says which records count each byte once: those of POSIX and stdio, with MPI-IO's in place of
-    /// POSIX's only if there are none. A stream's bytes are no file's.
-    pub fn counts_once(&self) -> impl Fn(&Record) -> bool + Copy + use<> {
-        let has_posix = self.records.iter().any(|it| it.interface == Interface::Posix);
-        move |record| !record.is_stream && (record.interface != Interface::MpiIo || !has_posix)
     }
 
     /// Tells apart a record's rank or, without MPI, its process.

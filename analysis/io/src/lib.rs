@@ -6,12 +6,14 @@
 //! [`hints`] what worked for earlier jobs.
 #![deny(unsafe_code)]
 
+mod busiest;
 pub mod darshan;
 pub mod diagnosis;
 pub mod factors;
 pub mod hints;
 pub mod intervals;
 mod job;
+mod layers;
 pub mod lmt;
 pub mod slurm;
 pub mod summary;
@@ -21,6 +23,7 @@ pub mod text;
 mod zone;
 
 pub use job::*;
+pub use layers::Layers;
 pub use summary::Summary;
 pub use zone::{Zone, utc};
 

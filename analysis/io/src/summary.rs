@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use crate::{Interface, Job, Module, Record, Side, intervals, sum, sweep};
+use crate::{Heatmap, Interface, Job, Module, Record, Side, intervals, sum, sweep};
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -26,6 +26,11 @@ pub struct Summary {
     pub posix: Option<Totals>,
     pub mpiio: Option<Totals>,
     pub stdio: Option<Totals>,
+    pub hdf5: Option<Totals>,
+    pub pnetcdf: Option<Totals>,
+    pub dfs: Option<Totals>,
+    pub daos: Option<Totals>,
+    pub heatmaps: BTreeMap<String, Heatmap>,
     pub lustre: Option<Lustre>,
     pub dxt_posix: Option<Traced>,
     pub dxt_mpiio: Option<Traced>,
@@ -132,11 +137,16 @@ impl Summary {
             start_time_sec: job.start_unix_s as i64,
             end_time_sec: job.end_unix_s as i64,
             run_time_s: job.run_time_s,
-            partial: job.is_partial,
+            partial: job.is_partial(),
             modules: log.into_iter().flat_map(|it| it.modules.iter().cloned()).collect(),
             posix: totals(job, Interface::Posix),
             mpiio: totals(job, Interface::MpiIo),
             stdio: totals(job, Interface::Stdio),
+            hdf5: totals(job, Interface::Hdf5),
+            pnetcdf: totals(job, Interface::Pnetcdf),
+            dfs: totals(job, Interface::Dfs),
+            daos: totals(job, Interface::Daos),
+            heatmaps: log.map(|it| it.heatmaps.clone()).unwrap_or_default(),
             lustre: lustre(job),
             dxt_posix: traced(job, Interface::Posix),
             dxt_mpiio: traced(job, Interface::MpiIo),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::{DIRECTIONS, FileId, Job, quantile};
+use crate::{DIRECTIONS, FileId, Job, Layers, quantile};
 
 /// Less than this mostly measures latency and locks.
 const FEWEST_BYTES: u64 = 1 << 20;
@@ -50,18 +50,18 @@ struct Use {
 }
 
 /// The slowest first. Only records of one file system, direction and size of request are compared.
-pub fn slow(job: &Job) -> Vec<SlowTarget> {
-    let (counts, mut classes) = (job.counts_once(), BTreeMap::<_, BTreeMap<u32, Vec<Use>>>::new());
+pub fn slow(job: &Job, layers: &Layers) -> Vec<SlowTarget> {
+    let mut classes = BTreeMap::<_, BTreeMap<u32, Vec<Use>>>::new();
     // A file that is striped widely says little about any one target.
     const WIDEST: usize = 32;
-    for record in job.records.iter().filter(|it| counts(it)) {
+    for record in job.records.iter().filter(|it| layers.stores(it)) {
         let Some(layout) = job.layouts.get(&record.file) else { continue };
         let ranks = f64::from(if record.rank.is_some() { 1 } else { job.nprocs });
         for (direction, side) in DIRECTIONS.into_iter().zip(&record.sides) {
             if side.bytes < FEWEST_BYTES || side.time_s == 0.0 || layout.targets.len() > WIDEST {
                 continue;
             }
-            let size = (side.bytes / side.requests.max(1)).max(1).ilog(16);
+            let size = side.mean_bytes().max(1).ilog(16);
             let class = (job.mount_of(record.file), direction, size, record.rank.is_some());
             let (time_s, bytes) = (side.time_s / ranks, side.bytes as f64 / ranks);
             let load = side.bytes as f64 / layout.targets.len() as f64;

@@ -19,7 +19,7 @@ const START: i64 = 1_709_301_900;
 
 fn parse_as(text: &str, zone: &str, format: Option<&str>) -> Result<Vec<Row>, String> {
     let options = Options { zone: zone.parse().unwrap(), format: format.map(Into::into) };
-    slurm::parse(text, &options).map_err(|error| format!("{error:#}"))
+    slurm::parse(text, &options).map(|it| it.rows).map_err(|error| format!("{error:#}"))
 }
 
 fn parse(text: &str) -> Vec<Row> {
@@ -122,7 +122,6 @@ fn errors_name_the_line_and_the_value() {
     for (from, to, says) in [
         ("2024-03-02T16:05:07", "Ystday 16:05", "since 1970; run sacct with -P"),
         ("1-02:00:07", "long", "line 2: \"long\" is not an elapsed time"),
-        ("|1|n01", "", "line 3: there are 8 columns, but it has 6"),
         ("2024-03-02T16:05:07", "2/3/2024 16:05:07", "day and month may be either way"),
         ("2024-03-02T16:05:07", "02.03.24 16:05:07", "line 2: \"02.03.24 16:05:07\" is neither"),
         ("91.batch", "91,4", "line 3: \"91,4\" is not a job id"),
@@ -140,4 +139,29 @@ fn lists_of_nodes_expand() {
     for bad in ["n[1-", "n[2-1]", "n[0-4000000000]", "n]"] {
         assert!(slurm::hosts(bad).is_err(), "{bad}");
     }
+}
+
+#[test]
+fn free_text_costs_at_most_its_own_row() {
+    let when = "2024-03-01T14:05:00|2024-03-01T14:15:00";
+    let read = |header: &str, odd: &str, plain: &str| {
+        let text = format!("{header}\n71|{odd}\n72|{plain}\n").replace("WHEN", when);
+        let found = slurm::parse(&text, &Options::default()).unwrap();
+        let nodes = found.rows.iter().map(|it| (it.raw_id.unwrap(), it.nodes.unwrap()));
+        (nodes.collect::<Vec<_>>(), found.left_out)
+    };
+    let both = vec![(71, 1), (72, 2)];
+    let header = "JobID|SubmitLine|Start|End|NNodes";
+    assert_eq!(read(header, "make &&\n./app | wc\n-l|WHEN|1", "a|WHEN|2"), (both.clone(), vec![]));
+    assert_eq!(read(header, "make &&\ncd x\n./app|WHEN|1", "a|WHEN|2"), (both.clone(), vec![]));
+    let header = "JobID|JobName|Start|End|NNodes|WorkDir";
+    assert_eq!(read(header, "x|WHEN|1|/a|b", "y|WHEN|2|/c"), (both.clone(), vec![]));
+    assert_eq!(read(header, "x|WHEN|1|/a\nb", "y|WHEN|2|/c"), (both, vec![3]));
+    assert_eq!(read(header, "x|z|WHEN|1|/a|b", "y|WHEN|2|/c"), (vec![(72, 2)], vec![2]));
+}
+
+#[test]
+fn without_free_text_a_short_row_is_an_error() {
+    let error = parse_as("JobID|State|NNodes\n1|FAILED|2\n2|FAILED\n", "UTC", None).unwrap_err();
+    assert!(error.contains("line 3: there are 3 columns, but it has 2"), "{error}");
 }

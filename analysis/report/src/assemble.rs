@@ -76,7 +76,7 @@ pub fn with_jobs(
         origins.add_job(job, starts.align(world, job), &names.catalogue);
     }
     let accounts = accounts(times, &jobs);
-    totals.overview.is_imported = jobs.iter().any(|(_, job)| job.is_imported);
+
     let jobs: Vec<Summary> = jobs.into_iter().map(|(_, job)| job).collect();
     // Messages align the hosts better than their times of day do.
     if let [only] = &jobs[..]

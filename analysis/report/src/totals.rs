@@ -39,6 +39,7 @@ impl Totals {
         self.period_ns = Some((first_ns.min(start_ns), last_ns.max(end_ns)));
         overview.duration_ns = last_ns.max(end_ns) - first_ns.min(start_ns);
         overview.processes += 1;
+        overview.is_imported |= row.clock == laggard_run::imported::CLOCK;
         overview.paused_ns = overview.paused_ns.max(row.paused_ns.unwrap_or(0));
         add(&mut overview.records, row.records);
         add(&mut overview.skipped, row.skipped.unwrap_or(0));

@@ -46,6 +46,13 @@ impl Place {
         self.owner == Kind::Mpi
     }
 
+    /// Of an MPI call at a site: the words before its file and line, and its callers.
+    pub fn caller(&self, site: Option<&Site>) -> Option<(String, String)> {
+        let line = site.and_then(file_and_line).unwrap_or_default();
+        let function = self.text.strip_suffix(&line).filter(|_| self.is_call())?;
+        Some((function.trim_end().into(), self.callers.clone()))
+    }
+
     /// Where a kernel is launched. Copies of one line are one place.
     pub fn of_launch(site: &Site) -> Option<Self> {
         let line = file_and_line(site);
@@ -160,9 +167,9 @@ pub fn places(contexts: &[Context], sites: &[Site], modules: &[Module]) -> Vec<P
                     words.join(" ")
                 };
                 let place = Place { code: None, ..own(text, line.is_some()) };
-                match context.address {
-                    Some(_) => place,
-                    None => Place { callers: regions_around(context, contexts), ..place },
+                match context.address.is_some() || site.is_some() {
+                    true => place,
+                    false => Place { callers: regions_around(context, contexts), ..place },
                 }
             }
             (Some(name), ..) => own(name.to_string(), true),

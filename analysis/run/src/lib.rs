@@ -20,5 +20,6 @@ pub mod resolve;
 pub mod runs;
 pub mod source;
 pub mod survey;
+pub mod times;
 
 pub use laggard_dump::Run;

@@ -11,6 +11,8 @@ use crate::{descriptors, life, paths};
 /// A stdio call shorter than this many ticks, about 2 µs, only used its buffer. A record for each
 /// would flood the ring.
 const BUFFERED: u64 = 4096;
+/// A call of this many, about 0.2 ms, may have waited for the other end of a pipe.
+const SLOW: u64 = 1 << 19;
 
 /// Begins a call on a descriptor or, with `None`, on a path.
 #[inline(always)]
@@ -70,6 +72,9 @@ fn account(call: &IoCall, now: u64, offset: Option<u64>, bytes: u64, continues: 
     // Counters on two CPUs may differ by a few ticks.
     let (end, totals) = (now.max(call.start), &file.totals[call.interface as usize]);
     totals.add(call, end, offset, bytes, continues);
+    if end - call.start >= SLOW {
+        file.learn_kind();
+    }
     if !laggard_probe::is_enabled() || !life::may_record(call.action) {
         return;
     }

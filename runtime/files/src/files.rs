@@ -40,7 +40,11 @@ pub struct File {
     bytes: &'static [u8],
     /// Whether the kernel has given this path for a descriptor, so that there was no link in it.
     is_real: AtomicBool,
+    /// Its `S_IFMT` bits, 0 before they are asked for, or [`UNTOLD`].
+    kind: AtomicU32,
 }
+
+const UNTOLD: u32 = u32::MAX;
 
 static FILES: [AtomicPtr<File>; MAX_FILES] = [const { AtomicPtr::new(null_mut()) }; MAX_FILES];
 /// A hash table of paths, which is at most half full. A slot has a file's number plus 1, or 0.
@@ -127,8 +131,8 @@ fn add(path: &[u8]) -> Option<u16> {
     let place = FILES.get(count)?;
     let text = &*laggard_probe::as_text(path).leak();
     let bytes = if text.as_bytes() == path { text.as_bytes() } else { path.to_vec().leak() };
-    let (number, (totals, hints, name, is_real)) = (count as u16, Default::default());
-    let file = File { number, path: text, totals, hints, name, bytes, is_real };
+    let (number, (totals, hints, name, is_real, kind)) = (count as u16, Default::default());
+    let file = File { number, path: text, totals, hints, name, bytes, is_real, kind };
     place.store(Box::into_raw(Box::new(file)), Release);
     slot.store(number + 1, Release);
     COUNT.store(count + 1, Relaxed);
@@ -147,6 +151,36 @@ pub fn all() -> impl Iterator<Item = &'static File> {
 }
 
 impl File {
+    /// Whether it is a named pipe, if [that has been asked](Self::learn_kind).
+    pub fn is_pipe(&self) -> Option<bool> {
+        Some(self.kind.load(Relaxed))
+            .filter(|it| ![0, UNTOLD].contains(it))
+            .map(|it| it == libc::S_IFIFO)
+    }
+
+    /// Asks once. A file system's server need not be troubled for that.
+    #[cold]
+    pub(crate) fn learn_kind(&self) {
+        if self.kind.load(Relaxed) != 0 || !self.bytes.starts_with(b"/") {
+            return;
+        }
+        let _errno = laggard_probe::KeepErrno::default();
+        let kind = crate::paths::with_room(|room| {
+            *room.get_mut(self.bytes.len())? = 0;
+            room[..self.bytes.len()].copy_from_slice(self.bytes);
+            let (flags, mask) = (libc::AT_STATX_DONT_SYNC, libc::STATX_TYPE);
+            // SAFETY: the path is terminated, and `status` is plain numbers with room for the answer.
+            unsafe {
+                let mut status: libc::statx = std::mem::zeroed();
+                let path = room.as_ptr();
+                (libc::syscall(libc::SYS_statx, libc::AT_FDCWD, path, flags, mask, &raw mut status)
+                    == 0)
+                    .then_some(u32::from(status.stx_mode) & libc::S_IFMT)
+            }
+        });
+        self.kind.store(kind.unwrap_or(UNTOLD), Relaxed);
+    }
+
     /// What stands for it and an interface in tables.
     #[inline(always)]
     pub fn id(&self, interface: Interface) -> u32 {

@@ -20,6 +20,7 @@ pub struct Arguments {
 
 pub fn main(Arguments { trace, output }: &Arguments) -> Result<ExitCode> {
     let ranks = import::otf2(trace, output)?;
-    say(&format!("{} imported into {}", plural(ranks.into(), "rank"), output.display()));
+    let what = if ranks == 0 { "a trace without MPI".into() } else { plural(ranks.into(), "rank") };
+    say(&format!("{what} imported into {}", output.display()));
     Ok(ExitCode::SUCCESS)
 }

@@ -10,7 +10,7 @@ mod perfetto;
 
 mod sorter;
 mod source;
-mod times;
+mod threads;
 
 use std::path::{Path, PathBuf};
 

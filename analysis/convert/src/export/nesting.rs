@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use laggard_dump::tables::{CALL_GAPS, COMMUNICATIONS, SPANS};
 use laggard_progress::Progress;
-use laggard_record::{Communication, ContextId, Kind, Operation, RankId};
+use laggard_record::{Communication, ContextId, Kind, Operation, RankId, TimelineId};
 use laggard_run::ranks::Calls;
+use rustc_hash::FxHashMap;
 
 use super::sorter::{Sorted, Sorter};
 use super::source::{Name, Source};
@@ -52,17 +53,20 @@ pub struct Timelines {
 }
 
 /// `see` gets every row of the calls as it is read, which saves others from decoding them again.
+/// `lanes` has the timelines that are taken for another.
 pub fn sort(
     source: &mut Source,
     process: &str,
     names: &[(Name, Option<ContextId>)],
+    lanes: &FxHashMap<TimelineId, TimelineId>,
     see: impl FnMut(&Communication) -> Result<()>,
 ) -> Result<Timelines> {
     source.begun += 1;
     let which = format!("process {} of {}", source.begun, source.run.processes().len());
     let _sorting = Progress::start(format!("sorting {which}"), None);
-    let (calls, last_call_ns) = sort_calls(source, process, names.len(), see)?;
-    let (spans, numbers) = sort_spans(source, process, names, last_call_ns)?;
+    let lane = |timeline| lanes.get(&timeline).copied().unwrap_or(timeline);
+    let (calls, last_call_ns) = sort_calls(source, process, names.len(), lane, see)?;
+    let (spans, numbers) = sort_spans(source, process, names, lane, last_call_ns)?;
     Ok(Timelines { which, spans, calls, numbers })
 }
 
@@ -161,6 +165,7 @@ fn sort_calls(
     source: &Source,
     process: &str,
     contexts: usize,
+    lane: impl Fn(TimelineId) -> TimelineId,
     mut see: impl FnMut(&Communication) -> Result<()>,
 ) -> Result<(Sorted<11>, u64)> {
     let mut calls = Calls::new(process, 1);
@@ -177,7 +182,11 @@ fn sort_calls(
         rows.iter().try_for_each(&mut see)?;
         let is_own = |row: &&Communication| !row.operation.is_part() && row.lost.is_none();
         for (place, row) in (0..).zip(rows.iter().filter(is_own)) {
-            sorter.push(encode(number, place, row))?;
+            sorter.push(encode(
+                number,
+                place,
+                &Communication { timeline: lane(row.timeline), ..*row },
+            ))?;
             last_ns = last_ns.max(row.end_ns());
         }
         number += 1;
@@ -190,13 +199,15 @@ fn sort_spans(
     source: &mut Source,
     process: &str,
     names: &[(Name, Option<ContextId>)],
+    lane: impl Fn(TimelineId) -> TimelineId,
     last_call_ns: u64,
 ) -> Result<(Sorted<4>, BTreeMap<u32, u32>)> {
     let (row, _) = source.run.process(process)?;
     let (mut sorter, mut numbers) = (Sorter::new(source.draft.path()), BTreeMap::new());
     for (place, span) in (0u64..).zip(source.run.rows(&SPANS, process)?) {
         source.draft.check_signals()?;
-        let span = span?;
+        let mut span = span?;
+        span.timeline = lane(span.timeline);
         let Some((name, _)) = names.get(span.context.index()) else {
             let unnamed = source.run.damaged(&SPANS, process, "a span has no name");
             ensure!(!source.run.has_finished(process), unnamed);

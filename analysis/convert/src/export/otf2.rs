@@ -3,17 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
-use laggard_dump::tables::SETTINGS;
-use laggard_formats::otf2::{Clock, Record, Region, Role, Writer};
+use laggard_dump::tables::{SETTINGS, THREADS};
+use laggard_formats::otf2::{Clock, Communicator, Record, Writer};
+use laggard_formats::{Region, Site};
 use laggard_record::{Communication, Kind, Operation, WORLD};
 use laggard_run::imported::ORIGIN_SETTING;
 use laggard_run::ranks::World;
+use laggard_run::times::Times;
 use laggard_words::plural;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::nesting::{self, Step};
 use super::source::{Name, Source};
-use super::times::Times;
+use super::threads::{Part, Threads};
 
 /// Stands for regions that have no spans. That one ended between two calls matters to their steps.
 const UNTRACED: &str = "(untraced region)";
@@ -23,8 +25,10 @@ struct Export {
     ranks: u32,
     /// By Laggard's id: OTF2's, and the members seen so far.
     communicators: FxHashMap<u64, (u32, BTreeSet<u64>)>,
-    /// The present rank's requests for collectives, whose completions are not written.
-    collectives: FxHashSet<u64>,
+    /// By OTF2's id, which they share with those.
+    teams: BTreeMap<u32, Vec<u64>>,
+    /// By the present rank's request, the record that completes each open collective.
+    collectives: FxHashMap<u64, Record>,
     /// The earliest event of a process that is no rank.
     first_other_ns: u64,
 }
@@ -44,14 +48,21 @@ pub fn write(source: &mut Source, wanted: Option<usize>) -> Result<()> {
     for (_, member) in times.worlds.iter().flat_map(World::present) {
         others.remove(&member.process);
     }
+    let mut threads = u64::from(world.size());
+    for process in source.run.processes() {
+        threads += source.run.read(&THREADS, process)?.len() as u64;
+    }
     let mut export = Export {
-        writer: Writer::create(source.draft.path(), world.size())?,
+        writer: Writer::create(source.draft.path(), threads)?,
         ranks: world.size(),
         communicators: FxHashMap::default(),
-        collectives: FxHashSet::default(),
+        teams: BTreeMap::new(),
+        collectives: FxHashMap::default(),
         first_other_ns: u64::MAX,
     };
-    export.communicators.insert(WORLD, (0, (0..world.size().into()).collect()));
+    if world.size() > 0 {
+        export.communicators.insert(WORLD, (0, (0..world.size().into()).collect()));
+    }
     let mut locations = Vec::new();
     for (rank, member) in (0..).zip(&world.ranks) {
         let host = member.as_ref().map_or("unknown", |member| &member.row.host);
@@ -71,8 +82,10 @@ pub fn write(source: &mut Source, wanted: Option<usize>) -> Result<()> {
     if is_empty {
         bail!("the run has no trace, as in summary mode, and OTF2 cannot read an empty archive");
     }
-    let members: BTreeMap<_, _> = export.communicators.into_values().collect();
-    let members: Vec<Vec<u64>> = members.into_values().map(Vec::from_iter).collect();
+    let of_ranks = export.communicators.into_values();
+    let of_ranks = of_ranks.map(|(id, ranks)| (id, Communicator::Ranks(Vec::from_iter(ranks))));
+    let teams = export.teams.into_iter().map(|(id, members)| (id, Communicator::Team(members)));
+    let members = Vec::from_iter(BTreeMap::from_iter(of_ranks.chain(teams)).into_values());
     Ok(export.writer.finish(
         clock(source, &times, world, export.first_other_ns)?,
         &locations,
@@ -95,25 +108,18 @@ fn clock(source: &Source, times: &Times, world: &World, first_other_ns: u64) -> 
 }
 
 fn region(name: &Name) -> Region {
-    let role = match name.kind {
-        Kind::Root | Kind::Region | Kind::Io => Role::User,
-        Kind::Mpi => Role::Mpi,
-        Kind::Parallel => Role::Parallel,
-        Kind::Loop => Role::Loop,
-        Kind::Sections => Role::Sections,
-        Kind::Single => Role::Single,
-        Kind::Barrier => Role::Barrier,
-        Kind::Task => Role::Task,
-        Kind::Taskwait => Role::Taskwait,
-        Kind::Critical => Role::Critical,
-        _ => Role::OtherConstruct,
-    };
-    // An MPI function is one region, wherever it is called from.
-    let site = name.file.clone().zip(name.line).filter(|_| role != Role::Mpi);
-    Region { name: name.text.clone(), role, site }
+    let known = |text: String| Some(text).filter(|it| !it.is_empty());
+    let (function, callers) = name.caller.clone().unwrap_or_default();
+    let line = name.file.clone().zip(name.line);
+    let site = Site { line, function: known(function), callers: known(callers) };
+    Region { name: name.text.clone(), kind: name.kind, site }
 }
 
 impl Export {
+    fn next_communicator(&self) -> u32 {
+        (self.communicators.len() + self.teams.len()) as u32
+    }
+
     /// Returns the location that communicated most, or else the first.
     fn process(
         &mut self,
@@ -123,25 +129,27 @@ impl Export {
         rank: Option<u32>,
     ) -> Result<Option<u64>> {
         let (names, axis) = (source.names(process)?, times.axis(process));
-        let mut regions = vec![None; names.len()];
-        let mut threads: Vec<(u64, u64)> = Vec::new();
+        let mut threads = Threads::of(source, process, &names)?;
+        let first_team = self.next_communicator();
+        self.teams.extend((first_team..).take(threads.teams.len()).map(|id| (id, Vec::new())));
         self.collectives.clear();
         if rank.is_some() && source.run.process(process)?.0.dropped > 0 {
             source.warn("OTF2 cannot mark lost messages, so later ones may be paired wrongly");
         }
-        let timelines = nesting::sort(source, process, &names, |_| Ok(()))?;
+        let mut regions = vec![None; names.len()];
+        // By timeline, its location and its number of MPI's records.
+        let (mut locations, mut timeline) = (BTreeMap::<u32, (u64, u64)>::new(), 0);
+        // The team of each open parallel region.
+        let mut parts = Vec::new();
+        let timelines = nesting::sort(source, process, &names, &threads.lanes, |_| Ok(()))?;
         nesting::walk(source, timelines, &names, |step| {
             let (context, ns, rows, is_entry) = match step {
-                Step::Thread { name, .. } => {
-                    threads.push((self.writer.begin_thread(&name)?, 0));
+                Step::Thread { timeline: next, name } => {
+                    timeline = next;
+                    locations.insert(timeline, (self.writer.begin_thread(&name)?, 0));
                     return Ok(());
                 }
-                Step::Untraced(ns) => {
-                    let region = Region { name: UNTRACED.into(), role: Role::User, site: None };
-                    let id = self.writer.region(region);
-                    self.writer.write(axis(ns), Record::Enter(id))?;
-                    return Ok(self.writer.write(axis(ns), Record::Leave(id))?);
-                }
+                Step::Untraced(ns) => return self.untraced(axis(ns)),
                 Step::Enter(context, ns, rows) => (context, ns, rows, true),
                 Step::Leave(context, ns, rows) => (context, ns, rows, false),
             };
@@ -151,26 +159,55 @@ impl Export {
             if rank.is_none() {
                 self.first_other_ns = self.first_other_ns.min(time);
             }
+            if is_entry && name.kind == Kind::Parallel {
+                let part = threads.part(timeline, ns)?;
+                if let Some(Part { team, thread }) = part {
+                    if thread == 0 {
+                        self.writer.write(time, Record::Fork(threads.teams[team].len() as u32))?;
+                    }
+                    self.writer.write(time, Record::TeamBegin(first_team + team as u32))?;
+                }
+                parts.push(part);
+            }
             if is_entry {
                 self.writer.write(time, Record::Enter(id))?;
             }
             for row in rows {
-                let Some(record) = rank.and_then(|rank| self.record(rank, name, row, is_entry))
-                else {
-                    continue;
-                };
-                self.writer.write(time, record)?;
-                threads.last_mut().into_iter().for_each(|(_, records)| *records += 1);
+                if let Some(record) = rank.and_then(|rank| self.record(rank, name, row, is_entry)) {
+                    self.writer.write(time, record)?;
+                    locations.entry(timeline).and_modify(|(_, records)| *records += 1);
+                }
             }
             if !is_entry {
                 self.writer.write(time, Record::Leave(id))?;
             }
+            if let Some(Some(part)) = parts.pop_if(|_| !is_entry && name.kind == Kind::Parallel) {
+                self.writer.write(time, Record::TeamEnd(first_team + part.team as u32))?;
+                if part.thread == 0 {
+                    self.writer.write(time, Record::Join)?;
+                }
+            }
             Ok(())
         })?;
-        if threads.iter().filter(|(_, records)| *records > 0).count() > 1 {
-            source.warn("several threads of a rank communicate; `laggard steps` and `import` read only the busiest from OTF2");
+        for (id, members) in (first_team..).zip(&threads.teams) {
+            self.teams
+                .insert(id, members.iter().filter_map(|it| Some(locations.get(it)?.0)).collect());
         }
-        Ok(threads.iter().rev().max_by_key(|(_, records)| *records).map(|(location, _)| *location))
+        if locations.values().filter(|(_, records)| *records > 0).count() > 1 {
+            source.warn("several threads of a rank communicate; `laggard steps` reads only the busiest from OTF2");
+        }
+        Ok(locations
+            .values()
+            .rev()
+            .max_by_key(|(_, records)| *records)
+            .map(|(location, _)| *location))
+    }
+
+    fn untraced(&mut self, time: u64) -> Result<()> {
+        let region = Region { name: UNTRACED.into(), kind: Kind::Region, site: Site::default() };
+        let id = self.writer.region(region);
+        self.writer.write(time, Record::Enter(id))?;
+        Ok(self.writer.write(time, Record::Leave(id))?)
     }
 
     /// What a row gives at its call's entry, or at its exit.
@@ -183,7 +220,7 @@ impl Export {
     ) -> Option<Record> {
         let peer = row.peer.map(|peer| peer.0).filter(|&peer| peer < self.ranks);
         let communicator = row.communicator.map(|id| {
-            let next = self.communicators.len() as u32;
+            let next = self.next_communicator();
             let (id, members) = self.communicators.entry(id).or_insert((next, BTreeSet::new()));
             members.extend([rank].into_iter().chain(peer).map(u64::from));
             *id
@@ -194,17 +231,25 @@ impl Export {
             (Operation::Send, true) => Record::Send(envelope()?, request),
             (Operation::Post, true) => Record::Post(request?),
             (Operation::Receive, false) => Record::Receive(envelope()?, request),
-            (Operation::Done | Operation::Cancel, false) if self.collectives.remove(&request?) => {
-                return None;
+            (Operation::Done, false) => {
+                self.collectives.remove(&request?).unwrap_or(Record::SendDone(request?))
             }
-            (Operation::Done, false) => Record::SendDone(request?),
-            (Operation::Cancel, false) => Record::Cancel(request?),
-            (operation, true) if operation.is_collective() => {
-                self.collectives.extend(request);
-                communicator.map(|_| Record::CollectiveBegin)?
-            }
-            (operation, false) if operation.is_collective() => {
-                Record::collective_end(&name.text, communicator?, peer)
+            (Operation::Cancel, false) => match self.collectives.remove(&request?) {
+                Some(end) => end,
+                None => Record::Cancel(request?),
+            },
+            (operation, _) if operation.is_collective() => {
+                let end =
+                    Record::collective_end(&name.text, operation, (communicator?, peer), request);
+                match (request, is_entry) {
+                    (None, true) => Record::CollectiveBegin,
+                    (None, false) => end,
+                    (Some(request), true) => {
+                        self.collectives.insert(request, end);
+                        Record::CollectiveRequest(request)
+                    }
+                    (Some(_), false) => return None,
+                }
             }
             _ => return None,
         })

@@ -10,6 +10,7 @@ use std::io::{self, BufWriter, Write};
 use anyhow::Result;
 use laggard_dump::Tasks;
 use laggard_record::Operation;
+use laggard_run::times::Times;
 use prost::Message;
 use rustc_hash::FxHashMap;
 
@@ -17,7 +18,6 @@ use super::arrows::{End, Ends};
 use super::nesting::{self, Step};
 use super::packets::{self, Annotation, Event, Interned, Packet, Process, Text, Thread, Track};
 use super::source::{Name, Source};
-use super::times::Times;
 
 struct Trace {
     out: BufWriter<File>,
@@ -61,7 +61,7 @@ pub fn write(source: &mut Source) -> Result<()> {
             names.iter().map(|(name, _)| trace.intern(name)).collect::<io::Result<Vec<_>>>()?;
         let [mut sends, mut receives] =
             [Operation::Send, Operation::Receive].map(|it| Ends::new(it, source.draft.path()));
-        let timelines = nesting::sort(source, process, &names, |row| {
+        let timelines = nesting::sort(source, process, &names, &Default::default(), |row| {
             sends.add(row).and_then(|()| receives.add(row))
         })?;
         let write_ends = |trace: &mut Trace, ends: Ends, operation| {

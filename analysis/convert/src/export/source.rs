@@ -21,6 +21,8 @@ pub struct Name {
     pub kind: Kind,
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// Of an MPI call: the function that it is in, and the callers of that.
+    pub caller: Option<(String, String)>,
 }
 
 pub struct Source<'a> {
@@ -60,7 +62,9 @@ impl<'a> Source<'a> {
             };
             let site = sites.get(&context.context);
             let (file, line) = site.map(|site| (site.file.clone(), site.line)).unwrap_or_default();
-            (Name { text, kind: context.kind, file, line }, context.parent)
+            let has_site = site.is_some() || context.address.is_some();
+            let caller = has_site.then(|| place.caller(site.copied())).flatten();
+            (Name { text, kind: context.kind, file, line, caller }, context.parent)
         };
         Ok(contexts.iter().zip(&places).map(name).collect())
     }

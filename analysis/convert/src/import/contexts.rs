@@ -1,33 +1,38 @@
-//! One rank's call paths, numbered as they appear.
+//! One process's call paths, numbered as they appear.
 
 use std::sync::Arc;
 
+use laggard_dump::tables::Site;
+use laggard_formats::Region;
 use laggard_record::{Context, ContextId, Kind};
 use rustc_hash::FxHashMap;
 
 /// Past this, as in a deep recursion, a new path is taken to start at the root.
 const MOST_PATHS: usize = 100_000;
 
-/// A function of the trace.
+/// A region of the trace.
 pub struct Function {
     name: Arc<str>,
     pub kind: Kind,
+    site: laggard_formats::Site,
     /// Whether it is a test or a probe that does not block.
     pub polls: bool,
+    pub initializes: bool,
     pub finalizes: bool,
 }
 
 impl Function {
-    /// It goes by the name, since EZTrace marks MPI's functions as the user's.
-    pub fn new(name: &str) -> Self {
+    pub fn new(Region { name, kind, site }: &Region) -> Self {
         let lower = name.to_lowercase();
         let call = lower.strip_prefix("mpi_").map(|call| call.trim_end_matches('_'));
-        let polls = ["test", "testall", "testany", "testsome", "iprobe", "improbe"];
+        let is = |names: &[&str]| call.is_some_and(|call| names.contains(&call));
         Self {
-            name: name.into(),
-            kind: if call.is_some() { Kind::Mpi } else { Kind::Region },
-            polls: call.is_some_and(|call| polls.contains(&call)),
-            finalizes: call == Some("finalize"),
+            name: name.as_str().into(),
+            kind: *kind,
+            site: site.clone(),
+            polls: is(&["test", "testall", "testany", "testsome", "iprobe", "improbe"]),
+            initializes: is(&["init", "init_thread"]),
+            finalizes: is(&["finalize"]),
         }
     }
 }
@@ -86,6 +91,18 @@ impl<'a> Contexts<'a> {
 
     pub fn all(&self) -> impl Iterator<Item = Context> {
         (0..).map_while(|id| self.describe(ContextId(id)))
+    }
+
+    /// Of the contexts whose place the trace gives.
+    pub fn sites(&self) -> Vec<Site> {
+        let site = |(id, (_, function)): (u32, &(ContextId, u32))| {
+            let site =
+                Some(&self.function(*function).site).filter(|it| **it != Default::default())?;
+            let laggard_formats::Site { line, function, callers } = site.clone();
+            let (file, line) = line.unzip();
+            Some(Site { context: ContextId(id), function, file, line, body: None, callers })
+        };
+        (1..).zip(&self.paths).filter_map(site).collect()
     }
 
     pub fn warning(&self) -> Option<String> {

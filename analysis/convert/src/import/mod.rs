@@ -1,7 +1,10 @@
-//! Makes a run from another tool's trace, a rank at a time.
+//! Makes a run from another tool's trace, a process at a time.
 
 mod contexts;
 mod records;
+mod rows;
+mod teams;
+mod threads;
 
 use std::cell::RefCell;
 use std::path::Path;
@@ -11,23 +14,23 @@ use laggard_collector::Pipeline;
 use laggard_config::quote;
 use laggard_dump::shared::{GROUP_END, Member, close_if_last};
 use laggard_dump::tables::{
-    NAMES, PROCESSES, Process, SETTINGS, Setting, THREADS, WARNINGS, Warning,
+    NAMES, PROCESSES, Process, SETTINGS, SITES, Setting, THREADS, WARNINGS, Warning,
 };
 use laggard_dump::{JOB_FILE, ProcessWriter};
 use laggard_formats::otf2::Trace;
 use laggard_probe::Sink;
 use laggard_progress::{Progress, remark};
-use laggard_record::{Frontier, Thread, TimelineId};
 use laggard_run::draft::Draft;
 use laggard_run::imported::{CLOCK, ORIGIN_SETTING};
 
 use crate::trace;
 use contexts::{Contexts, Function};
-use records::Records;
+use records::Shared;
+use rows::Rank;
+use teams::Forks;
+use threads::Threads;
 
-/// Events between two writes.
-const BATCH: usize = 16_384;
-/// The ranks that share their files.
+/// The processes that share their files.
 const GROUP: usize = 128;
 
 struct Import<'a> {
@@ -41,7 +44,7 @@ struct Import<'a> {
 }
 
 /// Makes the run `output`, which must be missing or empty, from an OTF2 trace's anchor file. Returns
-/// its number of ranks. What it lacks is told in remarks.
+/// its number of MPI ranks. What it lacks is told in remarks.
 pub fn otf2(anchor: &Path, output: &Path) -> Result<u32> {
     let cannot_make = || format!("cannot make {}", output.display());
     let draft = Draft::new(output).with_context(cannot_make)?;
@@ -49,9 +52,9 @@ pub fn otf2(anchor: &Path, output: &Path) -> Result<u32> {
     draft.check_signals()?;
     let (trace, job) = (trace?, format!("import-{}", std::process::id()));
     let (ranks, outline) = (trace.ranks(), trace.outline());
-    trace::warnings(outline).iter().for_each(|warning| remark(warning));
+    trace::warnings(outline, false).iter().for_each(|warning| remark(warning));
     let mut import = Import {
-        functions: outline.functions.iter().map(|name| Function::new(name)).collect(),
+        functions: outline.regions.iter().map(Function::new).collect(),
         origin_ns: outline.start_ns.min(0).unsigned_abs(),
         command: quote(anchor.as_os_str()),
         draft: &draft,
@@ -66,19 +69,20 @@ pub fn otf2(anchor: &Path, output: &Path) -> Result<u32> {
 impl Import<'_> {
     fn write(&mut self, run: &Path) -> Result<()> {
         std::fs::write(run.join(JOB_FILE), format!("{}\n", self.job))?;
-        let digits = self.trace.ranks().to_string().len();
-        let progress = Progress::start("writing ranks", Some(self.trace.ranks().into()));
-        for ranks in Vec::from_iter(0..self.trace.ranks()).chunks(GROUP) {
-            let group = format!("{:0digits$}{GROUP_END}", ranks[0]);
-            for &rank in ranks {
+        let count = self.trace.outline().processes.len() as u32;
+        let digits = count.to_string().len();
+        let progress = Progress::start("writing processes", Some(count.into()));
+        for numbers in Vec::from_iter(0..count).chunks(GROUP) {
+            let group = format!("{:0digits$}{GROUP_END}", numbers[0]);
+            for &number in numbers {
                 let mut writer = ProcessWriter::new(
                     run.into(),
                     self.job.clone(),
-                    format!("{group}-{rank:0digits$}"),
-                    rank,
+                    format!("{group}-{number:0digits$}"),
+                    if number < self.trace.ranks() { number } else { 0 },
                 );
                 writer.member = Member::join(run, writer.name())?;
-                self.write_rank(rank, writer)?;
+                self.write_process(number, writer)?;
                 progress.advance(1);
             }
             close_if_last(run, &group, &self.job)?;
@@ -86,31 +90,34 @@ impl Import<'_> {
         Ok(())
     }
 
-    fn write_rank(&mut self, rank: u32, writer: ProcessWriter) -> Result<()> {
-        let contexts = RefCell::new(Contexts::new(&self.functions));
-        let mut pipeline = Pipeline::new(writer, |id| contexts.borrow().describe(id), u64::MAX);
-        let mut records = Records::new(rank, self.trace.ranks(), self.origin_ns);
-        let (mut batch, mut has_more) = (Vec::new(), true);
-        while has_more {
+    fn write_process(&mut self, number: u32, writer: ProcessWriter) -> Result<()> {
+        let ranks = Some(self.trace.ranks()).filter(|ranks| number < *ranks);
+        let has_start = self.functions.iter().any(|it| it.initializes);
+        let shared = RefCell::new(Shared {
+            contexts: Contexts::new(&self.functions),
+            forks: Forks::default(),
+            rank: ranks.map(|ranks| Rank::new(number, ranks, has_start)),
+            origin_ns: self.origin_ns,
+        });
+        let mut pipeline =
+            Pipeline::new(writer, |id| shared.borrow().contexts.describe(id), u64::MAX);
+        let mut threads = Threads::new(&self.trace.outline().processes[number as usize].threads);
+        let mut batch = Vec::new();
+        loop {
             self.draft.check_signals()?;
-            has_more = self.trace.read(rank, BATCH, |event| {
-                records.push(event, &mut contexts.borrow_mut(), &mut batch);
-            })?;
-            if !has_more {
-                records.finish(&mut batch);
-            }
+            let turn = threads.turn(&mut self.trace, &mut shared.borrow_mut(), &mut batch)?;
+            let Some(frontier) = turn else { break };
             batch.drain(..).for_each(|record| pipeline.record(record));
-            // One thread's records come in order, so nothing need be held back.
-            pipeline.advance(Frontier::END);
+            pipeline.advance(frontier);
         }
         let flushed = pipeline.flush_trace(true);
         flushed.error.map_or(Ok(()), Err)?;
         ensure!(flushed.whole && flushed.unwritten == 0, "some rows could not be written");
         pipeline.write_summaries()?;
 
-        let (start_ns, end_ns) = records.times_ns();
+        let (start_ns, end_ns) = threads.times_ns().unwrap_or((self.origin_ns, self.origin_ns));
         let process = Process {
-            host: self.trace.outline().hosts[rank as usize].clone(),
+            host: self.trace.outline().processes[number as usize].host.clone(),
             command: self.command.clone(),
             version: env!("CARGO_PKG_VERSION").into(),
             clock: CLOCK.into(),
@@ -119,16 +126,20 @@ impl Import<'_> {
             duration_ns: end_ns - start_ns,
             records: pipeline.records(),
             complete: true,
-            ranks: Some(self.trace.ranks()),
+            ranks,
             ..Process::default()
         };
-        let (writer, contexts) = (&mut pipeline.writer, contexts.borrow());
+        let (writer, contexts) = (&mut pipeline.writer, &shared.borrow().contexts);
         writer.replace(&NAMES, contexts.all())?;
-        writer.replace(&THREADS, [Thread { timeline: TimelineId(0), tid: 0, start_ns }])?;
+        writer.replace(&THREADS, threads.rows(start_ns))?;
+        let sites = contexts.sites();
+        if !sites.is_empty() {
+            writer.replace(&SITES, sites)?;
+        }
         let origin = Setting { name: ORIGIN_SETTING.into(), value: self.origin_ns.to_string() };
         writer.replace(&SETTINGS, [origin])?;
         let mut warnings =
-            if rank == 0 { trace::warnings(self.trace.outline()) } else { Vec::new() };
+            if number == 0 { trace::warnings(self.trace.outline(), false) } else { Vec::new() };
         warnings.extend(contexts.warning());
         if !warnings.is_empty() {
             writer.replace(&WARNINGS, warnings.into_iter().map(|text| Warning { text }))?;

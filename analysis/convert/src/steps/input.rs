@@ -4,6 +4,7 @@ use anyhow::Result;
 use laggard_clocks::Clocks;
 use laggard_formats::otf2::Trace;
 use laggard_steps::{Action, Function};
+use rustc_hash::FxHashMap;
 
 use crate::trace;
 
@@ -35,8 +36,12 @@ pub struct TraceInput {
 
 impl TraceInput {
     pub fn new(trace: Trace) -> Self {
-        let names = (0..).zip(&trace.outline().functions);
-        Self { functions: names.map(|(id, name)| Function::new(id, name)).collect(), trace }
+        // One function may be a region for each of its sites.
+        let mut ids = FxHashMap::default();
+        let regions = (0..).zip(&trace.outline().regions);
+        let functions =
+            regions.map(|(id, it)| Function::new(*ids.entry(&it.name).or_insert(id), &it.name));
+        Self { functions: functions.collect(), trace }
     }
 }
 
@@ -46,11 +51,13 @@ impl Input for TraceInput {
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
-        self.trace.outline().functions.iter().map(String::as_str)
+        self.trace.outline().regions.iter().map(|it| it.name.as_str())
     }
 
     fn read(&mut self, rank: u32, mut take: impl FnMut(Action)) -> Result<bool> {
-        Ok(self.trace.read(rank, 12, |event| take(event.action(&self.functions)))?)
+        Ok(self.trace.read(rank, 12, |event| {
+            event.action(&self.functions).into_iter().for_each(&mut take)
+        })?)
     }
 
     fn rewind(&mut self) -> Result<()> {

@@ -9,7 +9,7 @@ mod run;
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use laggard_clocks::Clocks;
 use laggard_dump::JOB_FILE;
 use laggard_formats::otf2;
@@ -43,7 +43,8 @@ pub struct Options {
 pub fn write_csv(input: &Path, options: &Options, out: impl Write) -> Result<()> {
     if is_trace(input) {
         let trace = trace::open(input)?;
-        trace::warnings(trace.outline()).iter().for_each(|warning| remark(warning));
+        ensure!(trace.ranks() > 0, "{} has no steps, because it has no MPI ranks", input.display());
+        trace::warnings(trace.outline(), true).iter().for_each(|warning| remark(warning));
         solve(TraceInput::new(trace), options, options.correct_clocks, out)
     } else {
         let run = RunInput::open(input, options.world)?;

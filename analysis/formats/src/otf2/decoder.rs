@@ -1,11 +1,14 @@
 //! The helper process: the only code that gives the OTF2 library a trace to read.
 
 use std::ffi::CString;
+use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::definitions::{self, Definitions, Raw};
+use super::definitions::{self, Definitions, Raw, Thread};
 use super::events::{self, Reading};
 use super::library::{Handle, Library};
 use super::{BEGINS, Error, FAILS, files};
@@ -17,7 +20,7 @@ const BATCH: u64 = 16_384;
 /// The whole job of the helper process that [`Trace::open`](super::Trace::open) starts. Returns
 /// whether it succeeded.
 ///
-/// Its output is each rank's events, then the outline and where each rank ends as JSON, and then
+/// Its output is each thread's events, then the outline and where each thread ends as JSON, and then
 /// where that begins.
 pub fn decode(anchor: &Path) -> bool {
     // SAFETY: these take only numbers. A crash is to leave no core, and the helper no orphan.
@@ -52,30 +55,42 @@ fn decode_archive(anchor: &Path) -> Result<(), String> {
     let library = Library::get()?;
     let archive = part("its anchor file", || Archive::open(library, anchor))?;
     let (definitions, mut outline) = part("its definitions", || archive.definitions(anchor))?;
-    let locations = definitions.locations.clone();
-    part("its events", || archive.select(&locations))?;
+    let threads = definitions.threads.clone();
+    part("its events", || archive.select(&threads))?;
 
+    let unwritten = |error| Error::Temporary(error).to_string();
+    let spool = File::from(io::stdout().as_fd().try_clone_to_owned().map_err(unwritten)?);
     let (folder, mut reading) = (anchor.with_extension(""), Reading::new(definitions));
-    let (mut out, mut written, mut ends) = (io::stdout().lock(), 0, Vec::new());
-    for (rank, (location, claimed)) in (0..).zip(locations) {
+    let mut ends = Vec::new();
+    for (number, Thread { location, records: claimed, process }) in (0..).zip(threads) {
+        let whose = match number < outline.ranks {
+            true => format!("rank {number}"),
+            false => format!("location {location}"),
+        };
         let file = |extension| folder.join(format!("{location}.{extension}"));
-        part(&format!("the definitions of rank {rank}"), || archive.local(location, &file("def")))?;
-        reading.begin(rank);
-        let records = part(&format!("the events of rank {rank}"), || {
-            archive.events(location, files::check(&file("evt"))?, &mut reading, |bytes| {
-                written += bytes.len() as u64;
-                out.write_all(bytes)
-            })
+        part(&format!("the definitions of {whose}"), || archive.local(location, &file("def")))?;
+        reading.begin(number);
+        let records = part(&format!("the events of {whose}"), || {
+            archive.events(location, files::check(&file("evt"))?, &mut reading, &spool)
         })?;
-        outline.short_ranks.extend((records < claimed && claimed != u64::MAX).then_some(rank));
-        ends.push(written);
+        outline
+            .short_processes
+            .extend((records < claimed && claimed != u64::MAX).then_some(process));
+        ends.push(reading.written);
     }
+    outline.short_processes.sort_unstable();
+    outline.short_processes.dedup();
+    let written = reading.written;
     reading.complete(&mut outline);
     let mut tail = serde_json::to_vec(&(outline, ends)).map_err(|error| error.to_string())?;
     tail.extend(written.to_le_bytes());
-    out.write_all(&tail)
-        .and_then(|()| out.flush())
-        .map_err(|error| Error::Temporary(error).to_string())
+    spool.write_all_at(&tail, written).map_err(unwritten)
+}
+
+fn write(reading: &mut Reading, spool: &File) -> io::Result<()> {
+    spool.write_all_at(&reading.encoded, reading.written)?;
+    reading.written += reading.encoded.drain(..).len() as u64;
+    reading.patches.drain(..).try_for_each(|(at, bytes)| spool.write_all_at(&bytes, at))
 }
 
 /// An open archive. It is never closed, since the process ends with it.
@@ -112,12 +127,12 @@ impl Archive {
         Definitions::new(raw)
     }
 
-    fn select(&self, locations: &[(u64, u64)]) -> Result<(), String> {
+    fn select(&self, threads: &[Thread]) -> Result<(), String> {
         let Self { library, handle } = *self;
-        allow_time_for(1000 * locations.len() as u64);
+        allow_time_for(1000 * threads.len() as u64);
         // SAFETY: the handle is open.
         library.check(unsafe {
-            locations.iter().all(|&(location, _)| (library.select)(handle, location) == SUCCESS)
+            threads.iter().all(|it| (library.select)(handle, it.location) == SUCCESS)
                 && (library.open_local_files)(handle) == SUCCESS
                 && (library.open_event_files)(handle) == SUCCESS
         })
@@ -145,7 +160,7 @@ impl Archive {
         location: u64,
         file_len: u64,
         reading: &mut Reading,
-        mut write: impl FnMut(&[u8]) -> io::Result<()>,
+        spool: &File,
     ) -> Result<u64, String> {
         let Self { library, handle } = *self;
         // SAFETY: the handle is open.
@@ -168,8 +183,7 @@ impl Archive {
             if records > file_len {
                 return Err("they are damaged, and OTF2 reads them in a circle".into());
             }
-            write(&reading.encoded).map_err(|error| Error::Temporary(error).to_string())?;
-            reading.encoded.clear();
+            write(reading, spool).map_err(|error| Error::Temporary(error).to_string())?;
         }
         // SAFETY: the handles are open, and the reader is not used again.
         library.check(unsafe { (library.close_events)(handle, reader) } == SUCCESS)?;

@@ -83,6 +83,10 @@ functions! {
     cancel = "EvtWriter_MpiRequestCancelled": fn(Handle, Handle, u64, u64) -> Status;
     begin_collective = "EvtWriter_MpiCollectiveBegin": fn(Handle, Handle, u64) -> Status;
     end_collective = "EvtWriter_MpiCollectiveEnd": fn(Handle, Handle, u64, u8, u32, u32, u64, u64) -> Status;
+    fork = "EvtWriter_ThreadFork": fn(Handle, Handle, u64, u8, u32) -> Status;
+    join = "EvtWriter_ThreadJoin": fn(Handle, Handle, u64, u8) -> Status;
+    begin_team = "EvtWriter_ThreadTeamBegin": fn(Handle, Handle, u64, u32) -> Status;
+    end_team = "EvtWriter_ThreadTeamEnd": fn(Handle, Handle, u64, u32) -> Status;
     define_clock = "GlobalDefWriter_WriteClockProperties": fn(Handle, u64, u64, u64, u64) -> Status;
     define_string = "GlobalDefWriter_WriteString": fn(Handle, u32, *const c_char) -> Status;
     define_node = "GlobalDefWriter_WriteSystemTreeNode": fn(Handle, u32, u32, u32, u32) -> Status;
@@ -91,6 +95,12 @@ functions! {
     define_region = "GlobalDefWriter_WriteRegion": fn(Handle, u32, u32, u32, u32, u8, u8, u32, u32, u32, u32) -> Status;
     define_group = "GlobalDefWriter_WriteGroup": fn(Handle, u32, u32, u8, u8, u32, u32, *const u64) -> Status;
     define_communicator = "GlobalDefWriter_WriteComm": fn(Handle, u32, u32, u32, u32, u32) -> Status;
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Nonblocking {
+    pub request: unsafe extern "C" fn(Handle, Handle, u64, u64) -> Status,
+    pub complete: unsafe extern "C" fn(Handle, Handle, u64, u8, u32, u32, u64, u64, u64) -> Status,
 }
 
 thread_local! {
@@ -124,6 +134,16 @@ impl Library {
             Some(library)
         };
         LIBRARY.get_or_init(load).as_ref().ok_or_else(|| "the OTF2 library cannot be loaded; install libopen-trace-format2-dev, or set OTF2_LIBRARY to the path of libotf2.so".into())
+    }
+
+    /// The writers of a non-blocking collective's request and of its completion, which OTF2 2 lacks.
+    pub fn nonblocking(&self) -> Option<Nonblocking> {
+        // SAFETY: the types are those of its headers, and the library is never unloaded.
+        unsafe {
+            let request = self.loaded.get(b"OTF2_EvtWriter_NonBlockingCollectiveRequest").ok()?;
+            let complete = self.loaded.get(b"OTF2_EvtWriter_NonBlockingCollectiveComplete").ok()?;
+            Some(Nonblocking { request: *request, complete: *complete })
+        }
     }
 
     /// Whether it has complained since the last [`check`](Self::check).

@@ -1,21 +1,23 @@
 //! OTF2 traces, as Score-P and EZTrace write them, read and written through the system's OTF2 library.
 //!
-//! That library trusts its input, and holds a descriptor and megabytes for each open rank. So a
-//! helper process [`decode`]s one rank after another into a temporary file, which [`Trace`] reads.
+//! That library trusts its input, and holds a descriptor and megabytes for each open thread. So a
+//! helper process [`decode`]s one thread after another into a temporary file, which [`Trace`] reads.
 //! The helper's standard error has a line for each part that it begins, and then any complaint.
 
 mod decoder;
 mod definitions;
 mod events;
 mod files;
+mod groups;
 mod library;
 mod records;
+mod regions;
 mod trace;
 mod writer;
 
 pub use decoder::decode;
 pub use files::anchor_near;
-pub use records::{Message, Record, Region, Role};
+pub use records::{Communicator, Message, Record};
 pub use trace::Trace;
 pub use writer::{Clock, Writer};
 

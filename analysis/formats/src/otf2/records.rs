@@ -1,7 +1,8 @@
 //! What can be written to an archive, with OTF2's codes for it.
 
-/// The description of an OpenMP construct's region. As in a run, steps see through these.
-pub(super) const CONSTRUCT: &str = "An OpenMP construct, recorded by Laggard";
+use laggard_record::Operation;
+
+use crate::Pattern;
 
 /// OTF2's collective operations, in the order of their codes.
 const COLLECTIVES: [&str; 17] = [
@@ -26,65 +27,32 @@ const COLLECTIVES: [&str; 17] = [
 /// The code for all others. It claims nothing about who waits for whom.
 const CREATE_HANDLE: u8 = 17;
 
-fn collective(function: &str) -> Option<u8> {
+pub(super) fn collective(function: &str) -> Option<u8> {
     let name = function.to_lowercase();
     let name = name.strip_prefix("mpi_")?.trim_end_matches('_').trim_end_matches("_c");
+    let name = name.strip_prefix('i').unwrap_or(name);
     COLLECTIVES.iter().position(|known| *known == name).map(|code| code as u8)
 }
 
-/// What sort of code a region is. All but the first two are OpenMP's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
-pub enum Role {
-    User,
-    Mpi,
-    Parallel,
-    Loop,
-    Sections,
-    Single,
-    Barrier,
-    Task,
-    Taskwait,
-    Critical,
-    OtherConstruct,
-}
-
-/// A region's definition.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Region {
-    /// Its name.
-    pub name: String,
-    /// What it is.
-    pub role: Role,
-    /// Its file and line.
-    pub site: Option<(String, u32)>,
-}
-
-impl Region {
-    /// `OTF2_RegionRole`, `OTF2_Paradigm` and a description.
-    pub(super) fn codes(&self) -> (u8, u8, &'static str) {
-        let construct = |role| (role, 3, CONSTRUCT);
-        match self.role {
-            Role::User => (4, 1, ""),
-            Role::Mpi => match collective(&self.name) {
-                Some(0) => (15, 4, ""),
-                Some(1 | 4 | 5) => (23, 4, ""),
-                Some(2 | 3 | 12) => (24, 4, ""),
-                Some(14 | 15) => (26, 4, ""),
-                Some(_) => (25, 4, ""),
-                None => (1, 4, ""),
-            },
-            Role::Parallel => construct(5),
-            Role::Loop => construct(3),
-            Role::Sections => construct(6),
-            Role::Single => construct(9),
-            Role::Barrier => construct(15),
-            Role::Task => construct(20),
-            Role::Taskwait => construct(22),
-            Role::Critical => construct(13),
-            Role::OtherConstruct => construct(2),
-        }
+/// Who waits for whom in the collective with a code.
+pub(super) fn pattern(code: u8, root: Option<u32>) -> Pattern {
+    match (code, root) {
+        // Barrier, allgather, alltoall, allreduce, and reduce-scatter in equal blocks.
+        (0 | 6 | 8 | 11 | 16, _) => Pattern::Synchronise,
+        // Broadcast and scatter.
+        (1 | 4 | 5, Some(root)) => Pattern::FromRoot(root),
+        // Gather and reduce.
+        (2 | 3 | 12, Some(root)) => Pattern::ToRoot(root),
+        _ => Pattern::Other,
     }
+}
+
+/// A communicator's members.
+pub enum Communicator {
+    /// MPI's, by their ranks in the whole job.
+    Ranks(Vec<u64>),
+    /// An OpenMP team's, by their locations, in the order of their numbers.
+    Team(Vec<u64>),
 }
 
 /// A message's peer, as a rank of the whole job; its communicator; its tag; and its bytes.
@@ -109,14 +77,36 @@ pub enum Record {
     Cancel(u64),
     /// Began a collective.
     CollectiveBegin,
-    /// Ended it: OTF2's code for it, its communicator, and its root.
-    CollectiveEnd(u8, u32, Option<u32>),
+    /// Began a non-blocking one.
+    CollectiveRequest(u64),
+    /// Ended either: OTF2's code for it, its communicator, its root, and its request.
+    CollectiveEnd(u8, u32, Option<u32>, Option<u64>),
+    /// Forked a team of so many threads.
+    Fork(u32),
+    /// Joined it.
+    Join,
+    /// Began its part in the team with a communicator.
+    TeamBegin(u32),
+    /// Ended that.
+    TeamEnd(u32),
 }
 
 impl Record {
-    /// The end of the collective in an MPI function.
-    pub fn collective_end(function: &str, communicator: u32, root: Option<u32>) -> Self {
-        let code = collective(function);
-        Self::CollectiveEnd(code.unwrap_or(CREATE_HANDLE), communicator, code.and(root))
+    /// The end of the collective in an MPI function. The function's own code is taken if that says who
+    /// waits for whom as `operation` does, and otherwise the plainest code that does.
+    pub fn collective_end(
+        function: &str,
+        operation: Operation,
+        (communicator, root): (u32, Option<u32>),
+        request: Option<u64>,
+    ) -> Self {
+        let plainest = match operation {
+            Operation::Synchronise => 0,
+            Operation::FromRoot => 1,
+            Operation::ToRoot => 12,
+            _ => CREATE_HANDLE,
+        };
+        let own = collective(function).filter(|it| pattern(*it, root) == pattern(plainest, root));
+        Self::CollectiveEnd(own.unwrap_or(plainest), communicator, root, request)
     }
 }

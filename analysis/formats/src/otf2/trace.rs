@@ -1,4 +1,4 @@
-//! An archive that has been decoded, whose ranks can be read in any order.
+//! An archive that has been decoded, whose threads can be read in any order.
 
 use std::fs::File;
 use std::io;
@@ -11,14 +11,14 @@ use super::{BEGINS, Error, FAILS, files};
 use crate::spool::Cursor;
 use crate::{Event, Outline};
 
-/// The read buffers of all ranks together.
+/// The read buffers of all threads together.
 const BUFFER_BYTES: u64 = 4 << 20;
 
-/// An MPI trace. Only each rank's main thread is read. It holds one descriptor.
+/// A trace. It holds one descriptor.
 pub struct Trace {
     outline: Outline,
     spool: File,
-    /// Where each rank's events end in the spool.
+    /// Where each thread's events end in the spool.
     ends: Vec<u64>,
     cursors: Vec<Cursor>,
     block: u64,
@@ -42,27 +42,32 @@ impl Trace {
         Ok(trace)
     }
 
-    /// The number of ranks.
+    /// The number of MPI's ranks, whose main threads are the first.
     pub fn ranks(&self) -> u32 {
-        self.ends.len() as u32
+        self.outline.ranks
     }
 
-    /// Its functions and hosts.
+    /// Its regions and processes.
     pub fn outline(&self) -> &Outline {
         &self.outline
     }
 
-    /// Goes back to the start of every rank.
+    /// Goes back to the start of every thread.
     pub fn rewind(&mut self) {
         let starts = [0].into_iter().chain(self.ends.iter().copied());
         self.cursors =
             starts.zip(&self.ends).map(|(start, &end)| Cursor::new(start..end)).collect();
     }
 
-    /// Passes on up to `most` more of a rank's events. Returns whether there may be more.
+    /// Passes on up to `most` more of a thread's events. Returns whether there may be more.
     #[inline]
-    pub fn read(&mut self, rank: u32, most: usize, take: impl FnMut(Event)) -> Result<bool, Error> {
-        self.cursors[rank as usize]
+    pub fn read(
+        &mut self,
+        thread: u32,
+        most: usize,
+        take: impl FnMut(Event),
+    ) -> Result<bool, Error> {
+        self.cursors[thread as usize]
             .read(&self.spool, self.block, most, take)
             .map_err(Error::Temporary)
     }

@@ -9,14 +9,15 @@ use std::ptr::{null, null_mut};
 use rustc_hash::FxHashMap;
 
 use super::Error;
-use super::library::{Handle, Library};
-use super::records::{Record, Region};
+use super::library::{Handle, Library, Nonblocking};
+use super::records::{Communicator, Record};
+use super::regions::{MPI, OPENMP, codes};
+use crate::Region;
 
 const UNDEFINED: u32 = u32::MAX;
 const EVENT_CHUNK: u64 = 1 << 20;
 /// A definition must fit in a chunk, of which OTF2 allows from 256 KiB to 16 MiB.
 const LONGEST_STRING: usize = 64 << 10;
-const MPI: u8 = 4;
 
 /// Where time 0 is.
 pub struct Clock {
@@ -29,6 +30,7 @@ pub struct Clock {
 /// The archive `traces.otf2`. One that is not finished is never closed.
 pub struct Writer {
     library: &'static Library,
+    nonblocking: Option<Nonblocking>,
     archive: Handle,
     /// The open location's writer, or null.
     events: Handle,
@@ -76,13 +78,13 @@ unsafe extern "C" fn free_all(_: Handle, _: u8, _: u64, held: &mut *mut u8) {
 }
 
 impl Writer {
-    /// Makes it in `directory`, for a job of this many MPI ranks.
-    pub fn create(directory: &Path, ranks: u32) -> Result<Self, Error> {
+    /// Makes it in `directory`, for at most this many threads.
+    pub fn create(directory: &Path, most_threads: u64) -> Result<Self, Error> {
         let library = Library::get().map_err(Error::Unwritable)?;
         let path = CString::new(directory.as_os_str().as_bytes()).unwrap_or_default();
         let creator =
             CString::new(format!("Laggard {}", env!("CARGO_PKG_VERSION"))).unwrap_or_default();
-        let definition_chunk = (u64::from(ranks) * 10).clamp(256 << 10, 16 << 20);
+        let definition_chunk = (most_threads * 10).clamp(256 << 10, 16 << 20);
         // OTF2 keeps these pointers.
         let flush: &[*const c_void; 2] = Box::leak(Box::new([always_flush as _, null()]));
         let memory: &[*const c_void; 2] = Box::leak(Box::new([allocate as _, free_all as _]));
@@ -99,8 +101,16 @@ impl Writer {
             )
         };
         let (regions, processes, threads) = Default::default();
-        let writer =
-            Self { library, archive, events: null_mut(), last_ns: 0, regions, processes, threads };
+        let writer = Self {
+            library,
+            nonblocking: library.nonblocking(),
+            archive,
+            events: null_mut(),
+            last_ns: 0,
+            regions,
+            processes,
+            threads,
+        };
         writer.check(c_int::from(archive.is_null()))?;
         // SAFETY: the archive is open, and each callback takes a prefix of what OTF2 gives it.
         unsafe {
@@ -160,6 +170,8 @@ impl Writer {
         self.check(to.is_null().into())?;
         self.last_ns = self.last_ns.max(ns);
         self.threads.last_mut().into_iter().for_each(|(.., records)| *records += 1);
+        let too_old = || Error::Unwritable("non-blocking collectives need OTF2 3".into());
+        let nonblocking = || self.nonblocking.ok_or_else(too_old);
         // SAFETY: the writer is open, and a list of attributes may be null.
         self.check(unsafe {
             match record {
@@ -177,20 +189,30 @@ impl Writer {
                 Record::Post(request) => (library.post)(to, none, ns, request),
                 Record::Cancel(request) => (library.cancel)(to, none, ns, request),
                 Record::CollectiveBegin => (library.begin_collective)(to, none, ns),
-                Record::CollectiveEnd(code, among, root) => {
+                Record::CollectiveRequest(id) => (nonblocking()?.request)(to, none, ns, id),
+                Record::CollectiveEnd(code, among, root, request) => {
                     let root = root.unwrap_or(UNDEFINED);
-                    (library.end_collective)(to, none, ns, code, among, root, 0, 0)
+                    match request {
+                        None => (library.end_collective)(to, none, ns, code, among, root, 0, 0),
+                        Some(id) => {
+                            (nonblocking()?.complete)(to, none, ns, code, among, root, 0, 0, id)
+                        }
+                    }
                 }
+                Record::Fork(size) => (library.fork)(to, none, ns, OPENMP, size),
+                Record::Join => (library.join)(to, none, ns, OPENMP),
+                Record::TeamBegin(team) => (library.begin_team)(to, none, ns, team),
+                Record::TeamEnd(team) => (library.end_team)(to, none, ns, team),
             }
         })
     }
 
-    /// `ranks` has each rank's location, and `communicators` each one's ranks, the world's first.
+    /// `ranks` has each rank's location, and `communicators` each one's members by id, the world's first.
     pub fn finish(
         mut self,
         clock: Clock,
         ranks: &[u64],
-        communicators: &[Vec<u64>],
+        communicators: &[Communicator],
     ) -> Result<(), Error> {
         self.end_thread()?;
         let (library, archive) = (self.library, self.archive);
@@ -208,9 +230,7 @@ impl Writer {
             let mut definitions = Definitions { writer: &self, out, strings: FxHashMap::default() };
             definitions.threads()?;
             definitions.regions()?;
-            if !ranks.is_empty() {
-                definitions.communicators(ranks, communicators)?;
-            }
+            definitions.communicators(ranks, communicators)?;
             self.check((library.close)(archive))
         }
     }
@@ -272,9 +292,9 @@ impl Definitions<'_> {
         let mut regions: Vec<_> = writer.regions.iter().collect();
         regions.sort_unstable_by_key(|(_, id)| **id);
         for (region, &id) in regions {
-            let (role, paradigm, about) = region.codes();
-            let (name, about) = (self.string(&region.name)?, self.string(about)?);
-            let (file, line) = match &region.site {
+            let (role, paradigm, about) = codes(region);
+            let (name, about) = (self.string(&region.name)?, self.string(&about)?);
+            let (file, line) = match &region.site.line {
                 Some((file, line)) => (self.string(file)?, *line),
                 None => (UNDEFINED, 0),
             };
@@ -287,23 +307,37 @@ impl Definitions<'_> {
         Ok(())
     }
 
-    fn communicators(&mut self, ranks: &[u64], communicators: &[Vec<u64>]) -> Result<(), Error> {
+    fn communicators(
+        &mut self,
+        ranks: &[u64],
+        communicators: &[Communicator],
+    ) -> Result<(), Error> {
         let (writer, out, nameless) = (self.writer, self.out, self.string("")?);
-        let group = |id, kind, flags, members: &[u64]| {
+        let mut groups = 0..;
+        let mut group = |kind, paradigm, flags, members: &[u64]| {
             let (define, len) = (writer.library.define_group, members.len() as u32);
+            let id = groups.next().unwrap_or(UNDEFINED);
             // SAFETY: `out` is open, and there are `len` members.
-            writer.check(unsafe {
-                define(out, id, nameless, kind, MPI, flags, len, members.as_ptr())
-            })
+            let status =
+                unsafe { define(out, id, nameless, kind, paradigm, flags, len, members.as_ptr()) };
+            writer.check(status).map(|()| id)
         };
-        group(0, 4, 0, ranks)?;
-        for (id, members) in (0..).zip(communicators) {
-            // The flag says that events give ranks of the whole job, which are all that a run has.
-            group(id + 1, 5, u32::from(id > 0), members)?;
-            let name = if id == 0 { self.string("MPI_COMM_WORLD")? } else { nameless };
-            let define = writer.library.define_communicator;
+        if !ranks.is_empty() {
+            group(4, MPI, 0, ranks)?;
+        }
+        if communicators.iter().any(|it| matches!(it, Communicator::Team(_))) {
+            group(4, OPENMP, 0, &Vec::from_iter(0..writer.threads.len() as u64))?;
+        }
+        for (id, communicator) in (0..).zip(communicators) {
+            let (group, name) = match communicator {
+                Communicator::Ranks(all) if id == 0 => (group(5, MPI, 0, all)?, "MPI_COMM_WORLD"),
+                // The flag says that events give ranks of the whole job, which are all that a run has.
+                Communicator::Ranks(members) => (group(5, MPI, 1, members)?, ""),
+                Communicator::Team(members) => (group(5, OPENMP, 0, members)?, "Thread team"),
+            };
+            let (define, name) = (writer.library.define_communicator, self.string(name)?);
             // SAFETY: `out` is open.
-            writer.check(unsafe { define(out, id, name, id + 1, UNDEFINED, 0) })?;
+            writer.check(unsafe { define(out, id, name, group, UNDEFINED, 0) })?;
         }
         Ok(())
     }

@@ -4,6 +4,8 @@
 //! No length in it is believed before the bytes are there.
 
 mod header;
+mod heatmaps;
+mod libraries;
 mod modules;
 mod region;
 
@@ -59,11 +61,12 @@ pub fn parse(bytes: &[u8], most_bytes: usize) -> Result<Job> {
             .with_context(|| format!("in its {name} module"))?;
         if !is_read {
             let version = module.version;
+            job.has_unread_parts = true;
             job.notes.push(format!(
                 "skipped the {name} module, version {version}: Laggard does not read it"
             ));
         } else if module.partial {
-            job.is_partial |= !name.starts_with("DXT");
+            job.lacks_records |= !name.starts_with("DXT");
             job.notes.push(format!(
                 "the {name} module is partial: Darshan ran out of memory for it, so its sums are \
                 too low"
@@ -72,7 +75,20 @@ pub fn parse(bytes: &[u8], most_bytes: usize) -> Result<Job> {
         log.modules.push((name, module));
     }
     log.version = header.version.into();
+    heatmaps::note_unrecorded(&log, &mut job);
+    mark_pipes(&mut job);
     Ok(Job { log: Some(log), ..job })
+}
+
+/// A log does not say what kind a file is. One that is called a pipe is taken for one if it was used
+/// like one: it moved little, and nearly all its time went to waiting for the other end to open.
+fn mark_pipes(job: &mut Job) {
+    for record in job.records.iter_mut().filter(|it| it.metadata_s > 9.0 * it.time_s()) {
+        let name = job.paths.get(&record.file).and_then(|it| it.rsplit('/').next());
+        let mut words = name.unwrap_or_default().split(|it: char| !it.is_alphabetic());
+        record.is_stream = record.bytes() < 1 << 20
+            && words.any(|word| ["pipe", "fifo"].iter().any(|it| word.eq_ignore_ascii_case(it)));
+    }
 }
 
 fn text(bytes: &[u8]) -> String {
@@ -127,7 +143,10 @@ fn read_names(region: &mut Region, header: &Header, job: &mut Job) -> Result<()>
         region.budget.spend(length + 64)?;
         let path = region.take(length)?;
         let path = String::from_utf8_lossy(path.strip_suffix(&[0]).unwrap_or(path));
-        job.paths.entry(file).or_insert_with(|| path.into());
+        // DAOS lists an object without a name, and DFS then the same as a file.
+        if !path.is_empty() {
+            job.paths.entry(file).or_insert_with(|| path.into());
+        }
     }
     Ok(())
 }

@@ -3,10 +3,11 @@
 use anyhow::{Result, ensure};
 
 use super::region::{Region, Words};
+use super::{heatmaps, libraries};
 use crate::{Interface, Job, Layout, Log, Operation, Record, Side, Slowest, Trace};
 
 /// The id and the rank.
-const BASE: usize = 2;
+pub const BASE: usize = 2;
 
 /// Where one version of a module keeps its counters. Pairs are of reading and writing.
 #[derive(Clone, Copy)]
@@ -39,7 +40,8 @@ pub fn read(
         ("LUSTRE", 1 | 2) => return layouts(version, region, job, log).map(|()| true),
         ("DXT_POSIX", 1 | 2) => return traces(Posix, version, region, job).map(|()| true),
         ("DXT_MPIIO", 1..=3) => return traces(MpiIo, version, region, job).map(|()| true),
-        _ => return Ok(false),
+        ("HEATMAP", 1) => return heatmaps::read(region, job, log).map(|()| true),
+        _ => return libraries::read(name, version, region, job),
     };
     let (shape, mut mixed) = (Shape { interface, ints, floats, requests, bytes }, 0);
     while !region.is_over()? {
@@ -53,13 +55,14 @@ pub fn read(
         }
     }
     if mixed > 0 {
+        job.lacks_records = true;
         job.notes.push(format!("left out {mixed} POSIX records that are mixed with stdio's"));
     }
     Ok(true)
 }
 
 /// `None` for a record of all ranks.
-fn rank(words: Words, nprocs: u32) -> Result<Option<u32>> {
+pub fn rank(words: Words, nprocs: u32) -> Result<Option<u32>> {
     let rank = words.int(1);
     let is_sane = (-1..nprocs.into()).contains(&rank);
     ensure!(is_sane, "it is corrupt: a record is of rank {rank}, in a job of {nprocs}");
@@ -122,7 +125,7 @@ impl Shape {
 }
 
 /// A number of things that follow, each of which takes `bytes` to keep.
-fn how_many(count: i64, bytes: usize, region: &mut Region) -> Result<usize> {
+pub fn how_many(count: i64, bytes: usize, region: &mut Region) -> Result<usize> {
     ensure!((0..1 << 32).contains(&count), "it is corrupt: a record has {count} parts");
     region.budget.spend((count as usize).saturating_mul(bytes))?;
     Ok(count as usize)

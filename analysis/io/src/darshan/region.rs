@@ -60,6 +60,11 @@ pub struct Words<'a> {
 }
 
 impl Words<'_> {
+    /// Without the first few.
+    pub fn after(self, count: usize) -> Self {
+        Self { words: &self.words[count..], ..self }
+    }
+
     #[inline]
     pub fn int(self, at: usize) -> i64 {
         let word = self.words[at];

@@ -20,8 +20,10 @@ const BOTTLENECKS: usize = 5;
 /// What is known of one job.
 #[derive(Serialize)]
 pub struct Diagnosis {
-    /// The time in which any process read or wrote.
+    /// The time in which any process read or wrote, in the highest layer that it called.
     pub io_time_s: f64,
+    /// The same for the calls that reached the storage.
+    pub storage_time_s: f64,
     /// Bytes for each second of that.
     pub bandwidth: Option<f64>,
     /// As [`Files::pattern`] gives it.
@@ -32,7 +34,7 @@ pub struct Diagnosis {
     pub server_load: Option<Load>,
     /// The slowest first.
     pub slow_targets: Vec<SlowTarget>,
-    /// The files of the longest covering intervals, in that order.
+    /// The files on which one process had the longest covering intervals, in that order.
     pub bottlenecks: Vec<Bottleneck>,
     /// The file with most time in calls that move no data, and that time. It may have no interval.
     #[serde(skip)]
@@ -74,6 +76,8 @@ pub struct Bottleneck {
     pub path: Arc<str>,
     /// The part of the job's I/O time that its intervals cover.
     pub time_s: f64,
+    /// The part of that in calls that reached the storage.
+    pub storage_time_s: f64,
     /// Its own.
     #[serde(flatten)]
     pub factors: Factors,
@@ -113,28 +117,36 @@ fn load(job: &Job, records: &[&Record], period: [f64; 2], monitor: &Monitor) -> 
 impl Diagnosis {
     /// `earlier` are other jobs' uses of MPI-IO.
     pub fn of(job: &Job, files: &Files, monitor: Option<&Monitor>, earlier: &[Trial]) -> Self {
-        let (counts, intervals) = (job.counts_once(), intervals::shortened(job));
-        let (found, slow_targets) = (sweep(&intervals), targets::slow(job));
+        let layers = &files.layers;
+        let intervals = intervals::shortened(job, |it| layers.holds_time(it));
+        let (found, slow_targets) = (sweep(&intervals), targets::slow(job, layers));
         let file_of = |it: &Interval| job.records[it.record].file;
         let mut covered = FxHashMap::<FileId, [f64; 2]>::default();
+        // A record's longest of reading and of writing.
+        let mut of_records = FxHashMap::<usize, [f64; 2]>::default();
         for (interval, time_s) in &found.covering {
+            let sides = of_records.entry(interval.record).or_default();
+            sides[interval.side] = sides[interval.side].max(interval.length());
             let [sum, longest] = covered.entry(file_of(interval)).or_default();
-            (*sum, *longest) = (*sum + time_s, longest.max(interval.length()));
+            (*sum, *longest) = (*sum + time_s, longest.max(sides[0] + sides[1]));
         }
         let mut longest: Vec<_> = covered.iter().collect();
         longest.sort_by(|a, b| b.1[1].total_cmp(&a.1[1]).then(a.0.cmp(b.0)));
 
         let bottlenecks = longest.into_iter().take(BOTTLENECKS).map(|(&file, &[time_s, _])| {
             let (records, layout) = (files.get(file), job.layouts.get(&file));
-            let sides = || records.iter().flat_map(|it| &it.sides).filter(|it| it.bytes > 0);
+            let sides = || records.iter().flat_map(|it| &it.sides).filter(|it| it.is_used());
             let first = sides().map(|it| it.first_s).fold(f64::INFINITY, f64::min);
             let period = [first, sides().map(|it| it.last_s).fold(0.0, f64::max)];
             let slow = slow_targets.iter().filter(|it| it.ids.binary_search(&file).is_ok());
+            let factors = Factors::of(job, records, layers);
+            let storage_share = factors.storage_share().filter(|_| !job.hides_bytes(records));
             Bottleneck {
                 file,
                 path: job.path(file),
                 time_s,
-                factors: Factors::of(job, records, counts),
+                storage_time_s: time_s * storage_share.unwrap_or(1.0),
+                factors,
                 stripe_count: layout.map(|it| it.stripe_count),
                 stripe_size: layout.map(|it| it.stripe_size),
                 slow_targets: slow.map(|it| it.target).collect(),
@@ -149,15 +161,20 @@ impl Diagnosis {
             start_s: it.start,
             end_s: it.end,
         });
-        let factors = Factors::of(job, files.all(), counts);
+        let factors = Factors::of(job, files.all(), layers);
+        let storage_time_s = match factors.library_calls.is_empty() {
+            true => found.union_s,
+            false => sweep(&intervals::shortened(job, |it| layers.stores(it))).union_s,
+        };
         let metadata = files.each().map(|records| {
-            let counted = records.iter().filter(|it| counts(it));
+            let counted = records.iter().filter(|it| layers.stores(it));
             (records[0].file, counted.map(|it| it.metadata_s.max(0.0)).sum::<f64>())
         });
         let most_metadata = metadata.max_by(|a, b| a.1.total_cmp(&b.1));
         let mut diagnosis = Self {
             most_metadata: most_metadata.map(|(file, time_s)| (job.path(file), time_s)),
             io_time_s: found.union_s,
+            storage_time_s: storage_time_s.min(found.union_s),
             bandwidth: (found.union_s > 0.0).then(|| factors.bytes() as f64 / found.union_s),
             pattern: files.pattern(job),
             factors,

@@ -82,6 +82,7 @@ pub struct Totals {
     pub first: Option<String>,
     pub last: Option<String>,
     pub steps_with_a_decrease: usize,
+    pub rows_in_conflict: usize,
     pub bytes_read: u64,
     pub bytes_written: u64,
     pub oss_cpu: Option<f64>,
@@ -94,6 +95,14 @@ pub fn is_database(path: &Path) -> bool {
     let mut start = [0; 16];
     let read = || std::fs::File::open(path)?.read_exact(&mut start);
     path.is_file() && { read }().is_ok() && start == *b"SQLite format 3\0"
+}
+
+impl Sample {
+    /// Two exports of one sample may differ in their columns, and in how a load is rounded.
+    fn contradicts(&self, other: &Self) -> bool {
+        self.bytes.zip(other.bytes).is_some_and(|(a, b)| a != b)
+            || self.cpu.zip(other.cpu).is_some_and(|(a, b)| (a - b).abs() >= 1.0)
+    }
 }
 
 impl Samples {
@@ -156,10 +165,14 @@ impl Samples {
     pub fn steps(self, zone: &Zone) -> (Vec<Step>, Totals) {
         let (osts, mut steps) = (self.series[0].len(), Vec::new());
         let (mut rows, mut steps_with_a_decrease, mut times) = (0, 0, Vec::new());
+        let mut rows_in_conflict = 0;
         for (kind, all) in Kind::ALL.into_iter().zip(self.series) {
             for (name, mut series) in all {
                 series.sort_by_key(|(time, _)| *time);
-                series.dedup_by_key(|(time, _)| *time);
+                series.dedup_by(|(time, sample), (kept_time, kept)| {
+                    rows_in_conflict += usize::from(time == kept_time && sample.contradicts(kept));
+                    time == kept_time
+                });
                 if kind == Kind::Ost || osts == 0 {
                     rows += series.len();
                     times.extend(series.first().into_iter().chain(series.last()).map(|it| it.0));
@@ -186,6 +199,7 @@ impl Samples {
             first: times.iter().min().map(|it| zone.local(*it)),
             last: times.iter().max().map(|it| zone.local(*it)),
             steps_with_a_decrease,
+            rows_in_conflict,
             bytes_read: bytes(0),
             bytes_written: bytes(1),
             oss_cpu: cpu(Kind::Oss).or(cpu(Kind::Ost)),

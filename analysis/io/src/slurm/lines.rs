@@ -1,13 +1,27 @@
 //! `sacct`'s tables: finding the header, and splitting lines into cells.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::fields::{Cells, Field};
-use super::{Options, Row};
+use super::{Accounts, Options, Row};
 
 const DELIMITERS: [char; 4] = ['|', '\t', ';', ','];
-/// Columns whose text may hold the delimiter, which `sacct` does not quote.
-const FREE: [&str; 6] = ["jobname", "constraints", "comment", "submitline", "workdir", "nodelist"];
+/// Columns whose text may hold a newline or the delimiter, which `sacct` does not quote.
+const FREE: [&str; 11] = [
+    "jobname",
+    "constraints",
+    "comment",
+    "submitline",
+    "workdir",
+    "admincomment",
+    "systemcomment",
+    "extra",
+    "stdin",
+    "stdout",
+    "stderr",
+];
+/// The lines that one row's text is followed over.
+const MOST_LINES: usize = 100;
 
 enum Split {
     At(char),
@@ -23,7 +37,7 @@ struct Layout {
     fields: Vec<Option<Field>>,
 }
 
-pub fn rows(text: &str, options: &Options) -> Result<Vec<Row>> {
+pub fn rows(text: &str, options: &Options) -> Result<Accounts> {
     let is_noise = |line: &str| {
         let line = line.trim_matches(|c: char| c.is_whitespace() || "|;,\"\u{1a}".contains(c));
         line.is_empty()
@@ -42,17 +56,37 @@ pub fn rows(text: &str, options: &Options) -> Result<Vec<Row>> {
             --sacct-format"
         ),
     };
-    let mut rows = Vec::new();
+    let (mut accounts, mut first_error) = (Accounts::default(), None);
     while let Some((line, number)) = lines.next() {
         let is_data = line.trim_start().starts_with(|c: char| c.is_ascii_digit());
         let below = lines.peek().map_or("", |(line, _)| line);
         if let Some(header) = (!is_data).then(|| Layout::of_header(line, below)).flatten() {
             layout = Some(header);
-        } else if let Some(layout) = layout.as_ref().filter(|_| !is_rule(line)) {
-            rows.push(layout.row(line, options).with_context(|| format!("line {number}"))?);
+            continue;
+        }
+        let Some(layout) = layout.as_ref().filter(|_| !is_rule(line)) else { continue };
+        let error = match layout.row(line, options) {
+            Ok(row) => {
+                accounts.rows.push(row);
+                continue;
+            }
+            Err(error) => error.context(format!("line {number}")),
+        };
+        if !layout.may_be_broken_by_text(line, is_data) {
+            return Err(error);
+        }
+        match layout.rejoined(line, lines.clone().map(|(line, _)| line), options) {
+            Some((row, more)) => {
+                accounts.rows.push(row);
+                lines.nth(more - 1);
+            }
+            None => {
+                accounts.left_out.push(number);
+                first_error.get_or_insert(error);
+            }
         }
     }
-    Ok(rows)
+    first_error.filter(|_| accounts.rows.is_empty()).map_or(Ok(accounts), Err)
 }
 
 fn is_rule(line: &str) -> bool {
@@ -152,24 +186,83 @@ impl Layout {
         Self::new(split, titles).context("--sacct-format has neither JobID nor JobIDRaw")
     }
 
-    fn row(&self, line: &str, options: &Options) -> Result<Row> {
-        let (mut texts, columns) = (self.split.cells(line), self.titles.len());
-        while texts.len() > columns && texts.pop_if(|it| it.trim().is_empty()).is_some() {}
-        if let Some(mark) = self.split.mark() {
-            let (found, more) = (texts.len(), texts.len().saturating_sub(columns));
-            let place = |name| self.titles.iter().position(|it| it.eq_ignore_ascii_case(name));
-            // With commas it is a list of nodes that is split, and with bars a name or a constraint.
-            let mut free = FREE.into_iter().filter(|it| (*it == "nodelist") == (mark == ","));
-            let at = if more > 0 { free.find_map(place) } else { None };
-            let fits = found == columns || at.is_some();
-            ensure!(fits, "there are {columns} columns, but it has {found}");
-            if let Some(at) = at {
-                let joined = texts[at..=at + more].join(&mark);
-                texts.splice(at..=at + more, [joined]);
+    /// The columns that may hold the delimiter. With commas a list of nodes does too.
+    fn free(&self) -> impl Iterator<Item = usize> {
+        let lists = matches!(self.split, Split::At(',')).then_some("nodelist");
+        let place = |name| self.titles.iter().position(|it| it.trim().eq_ignore_ascii_case(name));
+        lists.into_iter().chain(FREE).filter_map(place)
+    }
+
+    fn texts(&self, line: &str) -> Vec<String> {
+        let mut texts = self.split.cells(line);
+        while texts.len() > self.titles.len() && texts.pop_if(|it| it.trim().is_empty()).is_some() {
+        }
+        texts
+    }
+
+    /// A line that has the right columns and a wrong value is no such case.
+    fn may_be_broken_by_text(&self, line: &str, is_data: bool) -> bool {
+        let fits = match self.split {
+            Split::Aligned(ref starts) => is_data && starts.last() < Some(&line.len()),
+            _ => self.texts(line).len() == self.titles.len(),
+        };
+        !fits && self.free().next().is_some()
+    }
+
+    /// The row that a line makes with the fewest of those after it, and how many those are.
+    fn rejoined<'a>(
+        &self,
+        line: &str,
+        after: impl Iterator<Item = &'a str>,
+        options: &Options,
+    ) -> Option<(Row, usize)> {
+        self.split.mark()?;
+        let mut joined = line.to_owned();
+        for (more, next) in (1..MOST_LINES).zip(after) {
+            if self.texts(&joined).len() >= self.titles.len() || self.row(next, options).is_ok() {
+                break;
+            }
+            joined += " ";
+            joined += next;
+            if let Ok(row) = self.row(&joined, options) {
+                return Some((row, more));
             }
         }
+        None
+    }
+
+    fn row(&self, line: &str, options: &Options) -> Result<Row> {
+        let (texts, columns) = (self.texts(line), self.titles.len());
+        let Some(mark) = self.split.mark().filter(|_| texts.len() != columns) else {
+            return self.read(&texts, options);
+        };
+        let misfit = || anyhow!("there are {columns} columns, but it has {}", texts.len());
+        let more = texts.len().checked_sub(columns).ok_or_else(misfit)?;
+        // A list of nodes has commas far more often than free text does.
+        let is_list = |at: &usize| matches!(self.fields[*at], Some(Field::NodeList));
+        let list = self
+            .free()
+            .find(is_list)
+            .filter(|at| texts[*at].contains('[') || self.free().count() == 1);
+        let places = self.free().filter(|at| list.is_none_or(|list| *at == list));
+        let mut readings = places.filter_map(|at| {
+            let mut texts = texts.clone();
+            let joined = texts[at..=at + more].join(&mark);
+            texts.splice(at..=at + more, [joined]);
+            self.read(&texts, options).ok()
+        });
+        // If several columns could hold the surplus, only the name may be left in doubt.
+        let mut row = readings.next().ok_or_else(misfit)?;
+        for other in readings {
+            ensure!(Row { name: row.name.clone(), ..other.clone() } == row, misfit());
+            row.name = row.name.filter(|it| Some(it) == other.name.as_ref());
+        }
+        Ok(row)
+    }
+
+    fn read(&self, texts: &[String], options: &Options) -> Result<Row> {
         let mut cells = Cells::default();
-        for (field, text) in self.fields.iter().zip(&texts) {
+        for (field, text) in self.fields.iter().zip(texts) {
             field.iter().for_each(|field| cells.set(*field, text));
         }
         cells.row(&options.zone)

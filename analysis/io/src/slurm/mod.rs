@@ -6,7 +6,7 @@
 //!
 //! let text = "JobID|State|Start|Elapsed|NodeList\n7.0|NODE_FAIL|2024-03-01T14:05:00|01:40|n[01-04]";
 //! let options = Options { zone: "UTC".parse()?, format: None };
-//! let rows = slurm::parse(text, &options)?;
+//! let rows = slurm::parse(text, &options)?.rows;
 //! assert_eq!((&*rows[0].job, rows[0].step.as_deref()), ("7", Some("0")));
 //! assert_eq!((rows[0].end, rows[0].nodes), (Some(1_709_302_000), Some(4)));
 //! # anyhow::Ok(())
@@ -59,6 +59,30 @@ pub struct Row {
     pub partition: Option<String>,
 }
 
+/// What a file holds.
+#[derive(Debug, Default)]
+pub struct Accounts {
+    /// In order.
+    pub rows: Vec<Row>,
+    /// The lines that free text, which `sacct` does not quote, has made unreadable.
+    pub left_out: Vec<usize>,
+}
+
+impl Accounts {
+    /// Says what was left out of the file at `path`, if anything was.
+    pub fn note(&self, path: &Path) -> Option<String> {
+        let (first, path) = (self.left_out.first()?, path.display());
+        let lines = match self.left_out.len() - 1 {
+            0 => format!("line {first}"),
+            more => format!("line {first} and {more} more"),
+        };
+        Some(format!(
+            "left out {lines} of {path}, whose columns do not fit, as when a job's own text has a \
+            delimiter or a newline; sacct --json has no such doubt"
+        ))
+    }
+}
+
 /// What the file itself does not say.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -69,16 +93,16 @@ pub struct Options {
 }
 
 /// Reads a file. An error names it, the line and the cause.
-pub fn read(path: &Path, options: &Options) -> Result<Vec<Row>> {
+pub fn read(path: &Path, options: &Options) -> Result<Accounts> {
     let rows = crate::text::read(path).and_then(|text| parse(&text, options));
     rows.with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// The rows in order. Of several for one start of a job or step, as from overlapping queries, the
 /// last is kept. A requeued job has a row for each start.
-pub fn parse(text: &str, options: &Options) -> Result<Vec<Row>> {
-    let mut rows = match text.trim_start().starts_with('{') {
-        true => json::rows(text, &options.zone)?,
+pub fn parse(text: &str, options: &Options) -> Result<Accounts> {
+    let Accounts { mut rows, left_out } = match text.trim_start().starts_with('{') {
+        true => Accounts { rows: json::rows(text, &options.zone)?, left_out: Vec::new() },
         false => lines::rows(text, options)?,
     };
     let places = rows.iter().enumerate();
@@ -92,5 +116,5 @@ pub fn parse(text: &str, options: &Options) -> Result<Vec<Row>> {
     }
     let mut is_last = is_last.into_iter();
     rows.retain(|_| is_last.next() == Some(true));
-    Ok(rows)
+    Ok(Accounts { rows, left_out })
 }

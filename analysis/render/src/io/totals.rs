@@ -1,13 +1,13 @@
 //! The totals of a job, or of the centre's files.
 
-use laggard_io::{Summary, lmt, summary};
+use laggard_io::{Interface, Summary, lmt, summary};
 use laggard_studies::io::{Totals, time};
 use laggard_units::{bytes, percent};
 use laggard_words::{Grid, plural, wrap};
 
 use super::words;
 
-const INTERFACES: Grid = Grid { names: 4, figures: &[5, 9, 9, 8, 9, 9, 8, 9] };
+const INTERFACES: Grid = Grid { names: 5, figures: &[5, 9, 9, 8, 9, 9, 8, 8] };
 
 /// The text of `laggard io summary`.
 pub fn summary(totals: &Totals) -> String {
@@ -32,16 +32,19 @@ fn table(summary: &Summary) -> String {
         let (read, written) = (bytes(it.bytes_read), bytes(it.bytes_written));
         line([name, &files, &reads, &read, &read_s, &writes, &written, &write_s, &meta_s])
     };
-    let all = [("POSIX", &summary.posix), ("stdio", &summary.stdio), ("MPI-IO", &summary.mpiio)];
-    let rows: String =
-        all.iter().filter_map(|(name, it)| Some((*name, it.as_ref()?))).map(row).collect();
+    let Summary { posix, stdio, daos, dfs, mpiio, hdf5, pnetcdf, .. } = summary;
+    let all = Interface::ALL.into_iter().zip([posix, stdio, daos, dfs, mpiio, hdf5, pnetcdf]);
+    let rows: String = all
+        .filter_map(|(interface, it)| Some((interface.title(), it.as_ref()?)))
+        .map(row)
+        .collect();
     if rows.is_empty() {
         return "\nIt has no records of I/O.\n".into();
     }
     let titles = ["", "files", "reads", "read", "time", "writes", "written", "time", "metadata"];
     let mut out = format!("\n{}{rows}\nTimes are summed over processes.", line(titles));
-    if summary.mpiio.is_some() && summary.posix.is_some() {
-        out += " MPI-IO's bytes are among POSIX's too.";
+    if [dfs, mpiio, hdf5, pnetcdf].iter().any(|it| it.is_some()) {
+        out += " A library's bytes count in those it calls too.";
     }
     out += "\n";
     if let Some(it) = &summary.lustre {
@@ -64,6 +67,10 @@ fn monitored(it: &lmt::Totals) -> String {
     if it.steps_with_a_decrease > 0 {
         let steps = plural(it.steps_with_a_decrease as u64, "step");
         parts.push(format!("{steps} left out, in which a counter fell"));
+    }
+    if it.rows_in_conflict > 0 {
+        let rows = plural(it.rows_in_conflict as u64, "row");
+        parts.push(format!("{rows} left out, at odds with another of the same time"));
     }
     parts.extend(it.oss_cpu.map(|it| format!("storage servers' CPUs {} busy", percent(it))));
     parts.extend(it.mds_cpu.map(|it| format!("metadata servers' {}", percent(it))));

@@ -37,7 +37,7 @@ pub fn notes(notes: &[String]) -> String {
 fn overview(Outcome { job, diagnosis: it, .. }: &Outcome) -> String {
     let Some(bandwidth) = it.bandwidth else {
         let has_streams = job.records.iter().any(|it| it.is_stream && it.bytes() > 0);
-        return match has_streams || job.is_partial {
+        return match has_streams || job.is_partial() {
             true => "No read or write of a file was recorded.".into(),
             false => "It read and wrote nothing.".into(),
         };
@@ -51,6 +51,12 @@ fn overview(Outcome { job, diagnosis: it, .. }: &Outcome) -> String {
         plural(it.phases.len() as u64, "phase"),
         rate(bandwidth),
     );
+    if let Some(called) = it.factors.library_calls.first()
+        && it.storage_time_s < 0.9 * it.io_time_s
+    {
+        let (library, below) = (called.interface.title(), time(it.storage_time_s));
+        words += &format!(" The calls that {library} made for that took {below}.");
+    }
     words.extend(it.pattern.filter(|_| job.nprocs > 1).map(|it| format!(" {}", sharing(it))));
     words
 }
@@ -98,7 +104,10 @@ fn file(it: &Bottleneck) -> String {
         factors.targets.map(|it| format!("on {}", plural(it.into(), "target"))),
         (!slow.is_empty()).then(|| format!("slow target {}", slow.join(" and "))),
         share(factors.small_share, "small requests"),
-        share(factors.nonconsecutive_share.filter(|_| factors.jumps > 0), "not consecutive"),
+        share(
+            factors.nonconsecutive_share.filter(|_| factors.calls.iter().any(|it| it.jumps > 0)),
+            "not consecutive",
+        ),
         share(factors.collective_share, "collective"),
         Some(format!("{} of metadata", time(factors.metadata_s))),
         share(load.oss_cpu, "load on storage servers"),

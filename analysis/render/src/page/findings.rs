@@ -93,8 +93,7 @@ pub fn gather(report: &Report) -> (Findings, Vec<&Origin>) {
         let told = new(explain(report, finding), finding.cost_share, evidence);
         all.push(Finding { is_slight: !finding.is_worth_fixing(), ..told });
     }
-    let ledger =
-        losses::ledger(&report.ledger, false).map(|parts| format!("The threads' time: {parts}."));
+    let ledger = losses::ledger(report, false).map(|parts| format!("The threads' time: {parts}."));
     for mut headline in notes(report).into_iter().chain(ledger) {
         headline.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
         all.push(new(Words { headline, facts: Vec::new() }, None, Evidence::Profile));

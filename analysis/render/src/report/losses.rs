@@ -1,6 +1,6 @@
 //! The ledger as one line, and findings as the rows of a table.
 
-use laggard_report::{Evidence, Finding, Ledger, Level, Loss, Pattern, Report};
+use laggard_report::{Evidence, Finding, Level, Loss, Pattern, Report};
 use laggard_run::source::call_at;
 use laggard_units::{duration, percent};
 use laggard_words::{Grid, rank_list, shorten};
@@ -13,11 +13,13 @@ const FINDINGS: Grid = Grid { names: 49, figures: &[11, 9, 6] };
 const SLIGHT: f64 = 0.02;
 
 /// Its larger parts, unless only one is worth telling.
-pub fn ledger(ledger: &Ledger, all: bool) -> Option<String> {
+pub fn ledger(report: &Report, all: bool) -> Option<String> {
+    let ledger = &report.ledger;
+    let named = |name| if name == "Laggard" && report.run.is_imported { "tracer" } else { name };
     let is_shown = |(_, ns): &(&str, u64)| *ns > 0 && (all || ledger.share(*ns) >= SLIGHT);
     let parts = ledger.parts().into_iter().filter(is_shown);
     let parts: Vec<String> =
-        parts.map(|(name, ns)| format!("{} {name}", percent(ledger.share(ns)))).collect();
+        parts.map(|(name, ns)| format!("{} {}", percent(ledger.share(ns)), named(name))).collect();
     (parts.len() > 1).then(|| parts.join(", "))
 }
 

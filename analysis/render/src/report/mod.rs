@@ -51,7 +51,7 @@ pub fn render(report: &Report, all: bool) -> String {
     out.extend(lead.map(|lead| explain(report, lead).text()));
     notes(report).iter().for_each(|note| out += &wrap("Note: ", note));
 
-    let ledger = losses::ledger(&report.ledger, all).map(|parts| wrap("Time           ", &parts));
+    let ledger = losses::ledger(report, all).map(|parts| wrap("Time           ", &parts));
     let overview =
         ledger.unwrap_or_default() + &job.map(|job| job::overview(job, all)).unwrap_or_default();
     if !overview.is_empty() {

@@ -15,7 +15,11 @@ pub fn notes(report: &Report) -> Vec<String> {
             .map(percent)
     };
     let tool = share(report.ledger.tool_ns).map(|share| {
-        format!("threads spent {share} of their time waiting because of Laggard, which is blamed on nobody. Try --mode auto, or fewer annotations.")
+        let (tool, remedy) = match report.run.is_imported {
+            true => ("the tracer wrote its buffer", "a larger one, as with SCOREP_TOTAL_MEMORY"),
+            false => ("of Laggard", "--mode auto, or fewer annotations"),
+        };
+        format!("threads spent {share} of their time waiting because {tool}, which is blamed on nobody. Try {remedy}.")
     });
     let hurried = report.mpi.iter().any(|job| job.is_hurried && job.ranks > 1).then(|| {
         format!(

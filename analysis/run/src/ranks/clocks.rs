@@ -70,17 +70,14 @@ impl Clocks {
         })
     }
 
-    /// For another tool's trace of one host: its times as they are, which is right unless they
+    /// For another tool's trace: its times as they are, which is right unless they
     /// contradict themselves.
     pub fn as_claimed(analyst: &Analyst, world: &World) -> Result<Option<Self>> {
         if analyst.any(!world.is_imported())? {
             return Ok(None);
         }
-        let layout = layout(analyst, world)?;
-        Ok((layout.clocks() == 1)
-            .then(|| Estimator::new(analyst, layout).finish())
-            .transpose()?
-            .map(Self))
+        let on_one_clock = Layout::of_trace((0..world.size()).map(|_| ()));
+        Ok(Some(Self(Estimator::new(analyst, on_one_clock).finish()?)))
     }
 
     /// Aligns the clocks by the recorded communication, or else by the hosts' times of day. That takes a

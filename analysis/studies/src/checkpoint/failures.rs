@@ -95,7 +95,9 @@ impl History {
     pub(super) fn read(path: &Path, given: &Options, warnings: &mut Vec<String>) -> Result<Self> {
         let Options { states, sacct_format, .. } = given;
         let options = slurm::Options { format: sacct_format.clone(), ..Default::default() };
-        let (rows, shown) = (slurm::read(path, &options)?, path.display());
+        let accounts = slurm::read(path, &options)?;
+        warnings.extend(accounts.note(path));
+        let (rows, shown) = (accounts.rows, path.display());
         let known = |it: &String| {
             let shown = shorten(it, 40);
             slurm::known_state(it)

@@ -44,7 +44,9 @@ impl Centre {
         let options = Options { zone: zone.clone(), format: sources.sacct_format.clone() };
         let (mut slurm, mut nameless) = (FxHashMap::<u64, Vec<Row>>::default(), 0);
         for path in &sources.sacct {
-            for row in slurm::read(path, &options)? {
+            let accounts = slurm::read(path, &options)?;
+            accounts.note(path).iter().for_each(|note| remark(note));
+            for row in accounts.rows {
                 match row.raw_id {
                     Some(id) => slurm.entry(id).or_default().push(row),
                     None => nameless += 1,
@@ -69,6 +71,13 @@ impl Centre {
         let lmt = (!sources.lmt.is_empty()).then(|| {
             let ((steps, totals), mut monitor) = (samples.steps(&zone), Monitor::default());
             steps.iter().for_each(|step| monitor.add(step));
+            if totals.rows_in_conflict > 0 {
+                let rows = plural(totals.rows_in_conflict as u64, "row");
+                remark(&format!(
+                    "left out {rows} of LMT that share a time with another and disagree with it; \
+                    if the times have lost their seconds, as in a spreadsheet, export them again"
+                ));
+            }
             (monitor, totals)
         });
         Ok(Self { slurm, lmt })

@@ -4,20 +4,17 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_dump::tables::{IO_FILES, IO_OPERATIONS, IoFile};
+use laggard_dump::tables::{IO_FILES, IO_OPERATIONS, IoFile, Process};
 use laggard_io::factors::Files;
 use laggard_io::{Burst, Interface, Job, Layout, Record, Side};
 use laggard_record::IoAction;
 use laggard_run::losses::Losses;
-use rustc_hash::FxHashMap;
-
-use super::words;
+use laggard_run::times::Times;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A pause of this share of the run, and of that many seconds, ends a burst.
 const PAUSE: f64 = 0.01;
 const LEAST_PAUSE_S: f64 = 0.001;
-/// A share of the run.
-const WORTH_A_NOTE: f64 = 0.05;
 
 fn seconds(ns: u64) -> f64 {
     ns as f64 / 1e9
@@ -34,10 +31,10 @@ pub fn read(run: &Run) -> Result<Job> {
     let Some((_, first, _)) = members.first() else {
         anyhow::bail!("nothing was recorded in {}", run.path().display());
     };
-    let since_first = |unix_ns: u64| seconds(unix_ns - first.start_unix_ns);
-    let ends =
-        members.iter().map(|(_, it, _)| since_first(it.start_unix_ns) + seconds(it.duration_ns));
-    let (start_unix_s, run_time_s) = (seconds(first.start_unix_ns), ends.fold(0.0, f64::max));
+    let times = Times::of(run)?;
+    let end_ns = |name, row: &Process| times.axis(name)(row.start_ns + row.duration_ns);
+    let run_time_s = seconds(members.iter().map(|it| end_ns(it.0, &it.1)).max().unwrap_or(0));
+    let start_unix_s = times.start_unix_ns as f64 / 1e9;
     let ranks = || members.iter().map(|(_, row, _)| row).filter(|it| it.ranks.is_some());
     // A launcher gives ranks to programs without MPI too.
     let launched = members.iter().map(|(.., rank)| rank.saturating_add(1));
@@ -53,10 +50,10 @@ pub fn read(run: &Run) -> Result<Job> {
         ..Job::default()
     };
 
-    let mut ids = FxHashMap::<Arc<str>, u64>::default();
-    for (process, (name, row, rank)) in (0..).zip(&members) {
-        let time =
-            |ns: u64| since_first(row.start_unix_ns) + seconds(ns.saturating_sub(row.start_ns));
+    let (mut ids, mut pipes) = (FxHashMap::<Arc<str>, u64>::default(), FxHashSet::default());
+    for (process, (name, _, rank)) in (0..).zip(&members) {
+        let axis = times.axis(name);
+        let time = |ns: u64| seconds(axis(ns));
         let mut places = FxHashMap::default();
         for file in run.read(&IO_FILES, name)? {
             let Some(interface) = Interface::named(&file.interface) else { continue };
@@ -69,6 +66,7 @@ pub fn read(run: &Run) -> Result<Job> {
                     *known = layout;
                 }
             }
+            pipes.extend((file.is_pipe == Some(true)).then_some(id));
             places.insert(file.file, job.records.len());
             job.records.push(Record {
                 file: id,
@@ -85,10 +83,12 @@ pub fn read(run: &Run) -> Result<Job> {
         }
         add_bursts(run, name, &places, time, &mut job)?;
     }
+    // Only a process that had to wait for a pipe has learnt that it is one.
+    job.records.iter_mut().for_each(|it| it.is_stream |= pipes.contains(&it.file));
     job.paths = ids.into_iter().map(|(path, id)| (id, path)).collect();
     let losses = Losses::of(run)?;
-    (job.is_partial, job.notes) = (!losses.is_complete, losses.warnings);
-    add_notes(&mut job);
+    (job.lacks_records, job.notes) = (!losses.is_complete, losses.warnings);
+    note_hidden_bytes(&mut job);
     Ok(job)
 }
 
@@ -100,22 +100,11 @@ fn is_stream(path: &str) -> bool {
         || ["tty", "pts/"].iter().any(|it| device.starts_with(it))
 }
 
-/// Says what a diagnosis leaves out.
-fn add_notes(job: &mut Job) {
-    let time_s = |it: &Record| it.sides[0].time_s + it.sides[1].time_s;
-    let streams = job.records.iter().filter(|it| it.is_stream);
-    let longest = streams.max_by(|a, b| time_s(a).total_cmp(&time_s(b)));
-    if let Some(it) = longest.filter(|it| time_s(it) >= WORTH_A_NOTE * job.run_time_s) {
-        job.notes.push(format!(
-            "a process spent {} on {}; pipes, terminals and the like are no part of a diagnosis",
-            words::time(time_s(it)),
-            job.path(it.file)
-        ));
-    }
+fn note_hidden_bytes(job: &mut Job) {
     let files = Files::of(job);
     let hidden = files.each().find(|records| job.hides_bytes(records)).map(|it| it[0].file);
     if let Some(file) = hidden {
-        job.is_partial = true;
+        job.lacks_records = true;
         job.notes.push(format!(
             "MPI-IO moved bytes of {} by calls that are not recorded, such as aio, so POSIX's sums \
             and a diagnosis lack them",
@@ -190,7 +179,9 @@ fn add_bursts(
     }
     job.bursts.extend(all.into_iter().filter(|((record, side), bursts)| {
         let bytes = bursts.iter().map(|it| it.bytes).fold(0, u64::saturating_add);
-        bytes > 0 && bytes == job.records[*record].sides[*side].bytes
+        let whole = &job.records[*record].sides[*side];
+        // Calls that moved nothing may be missing, with the bytes still adding up.
+        bytes == whole.bytes && bursts.iter().map(|it| it.time_s).sum::<f64>() >= whole.time_s / 2.0
     }));
     Ok(())
 }

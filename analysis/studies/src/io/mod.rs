@@ -5,6 +5,7 @@ mod diagnose;
 mod from_run;
 mod ingest;
 mod inputs;
+mod requests;
 mod store;
 mod totals;
 mod words;

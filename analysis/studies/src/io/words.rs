@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use laggard_io::Job;
 use laggard_io::diagnosis::{Cause, Diagnosis, Finding};
 use laggard_io::hints::Advice;
+use laggard_io::{DIRECTIONS, Job};
 use laggard_units::{bytes, duration, percent};
 use laggard_words::{plural, shorten};
 use serde::Serialize;
 
-const COLLECTIVE: &str = "collective buffering: MPI_File_write_all and MPI_File_read_all, with \
-    the hints romio_cb_write=enable and romio_cb_read=enable";
+use super::requests::{Requests, collective};
 
 /// The fields are keys of the JSON.
 #[derive(Serialize)]
@@ -25,6 +24,10 @@ pub struct Words {
     pub time_s: f64,
     /// The worst first, which is the one that the text describes.
     pub files: Vec<Arc<str>>,
+    /// That of the requests in which it shows, if it is in the requests.
+    pub interface: Option<&'static str>,
+    /// The same: `read` or `write`.
+    pub direction: Option<&'static str>,
     /// The rank that moved too much, if that is the cause.
     pub rank: Option<u32>,
     /// The storage target, if one is the cause.
@@ -83,9 +86,7 @@ pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
     let name = file.map_or("the job's files".into(), |it| quoted_name(&it.path));
     let share = |it: Option<f64>| percent(it.unwrap_or(0.0));
     let ranks = plural(factors.processes.into(), "rank");
-    let (requests, all) = (factors.posix.requests, bytes(factors.bytes()));
-    let mean = bytes(factors.posix.bytes / requests.max(1));
-    let mostly_reads = factors.reads > factors.writes;
+    let all = bytes(factors.bytes());
     let (mut rank, mut target) = (None, None);
 
     let (text, remedy): (String, String) = match finding.cause {
@@ -116,22 +117,19 @@ pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
                 ),
             }
         }
-        Cause::Imbalance => {
-            rank = factors.busiest_rank;
-            let ranks = if file.is_some() { factors.processes } else { job.nprocs };
-            let who = rank.map_or("One rank".into(), |rank| format!("Rank {rank}"));
-            let (own, part) = (bytes(factors.busiest_bytes), share(factors.busiest_share));
-            let remedy = match factors.collective_share {
-                Some(share) if share > 0.0 => {
-                    "more aggregators for collective buffering (the hint cb_nodes). On Lustre \
-                    their number follows the stripe count"
-                }
-                _ => "giving every rank its part of the data, with collective MPI-IO calls",
-            };
-            (
-                format!("{who}, of {ranks}, moved {part} of the bytes of {name}: {own}."),
-                remedy.into(),
-            )
+        Cause::Imbalance
+        | Cause::SmallRequests
+        | Cause::Nonconsecutive
+        | Cause::Independent
+        | Cause::BetweenLayers
+        | Cause::Sieving
+        | Cause::Volume => {
+            let calls = finding.calls.as_ref().expect("these causes are found in calls");
+            let times = [diagnosis.io_time_s, diagnosis.storage_time_s];
+            let [time_s, storage_s] = file.map_or(times, |it| [it.time_s, it.storage_time_s]);
+            let ranks = file.map_or(job.nprocs, |it| it.factors.processes);
+            rank = calls.busiest_rank.filter(|_| finding.cause == Cause::Imbalance);
+            Requests { name: &name, factors, calls, ranks, time_s, storage_s }.words(finding.cause)
         }
         Cause::Striping => {
             let place =
@@ -153,51 +151,15 @@ pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
                 "{name} is on every storage target, and still {:.0} ranks share each.",
                 factors.ranks_per_target.unwrap_or(0.0)
             ),
-            match factors.collective_share {
-                Some(0.5..) => "aggregation to a few ranks for each target, with the hints \
+            match factors.is_collective() {
+                true => "aggregation to a few ranks for each target, with the hints \
                     romio_cb_write=enable and cb_nodes"
                     .into(),
-                _ => format!("aggregation to a few ranks for each target, by {COLLECTIVE}"),
-            },
-        ),
-        Cause::SmallRequests => (
-            format!(
-                "The {requests} requests to {name} were small: {mean} on average, and {} at most 1 KiB.",
-                share(factors.small_share)
-            ),
-            match factors.bytes().checked_div(factors.opens) {
-                // No request can be larger than its file.
-                Some(each) if each < 64 << 10 && requests / factors.opens < 4 => format!(
-                    "aggregation into fewer files, and keeping them open: each open moved only {}",
-                    bytes(each)
+                false => format!(
+                    "aggregation to a few ranks for each target, by {}",
+                    collective(factors)
                 ),
-                _ if mostly_reads => {
-                    "read-ahead: reading 1 MiB or more at once, or through a buffer (setvbuf)"
-                        .into()
-                }
-                _ => "aggregation: writing 1 MiB or more at once, or through a buffer (setvbuf)"
-                    .into(),
             },
-        ),
-        Cause::Nonconsecutive => (
-            format!(
-                "{} of the requests to {name} did not begin where the one before ended.",
-                share(factors.nonconsecutive_share)
-            ),
-            match mostly_reads {
-                true => {
-                    "reading in order, so that read-ahead works; or announcing the reads with \
-                    posix_fadvise, or data sieving (the hint romio_ds_read=enable)"
-                }
-                false => {
-                    "aggregation: sorting and merging the writes, as collective buffering does"
-                }
-            }
-            .into(),
-        ),
-        Cause::Independent => (
-            format!("{ranks} each made their own requests to {name}, of {mean} on average."),
-            COLLECTIVE.into(),
         ),
         Cause::Metadata => {
             let mut text = format!(
@@ -249,6 +211,8 @@ pub fn describe(job: &Job, diagnosis: &Diagnosis, finding: &Finding) -> Words {
         remedy,
         time_s: finding.time_s,
         files: finding.files.iter().map(|at| diagnosis.bottlenecks[*at].path.clone()).collect(),
+        interface: finding.calls.map(|it| it.interface.title()),
+        direction: finding.calls.map(|it| DIRECTIONS[it.direction]),
         rank,
         target,
         hints: file.and_then(|it| it.hints.clone()).filter(|it| !it.in_use),

@@ -126,6 +126,7 @@ fn row(file: &File, interface: Interface, clock: &Clock) -> IoFile {
         writes_up_to_1mib: sum(&writes.by_size[..2]),
         collective_reads: get(&reads.collective),
         collective_writes: get(&writes.collective),
+        is_pipe: file.is_pipe(),
         hints: hints.flatten(),
         stripe_size: None,
         targets: None,

@@ -41,6 +41,7 @@ row! {
         writes_up_to_1mib: u64, "count" "The same, for writes",
         collective_reads: u64, "count" "Of `reads`, the collective ones",
         collective_writes: u64, "count" "The same, for writes",
+        is_pipe: Option<bool>, "flag" "Whether it is a named pipe. That is asked only once a call on it has been slow",
         hints: Option<Arc<str>>, "text" "The MPI-IO hints that the program gave, as sorted lines of `key=value`",
         stripe_size: Option<u64>, "bytes" "On Lustre, the size of a stripe",
         targets: Option<Vec<u64>>, "number" "On Lustre, the storage targets, in the order of the stripes",

@@ -48,10 +48,10 @@ fn factors(job: &Job, factors: &Factors, file: Option<u64>) -> Value {
 }
 
 /// Each file's records, the largest first.
-fn by_size<'a>(job: &Job, files: &'a Files) -> Vec<&'a [&'a Record]> {
-    let (counts, mut all) = (job.counts_once(), files.each().collect::<Vec<_>>());
+fn by_size<'a>(files: &'a Files) -> Vec<&'a [&'a Record]> {
+    let mut all: Vec<_> = files.each().collect();
     all.sort_by_cached_key(|records| {
-        let counted = records.iter().filter(|it| counts(it));
+        let counted = records.iter().filter(|it| files.layers.stores(it));
         Reverse(counted.map(|it| it.bytes()).fold(0, u64::saturating_add))
     });
     all
@@ -71,12 +71,12 @@ pub(super) fn job(job: &Job, files: &Files, diagnosis: &Diagnosis, path: &Path) 
         "start_unix_s": job.start_unix_s,
         "end_unix_s": job.end_unix_s,
         "run_time_s": job.run_time_s,
-        "partial": job.is_partial,
+        "partial": job.is_partial(),
     });
     if job.log.is_none() && job.records.is_empty() {
         return JOBS.row(&mut [own]);
     }
-    let (all, (mount, targets)) = (by_size(job, files), diagnosis::place(job, files.all()));
+    let (all, (mount, targets)) = (by_size(files), diagnosis::place(job, files.all()));
     let targets: Vec<_> = targets.iter().map(u32::to_string).collect();
     let slow = diagnosis.findings.iter().find_map(|it| match it.cause {
         Cause::SlowTarget(at) => Some(diagnosis.slow_targets[at].target),
@@ -99,12 +99,11 @@ pub(super) fn job(job: &Job, files: &Files, diagnosis: &Diagnosis, path: &Path) 
 }
 
 fn of_files(job: &Job, files: &Files, diagnosis: &Diagnosis) -> Vec<Row> {
-    let counts = job.counts_once();
-    let rows = by_size(job, files).into_iter().enumerate().filter_map(|(place, records)| {
+    let rows = by_size(files).into_iter().enumerate().filter_map(|(place, records)| {
         let file = records[0].file;
         let bottleneck = diagnosis.bottlenecks.iter().find(|it| it.file == file);
         (place < LARGEST || bottleneck.is_some()).then_some(())?;
-        let (own, trial) = (Factors::of(job, records, counts), Trial::of(job, records));
+        let (own, trial) = (Factors::of(job, records, &files.layers), Trial::of(job, records));
         let rest = json!({
             "key": job.key,
             "file": job.path(file),

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use anyhow::Result;
 use laggard_clocks::Clocks;
 use laggard_dump::Run;
-use laggard_run::ranks::{self, World};
+
+use crate::ranks::{self, World};
 
 /// How one process's times are moved.
 #[derive(Clone, Copy)]
@@ -16,7 +17,9 @@ struct Shift {
     to_unix_ns: i64,
 }
 
+/// The axis of one run.
 pub struct Times {
+    /// Its MPI jobs.
     pub worlds: Vec<World>,
     clocks: Vec<Clocks>,
     shifts: HashMap<String, Shift>,
