@@ -77,24 +77,34 @@ impl Shared {
         } else if !is_known {
             // Another thread may have seen it longer.
             let len = || file.metadata().map(|now| now.len()).map_err(|cause| self.refused(cause));
-            if !matches!(index.identity, Some((known, known_len)) if known == inode && known_len <= len()?)
-            {
-                *index = Index::default();
-                // The roll is read first, so that the file has all that it speaks of.
-                let roll =
-                    if ends_closed(&file, metadata.len()) { None } else { open(&self.roll)? };
-                let tables = roll
-                    .map(|(it, _)| Roll::read(it)?.tables())
-                    .transpose()
-                    .map_err(|it| self.refused(it))?;
-                index
-                    .expect(tables.and_then(|mut it| it.remove(&self.table)).into_iter().flatten());
+            let is_longer = |len| matches!(index.identity, Some((known, known_len)) if known == inode && known_len <= len);
+            let is_new = !is_longer(len()?);
+            // A footer says what the roll does. But a file may be cut just where a process's own file
+            // in it has the same mark.
+            let seems_closed = is_new && ends_closed(&file, metadata.len());
+            for needs_roll in [is_new && !seems_closed, true] {
+                if is_new {
+                    // The roll is read first, so that the file has all that it speaks of.
+                    *index = if needs_roll { self.index_of_roll()? } else { Index::default() };
+                }
+                let len = len()?;
+                index.walk(&file, len).map_err(|cause| self.refused(cause))?;
+                index.identity = Some((inode, len));
+                if !seems_closed || index.listed.is_some() {
+                    break;
+                }
             }
-            let len = len()?;
-            index.walk(&file, len).map_err(|cause| self.refused(cause))?;
-            index.identity = Some((inode, len));
         }
         Ok(Some((look(&index), (file, metadata))))
+    }
+
+    /// What the processes that have left are known to have written.
+    fn index_of_roll(&self) -> Result<Index, ReadError> {
+        let tables = open(&self.roll)?.map(|(it, _)| Roll::read(it)?.tables()).transpose();
+        let own = tables.map_err(|it| self.refused(it))?.and_then(|mut it| it.remove(&self.table));
+        let mut index = Index::default();
+        index.expect(own.into_iter().flatten());
+        Ok(index)
     }
 
     /// The rows of such a file have only the ids of their processes. The roll has the names.
