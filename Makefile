@@ -14,7 +14,7 @@ NVTX_HEADERS = -isystem $(VENV)/lib/python3*/site-packages/nvidia/*/include
 KERNEL_HEADERS := -isystem /usr/include/trilinos -Itests/programs/raja
 # Empty where hwloc 2 is missing: the topology then comes from sysfs alone.
 HWLOC = $(shell pkg-config --atleast-version=2 hwloc 2>/dev/null && echo laggard-hwloc)
-PRODUCT := --locked --no-default-features -p laggard-cli -p laggard-c -p laggard-mpi -p laggard-heap -p laggard-posix
+PRODUCT := --locked --no-default-features -p laggard-cli -p laggard-c -p laggard-mpi -p laggard-heap -p laggard-posix -p laggard-state -p laggard-tune
 ARM := $(abspath $(TARGET)/arm)
 ARM_CARGO := RUSTC="$(ARM)/rust/bin/rustc" CARGO_TARGET_DIR="$(ARM)" CARGO_BUILD_TARGET=aarch64-unknown-linux-gnu \
     CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=cc \
@@ -22,7 +22,7 @@ ARM_CARGO := RUSTC="$(ARM)/rust/bin/rustc" CARGO_TARGET_DIR="$(ARM)" CARGO_BUILD
 PAGE := analysis/render/page
 PYTHON_SOURCES := bindings/python/laggard packaging/wheel.py $(wildcard examples/*.py benches/*.py benches/*/*.py)
 FORTRAN := $(shell command -v gfortran)
-MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod)
+MODULE := $(if $(FORTRAN),$(RELEASE)/laggard.mod $(RELEASE)/laggard_state.mod)
 PYTEST := $(VENV)/bin/pytest tests -raR --prefix="$(STAGE)" --libomps="$(abspath $(TARGET)/libomp)" \
     --newest="$(abspath $(TARGET)/newest)"
 
@@ -39,21 +39,23 @@ $(RELEASE)/static/liblaggard.a: $(RELEASE)/liblaggard.a $(wildcard bindings/c/st
 	@CC="$(CC)" LD="$(LD)" AR="$(AR)" bindings/c/static/build $(RELEASE) $(@D)
 
 # Only the compiler that wrote a module can read it, so its source is installed too.
-$(RELEASE)/laggard.mod: bindings/fortran/laggard.f90
+$(RELEASE)/%.mod: bindings/fortran/%.f90
 	$(FORTRAN) -fsyntax-only -J$(@D) $< && touch $@
 
 install: build
 	@set -e; to="$(DESTDIR)$(PREFIX)"; case "$$to" in "~/"*) to="$$HOME/$${to#??}";; esac; \
 	install -D -t "$$to/bin" $(RELEASE)/laggard; \
 	$(if $(HWLOC),install -D -t "$$to/libexec" $(RELEASE)/$(HWLOC);) \
-	install -D -t "$$to/lib" $(RELEASE)/liblaggard.so $(RELEASE)/liblaggard_mpi.so $(RELEASE)/liblaggard_io.so $(RELEASE)/liblaggard_heap.so; \
+	install -D -t "$$to/lib" $(RELEASE)/liblaggard.so $(RELEASE)/liblaggard_mpi.so $(RELEASE)/liblaggard_io.so $(RELEASE)/liblaggard_heap.so \
+	    $(RELEASE)/liblaggard_state.so $(RELEASE)/liblaggard_tune.so; \
 	install -m 644 -t "$$to/lib" $(RELEASE)/static/liblaggard.a; \
-	install -D -m 644 -t "$$to/include" bindings/c/include/laggard.h bindings/fortran/laggard.f90 $(MODULE); \
+	install -D -m 644 -t "$$to/include" bindings/c/include/laggard.h bindings/fortran/*.f90 $(MODULE); \
 	install -D -m 644 -t "$$to/lib/python/laggard" bindings/python/laggard/*.py bindings/python/laggard/py.typed; \
 	install -D -m 644 -t "$$to/include/laggard" bindings/c/include/laggard/*; \
 	install -d "$$to/lib/pkgconfig" "$$to/lib/cmake/laggard"; \
 	fill() { sed 's/@VERSION@/$(VERSION)/' "bindings/c/package/$$1" > "$$to/lib/$$2/$$1"; }; \
 	fill laggard.pc pkgconfig; \
+	fill laggard-state.pc pkgconfig; \
 	fill laggard-config.cmake cmake/laggard; \
 	fill laggard-config-version.cmake cmake/laggard; \
 	save() { install -d "$$to/share/$$1"; $(RELEASE)/laggard $$3 > "$$to/share/$$1/$$2"; }; \
@@ -139,8 +141,8 @@ lint:
 	clang -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include -Ibenches/peers $(NVTX_HEADERS) benches/peers/*.c tests/programs/annotations/*.c
 	$(CXX) -fsyntax-only -fopenmp $(WARNINGS) -Ibindings/c/include $(MPI_HEADERS) $(KERNEL_HEADERS) $(NVTX_HEADERS) \
 	    examples/*.cpp benches/languages/*.cpp tests/programs/*.cpp tests/programs/annotations/*.cpp
-	gfortran -fsyntax-only -fopenmp -std=f2018 $(WARNINGS) -J$(TARGET) bindings/fortran/*.f90 examples/*.f90 benches/languages/*.f90 tests/programs/names.f90 tests/programs/units.f90
-	shellcheck .ci/* fuzz/run bindings/c/static/build tests/fixtures/record tests/programs/slurm_cluster
+	gfortran -fsyntax-only -fopenmp -std=f2018 $(WARNINGS) -J$(TARGET) bindings/fortran/*.f90 examples/*.f90 benches/languages/*.f90 tests/programs/names.f90 tests/programs/units.f90 tests/programs/state.f90
+	shellcheck .ci/* examples/survivor.sh fuzz/run bindings/c/static/build tests/fixtures/record tests/programs/slurm_cluster
 	@$(MAKE) --no-print-directory lint-page
 
 # The checkers of the report's JavaScript. Nothing else needs Node.

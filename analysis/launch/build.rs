@@ -7,14 +7,15 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const LIBRARIES: [(&str, &str); 4] = [
+const LIBRARIES: [(&str, &str); 5] = [
     ("laggard-c", "liblaggard.so"),
     ("laggard-mpi", "liblaggard_mpi.so"),
     ("laggard-posix", "liblaggard_io.so"),
     ("laggard-heap", "liblaggard_heap.so"),
+    ("laggard-tune", "liblaggard_tune.so"),
 ];
-const SOURCES: [&str; 6] =
-    ["Cargo.lock", "Cargo.toml", "adapters", "analysis", "bindings/c", "runtime"];
+const SOURCES: [&str; 7] =
+    ["Cargo.lock", "Cargo.toml", "actors", "adapters", "analysis", "bindings/c", "runtime"];
 
 fn main() {
     let cargo_set = |name| var(name).expect("cargo sets it");

@@ -206,7 +206,7 @@ def test_cargo_installs_a_command_that_carries_its_libraries(carrier, cargo_root
     (cache / "liblaggard_heap.so").unlink()
     carrier.cli("doctor")
     assert (cache / "liblaggard.so").read_bytes() == whole
-    assert len(list(cache.iterdir())) == 4
+    assert len(list(cache.iterdir())) == 5
 
 
 def test_ranks_may_all_unpack_at_once(carrier, tmp_path):

@@ -13,6 +13,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
+    for (int at = 0; at < COUNT; at++) data[at] = at * size + rank;
     MPI_Type_vector(COUNT, 1, size, MPI_DOUBLE, &strided);
     MPI_Type_commit(&strided);
     MPI_File_open(MPI_COMM_WORLD, "field.dat", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);

@@ -10,8 +10,10 @@ static OTF2_Archive *open_archive(const char *directory) {
     static const OTF2_FlushCallbacks flush = {always_flush, NULL};
     // Score-P's chunk size, unless that would take gigabytes here.
     uint64_t chunk = ranks > 256 ? OTF2_CHUNK_SIZE_MIN : OTF2_CHUNK_SIZE_EVENTS_DEFAULT;
+    // The group of all ranks is one record, which must fit in a chunk.
+    uint64_t definitions = later(OTF2_CHUNK_SIZE_MIN, 10 * ranks);
     OTF2_Archive *archive = OTF2_Archive_Open(directory, "traces", OTF2_FILEMODE_WRITE, chunk,
-        OTF2_CHUNK_SIZE_MIN, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
+        definitions, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
     if (!archive || OTF2_Archive_SetFlushCallbacks(archive, &flush, NULL) ||
         OTF2_Archive_SetSerialCollectiveCallbacks(archive) || OTF2_Archive_OpenEvtFiles(archive))
         return NULL;

@@ -21,10 +21,10 @@ pub struct Mpi {
     pub world: Handle,
     pub null: Handle,
     pub null_request: Handle,
-    null_info: Handle,
+    pub null_info: Handle,
     /// Where its library starts, and that library's file.
     start: usize,
-    file: &'static CStr,
+    pub file: &'static CStr,
     byte: Handle,
     request_status: unsafe extern "C" fn(Handle, *mut c_int, *mut StatusRoom) -> c_int,
     elements: unsafe extern "C" fn(usize, Handle, *mut i64) -> c_int,

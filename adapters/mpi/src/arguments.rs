@@ -190,6 +190,16 @@ impl<'a, K: Known> Arguments<'a, K> {
         self.pointer(letter).map(|text| unsafe { CStr::from_ptr(text as *const _) }.to_bytes())
     }
 
+    /// Gives the call other hints.
+    pub fn replace_info(&mut self, info: Handle) {
+        if self.has(b'I') {
+            // SAFETY: the call has this argument.
+            unsafe {
+                self.frame.set(self.function().signature.positions[usize::from(b'I') % 64], info)
+            };
+        }
+    }
+
     /// Makes MPI fill this many statuses, even if the program ignores them.
     #[inline(always)]
     pub fn keep_statuses(&mut self, count: usize) {

@@ -2,10 +2,8 @@
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{
-    AtomicBool,
-    Ordering::{Acquire, Relaxed},
-};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use laggard_record::{PollAllowance, Transfer};
 use smallvec::SmallVec;
@@ -17,6 +15,7 @@ use crate::frame::Frame;
 use crate::handles::Handles;
 use crate::roles::Call;
 use crate::room::Room;
+use crate::tuner::Tuned;
 use crate::{loader, probe, untimed};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -98,6 +97,8 @@ unsafe fn record<K: Known>(entry: &Entry, frame: Frame, thread: &Thread) -> usiz
     };
     // SAFETY: `next` is the function that the program meant.
     let forward = || unsafe { frame.forward(next) };
+    // SAFETY: the caller's promise.
+    let _tuned = unsafe { Tuned::before::<K>(entry, frame) };
     if !probe::is_enabled() || HAS_FAILED.load(Relaxed) {
         return forward();
     }

@@ -167,7 +167,7 @@ fn length_of(path: &CStr) -> Option<u64> {
 }
 
 /// The path by which the POSIX calls know the file. A name may begin with its file system, as `ufs:`.
-fn resolve(name: &[u8]) -> Option<CString> {
+pub fn resolve(name: &[u8]) -> Option<CString> {
     let bare = name.iter().position(|&byte| byte == b':').map(|colon| &name[colon + 1..]);
     let real = |name: &[u8]| Path::new(OsStr::from_bytes(name)).canonicalize().ok();
     let path = real(name).or_else(|| real(bare?));

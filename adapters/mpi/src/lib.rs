@@ -34,4 +34,5 @@ mod shifted;
 #[cfg_attr(target_arch = "x86_64", path = "trampoline/x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "trampoline/aarch64.rs")]
 mod trampoline;
+mod tuner;
 mod untimed;

@@ -19,10 +19,11 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(2);
 const GIVEN_UP: c_int = -1;
 
 /// A zero-extended `int` in MPICH's ABI, and otherwise a pointer. Either is passed in one register or word.
-type Handle = usize;
+pub type Handle = usize;
 type Init = unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int;
 type Ask = unsafe extern "C" fn(Handle, *mut c_int) -> c_int;
-type Test = unsafe extern "C" fn(*mut Handle, *mut c_int, *mut [u64; 4]) -> c_int;
+/// `MPI_Test`.
+pub type Test = unsafe extern "C" fn(*mut Handle, *mut c_int, *mut [u64; 4]) -> c_int;
 type Alltoall = unsafe extern "C" fn(
     *const c_int,
     c_int,
@@ -46,6 +47,56 @@ type Alltoallv = unsafe extern "C" fn(
     *mut Handle,
 ) -> c_int;
 
+/// The predefined objects that moving bytes takes.
+#[derive(Clone, Copy)]
+pub struct Handles {
+    /// `MPI_COMM_WORLD`.
+    pub world: Handle,
+    /// `MPI_BYTE`.
+    pub byte: Handle,
+    /// `MPI_BOR`.
+    pub or: Handle,
+}
+
+impl Handles {
+    /// Under the ABI of a library, whose file has that name.
+    pub fn of(library: &Library, name: &OsStr) -> Result<Self, Broken> {
+        // SAFETY: the addresses are only handed back to MPI.
+        let address =
+            |name: &[u8]| unsafe { library.get::<*mut c_void>(name) }.ok().map(|it| *it as Handle);
+        let open_mpi =
+            [&b"ompi_mpi_comm_world"[..], b"ompi_mpi_byte", b"ompi_mpi_op_bor"].map(address);
+        let [world, byte, or] = match open_mpi {
+            _ if name.to_string_lossy().contains("libmpi_abi") => [0x101, 0x247, 0x29],
+            [Some(world), Some(byte), Some(or)] => [world, byte, or],
+            _ if address(b"MPIR_Dup_fn").is_some() => [0x4400_0000, 0x4c00_010d, 0x5800_0008],
+            _ => {
+                let why = "has neither Open MPI's ABI nor MPICH's, nor the standard one";
+                return Err(Broken::Carrier(format!("{} {why}", name.display())));
+            }
+        };
+        Ok(Self { world, byte, or })
+    }
+}
+
+/// Waits for an active request.
+///
+/// # Safety
+/// `test` is `MPI_Test`, of the library that made the request.
+pub unsafe fn wait(test: Test, mut request: Handle) -> Result<(), Broken> {
+    let start = Instant::now();
+    loop {
+        let mut is_done = 0;
+        // SAFETY: the request is active, and a status of any ABI has room.
+        check(unsafe { test(&mut request, &mut is_done, &mut [0; 4]) })?;
+        match start.elapsed() {
+            _ if is_done != 0 => return Ok(()),
+            waited if waited > SPIN => std::thread::sleep((waited / SLEEP_PART).min(LONGEST_SLEEP)),
+            _ => {}
+        }
+    }
+}
+
 /// A library that is loaded for good, but not yet started.
 pub struct Mpi {
     world: Handle,
@@ -68,18 +119,7 @@ impl Mpi {
         let library = ManuallyDrop::new(library.map_err(refused)?);
         // SAFETY: each type is the one that the standard gives the function, and the library stays loaded.
         unsafe {
-            let address =
-                |name: &[u8]| library.get::<*mut c_void>(name).ok().map(|it| *it as Handle);
-            let open_mpi = address(b"ompi_mpi_comm_world").zip(address(b"ompi_mpi_byte"));
-            let (world, byte) = match open_mpi {
-                _ if name.to_string_lossy().contains("libmpi_abi") => (0x101, 0x247),
-                Some(handles) => handles,
-                None if address(b"MPIR_Dup_fn").is_some() => (0x4400_0000, 0x4c00_010d),
-                None => {
-                    let why = "has neither Open MPI's ABI nor MPICH's, nor the standard one";
-                    return Err(Broken::Carrier(format!("{} {why}", name.display())));
-                }
-            };
+            let Handles { world, byte, .. } = Handles::of(&library, name)?;
             Ok(Self {
                 world,
                 byte,
@@ -113,25 +153,14 @@ impl Mpi {
         Ok(Analyst::among(count as usize, number as usize, started))
     }
 
-    fn wait(&self, mut request: Handle) -> Result<(), Broken> {
-        let start = Instant::now();
-        loop {
-            let mut is_done = 0;
-            // SAFETY: the request is active, and a status of any ABI has room.
-            check(unsafe { (self.test)(&mut request, &mut is_done, &mut [0; 4]) })?;
-            match start.elapsed() {
-                _ if is_done != 0 => return Ok(()),
-                waited if waited > SPIN => {
-                    std::thread::sleep((waited / SLEEP_PART).min(LONGEST_SLEEP))
-                }
-                _ => {}
-            }
-        }
+    fn wait(&self, request: Handle) -> Result<(), Broken> {
+        // SAFETY: it is this library's.
+        unsafe { wait(self.test, request) }
     }
 }
 
 /// MPI ends the job at an error, unless its settings say otherwise.
-fn check(code: c_int) -> Result<(), Broken> {
+pub fn check(code: c_int) -> Result<(), Broken> {
     if code == 0 { Ok(()) } else { Err(Broken::Carrier(format!("MPI failed with code {code}"))) }
 }
 

@@ -20,6 +20,7 @@ pub mod summary;
 pub mod sweep;
 pub mod targets;
 pub mod text;
+pub mod tuning;
 mod zone;
 
 pub use job::*;

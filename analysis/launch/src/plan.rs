@@ -36,6 +36,8 @@ pub struct Request {
     pub memory: bool,
     /// Records calls on files.
     pub io: bool,
+    /// Tunes them.
+    pub tune: bool,
     /// Has loops try their policies.
     pub explore: bool,
 }
@@ -126,6 +128,7 @@ impl<'a> Plan<'a> {
         let with_heap = (self.request.memory || self.settings.memory)
             && self.programs.iter().all(|program| program.library("libasan").is_none());
         let names = [
+            self.request.tune.then_some("liblaggard_tune.so"),
             self.request.io.then_some("liblaggard_io.so"),
             with_heap.then_some("liblaggard_heap.so"),
         ];

@@ -95,6 +95,7 @@ pub fn with_jobs(
     }
     let machine = measures.finish(labels, &mut warnings);
     let origins = origins.finish(labels, &starts, &slowdowns, totals.overview.paused_ns, all);
+    let (files, tuned) = files.finish();
     let mut report = Report {
         complete: is_complete,
         dropped: totals.dropped.saturating_add(totals.unwritten),
@@ -110,7 +111,8 @@ pub fn with_jobs(
         tasks,
         origins,
         regions: regions.finish(labels),
-        files: files.finish(),
+        files,
+        tuned,
         memory,
         locality,
         tables: None,

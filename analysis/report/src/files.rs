@@ -9,6 +9,7 @@ use laggard_dump::tables::IO_FILES;
 use serde::Serialize;
 
 use crate::add;
+use crate::tuning::{Tuned, Tuning};
 
 /// The report is no list of a million files.
 const KEPT: usize = 100;
@@ -35,11 +36,12 @@ pub struct File {
 }
 
 #[derive(Default)]
-pub struct Files(BTreeMap<(Arc<str>, Arc<str>), File>);
+pub struct Files(BTreeMap<(Arc<str>, Arc<str>), File>, Tuning);
 
 impl Files {
     pub fn add(&mut self, run: &Run, process: &str) -> Result<()> {
         for row in run.read(&IO_FILES, process)? {
+            self.1.add(&row);
             let sum = self.0.entry((row.path, row.interface)).or_default();
             sum.processes += 1;
             add(&mut sum.reads, row.reads);
@@ -53,8 +55,8 @@ impl Files {
         Ok(())
     }
 
-    /// Most time first.
-    pub fn finish(self) -> Vec<File> {
+    /// Most time first; and those that were tuned.
+    pub fn finish(self) -> (Vec<File>, Vec<Tuned>) {
         let mut sums: Vec<_> = self.0.into_iter().collect();
         sums.sort_by_key(|(_, sum)| std::cmp::Reverse(sum.time_ns));
         let named = |((path, interface), sum): ((Arc<str>, Arc<str>), File)| File {
@@ -62,6 +64,6 @@ impl Files {
             interface: interface.to_string(),
             ..sum
         };
-        sums.into_iter().take(KEPT).map(named).collect()
+        (sums.into_iter().take(KEPT).map(named).collect(), self.1.finish(KEPT))
     }
 }

@@ -38,6 +38,7 @@ mod starts;
 mod stored;
 pub mod tasks;
 mod totals;
+mod tuning;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -57,6 +58,7 @@ pub use ledger::Ledger;
 pub use model::{Level, Origin, Overview, Pattern, Region, Report, Waiting, Worst};
 use names::Names;
 use stored::Inputs;
+pub use tuning::Tuned;
 
 /// What goes into a report. The default is that of `laggard report`.
 #[derive(Clone, Debug, Default)]

@@ -40,6 +40,9 @@ pub struct Report {
     pub regions: Vec<Region>,
     /// Those that took most time. Empty without `--io`.
     pub files: Vec<crate::files::File>,
+    /// What `--tune` did to files.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tuned: Vec<crate::Tuned>,
     /// `None` without `--memory`.
     pub memory: Option<crate::locality::Memory>,
     /// Objects, most remote samples first. Empty without `--memory`.

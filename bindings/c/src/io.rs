@@ -175,6 +175,27 @@ pub unsafe extern "C" fn laggard_io1_mpi_file(path: *const c_char, hints: *const
     contain(open).unwrap_or(0)
 }
 
+/// Notes reads of a descriptor that were read ahead of, and the time that this saved.
+#[unsafe(no_mangle)]
+pub extern "C" fn laggard_io1_read_ahead(descriptor: c_int, reads: u64, saved_ns: i64) {
+    laggard_files::note_read_ahead(descriptor, reads, saved_ns);
+}
+
+/// Notes the hints that were added for a file, as lines, and the bandwidth of such files without them.
+///
+/// # Safety
+/// Both strings are terminated.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn laggard_io1_hinted(
+    path: *const c_char,
+    hints: *const c_char,
+    untuned: f64,
+) {
+    // SAFETY: the caller's promise.
+    let (path, hints) = unsafe { (CStr::from_ptr(path), CStr::from_ptr(hints)) };
+    contain(|| laggard_files::note_hints(path.to_bytes(), &hints.to_string_lossy(), untuned));
+}
+
 /// Begins an MPI-IO call that involves no other rank. The arguments are as for `laggard_call3_begin`.
 ///
 /// # Safety

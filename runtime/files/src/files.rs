@@ -35,6 +35,8 @@ pub struct File {
     pub totals: [Totals; Interface::ALL.len()],
     /// Those that the program last gave MPI-IO.
     pub hints: Lock<Option<String>>,
+    /// What was done to make it faster.
+    pub tuning: crate::Tuning,
     name: AtomicU32,
     /// The path as it is.
     bytes: &'static [u8],
@@ -131,8 +133,8 @@ fn add(path: &[u8]) -> Option<u16> {
     let place = FILES.get(count)?;
     let text = &*laggard_probe::as_text(path).leak();
     let bytes = if text.as_bytes() == path { text.as_bytes() } else { path.to_vec().leak() };
-    let (number, (totals, hints, name, is_real, kind)) = (count as u16, Default::default());
-    let file = File { number, path: text, totals, hints, name, bytes, is_real, kind };
+    let (number, (totals, hints, tuning, name, is_real, kind)) = (count as u16, Default::default());
+    let file = File { number, path: text, totals, hints, tuning, name, bytes, is_real, kind };
     place.store(Box::into_raw(Box::new(file)), Release);
     slot.store(number + 1, Release);
     COUNT.store(count + 1, Relaxed);

@@ -12,6 +12,7 @@ mod paths;
 mod positions;
 mod stripes;
 mod totals;
+mod tuning;
 
 pub use calls::{begin, end, end_by_path, end_open, open_mpi, position, unread};
 pub use descriptors::{duplicate, forget};
@@ -21,3 +22,4 @@ pub use life::{is_on, may_finish, note_collector, note_sharing, reset_in_child, 
 pub use positions::{check, end_checked};
 pub use stripes::Stripes;
 pub use totals::{Flow, Totals};
+pub use tuning::{Tuning, note_hints, note_read_ahead};

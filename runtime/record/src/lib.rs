@@ -10,6 +10,7 @@ mod communication;
 mod context;
 mod event;
 mod frontier;
+mod hints;
 mod ids;
 mod io;
 mod launch;
@@ -25,6 +26,7 @@ pub use communication::{Communication, OneSided, Operation, PlainRow, Transfer, 
 pub use context::{Context, Kind};
 pub use event::{Access, Activity, Arrival, Attribute, Gap, GapKind, Leaf, Object, Record, Span};
 pub use frontier::Frontier;
+pub use hints::HintsPlan;
 pub use ids::{ContextId, RankId, TaskId, TeamId, TimelineId};
 pub use io::{Interface, IoAction, IoCall, IoOperation};
 pub use launch::Launch;

@@ -18,6 +18,7 @@ use laggard_render::report::render;
 use laggard_report::{Options, Report};
 use laggard_run::exits::{self, LAUNCHER};
 use laggard_run::resolve;
+use laggard_studies::io::tuning;
 use laggard_studies::policy;
 use laggard_units::parse::{self, Refusal};
 use laggard_words::{plural, printable};
@@ -57,6 +58,9 @@ pub struct Arguments {
     /// Record POSIX, stdio and MPI-IO calls, and name the files that made a thread or rank late
     #[arg(long)]
     io: bool,
+    /// Read ahead, and give MPI-IO the hints that were fastest in this store, to which the run is then added
+    #[arg(long, value_name = "STORE", requires = "io")]
+    tune: Option<PathBuf>,
     /// Have loops that declare policies try each in turn, for `laggard policy`. OpenMP is not recorded
     #[arg(long, conflicts_with = "model")]
     explore: bool,
@@ -85,6 +89,7 @@ impl Arguments {
             samples,
             memory,
             io,
+            tune: self.tune.is_some(),
             explore,
         }
     }
@@ -134,6 +139,14 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         Ok(both) => both,
         Err(error) => return unrecorded(format!("{error:#}")),
     };
+    if let Some(store) = &arguments.tune {
+        // The other ranks may have a plan, and one that gave other hints could hang them.
+        let hints = tuning::plan(store, &directory);
+        command.env(
+            "LAGGARD_TUNE",
+            hints.with_context(|| format!("cannot tune by {}", store.display()))?,
+        );
+    }
     let start = Instant::now();
     let status =
         child::run(&mut command).with_context(|| format!("cannot run {}", path.display()))?;
@@ -161,6 +174,11 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         Ok(text) if speaks => drop(std::io::stderr().write_all(text.as_bytes())),
         Ok(_) => {}
         Err(error) => say(&format!("{error:#}")),
+    }
+    if let Some(store) = arguments.tune.as_ref().filter(|_| running == 0 && directory.exists())
+        && let Err(error) = tuning::learn(store, &directory)
+    {
+        say(&format!("cannot add the run to {}: {error:#}", store.display()));
     }
     if running > 0 && speaks {
         say(&format!(

@@ -85,6 +85,7 @@ pub fn render(report: &Report, all: bool) -> String {
     out += &tasks::render(&report.tasks, all);
     out += &locality::render(report, all, lead.is_some_and(|lead| lead.cost_ns.is_none()));
     out += &files::render(&report.files, all);
+    out += &files::tuned(&report.tuned, all);
 
     let footer = footer(report) + &long_run::summary(&report.long_run, all);
     let room = SCREEN_LINES.saturating_sub(out.lines().count() + footer.lines().count() + 1);

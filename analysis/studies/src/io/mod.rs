@@ -8,6 +8,7 @@ mod inputs;
 mod requests;
 mod store;
 mod totals;
+pub mod tuning;
 mod words;
 
 use std::path::Path;

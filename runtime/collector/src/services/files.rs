@@ -97,8 +97,11 @@ fn row(file: &File, interface: Interface, clock: &Clock) -> IoFile {
     let moment = |word| Some(get(word)).filter(|&ticks| ticks != 0).map(|ticks| clock.ns(ticks));
     let hints = (interface == Interface::MpiIo).then(|| {
         let _table = laggard_files::hold();
-        file.hints.lock().as_deref().map(Into::into)
+        (file.hints.lock().as_deref().map(Into::into), file.tuning.hints.lock().clone())
     });
+    let (hints, added) = hints.unwrap_or_default();
+    let reads_ahead =
+        Some(get(&file.tuning.reads)).filter(|it| *it > 0 && interface == Interface::Posix);
     IoFile {
         file: file.id(interface),
         path: file.path.into(),
@@ -127,7 +130,11 @@ fn row(file: &File, interface: Interface, clock: &Clock) -> IoFile {
         collective_reads: get(&reads.collective),
         collective_writes: get(&writes.collective),
         is_pipe: file.is_pipe(),
-        hints: hints.flatten(),
+        hints,
+        added_hints: added.as_ref().map(|it| it.0.as_str().into()),
+        untuned_bandwidth: added.map(|it| it.1).filter(|it| *it > 0.0),
+        reads_ahead,
+        saved_ns: reads_ahead.map(|_| file.tuning.saved_ns.load(Relaxed)),
         stripe_size: None,
         targets: None,
     }

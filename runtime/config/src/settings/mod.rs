@@ -79,6 +79,11 @@ pub const VARIABLES: &[&str] = &[
     "LAGGARD_MODEL",
     "LAGGARD_POWERCAP_ROOT",
     "LAGGARD_TRIGGERS",
+    "LAGGARD_TUNE",
+    "LAGGARD_STATE_LOCAL",
+    "LAGGARD_STATE_SHARED",
+    "LAGGARD_STATE_MTBF",
+    "LAGGARD_STATE_SIGNAL",
 ];
 
 /// Settings as they apply.
@@ -324,6 +329,8 @@ impl Settings {
                 let words = [&[("timer", (true, false))], &switches[..]].concat();
                 (self.memory, self.memory_hardware) = choose(name, value, &words, "Using off")?;
             }
+            // Libraries of their own read these.
+            _ if name.starts_with("LAGGARD_STATE_") || name == "LAGGARD_TUNE" => {}
             _ => return Err(format!("{name} is not available in this version, and is ignored")),
         }
         Ok(())

@@ -42,7 +42,11 @@ row! {
         collective_reads: u64, "count" "Of `reads`, the collective ones",
         collective_writes: u64, "count" "The same, for writes",
         is_pipe: Option<bool>, "flag" "Whether it is a named pipe. That is asked only once a call on it has been slow",
-        hints: Option<Arc<str>>, "text" "The MPI-IO hints that the program gave, as sorted lines of `key=value`",
+        hints: Option<Arc<str>>, "text" "The MPI-IO hints that it was given, as sorted lines of `key=value`",
+        added_hints: Option<Arc<str>>, "text" "With `--tune`, those of `hints` that Laggard added",
+        untuned_bandwidth: Option<f64>, "number" "The bytes a second that earlier such files had without those",
+        reads_ahead: Option<u64>, "count" "With `--tune`, the reads during which the kernel was asked to read ahead",
+        saved_ns: Option<i64>, "ns" "How much less those took than as many before them",
         stripe_size: Option<u64>, "bytes" "On Lustre, the size of a stripe",
         targets: Option<Vec<u64>>, "number" "On Lustre, the storage targets, in the order of the stripes",
     }

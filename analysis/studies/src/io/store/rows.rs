@@ -8,6 +8,7 @@ use laggard_io::diagnosis::{self, Cause, Diagnosis};
 use laggard_io::factors::{Factors, Files};
 use laggard_io::hints::Trial;
 use laggard_io::{Interface, Job, Record, utc};
+use laggard_record::HintsPlan;
 use laggard_report::Origin;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -190,17 +191,26 @@ pub fn sources(store: &Store, mut each: impl FnMut(Input, String)) -> Result<()>
 
 /// The uses of MPI-IO whose hints are known.
 pub fn trials(store: &Store) -> Result<Vec<Trial>> {
+    Ok(trials_by_key(store)?.into_iter().map(|(_, trial)| trial).collect())
+}
+
+/// The same, each with the key by which a tuned run knows such a file.
+pub fn trials_by_key(store: &Store) -> Result<Vec<(String, Trial)>> {
     let mut trials = Vec::new();
     let trial = |row: Row| {
-        Some(Trial {
-            hints: Some(row[0].as_str()?.into()),
-            job: row[1].as_str()?.into(),
-            pattern: row[2].as_str()?.into(),
-            bandwidth: row[3].as_f64()?,
-        })
+        let key = HintsPlan::key(row[4].as_str()?, row[5].as_u64()?.try_into().ok()?);
+        Some((
+            key,
+            Trial {
+                hints: Some(row[0].as_str()?.into()),
+                job: row[1].as_str()?.into(),
+                pattern: row[2].as_str()?.into(),
+                bandwidth: row[3].as_f64()?,
+            },
+        ))
     };
     for part in store.parts(&FILES)? {
-        let columns = ["hints", "key", "mpiio_pattern", "mpiio_bandwidth"];
+        let columns = ["hints", "key", "mpiio_pattern", "mpiio_bandwidth", "file", "processes"];
         Table::read(&part, &columns, |row| trials.extend(trial(row)))?;
     }
     Ok(trials)

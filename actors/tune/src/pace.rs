@@ -1,0 +1,134 @@
+//! When to read ahead of one descriptor, and how far.
+//!
+//! A few reads are watched. If they are slow and evenly spaced, the next are announced to the kernel, for as
+//! long as that makes them faster. Otherwise it rests, each time for twice as long.
+//!
+//! Sequential reads are left to the kernel. It fetches them in larger pieces than advice does, and in bursts, so
+//! that a few reads cannot show the harm that advice would do.
+
+use std::ops::Range;
+
+const WATCHED: u64 = 6;
+/// Reads with no more than this between them are sequential to the kernel.
+const PAGE: u64 = 4096;
+/// A read that is faster came from memory.
+const SLOW_NS: u64 = 20_000;
+/// So many reads are judged together. They must take less than that share of their time before, in percent.
+const JUDGED: u64 = 32;
+const HELPS: u64 = 90;
+/// After so many it is watched again, since the file may have come into memory.
+const LONGEST_TRIAL: u64 = 4096;
+const LEAST_REST: u32 = 16;
+const MOST_REST: u32 = 8192;
+const BYTES_AHEAD: u64 = 8 << 20;
+const MOST_AHEAD: u64 = 32;
+
+#[derive(Clone, Copy)]
+pub struct Read {
+    pub offset: u64,
+    pub bytes: u64,
+    /// With that of the advice before it.
+    pub time_ns: u64,
+}
+
+/// What follows a read.
+#[derive(Default)]
+pub struct Next {
+    /// Which of the coming reads to announce, from 1 for the next.
+    pub ahead: Range<u64>,
+    /// From one to the next.
+    pub stride: i64,
+    /// The reads that have just been judged, and the time that they saved or lost.
+    pub judged: Option<(u64, i64)>,
+    /// The reads to leave alone.
+    pub rest: u32,
+}
+
+pub struct Pace {
+    last: Option<Read>,
+    stride: i64,
+    /// The reads since the last judgement, of those the ones that kept the stride, and their time.
+    reads: u64,
+    regular: u64,
+    time_ns: u64,
+    /// While reading ahead: a read's time before that, and the reads since.
+    trial: Option<(u64, u64)>,
+    /// How many of the coming reads have been announced.
+    announced: u64,
+    rest: u32,
+}
+
+impl Pace {
+    pub const NEW: Self = Self {
+        last: None,
+        stride: 0,
+        reads: 0,
+        regular: 0,
+        time_ns: 0,
+        trial: None,
+        announced: 0,
+        rest: LEAST_REST,
+    };
+
+    pub fn after(&mut self, read: Read) -> Next {
+        let stride =
+            self.last.replace(read).map_or(0, |last| read.offset.wrapping_sub(last.offset) as i64);
+        let is_sequential = (0..=(read.bytes + PAGE) as i64).contains(&stride);
+        let is_regular = std::mem::replace(&mut self.stride, stride) == stride && !is_sequential;
+        self.announced = if is_regular { self.announced.saturating_sub(1) } else { 0 };
+        (self.reads, self.time_ns) = (self.reads + 1, self.time_ns + read.time_ns);
+        self.regular += u64::from(is_regular);
+
+        let mut next = match self.trial {
+            None if self.reads == WATCHED => self.judge_watched(),
+            Some(trial) if self.reads == JUDGED => self.judge_trial(trial),
+            _ => Next::default(),
+        };
+        let most = (BYTES_AHEAD / read.bytes.max(1)).clamp(2, MOST_AHEAD);
+        // Advice is given in batches, which the disk takes faster. A short run of reads gets little.
+        if self.trial.is_some() && is_regular && self.announced <= most / 2 {
+            let until = (2 * self.announced + 4).min(most);
+            (next.ahead, next.stride) = (self.announced + 1..until + 1, stride);
+            self.announced = until;
+        }
+        next
+    }
+
+    /// The number of reads, the regular ones, and their mean time.
+    fn take(&mut self) -> (u64, u64, u64) {
+        let reads = std::mem::take(&mut self.reads);
+        (reads, std::mem::take(&mut self.regular), std::mem::take(&mut self.time_ns) / reads)
+    }
+
+    fn judge_watched(&mut self) -> Next {
+        let (reads, regular, mean_ns) = self.take();
+        // It takes two reads to learn a stride, and a third to see it kept.
+        if regular + 2 < reads || mean_ns < SLOW_NS {
+            return self.back_off(None);
+        }
+        self.trial = Some((mean_ns, 0));
+        Next::default()
+    }
+
+    fn judge_trial(&mut self, (before_ns, so_far): (u64, u64)) -> Next {
+        let (reads, _, mean_ns) = self.take();
+        let judged = Some((reads, (before_ns as i64 - mean_ns as i64) * reads as i64));
+        if mean_ns * 100 >= before_ns * HELPS {
+            return self.back_off(judged);
+        }
+        self.rest = LEAST_REST;
+        self.trial = Some((before_ns, so_far + reads));
+        // Those that have been announced would look fast.
+        let rest = if so_far >= LONGEST_TRIAL { MOST_AHEAD as u32 } else { 0 };
+        if rest > 0 {
+            *self = Self::NEW;
+        }
+        Next { judged, rest, ..Next::default() }
+    }
+
+    pub fn back_off(&mut self, judged: Option<(u64, i64)>) -> Next {
+        let rest = self.rest;
+        *self = Self { rest: (2 * rest).min(MOST_REST), ..Self::NEW };
+        Next { judged, rest, ..Next::default() }
+    }
+}
