@@ -227,9 +227,11 @@ def test_kills_at_random_moments_with_storage_spoilt_in_between(mpi, kills):
     solver, dice, hosts = Solver(mpi, words=2001), random.Random(kills), "aabc"
     shared = {"LAGGARD_STATE_SHARED": "shared"}
     seen, newest, harms = solver.run(1, hosts, **shared)["reached"], 1, 0
-    for _ in range(kills):
+    for number in range(kills):
+        # Half die around their restore. The rest get four saves further, however slow the machine.
         micros = dice.randrange(1, dice.choice([20_000, 120_000]))
-        with mpi.start(*solver.command(10**9, hosts), HOSTS=hosts, KILL_US=micros, **shared) as job:
+        kill = {"KILL_US": micros, "KILL_AFTER": 4 * (number % 2)}
+        with mpi.start(*solver.command(10**9, hosts), HOSTS=hosts, **kill, **shared) as job:
             lines = solver.parse(job.communicate(timeout=120)[0])
         assert not lines["failed"]
         for step, digest in [*lines["restored"].items(), *lines["reached"].items()]:

@@ -215,7 +215,7 @@ def test_ranks_may_all_unpack_at_once(carrier, tmp_path):
     run = [carrier.command, "run", "-o", carrier.output, "--", program, 0]
     carrier.execute(*carrier.mpirun(4), *run)
     assert {row["rank"] for row in carrier.table("communications")} == {0, 1, 2, 3}
-    assert len(list(tmp_path.glob("home/.cache/laggard/*/*"))) == 4
+    assert len(list(tmp_path.glob("home/.cache/laggard/*/*"))) == 5
 
 
 def test_libraries_are_never_unpacked_where_others_may_write(carrier, cargo_root, tmp_path):

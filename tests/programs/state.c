@@ -1,8 +1,8 @@
 // state STEPS WORDS WHEN: a solver whose every bit depends on all before, on every rank. Rank 0 prints
 // what happens, with a digest of all ranks' arrays. With -DALONE it has no MPI.
 //
-// WHEN is always, due, never or signal. With KILL_US=T, the last rank is killed T microseconds in.
-// With ABANDON=1 it does not close.
+// WHEN is always, due, never or signal. With KILL_US=T, the last rank is killed T microseconds in, or
+// with KILL_AFTER=N, that long after its Nth save. With ABANDON=1 it does not close.
 #include <laggard/state.h>
 #include <signal.h>
 #include <string.h>
@@ -34,7 +34,10 @@ static void tell(const char *what, long step) {
     if (rank == 0) printf("%s %ld %lx\n", what, step, digest), fflush(stdout);
 }
 
-static void arrange_kill(long micros) {
+static void arrange_kill(long saves) {
+    const char *delay = getenv("KILL_US"), *after = getenv("KILL_AFTER");
+    if (!delay || rank != ranks - 1 || saves != (after ? atol(after) : 0)) return;
+    long micros = atol(delay);
     timer_t timer;
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
     struct itimerspec when = {.it_value = {micros / 1000000, micros % 1000000 * 1000}};
@@ -46,7 +49,7 @@ static int solve(long steps, const char *when) {
     if (laggard_state_open("solver") || laggard_state_protect("field", field, 8 * words) ||
         laggard_state_protect("digest", &digest, 8) || laggard_state_protect("empty", NULL, 0))
         return 1;
-    long step = laggard_state_restore();
+    long step = laggard_state_restore(), saves = 0;
     if (step < -1) return 1;
     tell("restored", step);
     for (step = step < 0 ? 0 : step; step < steps;) {
@@ -56,6 +59,7 @@ static int solve(long steps, const char *when) {
         if (!strcmp(when, "always") || (strcmp(when, "never") && laggard_state_is_due())) {
             if (laggard_state_save(step)) return 1;
             tell("saved", step);
+            arrange_kill(++saves);
         }
     }
     return getenv("ABANDON") ? 0 : laggard_state_close();
@@ -72,7 +76,7 @@ int main(int count, char **arguments) {
     // Parts differ in length.
     words = atol(arguments[2]) * (1 + rank % 3);
     field = calloc(words, 8);
-    if (getenv("KILL_US") && rank == ranks - 1) arrange_kill(atol(getenv("KILL_US")));
+    arrange_kill(0);
     if (solve(atol(arguments[1]), arguments[3])) printf("failed %s\n", laggard_state_error());
 #ifndef ALONE
     MPI_Finalize();

@@ -10,7 +10,8 @@ from harness import PROGRAMS
 pytestmark = pytest.mark.full
 
 SOURCES = sorted((PROGRAMS.parent.parent / "examples").rglob("*.c"))
-EXAMPLES = [source for source in SOURCES if "int main(" in source.read_text()]
+# survivor.c needs MPI, and records nothing.
+EXAMPLES = [it for it in SOURCES if "int main(" in it.read_text() and it.name != "survivor.c"]
 SHORT = {"heat.c": ["static", 20], "rebalance.c": [40]}
 
 
