@@ -9,12 +9,14 @@ static double data[COUNT];
 int main(int argc, char **argv) {
     int rank, size;
     MPI_File file;
-    MPI_Datatype strided;
+    MPI_Datatype vector, strided;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     for (int at = 0; at < COUNT; at++) data[at] = at * size + rank;
-    MPI_Type_vector(COUNT, 1, size, MPI_DOUBLE, &strided);
+    MPI_Type_vector(COUNT, 1, size, MPI_DOUBLE, &vector);
+    // Without its last gap, each round would begin on another rank's last double.
+    MPI_Type_create_resized(vector, 0, sizeof data * size, &strided);
     MPI_Type_commit(&strided);
     MPI_File_open(MPI_COMM_WORLD, "field.dat", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
     MPI_File_set_view(file, 8 * rank, MPI_DOUBLE, strided, "native", MPI_INFO_NULL);
