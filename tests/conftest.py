@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import pages
 from harness import Laggard
 
 TARGET = Path(__file__).parent.parent / "target"
@@ -73,3 +74,10 @@ def package(laggard, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     laggard.environment["PYTHONPATH"] = str(laggard.prefix / "lib/python")
     return importlib.import_module("laggard")
+
+
+@pytest.fixture(scope="module", params=pages.BROWSERS)
+def browser(request):
+    require(shutil.which(request.param), request.param)
+    with pages.launched(request.param) as it:
+        yield it

@@ -32,7 +32,7 @@ class Laggard:
         self.output = directory / "run"
         self.compiler = "gcc"
         self.mpi = None
-        ours = ("LAGGARD", "OMP_", "KMP_", "LD_")
+        ours = ("LAGGARD", "OMP_", "KMP_", "LD_", "COLUMNS")
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith(ours)}
         # Planted work is sleep, and idle threads sleep too, so any number of cores will do.
         self.environment["OMP_WAIT_POLICY"] = "passive"

@@ -1,4 +1,4 @@
-"""The pages of `laggard report --html`: their data, and Chromium to open them."""
+"""The pages of `laggard report --html`: their data, and browsers to open them."""
 
 import base64
 import contextlib
@@ -11,6 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from harness import rewrite
 
+BROWSERS = ["chromium", "firefox-esr"]
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 
 
@@ -49,21 +50,28 @@ def plant_two_nodes(run):
 
 
 @contextlib.contextmanager
-def chromium():
+def launched(name):
+    """One of `BROWSERS`."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        path = shutil.which(name)
+        if name == "chromium":
+            yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        else:
+            yield playwright.firefox.launch(executable_path=path, channel="moz-firefox")
 
 
 @contextlib.contextmanager
-def opened(browser, path, scheme="light"):
+def opened(browser, path, scheme="light", width=1440):
     """Fails if the page has logged anything, thrown, or asked for any address but its own."""
     context = browser.new_context(
-        viewport={"width": 1440, "height": 900}, color_scheme=scheme, offline=True
+        viewport={"width": width, "height": 900}, color_scheme=scheme, offline=True
     )
     page, faults = context.new_page(), []
 
     def asked(request):
-        if request.url != path.as_uri() and not request.url.startswith(("data:", "blob:")):
+        if request.url.partition("#")[0] != path.as_uri() and not request.url.startswith(
+            ("data:", "blob:")
+        ):
             faults.append(request.url)
 
     page.on("request", asked)
@@ -92,3 +100,14 @@ def tour(page):
     for chart in page.locator(".chart").all():
         chart.scroll_into_view_if_needed()
         chart.locator("svg").first.wait_for()
+
+
+def shown(page, axis):
+    """The range of a timeline."""
+    settle(page)
+    return [float(it) for it in page.locator(f"#{axis}").get_attribute("data-range").split()]
+
+
+def show_worst(page):
+    page.get_by_role("button", name="Show its worst delay").first.click()
+    return page.locator("#inspector")

@@ -1,9 +1,14 @@
 //! Gathers the scripts of `laggard report --html`: our modules, and plotly.js from its crate.
 
 use std::error::Error;
-use std::fmt::Write;
+use std::fmt::Write as _;
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 use std::{env, fs};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let out = env::var("OUT_DIR")?;
@@ -14,7 +19,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     if !bundle.lines().take(3).any(|line| line.contains("plotly.js v")) {
         return Err("plotly's first script is not plotly.js".into());
     }
-    fs::write(Path::new(&out).join("plotly.js"), bundle)?;
+    let (notice, _) = bundle.split_once("*/").ok_or("plotly.js has no notice")?;
+    fs::write(Path::new(&out).join("plotly.txt"), notice.trim_start_matches('/'))?;
+    let mut packed =
+        GzEncoder::new(File::create(Path::new(&out).join("plotly.js.gz"))?, Compression::default());
+    packed.write_all(bundle.as_bytes())?;
+    packed.finish()?;
 
     let mut names = Vec::new();
     for entry in fs::read_dir("page/src")? {

@@ -9,7 +9,7 @@
 
 #include "../../tests/programs/simulated_hosts.h"
 
-enum { TURNS = 5 };
+enum { TURNS = 11 };
 
 static double together(void) { return MPI_Barrier(MPI_COMM_WORLD), MPI_Wtime(); }
 

@@ -54,7 +54,7 @@ def stops(bench: Bench) -> Table:
         "Waiting for the copy",
         "Extra MiB",
     ]
-    return Table(f"Checkpoints of {MIB} MiB a rank, with all hosts on one disk", titles, rows, 5)
+    return Table(f"Checkpoints of {MIB} MiB a rank, with all hosts on one disk", titles, rows, 11)
 
 
 def efficiency(bench: Bench) -> Table:

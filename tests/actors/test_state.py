@@ -1,5 +1,6 @@
 """`liblaggard_state`: every restart has the bits of an undisturbed run, or a clear error."""
 
+import os
 import random
 import shutil
 import struct
@@ -258,3 +259,17 @@ def test_kills_at_random_moments_with_storage_spoilt_in_between(mpi, kills):
     seen |= solver.run(last, hosts, **shared)["reached"]
     assert last > kills and seen.items() <= solver.undisturbed(last, 4).items()
     assert len(list(Path(solver.root, "shared/solver").iterdir())) <= 3
+
+
+def test_old_files_are_written_over_unless_somebody_has_linked_to_them(laggard):
+    solver = Solver(laggard)
+    solver.run(2)
+    linked, other = solver.files("hosts/a/solver/*.data")
+    backup, before = solver.root / "backup", linked.read_bytes()
+    backup.hardlink_to(linked)
+    with other.open("rb") as held:
+        solver.run(6)
+        inodes = [it.stat().st_ino for it in solver.files("hosts/a/solver/*.data")]
+        assert os.fstat(held.fileno()).st_ino in inodes
+    assert backup.read_bytes() == before and not solver.files("hosts/a/solver/.spare*")
+    solver.goes_on_from(6)

@@ -154,6 +154,11 @@ def test_recording_outlasts_the_exec_of_no_program_and_ends_with_quick_exit(lagg
     assert totals(laggard, "after")["bytes_written"] == 3
 
 
+def test_recording_outlasts_an_exec_with_a_list_that_the_kernel_refuses(laggard):
+    scenario(laggard, "malformed")
+    assert totals(laggard, "after")["bytes_written"] == 3
+
+
 def test_errno_is_kept_and_a_failure_moves_no_bytes(laggard):
     scenario(laggard, "errors")
     assert pick(totals(laggard, "e"), "writes bytes_written") == [2, 10]

@@ -109,7 +109,7 @@ def test_serial_first_touch_is_half_remote_and_parallel_is_not(laggard):
     archive = base64.b64decode(files["serial.tar.txt"])
     subprocess.run(["tar", "xz"], input=archive, cwd=laggard.directory, check=True)
     laggard.output = laggard.directory / "serial"
-    with pages.chromium() as browser, pages.opened(browser, pages.write(laggard)) as page:
+    with pages.launched("chromium") as browser, pages.opened(browser, pages.write(laggard)) as page:
         page.get_by_role("button", name="Show its accesses").first.click()
         pages.settle(page)
         assert grid["object"] in page.inner_text("#objects [aria-pressed=true]")

@@ -176,6 +176,8 @@ def test_a_limit_with_no_room_for_windows_ends_the_calls_and_says_so(mpi):
     assert report["mpi"][0]["is_cut"] and report["mpi"][0]["efficiency"] is None
     assert "LAGGARD_COMMUNICATION_LIMIT" in mpi.text() and "ranks were compared only" in mpi.text()
     assert mpi.regions()["MPI_Sendrecv"]["count"] == 800_000 and report["dropped"] == 0
+    compared = " ".join(mpi.cli("compare", mpi.output, mpi.output).stdout.split())
+    assert "waiting between ranks is not compared" in compared
 
 
 @pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)

@@ -98,3 +98,12 @@ def test_with_perf_events_refused_the_report_and_doctor_say_so(laggard):
     checks = json.loads(laggard.execute(refuse, laggard.command, "doctor", "--json").stdout)
     (check,) = [check for check in checks["checks"] if check["name"] == "causes"]
     assert not check["ok"] and "perf events are refused" in check["detail"]
+
+
+@pytest.mark.parametrize("action", ["KILL_PROCESS", "KILL_THREAD", "TRAP", "ALLOW"])
+def test_a_filter_that_kills_on_perf_events_counts_as_a_refusal(laggard, action):
+    guard = laggard.build("no_perf.c", f"-DACTION=SECCOMP_RET_{action}")
+    program = laggard.build("causes.c", "-fopenmp")
+    laggard.run(guard, program, "blocked", LAGGARD_COUNTERS="page-faults", LAGGARD_STACKS=1)
+    assert laggard.report()["complete"]
+    assert ("perf events are refused" in laggard.text()) == (action != "ALLOW")

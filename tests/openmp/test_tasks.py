@@ -195,6 +195,16 @@ def test_each_task_of_a_taskloop_counts_once(laggard, amount, tasks):
     assert len({row["task"] for row in laggard.table("tasks")} - {None}) == tasks
 
 
+@pytest.mark.parametrize("mode", ["trace", "auto"])
+def test_recursive_tasks_take_no_more_time_than_their_threads_had(openmp, mode):
+    program = openmp.build("tasks.c", "-fopenmp")
+    openmp.run(program, "abyss", 200, OMP_NUM_THREADS=2, LAGGARD=mode)
+    report = openmp.report()
+    (team,) = [it for it in report["regions"] if it["kind"] == "parallel"]
+    tasks = [it for it in report["regions"] if it["kind"] in ["task", "taskwait"]]
+    assert tasks and all(0 < it["total_ns"] <= team["total_ns"] for it in tasks)
+
+
 def test_a_recursion_that_fills_most_of_the_stack_still_fits(laggard):
     command = [
         "prlimit",

@@ -1,13 +1,18 @@
 """`run`, `report` and `doctor`: what they pass through, and what they say when things go wrong."""
 
 import json
+import os
+import pty
+import re
 import shutil
 import signal
+import subprocess
+import termios
 
 import pytest
 
 from conftest import require
-from harness import PROGRAMS, line_of, near
+from harness import PROGRAMS, line_of, near, rewrite
 from stalls import timing
 
 
@@ -154,3 +159,64 @@ def test_doctor_finds_planted_gaps_and_no_others(laggard, teams):
     assert "statically" in gaps(laggard.build("teams.c", "-fopenmp", "-static"))["program"]
     planted = gaps(OMP_NUM_THREADS=9999, LAGGARD_OUTPUT="/proc/run", LAGGARD_ONFULL="wait")
     assert planted.keys() == {"cpus", "output", "settings"}
+
+
+def test_doctor_promises_lines_only_if_it_can_find_them(laggard, teams):
+    def lines(program):
+        checks = json.loads(laggard.cli("doctor", "--json", program).stdout)["checks"]
+        return next(it["ok"] for it in checks if it["name"] == "lines")
+
+    laggard.execute("objcopy", "--only-keep-debug", teams, "teams.debug")
+    laggard.execute("objcopy", "--strip-all", "--add-gnu-debuglink=teams.debug", teams, "teams")
+    assert lines("./teams")
+    (laggard.directory / "teams.debug").unlink()
+    assert not lines("./teams")
+    (laggard.directory / "helper.c").write_text("int helper(void) { return 1; }")
+    laggard.execute("gcc", "-g", "-c", "helper.c")
+    assert not lines(laggard.build("teams.c", "-fopenmp", "-g0", laggard.directory / "helper.o"))
+
+
+@pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
+def test_a_launch_that_fails_is_told_so_and_leaves_its_directory_to_the_next(mpi):
+    stderr = mpi.run(*mpi.mpirun(2), "--no-such-option", status=1).stderr
+    assert "the command exited with status 1 before" in stderr and "-fopenmp" not in stderr
+    assert "nothing was recorded" in mpi.text()
+    assert "another job" not in mpi.run(*mpi.mpirun(2), mpi.build("mpi_late.c"), "ring").stderr
+    assert mpi.report()["run"]["processes"] == 2 and "nothing was recorded" not in mpi.text()
+
+
+def test_of_the_runs_that_a_pattern_matches_the_newest_is_read(laggard, teams):
+    for scenario in ["alone", "lasting"]:
+        laggard.cli("run", teams, scenario)
+    (laggard.directory / "laggard-teams-notes.txt").touch()
+    for command in ["report --json", "top --once --json", "analyse", "bursts"]:
+        script = f"{laggard.command} {command} laggard-teams-*"
+        result = laggard.execute("sh", "-c", script)
+        assert "the newest run of the 3" in result.stderr
+        assert "--json" not in command or f"{teams} lasting" in result.stdout
+    run = next(laggard.directory.glob("laggard-teams-*/"))
+    assert "absent does not exist" in laggard.cli("report", run, "absent", status=1).stderr
+
+
+def test_help_leads_with_three_commands_and_lists_each_once(laggard):
+    shown = laggard.cli("--help").stdout
+    groups, _, examples = shown.partition("Examples:")
+    listed = re.findall(r"^  (\w+)  ", groups, re.MULTILINE)
+    known = re.findall(r"^\.SS \"?laggard (\w+)", laggard.cli("man").stdout, re.MULTILINE)
+    assert listed[:3] == ["run", "report", "compare"] and sorted(listed) == sorted(set(known))
+    assert "laggard run" in examples and max(map(len, shown.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("columns", [60, 80, 160])
+def test_text_has_the_terminals_width_and_a_functions_name_is_whole(laggard, columns):
+    name = "physics::hydro::Solver<double, 3>::calculate_hourglass_control_for_elements"
+    laggard.record(laggard.build("regions.c", linked=True), "flood", 10)
+    rewrite(laggard.output / "names", lambda it: {"name": it["name"] and name})
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, columns))
+    command = [laggard.command, "report", laggard.output]
+    subprocess.run(command, stdout=theirs, env=laggard.environment, check=True)
+    shown = os.read(ours, 1 << 16).decode()
+    assert "calculate_hourglass_control_for_elements" in shown
+    assert name in shown or columns < 160
+    assert max(map(len, shown.splitlines())) <= columns

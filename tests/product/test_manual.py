@@ -13,7 +13,7 @@ FLAG = re.compile(r"(?<![\w-])--?[a-z][a-z-]*")
 
 
 def commands(laggard, *within):
-    listed = laggard.cli(*within, "-h").stdout.partition("Commands:")[2]
+    listed = laggard.cli(*within, "-h").stdout.partition("Commands:")[2].partition("Examples:")[0]
     return set(re.findall(r"^  (\w+)  ", listed, re.MULTILINE)) - {"help"}
 
 

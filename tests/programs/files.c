@@ -312,6 +312,19 @@ static void halves(void) {
     for (int at = 0; at < 1000; at += 10) assert(read(first, data, ten) == 10 && pread(second, data, ten, 1000 + at) == 10);
 }
 
+/* The kernel refuses a file that has the right to run, but no format. */
+static void malformed(void) {
+    put("malformed", 1);
+    assert(chmod("malformed", 0755) == 0);
+    char *const environment[] = {"LAST=8", NULL};
+    assert(execl("./malformed", "", "1", "2", "3", "4", "5", "6", "7", "8", NULL) == -1 && errno == ENOEXEC);
+    put("after", 1);
+    assert(execle("./malformed", "", NULL, environment) == -1 && errno == ENOEXEC);
+    put("after", 2);
+    execle("/bin/sh", "sh", "-c", "test $*$LAST = 12345678", "sh", "1234567", NULL, environment);
+    abort();
+}
+
 static void absent(void) {
     put("after", 1);
     assert(execlp("no-such-program", "", NULL) == -1 && execl("no-such-program", "", NULL) == -1);
@@ -333,6 +346,7 @@ int main(int count, char **arguments) {
     SCENARIO(again);
     SCENARIO(names);
     SCENARIO(halves);
+    SCENARIO(malformed);
     SCENARIO(absent);
 #define TRAVEL(way) if (count == 2 && !strcmp(arguments[1], #way)) return travel(way), 0
     TRAVEL(by_chdir);

@@ -80,6 +80,9 @@ def test_the_programs_own_choice_holds(laggard, program, scenario, output):
 def test_a_handler_may_be_the_first_to_use_a_name(laggard, program, scenario, extra):
     produced = int(laggard.record(program, scenario, LAGGARD_ON_FULL="wait", **extra).stdout)
     assert sum(laggard.counts().values()) + laggard.report()["dropped"] == produced
+    warnings = " ".join(laggard.report()["warnings"])
+    assert ("by a signal handler" in warnings) == (laggard.report()["dropped"] > 0)
+    assert "LAGGARD_ON_FULL" not in warnings
 
 
 def test_a_handler_may_fork_flush_and_exit(laggard, program):

@@ -54,6 +54,9 @@ def test_a_heap_block_has_the_reports_name(laggard, package):
     laggard.cli("run", "--memory", "-o", laggard.output, program, OMP_NUM_THREADS=2)
     blocks = {it["object"] for it in laggard.report()["locality"] if it["kind"] == "heap"}
     assert blocks and blocks <= set(package.open(laggard.output).polars("locality")["object_name"])
+    samples = package.open(laggard.output).sql("from address_samples where source = 'timer'")
+    functions = samples.aggregate("function, count(distinct line)").fetchall()
+    assert dict(functions)["relax"] > 1
 
 
 def test_an_origin_has_the_name_of_its_file(laggard, package):

@@ -1,8 +1,7 @@
-"""The page in headless Chromium. Every test also fails on a console message or a request."""
+"""The page in headless browsers. Every test also fails on a console message or a request."""
 
 import itertools
 import re
-import shutil
 
 import pytest
 from playwright.sync_api import expect
@@ -11,6 +10,7 @@ import pages
 from conftest import require
 from darshan_logs import Log, Use, file_per_rank
 from harness import line_of, rewrite
+from pages import show_worst, shown
 from stalls import timing
 from test_memory import TIMER, memory_check
 from test_top import all_stuck, follow, hanging
@@ -20,26 +20,9 @@ open_mpi = pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
 expect.set_options(timeout=10_000)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    require(shutil.which("chromium"), "Chromium")
-    with pages.chromium() as it:
-        yield it
-
-
-def shown(page, axis):
-    pages.settle(page)
-    return [float(it) for it in page.locator(f"#{axis}").get_attribute("data-range").split()]
-
-
 def length(page, axis):
     first, last = shown(page, axis)
     return last - first
-
-
-def show_worst(page):
-    page.get_by_role("button", name="Show its worst delay").first.click()
-    return page.locator("#inspector")
 
 
 @open_mpi
@@ -144,8 +127,13 @@ def test_a_wait_among_a_thousand_ranks_is_followed_to_its_origin(laggard, browse
     with pages.opened(browser, pages.write(laggard)) as page:
         inspector = show_worst(page)
         expect(inspector).to_contain_text(re.compile("Rank 777 took .*Held up1,023 ranks"))
-        for key in ["ArrowDown", "ArrowDown", "ArrowRight", "ArrowRight"]:
-            page.keyboard.press(key)
+        scene = pages.data(pages.write(laggard))["timelines"]["scenes"][0]["events"]
+        origin = scene["origin"]
+        lanes = enumerate(itertools.accumulate(scene["lane_by"]))
+        row = max(
+            (at for at, lane in lanes if lane == 779 and origin[at]), key=scene["wait"].__getitem__
+        )
+        page.evaluate(f"location.hash = 'timelines?wait={row}'")
         expect(inspector).to_contain_text(re.compile("Rank 779 waited .*Origin: rank 777"))
 
 
@@ -180,11 +168,12 @@ def test_a_thread_is_reached_by_keyboard_alone_in_either_theme(laggard, browser)
         page.keyboard.press("ArrowUp")
         expect(inspector).to_contain_text(re.compile("Thread 1 waited .*Origin: thread 2"))
 
-        dark = page.locator("#logical").evaluate("it => it.toDataURL()")
+        theme = page.locator("html").get_attribute("data-theme")
+        before = page.locator("#logical").evaluate("it => it.toDataURL()")
         page.get_by_role("button", name="Light or dark").press("Enter")
         pages.settle(page)
-        expect(page.locator("html")).to_have_attribute("data-theme", "light")
-        assert page.locator("#logical").evaluate("it => it.toDataURL()") != dark
+        expect(page.locator("html")).not_to_have_attribute("data-theme", theme)
+        assert page.locator("#logical").evaluate("it => it.toDataURL()") != before
 
         page.locator("#profile").get_by_role("button", name="Longest").press("Enter")
         page.locator("#profile").get_by_role("button", name="Count").press("Enter")

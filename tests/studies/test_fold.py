@@ -91,3 +91,13 @@ def test_without_counters_there_are_still_lines(laggard):
     record(laggard, "changing")
     text = laggard.cli("fold", laggard.output).stdout
     assert text.index(CALM) < text.index(TOUCHING) < text.index("record with --counters")
+
+
+def test_in_python_a_samples_function_is_the_sampled_one(laggard, package):
+    record(laggard, "changing", "--stacks")
+    runs = package.open(laggard.output)
+    for table in ["samples", "stacks", "hot_spots"]:
+        functions = set(runs.arrow(table)["function"].to_pylist())
+        assert {"calm", "touching"} <= functions, table
+    lines = runs.sql("select distinct name, line from samples where function = 'calm'").fetchall()
+    assert ("step", int(CALM.partition(":")[2])) in lines

@@ -64,24 +64,25 @@ pub fn encode(
     let place = set.members.iter().position(|it| *it == ranks.own).context("it is in the set")?;
     let (bytes, path) = (layout.parity_bytes(place), places.parity(like.id, set.number, place));
     let content = Content::Parity { members: members.clone(), place, bytes };
-    let _ = std::fs::remove_file(&path);
+    places.prepare(&path);
     let mut writer = Writer::create(&path, &Header { content, ..like.clone() });
 
     let longest = (0..count).map(|it| layout.parity_bytes(it)).max().unwrap_or(0);
     let [mut sum, mut sent, mut received] = [(); 3].map(|()| vec![0; SLICE]);
     for offset in (0..longest).step_by(SLICE) {
         let sum = &mut sum[..in_slice(&(0..bytes), offset)];
-        sum.fill(0);
         for shift in 1..count {
             let (to, from) = ((place + shift) % count, (place + count - shift) % count);
             let given = layout.chunk(place, to);
             let sent = &mut sent[..in_slice(&given, offset)];
-            let received = &mut received[..in_slice(&layout.chunk(from, place), offset)];
+            let taken = in_slice(&layout.chunk(from, place), offset);
             if let Err(error) = own.read_exact_at(sent, given.start + offset) {
                 writer = Err(error.into());
             }
-            ranks.exchange(Some((members[to].0, sent)), Some((members[from].0, received)))?;
-            xor(sum, received);
+            // The first chunk is the sum so far.
+            let room = if shift == 1 { &mut sum[..taken] } else { &mut received[..taken] };
+            ranks.exchange(Some((members[to].0, sent)), Some((members[from].0, room)))?;
+            if shift == 1 { sum[taken..].fill(0) } else { xor(sum, &received[..taken]) }
         }
         writer = writer.and_then(|mut it| it.write(sum).map(|()| it));
     }

@@ -136,8 +136,11 @@ pub struct Writer {
 }
 
 impl Writer {
+    /// A file that is there is written over.
     pub fn create(path: &Path, header: &Header) -> Result<Self> {
-        let (mut file, header) = (File::create_new(path)?, header.encode()?);
+        let mut file =
+            File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        let header = header.encode()?;
         file.write_all(&header)?;
         Ok(Self { file, sum: Hasher::new(), length: header.len() as u64, sent_on: 0 })
     }
@@ -169,6 +172,7 @@ impl Writer {
     /// The file is whole then, and durable once it has been synced.
     pub fn finish(mut self) -> Result<File> {
         self.file.write_all(&self.sum.finalize().to_le_bytes())?;
+        self.file.set_len(self.length + 4)?;
         Ok(self.file)
     }
 }

@@ -4,12 +4,14 @@
 //! LOCAL/NAME/ID.RANK.new          written, and perhaps not by all ranks
 //! LOCAL/NAME/ID.RANK.data         the same file, once all have theirs on their disks
 //! LOCAL/NAME/ID.SET-PLACE.parity
+//! LOCAL/NAME/.spare.RANK           a file that no checkpoint needs, to be written over; or `.spare.SET-PLACE`
 //! SHARED/NAME/ID/RANK.data        the directory is made when the checkpoint counts, and filled later
 //! ```
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -19,6 +21,8 @@ use serde::{Deserialize, Serialize};
 
 /// How long the processes of a killed job may take to let go of their lock.
 const PATIENCE: Duration = Duration::from_secs(10);
+
+const SPARE: &str = ".spare.";
 
 /// A checkpoint. Its number is above all that its job could see, and its job's mark tells it from one on a
 /// host that was away.
@@ -150,6 +154,43 @@ impl Places {
     pub fn remove_local(&self, is_unwanted: impl Fn(Id) -> bool) {
         let files = self.local_files().into_iter().flatten();
         files.filter(|it| is_unwanted(it.0)).for_each(|(_, path)| drop(fs::remove_file(path)));
+    }
+
+    /// Where a part or a parity goes that is no longer needed.
+    fn spare(&self, path: &Path) -> Option<PathBuf> {
+        let whose = path.file_name()?.to_str()?.split('.').nth(1)?;
+        Some(self.local.join(format!("{SPARE}{whose}")))
+    }
+
+    /// As [`remove_local`](Self::remove_local), but keeps files to write over. That saves finding pages and blocks for
+    /// the next checkpoint, which can take longer than filling them. Nothing may be reading these.
+    pub fn retire_local(&self, is_unwanted: impl Fn(Id) -> bool) {
+        for (_, path) in self.local_files().into_iter().flatten().filter(|it| is_unwanted(it.0)) {
+            if self.spare(&path).is_none_or(|spare| fs::rename(&path, spare).is_err()) {
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+
+    /// Frees a path for a new part or parity, and moves a spare file there if there is one.
+    pub fn prepare(&self, path: &Path) {
+        let _ = fs::remove_file(path);
+        // Another link to it is somebody's backup.
+        let is_ours = |spare: &PathBuf| {
+            spare.symlink_metadata().is_ok_and(|it| it.is_file() && it.nlink() == 1)
+        };
+        self.spare(path).filter(is_ours).map(|spare| fs::rename(spare, path));
+    }
+
+    pub fn remove_spares(&self) {
+        let is_spare = |path: &PathBuf| {
+            path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(SPARE.as_bytes()))
+        };
+        entries(&self.local)
+            .into_iter()
+            .flatten()
+            .filter(is_spare)
+            .for_each(|path| drop(fs::remove_file(path)));
     }
 
     /// Of the copies before one that is under way, keeps the two newest that have every rank's part.

@@ -78,7 +78,7 @@ pub struct State {
     last_with_parity: Option<Id>,
     /// Saving would then bury what could not be restored.
     has_failed_restore: bool,
-    copying: Option<Background<f64>>,
+    copying: Option<(Id, Background<f64>)>,
     removing: Option<Background<()>>,
     computing_since: Instant,
     last_asked: Instant,
@@ -193,6 +193,7 @@ impl State {
         let (lock, seen) = (job.ranks.agree(prepare())?, job.list()?);
         if job.looks_after_directory() {
             job.places.remove_local(|id| seen.get(&id) == Some(&false));
+            job.places.remove_spares();
         }
         let has = [true, !job.sets.is_empty(), job.places.shared.is_some()];
         let levels = Level::ALL.into_iter().filter(|it| has[*it as usize]).collect();
@@ -298,7 +299,7 @@ impl State {
         } else {
             self.schedule.highest()
         };
-        let is_copying = self.copying.as_ref().is_some_and(|it| !it.is_finished());
+        let is_copying = self.copying.as_ref().is_some_and(|(_, it)| !it.is_finished());
         let all = self.job.ranks.gather(&Proposal { step, level, is_copying })?;
         let check = || {
             ensure!(
@@ -339,6 +340,7 @@ impl State {
             // The room that it makes may be needed.
             removing.map(Background::finish);
             let path = job.places.fresh(id, job.ranks.own);
+            job.places.prepare(&path);
             let part = part::write_arrays(&path, &header, arrays);
             let part = job
                 .ranks
@@ -348,6 +350,7 @@ impl State {
         });
         if written.is_err() {
             job.places.remove_local(|other| other == id);
+            job.places.remove_spares();
             return written;
         }
         let seconds = start.elapsed().as_secs_f64();
@@ -361,8 +364,11 @@ impl State {
             self.last_with_parity = Some(id);
         }
         let (places, kept) = (job.places.clone(), [before, self.last_with_parity]);
+        let being_copied = self.copying.as_ref().map(|(id, _)| *id);
         let remove = move || {
-            places.remove_local(|other| other < id && !kept.contains(&Some(other)));
+            let is_unwanted = |other| other < id && !kept.contains(&Some(other));
+            places.remove_local(|other| is_unwanted(other) && Some(other) == being_copied);
+            places.retire_local(|other| is_unwanted(other) && Some(other) != being_copied);
             Ok(())
         };
         self.removing = job.looks_after_directory().then(|| Background::start(remove));
@@ -387,13 +393,14 @@ impl State {
                 places.remove_shared(id, ranks);
             }
         };
-        self.copying = copies::start(&job.places, id, job.ranks.own, part, when_done);
+        self.copying =
+            copies::start(&job.places, id, job.ranks.own, part, when_done).map(|copy| (id, copy));
         last.is_shared = true;
         Ok(())
     }
 
     fn finish_copy(&mut self) -> Result<()> {
-        let Some(copying) = self.copying.take() else { return Ok(()) };
+        let Some((_, copying)) = self.copying.take() else { return Ok(()) };
         let seconds = self.job.ranks.gather(&self.job.ranks.agree(copying.finish())?)?;
         self.schedule.measure(Level::Shared, seconds.into_iter().fold(0.0, f64::max));
         Ok(())
@@ -411,6 +418,7 @@ impl State {
         {
             self.job.secure(&self.job.open_part(last.header.id)?, &last.header, true)?;
         }
+        self.job.places.remove_spares();
         copied.and(self.share()).and(self.finish_copy())
     }
 }

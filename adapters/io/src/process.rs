@@ -34,27 +34,12 @@ fn may_be_found(program: *const c_char) -> bool {
     })
 }
 
-extern "C" fn before_exec(program: *const c_char, _: Word, next: &Next) -> usize {
-    if may_run(program) {
-        laggard_io1_leave();
-    }
-    next.address()
-}
-
-extern "C" fn before_search(program: *const c_char, _: Word, next: &Next) -> usize {
-    if may_be_found(program) {
-        laggard_io1_leave();
-    }
-    next.address()
-}
-
 extern "C" fn before_sharing(_: Word, _: Word, next: &Next) -> usize {
     laggard_io1_share();
     next.address()
 }
 
-/// These take a list of any length or return twice, so they are jumped to with the stack as the
-/// caller made it.
+/// These return twice, so they are jumped to with the stack as the caller made it.
 macro_rules! jump {
     ($before:ident: $($name:ident)*) => {$(
         const _: () = {
@@ -70,8 +55,6 @@ macro_rules! jump {
     )*};
 }
 
-jump!(before_exec: execl execle);
-jump!(before_search: execlp);
 jump!(before_sharing: vfork __vfork clone __clone);
 
 /// Makes a call that returns only if it fails.
@@ -92,4 +75,31 @@ wrap! {
     [execvpe](name, arguments, environment) |call| leaves(may_be_found(name as _), call);
     [fexecve](fd, arguments, environment) |call| leaves(true, call);
     [execveat](at, path, arguments, environment, flags) |call| leaves(true, call);
+}
+
+/// The environment follows the null that ends the arguments.
+unsafe extern "C" fn execve_from_list(path: Word, arguments: *const Word) -> Word {
+    // SAFETY: `execle` demands both of its caller.
+    unsafe {
+        let count = (0..usize::MAX).take_while(|&at| *arguments.add(at) != 0).count();
+        execve(path, arguments as Word, *arguments.add(count + 1))
+    }
+}
+
+/// Each takes its arguments as a list, and calls the form that takes an array.
+macro_rules! listed {
+    ($($name:ident $with_array:ident;)*) => {$(
+        // SAFETY: every argument is a pointer.
+        #[unsafe(naked)]
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name() {
+            laggard_arch::call_with_array!($with_array)
+        }
+    )*};
+}
+
+listed! {
+    execl execv;
+    execlp execvp;
+    execle execve_from_list;
 }

@@ -5,6 +5,7 @@
 //! regression.
 
 mod commands;
+mod help;
 mod manual;
 mod output;
 mod progress;
@@ -15,13 +16,13 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use laggard_convert::trace;
 use parking_lot::Mutex;
 
 use commands::*;
 
-/// Tells you which rank or thread was late, where, and why.
+/// Tells you where a parallel program loses its time, by whom, and why.
 #[derive(Parser)]
 #[command(name = "laggard", version, arg_required_else_help = true)]
 enum Command {
@@ -110,7 +111,9 @@ pub fn main() -> ExitCode {
 /// Does what a command line asks. A wrong call ends the process.
 pub fn execute(words: impl IntoIterator<Item = OsString>) -> anyhow::Result<ExitCode> {
     laggard_progress::watch(&progress::OnTerminal);
-    match Command::parse_from(words) {
+    terminal::learn_width(std::io::stdout());
+    let matches = help::add_to(Command::command()).get_matches_from(words);
+    match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Command::Run(arguments) => run::main(&arguments),
         Command::Report(arguments) => report::main(&arguments),
         Command::Analyse(arguments) => analyse::main(&arguments),

@@ -74,6 +74,7 @@ fn draw(render: &impl Fn(usize) -> String) -> io::Result<()> {
         .ok()
         .filter(|&height| height > 0)
         .unwrap_or(laggard_render::top::LINES as u16);
+    crate::terminal::learn_width(io::stdout());
     let mut out = Vec::new();
     for (row, line) in (0..height).zip(render(height.into()).lines().chain(std::iter::repeat(""))) {
         queue!(out, cursor::MoveTo(0, row), Clear(ClearType::CurrentLine))?;

@@ -1,8 +1,9 @@
 //! Standard output and standard error.
 
 use std::io::{self, ErrorKind, Write};
+use std::os::fd::AsFd;
 
-use laggard_words::{printable, printable_json};
+use laggard_words::{USUAL_WIDTH, printable, printable_json, set_width};
 
 use crate::progress::aside;
 
@@ -22,4 +23,11 @@ pub fn print(result: &str) -> io::Result<()> {
 /// Prints a result as JSON.
 pub fn print_json(result: &impl serde::Serialize) -> io::Result<()> {
     print(&(printable_json(&serde_json::to_string_pretty(result)?) + "\n"))
+}
+
+/// Has text keep to `COLUMNS`, or to the terminal that it goes to. A file or a pipe gets the usual width.
+pub fn learn_width(stream: impl AsFd) {
+    let given = std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok());
+    let measured = rustix::termios::tcgetwinsize(stream).ok().map(|size| size.ws_col.into());
+    set_width(given.or(measured).filter(|&columns| columns > 0).unwrap_or(USUAL_WIDTH));
 }

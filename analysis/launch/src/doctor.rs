@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use laggard_config::settings::{Mode, Settings};
 use laggard_config::silence::tools_are_disabled;
+use laggard_symbols::Binary;
 use laggard_words::plural;
 use serde::Serialize;
 
@@ -141,16 +142,6 @@ fn examine(path: &Path) -> Result<Vec<Check>> {
     let loading =
         program.obstacle().map_or(Ok(format!("{} is linked dynamically", path.display())), Err);
     let is_annotated = program.linkage.imports.iter().any(|name| name.starts_with("laggard_"));
-    let lines = match (program.linkage.has_lines, program.linkage.has_symbols) {
-        (true, _) => Ok("sites will have function, file and line".into()),
-        (false, true) => {
-            Err("no debug information, so sites will have a function but no line; build with -g"
-                .into())
-        }
-        (false, false) => {
-            Err("stripped, so most sites will be addresses; build with -g, and do not strip".into())
-        }
-    };
     let mpi = mpi::examine(&program);
     let runtime = match program.openmp_runtime() {
         Some(runtime) if program.library("libgomp").is_some() => Ok(format!(
@@ -161,15 +152,31 @@ fn examine(path: &Path) -> Result<Vec<Check>> {
         None if has_libgomp_inside(path) => Err("libgomp is linked into it statically, so its OpenMP cannot be recorded; link it with the shared libgomp".into()),
         None if mpi.is_some() => Ok("it has no OpenMP runtime".into()),
         None if is_annotated => Ok("it has no OpenMP runtime; its annotated regions will be profiled".into()),
+        None if program.linkage.imports.iter().any(|name| name == "pthread_create") => {
+            Ok("it has no OpenMP runtime; `laggard run` will record its plain threads".into())
+        }
         None => Err("it loads no OpenMP runtime and no MPI at start-up, and has no annotations; build with -fopenmp, or add LAGGARD_BEGIN and LAGGARD_END".into()),
     };
     let named = [
         ("program", Some(loading)),
         ("openmp", Some(runtime)),
         ("mpi", mpi),
-        ("lines", Some(lines)),
+        ("lines", Some(lines(&program))),
     ];
     Ok(named.into_iter().filter_map(|(name, outcome)| Some(check(name, outcome?))).collect())
+}
+
+/// A program may name a debug file that is not installed, or have lines only for a library that is linked into it.
+fn lines(program: &Program) -> Result<String, String> {
+    let share = Binary::open_current(&program.path).map_or(0.0, |binary| binary.share_with_lines());
+    match share {
+        0.5.. => Ok("sites will have function, file and line".into()),
+        _ if share > 0.0 => Err("only some of its functions have debug information, so sites in the others will have no line; build all of it with -g".into()),
+        _ if program.linkage.has_symbols => {
+            Err("no debug information, so sites will have a function but no line; build with -g".into())
+        }
+        _ => Err("stripped, so most sites will be addresses; build with -g and do not strip, or install its debug symbols".into()),
+    }
 }
 
 /// The name of one of libgomp's variables survives stripping.

@@ -100,8 +100,8 @@ impl<'a> Plan<'a> {
     }
 
     /// The likeliest reason why the command left nothing in `directory`, and what to do.
-    pub fn explain_silence(&self, directory: &Path) -> String {
-        silence::explain(self.request, &self.programs, &self.path, directory)
+    pub fn explain_silence(&self, directory: &Path, failure: Option<String>) -> String {
+        silence::explain(self.request, &self.programs, &self.path, directory, failure)
     }
 
     fn set_variables(&self, command: &mut Command) -> Result<()> {

@@ -9,8 +9,15 @@ use laggard_dump::tables::PROCESSES;
 use crate::program::Program;
 use crate::{Request, libraries, mpi};
 
-/// The likeliest reason, and what to do. `programs` are those on the command line.
-pub fn explain(request: &Request, programs: &[Program], path: &Path, run: &Path) -> String {
+/// The likeliest reason, and what to do. `programs` are those on the command line, and `failure` is how
+/// the command failed, if it did.
+pub fn explain(
+    request: &Request,
+    programs: &[Program],
+    path: &Path,
+    run: &Path,
+    failure: Option<String>,
+) -> String {
     let mpi = programs.iter().find_map(|program| Some((program, mpi::examine(program)?)));
     let openmp = programs.iter().find(|program| program.openmp_runtime().is_some());
     let unseen = |program: &Program, what| {
@@ -29,6 +36,10 @@ pub fn explain(request: &Request, programs: &[Program], path: &Path, run: &Path)
         refusal
     } else if clears_environment(&request.command) {
         "`env -i` clears the variables that load Laggard; put it before `laggard run`".into()
+    } else if let Some(how) = failure {
+        format!(
+            "the command {how} before it came to anything that Laggard records; its own messages may say why"
+        )
     } else if request.explore {
         format!("{} {UNEXPLORED}", path.display())
     } else if let Some((program, verdict)) = mpi {

@@ -1,4 +1,4 @@
-// The data of a page, as `src/report/page` writes them. That side explains each field.
+// The data of a page, as `src/page` writes them. That side explains each field.
 // Times are in nanoseconds since the run's first process started.
 
 type Range2 = [number, number];
@@ -17,6 +17,7 @@ interface Data {
   complete: boolean;
   warnings: string[];
   verdict: string | null;
+  ledger: [part: string, ns: number][];
   findings: Finding[];
   timelines: {
     scenes: SceneData[];
@@ -48,10 +49,13 @@ interface Finding {
   facts: [string, string][];
   share: number | null;
   is_slight: boolean;
+  part: string | null;
+  functions: { name: string; own_ns: number; peer_ns: number }[];
   evidence:
     | { view: "event"; anchor: number; site: string; ranks: number[]; threads: number[] }
     | { view: "memory"; object: string }
     | { view: "end" }
+    | { view: "io" }
     | { view: "profile" };
 }
 

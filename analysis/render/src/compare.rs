@@ -24,13 +24,15 @@ pub fn render(comparison: &Comparison, all: bool) -> String {
         figures,
     } = comparison;
     let mut out = wrap("Before  ", &side(before)) + &wrap("After   ", &side(after));
+    let is_listed = |it: &&Figure| all || it.verdict != Verdict::Same || it.kind == Kind::Time;
+    let grid = FIGURES.holding(figures.iter().filter(is_listed).map(name));
     if !losses.is_empty() {
-        out += &format!("\n{}", FIGURES.heading("What mending would save", &["before", "after"]));
+        out += &format!("\n{}", grid.heading("What mending would save", &["before", "after"]));
     }
     for loss in losses {
         let times = [loss.before_ns, loss.after_ns]
             .map(|ns| if ns > 0 { duration(ns) } else { "-".into() });
-        out += &FIGURES.row(crate::report::losses::name(loss.kind), &times);
+        out += &grid.row(crate::report::losses::name(loss.kind), &times);
     }
     for group in figures.chunk_by(|a, b| a.verdict == b.verdict) {
         let heading = match group[0].verdict {
@@ -41,14 +43,13 @@ pub fn render(comparison: &Comparison, all: bool) -> String {
             Verdict::Same => "Not told from noise",
             Verdict::Slight => "Too slight to test",
         };
-        let is_listed = |it: &&Figure| all || it.verdict != Verdict::Same || it.kind == Kind::Time;
         let listed: Vec<&Figure> = group.iter().filter(is_listed).collect();
         if !listed.is_empty() {
-            out += &format!("\n{}", FIGURES.heading(heading, &["before", "after", "change"]));
+            out += &format!("\n{}", grid.heading(heading, &["before", "after", "change"]));
         }
         for kind in listed.chunk_by(|a, b| a.kind == b.kind) {
             let shown = if all { kind.len() } else { kind.len().min(ROWS) };
-            out.extend(kind[..shown].iter().map(|figure| row(figure)));
+            out.extend(kind[..shown].iter().map(|figure| row(grid, figure)));
             if shown < kind.len() {
                 out += &format!("  and {} more, which --all lists\n", kind.len() - shown);
             }
@@ -89,14 +90,17 @@ fn side(runs: &[String]) -> String {
     }
 }
 
-fn row(figure: &Figure) -> String {
-    let Figure { kind, name, .. } = figure;
-    let name = match kind {
+fn name(Figure { kind, name, .. }: &Figure) -> String {
+    match kind {
         Kind::Time | Kind::Region => name.clone(),
         Kind::Origin => format!("waiting for {name}"),
         Kind::Remote => format!("remote share of {name}"),
         Kind::Latency => format!("latency of {name}"),
-    };
+    }
+}
+
+fn row(grid: Grid, figure: &Figure) -> String {
+    let kind = &figure.kind;
     let change = match figure.change {
         _ if figure.before.is_none() || figure.after.is_none() => String::new(),
         _ if *kind == Kind::Remote => format!("{:+.0} pt", figure.difference() * 100.0),
@@ -106,7 +110,7 @@ fn row(figure: &Figure) -> String {
     };
     let [before, after] = [&figure.before, &figure.after].map(|values| value(*kind, values));
     let notes = notes(figure).join("; ");
-    FIGURES.row(&name, &[before, after, change])
+    grid.row(&name(figure), &[before, after, change])
         + &if notes.is_empty() { notes } else { wrap("      ", &notes) }
 }
 

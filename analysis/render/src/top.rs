@@ -8,7 +8,7 @@ use laggard_report::{Level, Origin, Report};
 use laggard_run::source::call_at;
 use laggard_studies::bursts::Phases;
 use laggard_units::{duration, percent};
-use laggard_words::{Grid, WIDTH, beside, plural, shorten, wrap};
+use laggard_words::{Grid, beside, plural, shorten, width, wrap};
 
 use crate::report::{job, losses};
 use crate::{bursts, document};
@@ -43,7 +43,7 @@ pub fn render(look: &Look, phases: Option<&Phases>, lines: usize) -> String {
     let ranks = job.map_or(String::new(), |job| format!(", {}", plural(job.ranks.into(), "rank")));
     let facts = format!("{state}, {}{ranks}", duration(report.run.duration_ns));
     let mut out =
-        format!("{}: {facts}\n", shorten(command, WIDTH.saturating_sub(facts.len() + 2).max(12)));
+        format!("{}: {facts}\n", shorten(command, width().saturating_sub(facts.len() + 2).max(12)));
 
     if let Some(job) =
         job.filter(|job| job.stuck.iter().any(|it| it.in_call && it.duration_ns >= HANG_NS))
@@ -110,7 +110,7 @@ fn origins(look: &Look) -> String {
     let has_recent = look.earlier.is_some() && !look.is_over;
     origins.sort_by_key(|origin| Reverse(if has_recent { recent(origin) } else { 0 }));
     let title = if has_recent { format!("last {RECENT_LOOKS} views") } else { String::new() };
-    let mut out = format!("\n{}", LATE.heading("Late", &["waited", &title]));
+    let mut rows = Vec::new();
     for origin in origins.into_iter().take(ORIGINS) {
         let rank = if look.report.mpi.is_empty() {
             String::new()
@@ -122,9 +122,9 @@ fn origins(look: &Look) -> String {
             _ => (format!("{rank}thread {} in", origin.thread), origin.site.clone()),
         };
         let recent = if has_recent { duration(recent(origin)) } else { String::new() };
-        out += &LATE.row(&format!("{who} {place}"), &[duration(origin.wait_ns), recent]);
+        rows.push((format!("{who} {place}"), vec![duration(origin.wait_ns), recent]));
     }
-    out
+    format!("\n{}", LATE.table("Late", &["waited", &title], &rows, false))
 }
 
 fn clusters(phases: &Phases, room: usize) -> String {

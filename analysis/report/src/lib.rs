@@ -52,7 +52,7 @@ use laggard_run::ranks::{Deadline, World};
 
 pub use causes::{Cause, Split};
 pub use files::File;
-pub use findings::{Evidence, Finding, Function, Instructions, Late, Loss, PlainThread};
+pub use findings::{Evidence, Finding, Function, Instructions, Late, Loss, Pair, PlainThread};
 pub use laggard_run::Run;
 pub use ledger::Ledger;
 pub use model::{Level, Origin, Overview, Pattern, Region, Report, Waiting, Worst};

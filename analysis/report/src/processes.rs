@@ -102,7 +102,7 @@ impl Processes {
         self.locality.add(run, process, &row, resolver, &contexts, &places)?;
         let zero_ns = row.start_ns.wrapping_sub(self.starts.of_process(process));
         self.locality.add_slices(run, process, zero_ns, &places)?;
-        summaries.profile.iter().for_each(|entry| self.regions.add(entry, &contexts, &places));
+        self.regions.add(&summaries.profile, &contexts, &places);
         self.regions.add_launches(run.read(&LAUNCHES, process)?, &sites, &places);
         let (rank, start_ns, duration_ns) = (run.rank(process)?, row.start_ns, row.duration_ns);
         let source =
@@ -120,6 +120,8 @@ impl Processes {
         if totals.overview.processes == 0 {
             let settings = run.read(&SETTINGS, process)?;
             totals.overview.has_budget = settings.iter().any(|it| it.name == "LAGGARD_BUDGET");
+            totals.waits_for_room =
+                settings.iter().any(|it| it.name == "LAGGARD_ON_FULL" && it.value == "wait");
         }
         totals.cpus = totals.cpus.max(cpus);
         totals.add(&row, &contexts, &summaries);

@@ -28,14 +28,23 @@ pub struct Regions {
 }
 
 impl Regions {
-    pub fn add(&mut self, row: &Profile, contexts: &[Context], places: &[Place]) {
+    /// Takes one process's profile.
+    pub fn add(&mut self, profile: &[Profile], contexts: &[Context], places: &[Place]) {
+        let own = own_times(profile, contexts);
+        for row in profile {
+            let own_ns = own.get(row.context.index()).copied().flatten();
+            self.add_row(row, own_ns.unwrap_or(u64::MAX).min(row.total_ns), contexts, places);
+        }
+    }
+
+    fn add_row(&mut self, row: &Profile, total_ns: u64, contexts: &[Context], places: &[Place]) {
         let at = row.context.index();
         let (Some(context), Some(place)) = (contexts.get(at), places.get(at)) else { return };
         if place.is_part_of_kernel(context.kind) {
             return;
         }
         if let Some(outer) = context.parent.filter(|outer| contexts[outer.index()].is_launch()) {
-            add(&mut self.kernel(&places[outer.index()]).nested_ns, row.total_ns);
+            add(&mut self.kernel(&places[outer.index()]).nested_ns, total_ns);
         }
         let function = context.mpi_function().map(|name| Place::of_function(name));
         let kind = if function.is_some() { Kind::Mpi } else { context.kind };
@@ -53,11 +62,8 @@ impl Regions {
         add(&mut sum.count, row.count);
         sum.skipped = sum.skipped.max(row.skipped);
         // The outer call's time already includes it.
-        add(&mut sum.total_ns, if is_recursive { 0 } else { row.total_ns });
-        add(
-            &mut sum.exclusive_ns,
-            if context.is_launch() { row.total_ns } else { row.exclusive_ns },
-        );
+        add(&mut sum.total_ns, if is_recursive { 0 } else { total_ns });
+        add(&mut sum.exclusive_ns, if context.is_launch() { total_ns } else { row.exclusive_ns });
         if let Some(iterations) = row.iterations {
             add(sum.iterations.get_or_insert(0), iterations);
         }
@@ -120,4 +126,27 @@ impl Regions {
         regions.sort_by_key(|region| std::cmp::Reverse(region.total_ns));
         regions
     }
+}
+
+/// For each context in a task, its time without that of the other tasks that ran while it waited. With
+/// those, recursive tasks would count once for each level.
+fn own_times(profile: &[Profile], contexts: &[Context]) -> Vec<Option<u64>> {
+    let mut times: Vec<Option<u64>> = Vec::with_capacity(contexts.len());
+    for context in contexts {
+        let is_inside = context.parent.is_some_and(|parent| times[parent.index()].is_some());
+        times.push((is_inside || context.kind == Kind::Task).then_some(0));
+    }
+    for row in profile {
+        times
+            .get_mut(row.context.index())
+            .into_iter()
+            .flatten()
+            .for_each(|ns| add(ns, row.exclusive_ns));
+    }
+    for (at, context) in contexts.iter().enumerate().rev() {
+        if let (Some(inner_ns), Some(parent)) = (times[at], context.parent) {
+            times[parent.index()].iter_mut().for_each(|ns| add(ns, inner_ns));
+        }
+    }
+    times
 }

@@ -18,6 +18,10 @@ pub struct Totals {
     /// The first start and the last flush, in Unix time.
     period_ns: Option<(u64, u64)>,
     pub dropped: u64,
+    /// Those of them that never came to a ring.
+    unqueued: u64,
+    /// Whether threads wait when their rings are full.
+    pub waits_for_room: bool,
     pub unwritten: u64,
     /// The waiting for origins that had no room, even in the pool.
     unplaced_ns: u64,
@@ -46,6 +50,7 @@ impl Totals {
         self.overhead.add(row);
         add(&mut overview.collector_ns, row.collector_ns);
         add(&mut self.dropped, row.dropped);
+        add(&mut self.unqueued, row.unqueued.unwrap_or(0));
         self.refusal = self.refusal.take().or(row.causes_refused.clone());
         add(&mut self.unwritten, row.unwritten);
         for origin in summaries.origins.iter().filter(|it| it.context == ContextId::ROOT) {
@@ -90,10 +95,15 @@ impl Totals {
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
         if self.dropped > 0 {
-            warnings.push(format!(
-                "{} dropped, so counts and totals are too low; LAGGARD_ON_FULL=wait loses none to a full ring",
-                plural(self.dropped, "record")
-            ));
+            let why = match self.waits_for_room {
+                _ if self.unqueued > self.dropped / 2 => {
+                    "most were made by a signal handler that interrupted another record, or by a thread that could get no ring"
+                }
+                true => "threads could not wait for room in their rings",
+                false => "LAGGARD_ON_FULL=wait loses none to a full ring",
+            };
+            let records = plural(self.dropped, "record");
+            warnings.push(format!("{records} dropped, so counts and totals are too low; {why}"));
         }
         if self.unwritten > 0 {
             warnings.push(format!(

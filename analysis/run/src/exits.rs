@@ -23,10 +23,14 @@ pub fn store(run: &Path, job: &str, rank: u32, status: ExitStatus) {
     if table_path(run, EXITS.name, name).exists() {
         return;
     }
+    let _ = ProcessWriter::new(run.into(), job.into(), name.into(), rank)
+        .replace(&EXITS, [row(status)]);
+}
+
+fn row(status: ExitStatus) -> Exit {
     let [status, signal] =
         [status.code(), status.signal()].map(|it| it.map(|number| number as u32));
-    let _ = ProcessWriter::new(run.into(), job.into(), name.into(), rank)
-        .replace(&EXITS, [Exit { status, signal }]);
+    Exit { status, signal }
 }
 
 /// A failure if there was any, or else the success. `None` if `laggard run` saw no end.
@@ -39,4 +43,10 @@ pub fn failure(status: Option<u32>, signal: Option<u32>) -> Option<String> {
     let exited =
         status.filter(|&status| status != 0).map(|status| format!("exited with status {status}"));
     exited.or(signal.map(|signal| format!("was ended by signal {signal}")))
+}
+
+/// The same for a command that has just ended.
+pub fn failure_of(status: ExitStatus) -> Option<String> {
+    let Exit { status, signal } = row(status);
+    failure(status, signal)
 }

@@ -1,6 +1,7 @@
 //! The names under which contexts appear.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use laggard_dump::tables::Site;
 use laggard_record::{Context, Kind, Launch, Module};
@@ -26,8 +27,8 @@ pub struct Place {
     depth: u32,
     /// False if debug information would have said more.
     pub has_line: bool,
-    /// For an MPI call, as in its site.
-    callers: String,
+    /// For an MPI call, as in its site. Most are empty, and some processors take 100 ns to compare empty `String`s.
+    callers: Arc<str>,
 }
 
 impl Place {
@@ -50,7 +51,7 @@ impl Place {
     pub fn caller(&self, site: Option<&Site>) -> Option<(String, String)> {
         let line = site.and_then(file_and_line).unwrap_or_default();
         let function = self.text.strip_suffix(&line).filter(|_| self.is_call())?;
-        Some((function.trim_end().into(), self.callers.clone()))
+        Some((function.trim_end().into(), self.callers.to_string()))
     }
 
     /// Where a kernel is launched. Copies of one line are one place.
@@ -65,7 +66,7 @@ impl Place {
             code,
             depth: 0,
             has_line,
-            callers: String::new(),
+            callers: Arc::default(),
         })
     }
 
@@ -86,7 +87,7 @@ impl Place {
             code: None,
             depth: 0,
             has_line: true,
-            callers: String::new(),
+            callers: Arc::default(),
         }
     }
 
@@ -98,7 +99,7 @@ impl Place {
             code: None,
             depth: 0,
             has_line: false,
-            callers: String::new(),
+            callers: Arc::default(),
         }
     }
 }
@@ -141,7 +142,7 @@ pub fn places(contexts: &[Context], sites: &[Site], modules: &[Module]) -> Vec<P
             code: code.clone(),
             depth: 0,
             has_line,
-            callers: site.and_then(|site| site.callers.clone()).unwrap_or_default(),
+            callers: site.and_then(|site| site.callers.as_deref()).unwrap_or_default().into(),
         };
         let team_place = team.map(|team| places[team.context.index()].clone());
         let is_teams_call = context.kind != Kind::Parallel
@@ -169,7 +170,7 @@ pub fn places(contexts: &[Context], sites: &[Site], modules: &[Module]) -> Vec<P
                 let place = Place { code: None, ..own(text, line.is_some()) };
                 match context.address.is_some() || site.is_some() {
                     true => place,
-                    false => Place { callers: regions_around(context, contexts), ..place },
+                    false => Place { callers: regions_around(context, contexts).into(), ..place },
                 }
             }
             (Some(name), ..) => own(name.to_string(), true),
@@ -253,7 +254,7 @@ impl Labels {
             code: None,
             depth: 0,
             has_line: false,
-            callers: String::new(),
+            callers: Arc::default(),
         };
         self.known
             .range(first..)

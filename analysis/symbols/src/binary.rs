@@ -111,6 +111,24 @@ impl Binary {
         Ok(Self { file: file.try_clone()?, debug, functions, segments, users: OnceCell::new() })
     }
 
+    /// Opens a file as it is now.
+    pub fn open_current(path: &Path) -> Result<Self, SymbolError> {
+        let cache = ReadCache::new(open_regular(path)?);
+        let build_id = object::File::parse(&cache)?.build_id()?.map(hex);
+        let modified = path.metadata()?.modified()?;
+        Self::open(path, build_id.as_deref(), modified)
+    }
+
+    /// The share of its functions that have a line, going by a few hundred of them.
+    pub fn share_with_lines(&self) -> f64 {
+        const SAMPLE: usize = 256;
+        let own = self.functions.iter().filter(|it| it.symbol != "_start");
+        let has_line = |it: &Function| self.source_of(it.start).line.is_some();
+        let sample: Vec<bool> =
+            own.step_by(self.functions.len() / SAMPLE + 1).map(has_line).collect();
+        sample.iter().filter(|has| **has).count() as f64 / sample.len().max(1) as f64
+    }
+
     /// Locates the construct whose call into the runtime returns to `return_address`, or whose
     /// outlined body starts just before that.
     pub fn locate(&self, return_address: u64) -> Location {

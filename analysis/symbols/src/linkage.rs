@@ -17,8 +17,6 @@ pub struct Linkage {
     /// The symbols that it cannot run without.
     pub imports: Vec<String>,
     exports: Vec<String>,
-    /// Whether it has line tables, or names a separate debug file.
-    pub has_lines: bool,
     /// Whether it has a symbol table.
     pub has_symbols: bool,
 }
@@ -30,12 +28,8 @@ impl Linkage {
         let elf = ElfFile64::<Endianness, _>::parse(&cache)?;
         let endian = elf.endian();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let has_section = |name| elf.section_by_name(name).is_some();
-        let mut linkage = Self {
-            has_lines: has_section(".debug_line") || has_section(".gnu_debuglink"),
-            has_symbols: has_section(".symtab"),
-            ..Self::default()
-        };
+        let mut linkage =
+            Self { has_symbols: elf.section_by_name(".symtab").is_some(), ..Self::default() };
         if let Some(header) =
             elf.elf_program_headers().iter().find(|header| header.p_type(endian) == PT_INTERP)
         {

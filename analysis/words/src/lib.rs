@@ -4,8 +4,12 @@
 
 mod counts;
 mod grid;
+mod names;
 mod text;
+mod width;
 
 pub use counts::{plural, rank_list};
 pub use grid::{Grid, beside};
-pub use text::{WIDTH, csv_field, printable, printable_json, shorten, tail, wrap};
+pub use names::abridge;
+pub use text::{csv_field, printable, printable_json, shorten, tail, wrap};
+pub use width::{USUAL_WIDTH, set_width, width};

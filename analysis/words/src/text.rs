@@ -2,8 +2,8 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// The width that reports keep to.
-pub const WIDTH: usize = 80;
+/// Longer lines of prose are hard to read, however wide the terminal.
+const WIDEST_PROSE: usize = 120;
 
 fn steers(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -46,7 +46,8 @@ fn end_of(text: &str, columns: usize) -> String {
     fitting(text.chars().rev(), columns).into_iter().rev().collect()
 }
 
-/// Printable text of at most `width` columns, cut in the middle: a site's two ends say most.
+/// Printable text of at most `width` columns, cut in the middle. For a name from the source there is
+/// [`abridge`](crate::abridge).
 pub fn shorten(text: &str, width: usize) -> String {
     let text = printable(text);
     // Characters of no width must not make it endless.
@@ -59,19 +60,37 @@ pub fn shorten(text: &str, width: usize) -> String {
     format!("{start}..{}", String::from_iter(end))
 }
 
+/// The words of a text, of which an amount with its unit is one.
+fn unbroken(text: &str) -> Vec<String> {
+    const UNITS: [&str; 9] = ["ns", "us", "ms", "s", "B", "KiB", "MiB", "GiB", "TiB"];
+    let mut words: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        let is_unit =
+            word.split([',', ';', '.', '/', ')']).next().is_some_and(|it| UNITS.contains(&it));
+        match words
+            .last_mut()
+            .filter(|last| is_unit && last.ends_with(|c: char| c.is_ascii_digit()))
+        {
+            Some(amount) => *amount += &format!(" {word}"),
+            None => words.push(word.into()),
+        }
+    }
+    words
+}
+
 /// A paragraph of printable lines, with `lead` before the first and as much space before the rest.
 pub fn wrap(lead: &str, text: &str) -> String {
     let (mut out, mut column) = (lead.to_owned(), lead.width());
-    for (at, word) in printable(text).split(' ').enumerate() {
+    for (at, word) in unbroken(&printable(text)).into_iter().enumerate() {
         let len = word.width();
-        if at > 0 && column + 1 + len > WIDTH {
+        if at > 0 && column + 1 + len > crate::width().min(WIDEST_PROSE) {
             out += &format!("\n{:1$}", "", lead.width());
             column = lead.width();
         } else if at > 0 {
             out.push(' ');
             column += 1;
         }
-        out += word;
+        out += &word;
         column += len;
     }
     out + "\n"

@@ -37,6 +37,12 @@ class Analysis:
         self.files = found
 
 
+def resolve(run: Path) -> None:
+    """Stores the source locations that a run lacks, as far as that can be done."""
+    if command := _command():
+        _ask(command, "resolve", run)
+
+
 def findings(run: Path) -> list[dict[str, Any]]:
     """Those of `laggard report --json`."""
     command = _command()

@@ -9,8 +9,8 @@ import pyarrow
 import pyarrow.compute
 
 Row = dict[str, Any]
-# A process, and an id within it.
-Key = tuple[int, int]
+# A process, and ids within it.
+Key = tuple[int, ...]
 
 # Each distinct text is held once, however many rows have it.
 TEXT = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
@@ -26,15 +26,25 @@ JOINS = {
     "file": {"file_name": "name"},
     "object": {"object_name": "name"},
 }
+SOURCE = ["function", "file", "line"]
+# For each table of samples: its column of instructions, and the table that has their source.
+SAMPLED = {
+    "samples": ("address", "frames"),
+    "stacks": ("addresses", "frames"),
+    "hot_spots": ("address", "spot_frames"),
+    "address_samples": ("instruction", "instructions"),
+    "first_touches": ("instruction", "instructions"),
+}
 # A deep recursion would otherwise take memory by the square of its depth.
 LONGEST_PATH = 2000
 
 
-def added_fields(schema: pyarrow.Schema) -> list[pyarrow.Field]:
+def added_fields(table: str, schema: pyarrow.Schema) -> list[pyarrow.Field]:
     """A table's own columns are never replaced."""
     # Elsewhere `file` is a source file, or a row of `io_files`.
     ids = [it.name for it in schema if it.name != "file" or it.type == pyarrow.int64()]
     names = [name for column in JOINS if column in ids for name in JOINS[column]]
+    names += [it for it in SOURCE if table in SAMPLED and it not in names]
     kind = {"line": pyarrow.int32()}
     return [pyarrow.field(it, kind.get(it, TEXT)) for it in names if it not in schema.names]
 
@@ -74,19 +84,50 @@ class Names:
                 columns[name] = pyarrow.array(values, schema.field(name).type).take(indices)
 
 
-def _distinct(processes: pyarrow.Array, ids: pyarrow.Array) -> tuple[list[Key], pyarrow.Array]:
-    """The distinct pairs, and which of them each row has."""
-    processes, ids = processes.dictionary_encode(), ids.dictionary_encode()
-    first, second = processes.dictionary.to_pylist(), ids.dictionary.to_pylist()
-    scaled = pyarrow.compute.multiply(processes.indices.cast("int64"), len(second))
-    pairs = pyarrow.compute.add(scaled, ids.indices).dictionary_encode()
-    places = [divmod(pair, len(second)) for pair in pairs.dictionary.to_pylist()]
-    return [(first[process], second[at]) for process, at in places], pairs.indices
+class Code:
+    """Where one run's sampled instructions are in the source."""
+
+    def __init__(self, table: str, rows: Callable[[str], Iterable[Row]]) -> None:
+        self._column, places = SAMPLED[table]
+        key = "instruction" if places == "instructions" else "address"
+        # Of the functions that are inlined at an address, the innermost comes last.
+        self._known: dict[Key, Row] = {
+            (row["process"], row["module"], row[key]): row for row in rows(places)
+        }
+
+    def join(self, columns: dict[str, pyarrow.Array], schema: pyarrow.Schema) -> None:
+        """Adds the columns of `SOURCE`."""
+        if self._column == "addresses":
+            code = [_innermost(columns[it]) for it in ["modules", "addresses"]]
+        else:
+            code = [columns["module"], columns[self._column]]
+        keys, indices = _distinct(columns["process"], *code)
+        for name in SOURCE:
+            values = [self._known.get(key, {}).get(name) for key in keys]
+            columns[name] = pyarrow.array(values, schema.field(name).type).take(indices)
+
+
+def _innermost(stacks: pyarrow.Array) -> pyarrow.Array:
+    return pyarrow.array([it[0] if it else None for it in stacks.to_pylist()], pyarrow.int64())
+
+
+def _distinct(*columns: pyarrow.Array) -> tuple[list[Key], pyarrow.Array]:
+    """The distinct rows of some columns, and which of them each row is."""
+    first = columns[0].dictionary_encode()
+    keys: list[Key] = [(it,) for it in first.dictionary.to_pylist()]
+    indices = first.indices
+    for column in (it.dictionary_encode() for it in columns[1:]):
+        values = column.dictionary.to_pylist()
+        scaled = pyarrow.compute.multiply(indices.cast("int64"), len(values))
+        pairs = pyarrow.compute.add(scaled, column.indices).dictionary_encode()
+        places = [divmod(pair, len(values)) for pair in pairs.dictionary.to_pylist()]
+        keys, indices = [(*keys[before], values[at]) for before, at in places], pairs.indices
+    return keys, indices
 
 
 def _describe(row: Row, label: str | None, site: Row, parent: Row) -> Row:
     kind, team = row["kind"], dict(parent.get("team", ()))
-    facts = {fact: site.get(fact) for fact in ["function", "file", "line"]}
+    facts = {fact: site.get(fact) for fact in SOURCE}
     if kind == "io":
         facts = dict.fromkeys(facts)
     elif row["module"] is not None:

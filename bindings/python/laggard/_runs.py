@@ -24,8 +24,8 @@ else:
     pyarrow = need("pyarrow")
 
 from . import _files
-from ._analysis import DERIVED, Analysis, findings
-from ._names import TEXT, Names, added_fields
+from ._analysis import DERIVED, Analysis, findings, resolve
+from ._names import SAMPLED, TEXT, Code, Names, added_fields
 
 # How the warning begins that some processes had no room in the run.
 INCOMPLETE = "the run is incomplete"
@@ -40,6 +40,7 @@ class _Run:
             why = "it has no laggard.job" if path.is_dir() else "it is not a directory"
             raise RunError(f"{path} is not a run: {why if path.exists() else 'it does not exist'}")
         self.files = _files.tables(self.path)
+        self._is_resolved = False
         self.derived = [it for source in DERIVED if source in self.files for it in DERIVED[source]]
         finished = [row["complete"] for row in self.rows("processes")]
         recorded = [paths for table, paths in self.files.items() if table not in self.derived]
@@ -69,6 +70,20 @@ class _Run:
     def rows(self, table: str) -> Iterator[dict[str, Any]]:
         for batch in self.batches(table):
             yield from batch.to_pylist()
+
+    def code(self, table: str) -> Code:
+        """For a table of samples."""
+        if self.is_complete and not self._is_resolved:
+            resolve(self.path)
+            self._is_resolved = True
+            places = {places for _, places in SAMPLED.values()}
+            self.files |= {
+                it: paths for it, paths in _files.tables(self.path).items() if it in places
+            }
+        try:
+            return Code(table, self.rows)
+        except (KeyError, TypeError) as error:
+            raise RunError(f"cannot read {self.path}: its frames are damaged ({error!r})") from None
 
     @functools.cached_property
     def names(self) -> Names:
@@ -124,7 +139,7 @@ class Runs:
     def batches(self, table: str) -> pyarrow.RecordBatchReader:
         """A table as a stream, for one that would not fit in memory."""
         own = self._schema(table)
-        schema = pyarrow.schema([pyarrow.field("run", TEXT), *own, *added_fields(own)])
+        schema = pyarrow.schema([pyarrow.field("run", TEXT), *own, *added_fields(table, own)])
         return pyarrow.RecordBatchReader.from_batches(schema, self._read(table, own, schema))
 
     def arrow(self, table: str) -> pyarrow.Table:
@@ -173,11 +188,14 @@ class Runs:
         self, table: str, own: pyarrow.Schema, schema: pyarrow.Schema
     ) -> Iterator[pyarrow.RecordBatch]:
         for run in self._runs:
+            code = run.code(table) if table in SAMPLED and run.paths(table) else None
             for batch in run.batches(table):
                 columns = {it.name: pyarrow.nulls(len(batch), it.type) for it in own}
                 columns.update(zip(batch.schema.names, batch.columns, strict=True))
                 first = pyarrow.repeat(pyarrow.scalar(0, pyarrow.int32()), len(batch))
                 columns["run"] = pyarrow.DictionaryArray.from_arrays(first, [run.name])
+                if code:
+                    code.join(columns, schema)
                 if len(columns) < len(schema):
                     run.names.join(columns, schema)
                 yield pyarrow.record_batch([columns[name] for name in schema.names], schema=schema)

@@ -155,3 +155,33 @@ macro_rules! call_with_list {
         )
     };
 }
+
+/// For a variadic function whose arguments are all words: calls `$with_array` with the first, and the address of
+/// an array of the others. Those from registers go just below those that the caller stacked.
+#[macro_export]
+macro_rules! call_with_array {
+    ($with_array:path) => {
+        core::arch::naked_asm!(
+            ".cfi_startproc",
+            "hint 34",
+            "stp x29, x30, [sp, -80]!",
+            ".cfi_adjust_cfa_offset 80",
+            ".cfi_offset x29, -80",
+            ".cfi_offset x30, -72",
+            "mov x29, sp",
+            "stp x0, x1, [sp, 16]",
+            "stp x2, x3, [sp, 32]",
+            "stp x4, x5, [sp, 48]",
+            "stp x6, x7, [sp, 64]",
+            "add x1, sp, 24",
+            "bl {}",
+            "ldp x29, x30, [sp], 80",
+            ".cfi_adjust_cfa_offset -80",
+            ".cfi_restore x29",
+            ".cfi_restore x30",
+            "ret",
+            ".cfi_endproc",
+            sym $with_array,
+        )
+    };
+}

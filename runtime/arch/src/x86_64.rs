@@ -152,3 +152,33 @@ macro_rules! call_with_list {
         )
     };
 }
+
+/// For a variadic function whose arguments are all words: calls `$with_array` with the first, and the address of
+/// an array of the others. Those from registers go just below those that the caller stacked.
+#[macro_export]
+macro_rules! call_with_array {
+    ($with_array:path) => {
+        core::arch::naked_asm!(
+            ".cfi_startproc",
+            "endbr64",
+            "mov r11, [rsp]",
+            "mov [rsp], r9",
+            ".cfi_register rip, r11",
+            ".irp register, r8, rcx, rdx, rsi, r11",
+            "push \\register",
+            ".cfi_adjust_cfa_offset 8",
+            ".endr",
+            ".cfi_offset rip, -48",
+            "lea rsi, [rsp + 8]",
+            "call {}",
+            "mov r11, [rsp]",
+            "mov [rsp + 40], r11",
+            "add rsp, 40",
+            ".cfi_adjust_cfa_offset -40",
+            ".cfi_offset rip, -8",
+            "ret",
+            ".cfi_endproc",
+            sym $with_array,
+        )
+    };
+}

@@ -155,11 +155,16 @@ pub fn release(directory: &Path) -> io::Result<()> {
     if !fs::read_dir(directory)?.flatten().all(is_claim) {
         return Err(ErrorKind::DirectoryNotEmpty.into());
     }
+    unclaim(directory)?;
+    fs::remove_dir(directory)
+}
+
+/// Makes a directory no job's.
+pub fn unclaim(directory: &Path) -> io::Result<()> {
     for claims in [RANKS, ENDED] {
         let _ = fs::remove_dir_all(directory.join(claims));
     }
-    fs::remove_file(directory.join(JOB_FILE))?;
-    fs::remove_dir(directory)
+    fs::remove_file(directory.join(JOB_FILE))
 }
 
 /// Writes `owner` to a new file, or returns whether the file names it already.

@@ -119,6 +119,7 @@ fn join(
     event: &Event,
     is_alone: bool,
 ) -> io::Result<()> {
+    laggard_perf::check_filter()?;
     let mut builder = on_our_clock(event.builder());
     let times = ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING;
     builder.attrs_mut().read_format =

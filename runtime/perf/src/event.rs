@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 
-use crate::{Refusal, abi};
+use crate::{Refusal, abi, check_filter};
 
 /// What to count or sample.
 pub type Attributes = abi::perf_event_attr;
@@ -36,6 +36,7 @@ impl Event {
     }
 
     fn open_raw(mut attributes: Attributes, tid: u32, leader: RawFd) -> Result<Self, Refusal> {
+        check_filter().map_err(|error| Refusal::of(&error, &attributes))?;
         let flags = abi::PERF_FLAG_FD_CLOEXEC.into();
         // SAFETY: the attributes are valid for as many bytes as they say.
         match unsafe {

@@ -5,12 +5,14 @@
 
 mod budget;
 mod event;
+mod filter;
 mod owner;
 mod refusal;
 mod ring;
 
 pub use budget::share_locked_memory;
 pub use event::{Attributes, Event, attributes};
+pub use filter::check_filter;
 pub use owner::Wiped;
 pub use perf_event_open_sys::bindings as abi;
 pub use refusal::Refusal;

@@ -9,12 +9,14 @@ use laggard_analysts::{Analyst, Broken};
 use laggard_dump::tables::DERIVED;
 use laggard_words::printable;
 
+use super::one_run;
 use crate::terminal::{print, say};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The run directory
-    run: PathBuf,
+    /// The run directory. Of several runs, the newest
+    #[arg(required = true, value_name = "RUN")]
+    run: Vec<PathBuf>,
     /// Store the tables in this directory instead, as for a run that is read-only
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
@@ -24,6 +26,7 @@ pub struct Arguments {
 }
 
 pub fn main(Arguments { run, output, mpi }: &Arguments) -> Result<ExitCode> {
+    let run = one_run::choose(run)?;
     let analyst = laggard_launch::own_mpi::join(mpi.as_deref())?.unwrap_or(Analyst::alone());
     if !analyst.is_alone() {
         // The launcher gives each core a rank.

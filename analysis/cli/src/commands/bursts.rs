@@ -9,14 +9,15 @@ use laggard_run::survey::Survey;
 use laggard_studies::bursts::Summary;
 use laggard_studies::samples::Samples;
 
-use super::clustering;
+use super::{clustering, one_run};
 use crate::output::Output;
 use crate::terminal::{print, print_json, say};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A run, or a CSV file with a row for each burst
-    input: PathBuf,
+    /// A run, or a CSV file with a row for each burst. Of several runs, the newest
+    #[arg(required = true, value_name = "INPUT")]
+    input: Vec<PathBuf>,
     /// Print a row for each burst, with its cluster. Noise is -1
     #[arg(long, conflicts_with = "json")]
     csv: bool,
@@ -31,9 +32,10 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<ExitCode> {
+    let input = one_run::choose(&arguments.input)?;
     let html = arguments.html.as_deref().map(Output::open).transpose()?;
     let method = arguments.clustering.method();
-    let (bursts, run) = method.read(&arguments.input)?;
+    let (bursts, run) = method.read(input)?;
     let clustering = method.cluster(&bursts)?;
     if arguments.csv {
         clustering.notes.iter().for_each(|note| say(note));
@@ -49,7 +51,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     }
     if let Some(out) = &html {
         let section = section(&bursts, &clustering, &summary)?;
-        out.write_sections(&format!("Bursts of {}", arguments.input.display()), &[section])?;
+        out.write_sections(&format!("Bursts of {}", input.display()), &[section])?;
     }
     match arguments.json {
         _ if arguments.csv => {}

@@ -7,15 +7,16 @@ use anyhow::Result;
 use laggard_render::fold::{csv, render, section};
 use laggard_studies::fold::{Folding, Options};
 
-use super::clustering;
+use super::{clustering, one_run};
 use crate::output::Output;
 use crate::terminal::{print, print_json, say};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A run that was recorded with --samples; or a CSV file of folded samples, with the columns x, y
-    /// and optionally counter
-    input: PathBuf,
+    /// and optionally counter. Of several runs, the newest
+    #[arg(required = true, value_name = "INPUT")]
+    input: Vec<PathBuf>,
     /// A region, by its name in the report [default: the annotated ones with most samples, or clusters]
     #[arg(long, value_name = "NAME")]
     region: Vec<String>,
@@ -36,7 +37,7 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<ExitCode> {
-    let input = &arguments.input;
+    let input = one_run::choose(&arguments.input)?;
     let html = arguments.html.as_deref().map(Output::open).transpose()?;
     let (regions, clusters) = (arguments.region.clone(), arguments.cluster.clone());
     let folding =

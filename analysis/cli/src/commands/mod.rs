@@ -12,6 +12,7 @@ pub mod fold;
 pub mod import;
 pub mod io;
 pub mod monitor;
+mod one_run;
 pub mod policy;
 pub mod report;
 pub mod resolve;

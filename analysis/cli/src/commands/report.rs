@@ -9,13 +9,15 @@ use laggard_render::page;
 use laggard_render::report::render;
 use laggard_report::{Options, Report};
 
+use super::one_run;
 use crate::output::Output;
 use crate::terminal::{print, print_json, say};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The run directory
-    run: PathBuf,
+    /// The run directory. Of several runs, the newest
+    #[arg(required = true, value_name = "RUN")]
+    run: Vec<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -37,7 +39,7 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<ExitCode> {
-    let run = Run::open(&arguments.run)?;
+    let run = Run::open(one_run::choose(&arguments.run)?)?;
     let html = arguments.html.as_deref().map(Output::open).transpose()?;
     let &Arguments { all, replay, .. } = arguments;
     // The page draws the table of waits, which a read-only run cannot take.

@@ -11,19 +11,19 @@ use laggard_collector::within;
 use laggard_config::settings::{Mode, parse_share};
 use laggard_config::silence::explain_stall;
 use laggard_config::{job, quote};
-use laggard_dump::tables::{WARNINGS, Warning};
+use laggard_dump::tables::{ADDRESS_SAMPLES, SAMPLES, WARNINGS, Warning};
 use laggard_dump::{ProcessWriter, Run};
 use laggard_launch::{Plan, Request, child, gather};
 use laggard_render::report::render;
 use laggard_report::{Options, Report};
 use laggard_run::exits::{self, LAUNCHER};
-use laggard_run::resolve;
+use laggard_run::{resolve, runs};
 use laggard_studies::io::tuning;
 use laggard_studies::policy;
 use laggard_units::parse::{self, Refusal};
 use laggard_words::{plural, printable};
 
-use crate::terminal::say;
+use crate::terminal::{learn_width, say};
 
 /// By default, ranks are compared for one over this of the job's time, or for the least time.
 const COMPARING_SHARE: u32 = 50;
@@ -166,9 +166,10 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         gather::sign_off(&directory);
         return Ok(child::exit_like(status));
     }
+    learn_width(std::io::stderr());
     let warnings = plan.settings.warnings.clone();
     let running = gather::await_peers(&directory, status);
-    let obstacle = || plan.explain_silence(&directory);
+    let obstacle = || plan.explain_silence(&directory, exits::failure_of(status));
     match conclude(&directory, &job, warnings, obstacle, named.is_some() || running > 0, comparing)
     {
         Ok(text) if speaks => drop(std::io::stderr().write_all(text.as_bytes())),
@@ -191,8 +192,14 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
 
 fn claim(wanted: &Path, job: &str, patience: Duration) -> std::io::Result<PathBuf> {
     let (wanted, job) = (wanted.to_owned(), job.to_owned());
-    within(patience, move || job::claim(&wanted, &job))
-        .unwrap_or(Err(std::io::Error::other("its file system does not answer")))
+    let claim = move || {
+        // Several ranks could not agree on who does that.
+        if !job::has_peers() {
+            runs::unclaim_if_void(&wanted);
+        }
+        job::claim(&wanted, &job)
+    };
+    within(patience, claim).unwrap_or(Err(std::io::Error::other("its file system does not answer")))
 }
 
 fn time(text: &str) -> Result<Duration, Refusal> {
@@ -230,6 +237,10 @@ fn conclude(
     }
     if !warnings.is_empty() && store().is_err() {
         warnings.iter().for_each(|warning| say(warning));
+    }
+    // Reports do not need these samples' functions, and the program may be rebuilt before something does.
+    if run.processes().iter().any(|it| run.has(&SAMPLES, it) || run.has(&ADDRESS_SAMPLES, it)) {
+        resolve::store(&run)?;
     }
     resolve::refine_topology(&run);
     let again = printable(&quote(directory.as_os_str()));

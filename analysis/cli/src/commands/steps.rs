@@ -6,10 +6,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 use laggard_convert::steps::{Options, write_csv};
 
+use super::one_run;
+
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A run directory, or an OTF2 trace's .otf2 file
-    input: PathBuf,
+    /// A run directory, or an OTF2 trace's .otf2 file. Of several runs, the newest
+    #[arg(required = true, value_name = "INPUT")]
+    input: Vec<PathBuf>,
     /// Print CSV, which is the only format
     #[arg(long)]
     csv: bool,
@@ -34,6 +37,6 @@ pub struct Arguments {
 pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let &Arguments { caller_merge, leap_merge, exact, correct_clocks, world, .. } = arguments;
     let options = Options { caller_merge, leap_merge, exact, correct_clocks, world };
-    write_csv(&arguments.input, &options, std::io::stdout())?;
+    write_csv(one_run::choose(&arguments.input)?, &options, std::io::stdout())?;
     Ok(ExitCode::SUCCESS)
 }

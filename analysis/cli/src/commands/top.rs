@@ -12,6 +12,7 @@ use laggard_report::{Report, Run};
 use laggard_studies::bursts::{Live, Phases};
 use laggard_words::printable_json;
 
+use super::one_run;
 use crate::screen::Screen;
 use crate::terminal::print;
 
@@ -20,8 +21,9 @@ const INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The run directory
-    run: PathBuf,
+    /// The run directory. Of several runs, the newest
+    #[arg(required = true, value_name = "RUN")]
+    run: Vec<PathBuf>,
     /// Print one view, and exit
     #[arg(long)]
     once: bool,
@@ -44,10 +46,11 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         crate::progress::hide();
     }
     let (mut follower, mut live) = (Follower::default(), Live::default());
+    let path = one_run::choose(&arguments.run)?;
     let mut screen: Option<Screen> = None;
     loop {
         let started = Instant::now();
-        let run = Run::open(&arguments.run)?;
+        let run = Run::open(path)?;
         let look = follower.look(&run)?;
         // A damaged trace must not hide a hang.
         let phases = live.look(&run).unwrap_or_default();

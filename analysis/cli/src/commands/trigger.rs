@@ -9,12 +9,14 @@ use laggard_config::settings::parse_period;
 use laggard_dump::Run;
 use laggard_run::liveness;
 
+use super::one_run;
 use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The run directory of a job with LAGGARD=triggered
-    run: PathBuf,
+    /// The run directory of a job with LAGGARD=triggered. Of several runs, the newest
+    #[arg(required = true, value_name = "RUN")]
+    run: Vec<PathBuf>,
     /// Why, for the report
     #[arg(long, value_name = "TEXT", default_value = "laggard trigger")]
     reason: String,
@@ -26,7 +28,8 @@ pub struct Arguments {
     after: Duration,
 }
 
-pub fn main(Arguments { run: path, reason, before, after }: &Arguments) -> Result<ExitCode> {
+pub fn main(Arguments { run, reason, before, after }: &Arguments) -> Result<ExitCode> {
+    let path = one_run::choose(run)?;
     let (run, shown) = (Run::open(path)?, path.display());
     let (mut is_running, mut listens) = (false, false);
     for process in run.processes().iter().filter(|it| !run.has_finished(it)) {

@@ -22,7 +22,7 @@ export function showBlock(block) {
       return card(h("h3", {}, block.title), ...linesView(block));
     case "figures": {
       const tiles = block.figures.map(([title, value, unit, note]) =>
-        h("div", { class: "card" }, h("h3", {}, title), h("p", { class: "big" }, cell(value, unit)), h("p", { class: "small" }, note)),
+        h("div", { class: "card" }, h("h3", {}, title), h("p", { class: "big" }, cell(value, unit)), h("p", { class: "small" }, ...prose(note))),
       );
       return h("div", { class: "figures" }, ...tiles);
     }

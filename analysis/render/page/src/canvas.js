@@ -69,8 +69,10 @@ export function onHover(canvas, describe) {
   canvas.addEventListener("pointermove", (move) => {
     tip.textContent = (move.buttons === 0 && describe(move.offsetX, move.offsetY)) || "";
     tip.hidden = !tip.textContent;
-    tip.style.left = `${Math.min(move.clientX + 14, innerWidth - 440)}px`;
-    tip.style.top = `${move.clientY + 16}px`;
+    const { clientWidth, clientHeight } = document.documentElement;
+    const isLow = move.clientY + 16 + tip.offsetHeight > clientHeight;
+    tip.style.left = `${Math.max(0, Math.min(move.clientX + 14, clientWidth - tip.offsetWidth - 4))}px`;
+    tip.style.top = `${isLow ? move.clientY - 8 - tip.offsetHeight : move.clientY + 16}px`;
   });
   for (const name of ["pointerleave", "pointerdown"]) canvas.addEventListener(name, () => (tip.hidden = true));
 }

@@ -66,8 +66,11 @@ export const card = (...children) => h("div", { class: "card stack" }, ...childr
 /** @param {string} text @param {() => void} click */
 export const link = (text, click) => h("button", { class: "plain link", click }, text);
 
-/** A sentence, with the commands that it quotes as code. @param {string} text */
-export const prose = (text) => text.split(/`((?:laggard |LAGGARD_|--)[^`]*)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part));
+/** A text that wraps after a name's scopes sooner than inside one. @param {string} text @returns {Child[]} */
+export const breakable = (text) => text.split(/(?<=::)/).flatMap((part, at) => (at > 0 ? [h("wbr"), part] : [part]));
+
+/** A sentence, with what it quotes in backticks as code. @param {string} text */
+export const prose = (text) => text.split(/`([^`]+)`/).flatMap((part, at) => (at % 2 ? [h("code", {}, part)] : breakable(part)));
 
 /** @param {[string, Child][]} rows Those without a value are left out. */
 export function facts(rows) {
@@ -77,7 +80,7 @@ export function facts(rows) {
 
 /** What stands for a view without data. @param {string} why @param {string} command */
 export const empty = (why, command) =>
-  h("div", { class: "card empty" }, h("span", {}, `${why} Try:`), h("code", {}, command));
+  h("div", { class: "card empty" }, h("span", {}, ...prose(`${why} Try:`)), h("code", {}, command));
 
 /** @param {string} colour One of the style sheet's. @param {string} text */
 export const legend = (colour, text) =>

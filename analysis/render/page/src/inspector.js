@@ -1,6 +1,7 @@
 // The chosen event in words: what it did, and where its delay came from.
 import { facts, h, link } from "page/dom.js";
 import { capital, count, duration, moment, percent, plural } from "page/format.js";
+import { besidePeers } from "page/functions.js";
 
 /** @typedef {import("page/view.js").View} View */
 
@@ -54,6 +55,7 @@ function originOf(view, chosen, delay, findings, deeper) {
       ["Over the run", fact("Why")],
       ["Try", fact("Try")],
     ]),
+    finding && besidePeers(finding),
     deeper,
   );
 }
@@ -95,7 +97,7 @@ export function inspect(view, findings, intoThreads) {
       ["From", moment(time.start[row], Math.max(1, (time.exit[row] - time.start[row]) / 10))],
       ["Worked", view.follower.withGaps.has(row) ? "unknown, since calls were dropped" : duration(scene.work(row))],
       ["Other waits", events.idle[row] > events.stretch[row] / 20 && duration(events.idle[row])],
-      ["Lateness", duration(events.lateness[row]) + (events.own[row] > 0 && !scene.isTasks ? `, of which ${duration(events.own[row])} is new` : "")],
+      ["Lateness", (events.lateness[row] > 0 || row !== trail.origin) && duration(events.lateness[row]) + (events.own[row] > 0 && !scene.isTasks ? `, of which ${duration(events.own[row])} is new` : "")],
       ["Then", events.inside[row] > 0 && `${duration(events.inside[row])} ${scene.isTasks ? "waiting or suspended" : `in ${scene.name(row)}`}`],
     ]),
     hops.length > 0 && h("ol", { class: "trail", "aria-label": isWait ? "Why it waited" : "Why it was late" }, ...hops),

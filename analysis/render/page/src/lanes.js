@@ -7,8 +7,13 @@ import { stripOf } from "page/strip.js";
 
 /** @typedef {import("page/view.js").View} View */
 
-/** @param {import("page/view.js").Axis} axis @param {string} description @param {() => View} current */
-export function lanesView(axis, description, current) {
+/**
+ * @param {import("page/view.js").Axis} axis
+ * @param {string} description
+ * @param {() => View} current
+ * @param {(y: number) => void} clicked Is told where in the window an event was chosen.
+ */
+export function lanesView(axis, description, current, clicked) {
   const canvas = h("canvas", { id: axis, tabindex: 0, role: "application", "aria-label": description, "aria-describedby": "keys" });
   const labels = h("div", { class: "labels" });
   /** @type {import("page/strip.js").Strip[]} */
@@ -52,7 +57,11 @@ export function lanesView(axis, description, current) {
     const range = view.range[axis];
     return {
       drag: (now) => view.pan(axis, (x - now) / canvas.clientWidth, range),
-      click: () => (line?.isOpen === undefined ? view.select(row, inCall) : view.toggle(line.key)),
+      click() {
+        if (line?.isOpen !== undefined) return view.toggle(line.key);
+        view.select(row, inCall);
+        return clicked(canvas.getBoundingClientRect().top + y);
+      },
     };
   });
 
@@ -66,17 +75,27 @@ export function lanesView(axis, description, current) {
     else view.zoom(axis, Math.exp((wheel.deltaY * unit) / 400), from + ((to - from) * wheel.offsetX) / canvas.clientWidth);
   }, { passive: false });
 
-  /** @param {number} along @param {number} down */
+  /** Of a row on the screen, the event at a place that waited or was late most; or -1. @param {number[]} lanes @param {number} place */
+  function eventOf(lanes, place) {
+    const { scene } = current();
+    const rows = lanes.map((lane) => scene.nearest(axis, lane, place)).filter((row) => row >= 0);
+    const weight = (/** @type {number} */ row) => scene.events.wait[row] + scene.events.lateness[row];
+    return rows.reduce((best, row) => (weight(row) > weight(best) ? row : best), rows[0] ?? -1);
+  }
+
+  /** @param {number} along @param {number} down By rows on the screen, of which a closed group is one. */
   function move(along, down) {
     const view = current();
-    const { scene, selection } = view;
-    const lanes = scene.lanes.filter((lane) => scene.first[lane] < scene.first[lane + 1]);
-    if (lanes.length === 0) return view.pan(axis, along / 4);
-    if (!selection) return view.step(axis, scene.nearest(axis, lanes[0], (view.range[axis][0] + view.range[axis][1]) / 2));
-    const { row } = selection;
-    const lane = lanes[lanes.indexOf(scene.lane[row]) + down];
-    const next = down === 0 ? row + along : scene.nearest(axis, lane, scene[axis].enter[row]);
-    if (lane !== undefined && scene.lane[next] === lane) view.step(axis, next);
+    const { scene, selection, rows, range } = view;
+    if (scene.size === 0) return view.pan(axis, along / 4);
+    if (selection && down === 0) return scene.lane[selection.row + along] === scene.lane[selection.row] && view.step(axis, selection.row + along);
+    const place = selection ? scene[axis].enter[selection.row] : (range[axis][0] + range[axis][1]) / 2;
+    const at = selection ? view.rowOf[scene.lane[selection.row]] : -1;
+    // The chosen lane stands under its closed group, which it would otherwise never leave upwards.
+    const own = rows.findLast((it, above) => above < at && it.depth < rows[at].depth);
+    const beyond = selection && down < 0 ? rows.slice(0, at).reverse() : rows.slice(at + 1);
+    const next = beyond.filter((it) => it !== own).map(({ lanes }) => eventOf(lanes, place)).find((row) => row >= 0);
+    return next !== undefined && view.step(axis, next);
   }
 
   canvas.addEventListener("keydown", (key) => {
@@ -106,9 +125,9 @@ export function lanesView(axis, description, current) {
     const marked = [row, trail?.origin ?? -1].map((it) => view.scene.lane[it]);
     const items = view.rows.map(({ key, label, lanes, depth, isOpen }) => {
       const style = `height: ${height}px; padding-left: ${8 * depth}px`;
-      if (isOpen === undefined) return h("div", { style, class: marked.includes(lanes[0]) ? "marked" : "" }, label);
+      if (isOpen === undefined) return h("div", { style, class: marked.includes(lanes[0]) ? "marked" : "" }, h("span", { class: "clip" }, label));
       const attributes = { style, class: "plain link", title: label, "data-key": key, "aria-expanded": isOpen, click: () => view.toggle(key) };
-      return h("button", attributes, `${isOpen ? "▾" : "▸"} ${label}`);
+      return h("button", attributes, h("span", { class: "clip" }, `${isOpen ? "▾" : "▸"} ${label}`));
     });
     refill(labels, ...items);
   }

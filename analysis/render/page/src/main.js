@@ -1,4 +1,5 @@
 // Puts the page together.
+import * as address from "page/address.js";
 import { showBlock } from "page/blocks.js";
 import { fill, h, unpack } from "page/dom.js";
 import { findingsView } from "page/findings.js";
@@ -12,7 +13,8 @@ import { timelinesView } from "page/timelines.js";
 /** @param {string} id */
 function visit(id) {
   const section = document.getElementById(id);
-  section?.scrollIntoView();
+  if (section) section.scrollIntoView();
+  else scrollTo(0, 0);
   if (!section?.contains(document.activeElement)) section?.focus({ preventScroll: true });
 }
 
@@ -27,7 +29,15 @@ const fromBlocks = ({ id, title, blocks }) => ({ id, title, children: blocks.map
  */
 function lay(version, heading, facts, sections) {
   document.title = `${heading} · Laggard`;
-  const links = sections.map(({ id, title }) => h("a", { href: `#${id}` }, title));
+  const links = sections.map(({ id, title }) => {
+    const anchor = h("a", { href: `#${id}` }, title);
+    anchor.addEventListener("click", (click) => {
+      click.preventDefault();
+      address.go(id);
+      visit(id);
+    });
+    return anchor;
+  });
   document.body.append(
     h("header", {}, h("nav", { "aria-label": "Sections" }, h("b", {}, "Laggard"), ...links, themeButton())),
     h(
@@ -48,10 +58,12 @@ function build(data) {
   const timelines = timelinesView(data, load.mark);
   const memory = memoryView(data.memory);
   const findings = findingsView(data, ({ evidence }) => {
+    const section = evidence.view === "event" || evidence.view === "end" ? "timelines" : evidence.view;
     if (evidence.view === "memory") memory.show(evidence.object);
     if (evidence.view === "event") timelines.showAnchor(evidence.anchor);
     if (evidence.view === "end") timelines.showEnd();
-    visit({ event: "timelines", end: "timelines", memory: "memory", profile: "profile" }[evidence.view]);
+    address.go(section, evidence.view === "memory" ? new URLSearchParams({ object: evidence.object }) : undefined);
+    visit(section);
   });
   const sections = [
     { id: "findings", title: "Findings", children: findings },
@@ -71,19 +83,31 @@ function build(data) {
     !data.complete && "incomplete",
   ];
   lay(data.version, command ?? "An empty run", facts.filter(Boolean).join(" · "), sections);
-  timelines.draw();
+  address.follow(({ section, values }) => {
+    timelines.restore(values);
+    if (values.has("object")) memory.show(values.get("object") ?? "");
+    visit(section);
+  });
 }
 
+/** @param {Sections} data */
+function buildSections({ version, title, sections }) {
+  lay(version, title, "", sections.map(fromBlocks));
+  address.follow(({ section }) => visit(section));
+}
+
+// The address says where to be, and the page is not there yet when the browser would go back to its place.
+history.scrollRestoration = "manual";
 const status = /** @type {HTMLElement} */ (document.getElementById("status"));
 try {
   /** @type {Data | Sections} */
   const data = JSON.parse(await unpack("data"));
+  status.hidden = true;
   if ("run" in data) build(data);
-  else lay(data.version, data.title, "", data.sections.map(fromBlocks));
-  if (location.hash) visit(location.hash.slice(1));
-  status.remove();
+  else buildSections(data);
   requestAnimationFrame(() => setTimeout(() => performance.mark("usable")));
 } catch (error) {
+  status.hidden = false;
   fill(status, `This report cannot be opened. Was the whole file copied? ${error}`);
   throw error;
 }

@@ -1,7 +1,7 @@
 // The machine, the objects, the source lines and the samples, all brushed together.
 import { Brushes, sideOf, sums } from "page/brushes.js";
 import { perFrame } from "page/canvas.js";
-import { card, empty, fill, h, legend, menu, refill, svg, whenNear } from "page/dom.js";
+import { card, empty, fill, h, legend, menu, prose, refill, svg, whenNear } from "page/dom.js";
 import { count, percent, plural, timeUnit } from "page/format.js";
 import { parallel } from "page/parallel.js";
 import { ring } from "page/ring.js";
@@ -35,6 +35,7 @@ function ranked(field, names, brushes) {
   const chosen = Number(brushes.active.get(field)?.key);
   // What is chosen stays listed, so that it can be let go.
   const listed = all.filter(([name], at) => at < MOST_RANKED || name === chosen);
+  if (chosen >= 0 && !listed.some(([name]) => name === chosen)) listed.unshift([chosen, { samples: 0, local: 0, remote: 0, timed: 0, cycles: 0 }]);
   return listed.map(([name, sum]) => {
     const parts = Object.entries({ local: sum.local, remote: sum.remote, wait: sum.samples - sum.local - sum.remote });
     const bars = parts.map(([side, part]) => part >= 0.5 && h("i", { style: `background: var(--${side}); width: ${(100 * part) / all[0][1].samples}%` }));
@@ -43,7 +44,7 @@ function ranked(field, names, brushes) {
       "button",
       { click, "data-key": name, "aria-pressed": name === chosen, title: names[name] },
       h("span", { class: "clip" }, names[name]),
-      h("span", { class: "small" }, `${count(sum.samples)} · ${describe(sum)}`),
+      h("span", { class: "small" }, sum.samples > 0 ? `${count(sum.samples)} · ${describe(sum)}` : "none of these samples"),
       h("span", { class: "meter" }, ...bars),
     );
   });
@@ -117,11 +118,12 @@ export function memoryView(memory) {
       top,
       h("div", { class: "memory" }, card(h("h3", {}, "Machine"), picture, ramp), card(h("h3", {}, "Objects"), lists.object), card(h("h3", {}, "Source lines"), lists.line)),
       coordinates,
-      h("p", { class: "small" }, notes.filter(Boolean).join(" ")),
+      h("p", { class: "small" }, ...prose(notes.filter(Boolean).join(" "))),
     ],
     /** @param {string} object */
     show(object) {
       const name = names.indexOf(object);
+      if (name < 0) return;
       const test = (/** @type {Sample} */ it) => it.object === name;
       const own = rows.filter(test);
       start();

@@ -7,6 +7,8 @@ import { colour } from "page/theme.js";
 const [HEIGHT, TOP, BOTTOM] = [260, 34, 234];
 /** A line passes under an axis on which it has no value. Across it, it would seem to have one. */
 const UNKNOWN = 252;
+/** The least room for an axis's title and limits. In a narrow window the picture scrolls. */
+const AXIS_WIDTH = 136;
 /** More lines add nothing that can be seen. */
 const [MOST_CHOSEN, MOST_OTHERS] = [2500, 600];
 
@@ -53,7 +55,7 @@ function ticksOf({ isWhole, isLog }, least, most) {
  */
 export function parallel(view, brushes) {
   const canvas = h("canvas", { id: view.id, role: "img", "aria-label": `Each ${view.noun} as a line across ${view.axes.length} axes` });
-  canvas.style.touchAction = "none";
+  canvas.style.touchAction = "pan-x";
   const axes = view.axes.map((axis) => {
     /** @type {HTMLInputElement[]} */
     const inputs = ["from", "to"].map((end) =>
@@ -115,7 +117,11 @@ export function parallel(view, brushes) {
     pen.lineWidth = 3;
     if (view.marked) lines(pen, [view.marked], 1, () => "remote");
     axes.forEach(({ title, scale: { least, most, y, hasGaps }, inputs, isWhole, lack }, at) => {
-      inputs.forEach((input) => Object.assign(input, { disabled: least > most, value: brushes.active.has(title) ? input.value : "" }));
+      for (const input of inputs) {
+        input.disabled = least > most;
+        // A number that is being typed, such as `0.` or `-`, has no value yet that could be put back.
+        if (!brushes.active.has(title) && input !== document.activeElement) input.value = "";
+      }
       [pen.fillStyle, pen.textAlign] = [colour(least > most ? "line" : "ink"), "center"];
       pen.fillRect(Math.round(x(at)), TOP, 1, BOTTOM - TOP);
       pen.fillStyle = colour("ink");
@@ -140,5 +146,6 @@ export function parallel(view, brushes) {
       return undefined;
     });
   }
-  return { children: [canvas, h("div", { class: "limits" }, ...axes.map(({ inputs }) => h("div", {}, ...inputs)))], draw };
+  const boxes = h("div", { class: "limits" }, ...axes.map(({ inputs }) => h("div", {}, ...inputs)));
+  return { children: [h("div", { class: "scroll" }, h("div", { style: `min-width: ${AXIS_WIDTH * axes.length}px` }, canvas, boxes))], draw };
 }

@@ -74,7 +74,7 @@ export function profileView({ regions, omitted, bins_per_octave: perOctave }) {
   ];
   const list = table(columns, regions, omitted, 3);
   const search = h("input", { type: "search", class: "end", placeholder: "Filter by name", "aria-label": "Filter by name" });
-  search.addEventListener("input", () => list.filter((it) => it.name.toLowerCase().includes(search.value.toLowerCase())));
+  search.addEventListener("input", () => list.filter((it) => it.name.toLowerCase().includes(search.value.trim().toLowerCase())));
   return [
     card(h("div", { class: "bar" }, h("h3", {}, "Time, over all threads and ranks"), search), list.element),
     card(h("h3", {}, h("span", { class: "soft" }, "Durations of "), name), histogram.element),

@@ -1,8 +1,10 @@
 // A table that sorts by any column.
-import { fill, h } from "page/dom.js";
+import { fill, h, prose } from "page/dom.js";
 import { cell, count } from "page/format.js";
 
 const FIRST_ROWS = 12;
+/** A column of text gets room for so many characters before it wraps. The table scrolls if it must. */
+const UNWRAPPED = 44;
 
 /**
  * @template R
@@ -25,7 +27,8 @@ export function table(columns, all, omitted, sorted = -1) {
       state.sorted = at;
       draw();
     };
-    return h("th", { class: kind(column), scope: "col" }, h("button", { class: "plain", click }, column.title));
+    const longest = column.unit === "text" ? all.reduce((most, row) => Math.max(most, `${column.value(row)}`.length), 0) : 0;
+    return h("th", { class: kind(column), scope: "col", style: `min-width: ${Math.min(longest, UNWRAPPED) + 3}ch` }, h("button", { class: "plain", click }, column.title));
   });
   const more = h("button", { class: "plain link" });
   more.addEventListener("click", () => {
@@ -49,11 +52,12 @@ export function table(columns, all, omitted, sorted = -1) {
     const cells = (/** @type {R} */ row) =>
       columns.map((it) => h("td", { class: kind(it) }, it.show?.(row) ?? cell(it.value(row), it.unit)));
     fill(body, ...rows.slice(0, state.shown).map((row) => h("tr", {}, ...cells(row))));
+    if (rows.length === 0) fill(body, h("tr", {}, h("td", { class: "soft", colspan: columns.length }, "No match")));
     more.hidden = rows.length <= FIRST_ROWS || all.length <= FIRST_ROWS + 4;
     more.textContent = state.shown === Infinity ? "Show fewer" : `Show all ${count(rows.length)}`;
   }
   draw();
-  const rest = omitted > 0 && h("span", { class: "small" }, `${count(omitted)} more are not in this page; --json has them.`);
+  const rest = omitted > 0 && h("span", { class: "small" }, ...prose(`${count(omitted)} more are not in this page; \`--json\` has them.`));
   const grid = h("table", {}, h("thead", {}, h("tr", {}, ...heads)), body);
   return {
     element: h("div", {}, h("div", { class: "scroll" }, grid), h("div", { class: "bar" }, more, rest)),

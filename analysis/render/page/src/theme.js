@@ -3,6 +3,7 @@ import { h } from "page/dom.js";
 import { clamp } from "page/format.js";
 
 const SHADES = 64;
+const KEY = "laggard-theme";
 const root = document.documentElement;
 const system = matchMedia("(prefers-color-scheme: dark)");
 /** @type {(() => void)[]} */
@@ -16,13 +17,24 @@ function use(isDark) {
   known.clear();
   listeners.forEach((listener) => listener());
 }
-use(system.matches);
-system.addEventListener("change", () => use(system.matches));
+
+/** The user's last choice, after storing a new one. A browser may refuse storage to a file. @param {string} [choice] */
+function remembered(choice) {
+  try {
+    if (choice) localStorage.setItem(KEY, choice);
+    return localStorage.getItem(KEY);
+  } catch {
+    return choice;
+  }
+}
+const followSystem = () => use((remembered() ?? (system.matches ? "dark" : "light")) === "dark");
+followSystem();
+system.addEventListener("change", followSystem);
 
 /** @param {() => void} listener */
 export const onTheme = (listener) => listeners.push(listener);
 
-export const themeButton = () => h("button", { click: () => use(root.dataset.theme !== "dark") }, "Light or dark");
+export const themeButton = () => h("button", { click: () => use(remembered(root.dataset.theme === "dark" ? "light" : "dark") === "dark") }, "Light or dark");
 
 /** A colour, or the shades of a ramp. @param {string} name */
 function shades(name) {

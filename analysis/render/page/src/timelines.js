@@ -1,4 +1,5 @@
 // The logical and physical timelines of one scene at a time, linked.
+import * as address from "page/address.js";
 import { perFrame } from "page/canvas.js";
 import { card, empty, fill, h, legend, link, menu, prose } from "page/dom.js";
 import { count, duration, moment, plural, roundUp } from "page/format.js";
@@ -9,6 +10,8 @@ import { Scene } from "page/scene.js";
 import { onTheme, swatches } from "page/theme.js";
 import { View } from "page/view.js";
 
+/** The room between a click and an explanation beneath it. */
+const CLEARANCE = 24;
 const KEYS = "Drag to pan. After a click, the wheel zooms. Keys: arrows choose an event, Shift with them pans, + and − zoom, 0 shows all, Enter goes to the origin.";
 
 /** The lateness of the last shade. A rare peak must not wash out the rest, nor jitter look like a delay. @param {View} view @param {import("page/strip.js").Strip[]} strips */
@@ -35,7 +38,7 @@ function notesOf({ notes, grids, events, total_events: total, kept_lanes: lanes,
 export function timelinesView({ timelines: { scenes, anchors, names, omitted }, findings }, onPeriod) {
   if (scenes.length === 0) {
     const children = [empty("No MPI calls, OpenMP barriers or traced regions were recorded.", "laggard run --mode trace -- ./app")];
-    return { children, draw() {}, showAnchor() {}, showEnd() {} };
+    return { children, restore() {}, showAnchor() {}, showEnd() {} };
   }
   /** @type {(View | undefined)[]} A scene is unpacked when it is first shown. */
   const views = [];
@@ -43,8 +46,8 @@ export function timelinesView({ timelines: { scenes, anchors, names, omitted }, 
   let view = viewOf(0);
   const current = () => view;
 
-  const logical = lanesView("logical", "Timelines in logical steps", current);
-  const physical = lanesView("time", "Timelines in physical time", current);
+  const logical = lanesView("logical", "Timelines in logical steps", current, keepClear);
+  const physical = lanesView("time", "Timelines in physical time", current, keepClear);
   const whole = overview(current, visitStep);
   const inspector = h("div", { class: "card stack inspector", id: "inspector", "aria-live": "polite" });
   const [ramp, notes] = [h("span", { class: "key end" }), h("p", { class: "small" })];
@@ -52,6 +55,23 @@ export function timelinesView({ timelines: { scenes, anchors, names, omitted }, 
   const chooser = menu("Whose timelines", scenes.map(({ title }) => title), open);
   const soon = perFrame(draw);
   let worst = 0;
+  /** Since the address was last written: whether the user has moved the view, or chosen something else. */
+  let [hasMoved, hasChosen] = [false, false];
+
+  /** One action may change several things, and makes one step. Walking by the arrow keys makes none. */
+  function tellAddress() {
+    const values = new URLSearchParams([["scene", `${views.indexOf(view)}`], ...view.toValues()]);
+    if (hasChosen && !view.isWalking) address.go("timelines", values);
+    else if (hasMoved && address.read().section !== "timelines") address.go("timelines", values);
+    else if (hasMoved) address.amend(values);
+    [hasMoved, hasChosen, view.isWalking] = [false, false, false];
+  }
+
+  /** In a narrow window the explanation lies over the foot of the timelines. @param {number} y A place in the window that it must not hide. */
+  function keepClear(y) {
+    const [own, other] = [inspector, pictures].map((it) => it.getBoundingClientRect());
+    if (own.left < other.right && y + CLEARANCE > own.top) scrollBy(0, y + CLEARANCE - own.top);
+  }
 
   function draw() {
     steps.hidden = view.scene.data.total_events === 0;
@@ -66,7 +86,10 @@ export function timelinesView({ timelines: { scenes, anchors, names, omitted }, 
 
   /** @param {boolean} isNewSelection */
   function changed(isNewSelection) {
+    [hasMoved, hasChosen] = [true, hasChosen || isNewSelection];
+    queueMicrotask(tellAddress);
     if (isNewSelection) {
+      inspector.classList.toggle("chosen", view.selection !== null);
       const hadFocus = inspector.contains(document.activeElement);
       fill(inspector, ...inspect(view, findings, intoThreads));
       if (hadFocus) logical.canvas.focus({ preventScroll: true });
@@ -139,12 +162,18 @@ export function timelinesView({ timelines: { scenes, anchors, names, omitted }, 
     physical.element,
     notes,
   );
-  open(0);
   onTheme(soon);
   new ResizeObserver(soon).observe(pictures);
   return {
     children: [h("div", { class: "split" }, pictures, inspector), h("p", { class: "small", id: "keys" }, KEYS)],
-    draw,
+    /** @param {URLSearchParams} values */
+    restore(values) {
+      const at = Number(values.get("scene"));
+      open(at in scenes ? at : 0);
+      view.restore(values);
+      [hasMoved, hasChosen] = [false, false];
+      draw();
+    },
     /** @param {number} at */
     showAnchor(at) {
       const anchor = anchors[at];
@@ -153,6 +182,7 @@ export function timelinesView({ timelines: { scenes, anchors, names, omitted }, 
       if (anchor.row === null) showTime(anchor.time);
       else view.visit(anchor.row, false);
       logical.canvas.focus({ preventScroll: true });
+      tellAddress();
     },
     showEnd() {
       open(0);
@@ -160,6 +190,7 @@ export function timelinesView({ timelines: { scenes, anchors, names, omitted }, 
       view.select(-1);
       if (steps.hidden) view.reset();
       else view.show("logical", [last - 40, last]);
+      tellAddress();
     },
   };
 }

@@ -6,6 +6,8 @@ import { rowsOf } from "page/rows.js";
 /** @typedef {"time" | "logical"} Axis */
 /** @typedef {{row: number, isWait: boolean, trail: import("page/follow.js").Trail, victims: number[]}} Selection */
 
+/** @type {Axis[]} */
+const AXES = ["logical", "time"];
 const NARROWEST = { time: 20, logical: 6 };
 /** One step may hold thousands of tasks. */
 const NARROWEST_FOR_TASKS = { time: 20, logical: 1e-4 };
@@ -25,6 +27,8 @@ export class View {
     this.range = { ...scene.whole };
     /** @type {Selection | null} */
     this.selection = null;
+    /** Whether that was reached by an arrow key. */
+    this.isWalking = false;
     /** @type {Set<string>} */
     this.open = new Set();
     /** @type {import("page/rows.js").Row[]} */
@@ -44,6 +48,29 @@ export class View {
     const lanes = [...new Set(wanted.map((it) => this.scene.lane[it]))];
     this.rows = rowsOf(this.scene, this.open, new Set(lanes.slice(0, MOST_PINNED)));
     this.rows.forEach((it, at) => it.lanes.forEach((lane) => (this.rowOf[lane] = at)));
+  }
+
+  /** What an address needs to show the same. */
+  toValues() {
+    const values = new URLSearchParams();
+    if (this.selection) values.set(this.selection.isWait ? "wait" : "event", `${this.selection.row}`);
+    for (const axis of AXES) {
+      if (`${this.range[axis]}` !== `${this.scene.whole[axis]}`) values.set(axis, `${this.range[axis].map((it) => Number(it.toFixed(axis === "time" ? 0 : 6)))}`);
+    }
+    if (this.open.size > 0) values.set("open", [...this.open].join());
+    return values;
+  }
+
+  /** The reverse. What makes no sense in this scene is passed over. @param {URLSearchParams} values */
+  restore(values) {
+    this.range = { ...this.scene.whole };
+    for (const axis of AXES) {
+      const [from, to] = (values.get(axis) ?? "").split(",").map(Number);
+      if (Number.isFinite(to - from) && from < to) this.#set(axis, [from, to]);
+    }
+    this.open = new Set(values.get("open")?.split(","));
+    const row = Number(values.get("wait") ?? values.get("event") ?? -1);
+    this.select(Number.isInteger(row) && row < this.scene.size ? row : -1, values.has("wait"));
   }
 
   /** Opens or closes a group. @param {string} key */
@@ -121,6 +148,7 @@ export class View {
   step(axis, row) {
     const [[from, to], place] = [this.range[axis], this.scene[axis].enter[row]];
     this.select(row);
+    this.isWalking = true;
     if (place < from || place > to) this.pan(axis, (place - (from + to) / 2) / (to - from));
   }
 }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use laggard_studies::bursts::{Cluster, DURATION, Place, Summary};
 use laggard_units::{number, percent};
-use laggard_words::{Grid, plural, shorten, wrap};
+use laggard_words::{Grid, abridge, plural, wrap};
 use serde_json::{Value, json};
 
 use crate::document::{self, Block, Layout, Row, Table, Unit};
@@ -84,7 +84,7 @@ pub fn decimals(value: Option<f64>) -> String {
 }
 
 pub fn row(it: &Cluster) -> Row {
-    let site = it.sites.first().map_or("-".into(), |site| shorten(&site.name, 32));
+    let site = it.sites.first().map_or("-".into(), |site| abridge(&site.name, 32));
     let (ipc, score) = (decimals(it.ipc), decimals(it.score));
     let line = it.lines.first().map(|it| &it.name);
     Row::new(json!([it.cluster, it.share, it.bursts, mean(it), ipc, score, site, line]))
@@ -92,7 +92,7 @@ pub fn row(it: &Cluster) -> Row {
 
 fn places(places: &[Place]) -> Vec<String> {
     let notable = places.iter().filter(|it| it.share >= NOTABLE);
-    notable.map(|it| format!("{} {}", shorten(&it.name, 56), percent(it.share))).collect()
+    notable.map(|it| format!("{} {}", abridge(&it.name, 56), percent(it.share))).collect()
 }
 
 fn details(cluster: &Cluster) -> String {

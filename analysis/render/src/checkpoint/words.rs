@@ -5,7 +5,7 @@ use std::fmt::Write;
 use laggard_report::checkpoints::Measured;
 use laggard_studies::checkpoint::{Advice, Plan, Point};
 use laggard_units::{bytes, in_full, long_time};
-use laggard_words::{Grid, WIDTH, plural};
+use laggard_words::{Grid, USUAL_WIDTH, plural};
 use serde_json::json;
 
 use crate::document::{self, Block, Row, Table, Unit};
@@ -73,7 +73,7 @@ fn history(advice: &Advice) -> Option<String> {
 
 /// Its figures are text, since schedules differ by less than a page's percentages show.
 fn table(title: &str, columns: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Block {
-    let grid = Grid { names: WIDTH + 9 - 12 * columns.len(), figures: &[11; 5] };
+    let grid = Grid { names: USUAL_WIDTH + 9 - 12 * columns.len(), figures: &[11; 5] };
     let columns: Vec<_> = columns.iter().map(|&it| (it, Unit::Text)).collect();
     Table::new(title, &columns, rows.map(|it| Row::new(it.into()))).laid_out(grid)
 }

@@ -31,14 +31,18 @@ fn note(lead: &str, text: &str, facts: &[Fact]) -> String {
 }
 
 fn table(Table { columns, rows, omitted, .. }: &Table, layout: &Layout) -> String {
+    let names = rows.iter().take(layout.most_rows).filter_map(|row| row.cells.first()?.as_str());
+    // A heading of its own is laid out already, and words need the rest of the line.
+    let is_fixed = layout.heading.is_some() || layout.grid.figures.last() == Some(&0);
+    let grid = if is_fixed { layout.grid } else { layout.grid.holding(names) };
     let mut out = layout.heading.clone().unwrap_or_else(|| {
         let titles: Vec<&str> = columns.iter().map(|(title, _)| &**title).collect();
-        line(layout, &titles, |name, figures| layout.grid.heading(name, figures))
+        line(layout, &titles, |name, figures| grid.heading(name, figures))
     });
     for (at, Row { cells, beneath }) in rows.iter().enumerate().take(layout.most_rows) {
         let cells: Vec<String> = cells.iter().zip(columns).map(|(it, of)| cell(it, of.1)).collect();
         let cells: Vec<&str> = cells.iter().map(String::as_str).collect();
-        let line = line(layout, &cells, |name, figures| layout.grid.row(name, figures));
+        let line = line(layout, &cells, |name, figures| grid.row(name, figures));
         out += &if layout.marked == Some(at) { line.replacen(' ', "*", 1) } else { line };
         out += beneath;
     }

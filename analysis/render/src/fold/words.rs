@@ -5,7 +5,7 @@ use std::fmt::Write;
 use laggard_bursts::Curve;
 use laggard_studies::fold::{Counter, Fold};
 use laggard_units::{duration, number};
-use laggard_words::{Grid, beside, csv_field, plural, shorten};
+use laggard_words::{Grid, abridge, beside, csv_field, plural};
 use serde_json::json;
 
 use crate::document::{self, Block, Layout, Row, Table, Unit};
@@ -69,7 +69,7 @@ fn lead(fold: &Fold) -> String {
 fn phases(counter: &Counter) -> Block {
     let rows = counter.phases.iter().map(|it| {
         let (relative, line) = (format!("{:.2} x mean", it.relative), it.line.as_deref());
-        let line = shorten(line.unwrap_or(""), 36);
+        let line = abridge(line.unwrap_or(""), 36);
         Row::new(json!([part(it.from, it.to), rate(counter, it.per_second), relative, line]))
     });
     let heading =
@@ -81,7 +81,7 @@ fn phases(counter: &Counter) -> Block {
 fn lines(fold: &Fold) -> Block {
     let rows = fold.lines.iter().map(|it| {
         let share = format!("{:.0}%", it.share * 100.0);
-        Row::new(json!([part(it.from, it.to), share, shorten(&it.line, 56)]))
+        Row::new(json!([part(it.from, it.to), share, abridge(&it.line, 56)]))
     });
     let (title, columns) = ("Most samples, and their share", ["Part", "Share", "Line"]);
     Table::new(title, &columns.map(|it| (it, Unit::Text)), rows)

@@ -106,7 +106,9 @@ fn tables(Outcome { diagnosis, .. }: &Outcome) -> [Block; 2] {
         ("Slow targets", Text),
         ("Server load", Share),
     ];
-    let files = diagnosis.bottlenecks.iter().map(|file| {
+    let mut files = Vec::from_iter(&diagnosis.bottlenecks);
+    files.sort_by(|a, b| b.time_s.total_cmp(&a.time_s));
+    let files = files.into_iter().map(|file| {
         let it = &file.factors;
         json!([
             file.path,

@@ -5,13 +5,13 @@ use laggard_io::slurm::Match;
 use laggard_io::{Job, utc};
 use laggard_studies::io::{Outcome, advice, rate, sharing, time};
 use laggard_units::{bytes, percent};
-use laggard_words::{WIDTH, plural, shorten, wrap};
+use laggard_words::{plural, shorten, width, wrap};
 
 use crate::document::{self, Block, Fact};
 
 pub fn heading(job: &Job, slurm: Option<&Match>) -> String {
     let lines: String = facts(job, slurm).iter().map(|it| wrap("", it)).collect();
-    format!("{}\n{lines}", shorten(&job.command, WIDTH))
+    format!("{}\n{lines}", shorten(&job.command, width()))
 }
 
 /// A line on the job, and one on what Slurm knew of it.
@@ -116,6 +116,6 @@ fn file(it: &Bottleneck) -> String {
     let parts = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
     let lead = " ".repeat(11);
     let hints = it.hints.as_ref().map(|it| wrap(&lead, &format!("Fastest were {}", advice(it))));
-    let path = shorten(&it.path, WIDTH - lead.len());
+    let path = shorten(&it.path, width().saturating_sub(lead.len()).max(24));
     format!("{:>9}  {path}\n{}{}", time(it.time_s), wrap(&lead, &parts), hints.unwrap_or_default())
 }

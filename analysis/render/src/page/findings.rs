@@ -1,6 +1,6 @@
 //! The findings in the text report's words, each with where its evidence is.
 
-use laggard_report::{Level, Origin, Report};
+use laggard_report::{Level, Loss, Origin, Pair, Report};
 use laggard_run::source::call_at;
 use laggard_words::shorten;
 use serde::Serialize;
@@ -20,6 +20,8 @@ const MOST_LINES: usize = 64;
 pub struct Findings {
     /// What there is to say if no finding is worth fixing, or much is unknown.
     verdict: Option<String>,
+    /// Its parts that have any time, largest first.
+    ledger: Vec<(&'static str, u64)>,
     findings: Vec<Finding>,
 }
 
@@ -30,6 +32,9 @@ struct Finding {
     /// What fixing it would save, as a share of the run.
     share: Option<f64>,
     is_slight: bool,
+    /// The part of the ledger that its time is in.
+    part: Option<&'static str>,
+    functions: Vec<Pair>,
     evidence: Evidence,
 }
 
@@ -49,6 +54,7 @@ enum Evidence {
     Memory {
         object: String,
     },
+    Io,
     Profile,
 }
 
@@ -59,6 +65,8 @@ pub fn gather(report: &Report) -> (Findings, Vec<&Origin>) {
         facts: words.facts.iter().map(|(label, fact)| (*label, shorten(fact, 600))).collect(),
         share,
         is_slight: false,
+        part: None,
+        functions: Vec::new(),
         evidence,
     };
     let mut all = Vec::new();
@@ -88,16 +96,29 @@ pub fn gather(report: &Report) -> (Findings, Vec<&Origin>) {
             (_, Some(object)) if finding.cost_ns.is_none() => {
                 Evidence::Memory { object: text(object) }
             }
+            _ if finding.kind == Loss::Io && !report.files.is_empty() => Evidence::Io,
             _ => Evidence::Profile,
         };
         let told = new(explain(report, finding), finding.cost_share, evidence);
-        all.push(Finding { is_slight: !finding.is_worth_fixing(), ..told });
+        let functions = finding
+            .beside_peers
+            .iter()
+            .map(|it| Pair { name: text(&it.name), ..it.clone() })
+            .collect();
+        let part = finding.cost_ns.map(|_| losses::name(finding.kind));
+        all.push(Finding { is_slight: !finding.is_worth_fixing(), part, functions, ..told });
     }
-    let ledger = losses::ledger(report, false).map(|parts| format!("The threads' time: {parts}."));
-    for mut headline in notes(report).into_iter().chain(ledger) {
+    for mut headline in notes(report) {
         headline.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
         all.push(new(Words { headline, facts: Vec::new() }, None, Evidence::Profile));
     }
     all.sort_by_key(|finding| finding.is_slight);
-    (Findings { verdict: verdict(report), findings: all }, anchors)
+    (
+        Findings {
+            verdict: verdict(report),
+            ledger: losses::parts(report).collect(),
+            findings: all,
+        },
+        anchors,
+    )
 }

@@ -3,7 +3,7 @@
 use laggard_report::{Evidence, Finding, Function, Loss, Report};
 use laggard_run::source::{call_at, describe};
 use laggard_units::{bytes, duration, percent};
-use laggard_words::{plural, shorten, tail, wrap};
+use laggard_words::{abridge, plural, tail, wrap};
 
 use super::{late, locality};
 
@@ -35,8 +35,8 @@ pub fn has_ranks(report: &Report) -> bool {
 pub(super) fn functions(finding: &Finding) -> Option<(&'static str, String)> {
     let sign = if finding.kind == Loss::Imbalance { "+" } else { "" };
     let function = |Function { name, file, line, ns, .. }: &Function| {
-        let place = describe(Some(&shorten(name, 56)), file.as_deref(), *line).unwrap_or_default();
-        format!("{} {sign}{}", shorten(&place, 90), duration(*ns))
+        let place = describe(Some(name), file.as_deref(), *line).unwrap_or_default();
+        format!("{} {sign}{}", abridge(&place, 90), duration(*ns))
     };
     let named: Vec<String> = finding.functions.iter().take(FUNCTIONS).map(function).collect();
     match &named[..] {
@@ -46,7 +46,7 @@ pub(super) fn functions(finding: &Finding) -> Option<(&'static str, String)> {
 }
 
 pub fn explain(report: &Report, finding: &Finding) -> Words {
-    let site = shorten(finding.site.as_deref().unwrap_or("an unknown site"), 100);
+    let site = abridge(finding.site.as_deref().unwrap_or("an unknown site"), 100);
     let (headline, advice) = match finding.evidence {
         Evidence::Late { ref origins } => {
             return late::explain(
@@ -120,7 +120,7 @@ pub fn explain(report: &Report, finding: &Finding) -> Words {
         Evidence::Contention { wait_share, ref holder } => {
             let held = holder
                 .as_ref()
-                .map_or(String::new(), |it| format!(", held at {}", shorten(it, 60)));
+                .map_or(String::new(), |it| format!(", held at {}", abridge(it, 80)));
             (
                 format!(
                     "Threads spent {} of their time waiting for locks, most at {site}{held}.",

@@ -12,12 +12,14 @@ pub fn render(files: &[File], all: bool) -> String {
         return String::new();
     }
     let title = "Files (more: laggard io diagnose)";
-    let mut out = format!("\n{}", FILES.heading(title, &["by", "read", "written", "time"]));
-    for file in files.iter().take(if all { usize::MAX } else { SHOWN }) {
-        let (path, interface) = (tail(&file.path, FILES.names), tail(&file.interface, 6));
+    let shown = files.iter().take(if all { usize::MAX } else { SHOWN });
+    let grid = FILES.holding(shown.clone().map(|file| &file.path));
+    let mut out = format!("\n{}", grid.heading(title, &["by", "read", "written", "time"]));
+    for file in shown {
+        let (path, interface) = (tail(&file.path, grid.names), tail(&file.interface, 6));
         let (read, written) = (bytes(file.bytes_read), bytes(file.bytes_written));
         let time = duration(file.time_ns);
-        out += &FILES.row(&path, &[interface, read, written, time]);
+        out += &grid.row(&path, &[interface, read, written, time]);
     }
     out
 }

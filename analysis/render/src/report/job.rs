@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use laggard_report::across::{Group, Job, Stuck};
 use laggard_run::source::call_at;
 use laggard_units::{duration, percent};
-use laggard_words::{rank_list, shorten, wrap};
+use laggard_words::{abridge, rank_list, wrap};
 
 const PATH_SITES: usize = 2;
 const STUCK_LINES: usize = 6;
@@ -35,10 +35,8 @@ pub fn overview(job: &Job, all: bool) -> String {
                 .filter(|_| share.compute_ns >= share.mpi_ns)
                 .map_or(String::new(), |rank| format!(", mostly rank {rank}"));
             let when = if share.compute_ns >= share.mpi_ns { "before" } else { "inside" };
-            let place = shorten(
-                &call_at(&share.call, &share.site),
-                if all { usize::MAX } else { 53 - rank.len() },
-            );
+            let place =
+                abridge(&call_at(&share.call, &share.site), if all { usize::MAX } else { 120 });
             out += &wrap(
                 if at == 0 { "Critical path  " } else { "               " },
                 &format!("{} {when} {place}{rank}", percent(part)),
@@ -96,7 +94,7 @@ pub fn stuck_lines(job: &Job, all: bool) -> Vec<String> {
     for line in &lines[..shown] {
         let (first, ranks): (_, Vec<u32>) = (line[0], line.iter().map(|it| it.rank).collect());
         let time = duration(line.iter().map(|it| it.duration_ns).max().unwrap_or(0));
-        let place = shorten(&call_at(&first.call, &first.site), 100);
+        let place = abridge(&call_at(&first.call, &first.site), 100);
         let whom = match (&first.waits_for[..], first.any_source) {
             ([], false) => String::new(),
             ([], true) => ", waiting for any rank".into(),

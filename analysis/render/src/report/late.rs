@@ -5,7 +5,7 @@ use laggard_record::{Kind, LONG_SPAN_NS};
 use laggard_report::{Cause, Finding, Late, Level, Loss, Origin, Pattern, Region, Report};
 use laggard_run::source::call_at;
 use laggard_units::{duration, percent};
-use laggard_words::{plural, rank_list, shorten, tail};
+use laggard_words::{abridge, plural, rank_list, shorten, tail};
 
 use super::causes;
 use super::explain::{Words, functions, has_ranks};
@@ -21,7 +21,7 @@ pub(super) fn explain(report: &Report, whole: &Finding, finding: &Late) -> Words
         .region
         .as_ref()
         .filter(|name| **name != origin.site)
-        .map_or(String::new(), |name| format!(", in region \"{}\"", shorten(name, 60)));
+        .map_or(String::new(), |name| format!(", in region \"{}\"", abridge(name, 80)));
     let place = match &origin.call {
         Some(call) => format!("before {}", call_at(call, &origin.site)),
         None if origin.level == Level::Task && origin.parallel.is_none() => {
@@ -29,17 +29,17 @@ pub(super) fn explain(report: &Report, whole: &Finding, finding: &Late) -> Words
         }
         None => format!("in {}", origin.site),
     };
-    let headline = format!("{} late {}{region}.", who(finding, with_rank), shorten(&place, 140));
+    let headline = format!("{} late {}{region}.", who(finding, with_rank), abridge(&place, 140));
     let mut facts = Vec::new();
 
     if let Some(team) = origin.parallel.as_ref().filter(|team| **team != origin.site) {
         let label = if origin.level == Level::Rank { "Mostly in" } else { "Inside" };
-        facts.push((label, shorten(team, 120)));
+        facts.push((label, abridge(team, 120)));
     }
     if let Some(construct) =
         origin.construct.as_ref().filter(|name| !name.starts_with(&format!("{} (", origin.site)))
     {
-        facts.push(("Mostly in", shorten(construct, 120)));
+        facts.push(("Mostly in", abridge(construct, 120)));
     }
 
     let of = |count: usize, text: String| if count > 1 { text } else { String::new() };
@@ -74,7 +74,7 @@ pub(super) fn explain(report: &Report, whole: &Finding, finding: &Late) -> Words
 
     let (typical, usual) = (duration(origin.typical_ns), duration(origin.usual_ns));
     facts.push(("How much", format!("{typical} longer each time than its peers' {usual}")));
-    let holder = origin.holder.as_ref().map(|site| shorten(site, 60));
+    let holder = origin.holder.as_ref().map(|site| abridge(site, 80));
     let file = origin.file.as_ref().map(|path| tail(path, 56));
 
     let why = causes::describe(&origin.causes, holder.as_deref(), file.as_deref(), whole);

@@ -7,7 +7,7 @@ use laggard_locality::PARTS;
 use laggard_report::Report;
 use laggard_report::locality::{Counts, Finding, Memory, Object};
 use laggard_units::{duration, percent};
-use laggard_words::{Grid, plural, shorten, wrap};
+use laggard_words::{Grid, abridge, plural, shorten, wrap};
 
 use super::explain::Words;
 
@@ -51,6 +51,7 @@ pub fn render(report: &Report, all: bool, is_first_told: bool) -> String {
     let grid = if has_latency { WITH_LATENCY } else { WITHOUT_LATENCY };
     let sampled: Vec<_> = report.locality.iter().filter(|it| it.counts.samples > Some(0)).collect();
     let shown = sampled.len().min(most(OBJECTS));
+    let grid = grid.holding(sampled[..shown].iter().map(|it| &it.object));
     if shown > 0 {
         let title = format!("  Object{}", super::more(shown, sampled.len()));
         out += &grid.heading(&title, &["kind", "source", "samples", "remote", "cycles"]);
@@ -63,7 +64,7 @@ pub fn render(report: &Report, all: bool, is_first_told: bool) -> String {
             remote(counts),
             latency_cycles.mean().map_or("-".into(), |cycles| cycles.to_string()),
         ];
-        out += &grid.row_in_full(&shorten(object, most(grid.names)), &figures);
+        out += &grid.row_in_full(&abridge(object, most(grid.names)), &figures);
     }
     if all {
         out.extend(sampled.iter().filter_map(|object| map(object)).take(MAPS));
@@ -100,7 +101,7 @@ fn map(object: &Object) -> Option<String> {
         Some(elements) => format!("from element 0 to {}", elements.saturating_sub(1)),
         None => format!("from byte 0 to {}", object.bytes.saturating_sub(1)),
     };
-    let title = format!("Who used {}, {range}", shorten(&object.object, 80));
+    let title = format!("Who used {}, {range}", abridge(&object.object, 80));
     let mut out = format!("\n{}", wrap("", &title));
     for ((unit, number), sums) in rows {
         let shade =
@@ -119,17 +120,18 @@ fn slices(memory: &Memory) -> String {
     let remote_ones = memory.slices.iter().filter(|it| it.counts.remote > Some(0));
     let rows = remote_ones.take(SLICES).map(|it| {
         let (samples, at) = (it.counts.samples.unwrap_or(0).to_string(), duration(it.at_ns));
-        BY_SLICE.row(
-            &it.site,
-            &[it.rank.to_string(), it.thread.to_string(), at, samples, remote(&it.counts)],
+        (
+            it.site.clone(),
+            vec![it.rank.to_string(), it.thread.to_string(), at, samples, remote(&it.counts)],
         )
     });
     let columns = ["rank", "thread", "at", "samples", "remote"];
-    match rows.collect::<String>() {
-        rows if rows.is_empty() => rows,
-        rows => {
-            format!("\n{}{rows}", BY_SLICE.heading("Slices with most remote samples", &columns))
-        }
+    match &rows.collect::<Vec<_>>()[..] {
+        [] => String::new(),
+        rows => format!(
+            "\n{}",
+            BY_SLICE.table("Slices with most remote samples", &columns, rows, false)
+        ),
     }
 }
 
@@ -138,7 +140,7 @@ fn remote(counts: &Counts) -> String {
 }
 
 pub fn explain(object: &Object, finding: Finding) -> Words {
-    let name = match (&*object.kind, shorten(&object.object, 80)) {
+    let name = match (&*object.kind, abridge(&object.object, 80)) {
         ("heap", site) => format!("The memory allocated in {site}"),
         ("stack", _) => "Stack memory".into(),
         (_, name) => format!("`{name}`"),
@@ -146,7 +148,7 @@ pub fn explain(object: &Object, finding: Finding) -> Words {
     let busiest = object.places.first().and_then(|it| Some((it.name.as_ref()?, &it.counts)));
     let far = match busiest {
         Some((place, counts)) => {
-            format!("{} of its accesses in {} are remote", remote(counts), shorten(place, 80))
+            format!("{} of its accesses in {} are remote", remote(counts), abridge(place, 80))
         }
         None => format!("{} of its accesses are remote", remote(&object.counts)),
     };
@@ -155,7 +157,7 @@ pub fn explain(object: &Object, finding: Finding) -> Words {
     let (what, remedy) = match (finding, &object.first_touch) {
         (Finding::SerialFirstTouch, Some(touch)) => {
             let site =
-                touch.site.as_ref().map_or(String::new(), |it| format!(" in {}", shorten(it, 80)));
+                touch.site.as_ref().map_or(String::new(), |it| format!(" in {}", abridge(it, 80)));
             let region = touch
                 .region
                 .as_ref()

@@ -12,20 +12,29 @@ const FINDINGS: Grid = Grid { names: 49, figures: &[11, 9, 6] };
 /// The ledger's line leaves out the parts below this share.
 const SLIGHT: f64 = 0.02;
 
+/// The ledger's parts that have any time, largest first.
+pub fn parts(report: &Report) -> impl Iterator<Item = (&'static str, u64)> {
+    let named = |name| if name == "Laggard" && report.run.is_imported { "tracer" } else { name };
+    report
+        .ledger
+        .parts()
+        .into_iter()
+        .filter(|(_, ns)| *ns > 0)
+        .map(move |(name, ns)| (named(name), ns))
+}
+
 /// Its larger parts, unless only one is worth telling.
 pub fn ledger(report: &Report, all: bool) -> Option<String> {
-    let ledger = &report.ledger;
-    let named = |name| if name == "Laggard" && report.run.is_imported { "tracer" } else { name };
-    let is_shown = |(_, ns): &(&str, u64)| *ns > 0 && (all || ledger.share(*ns) >= SLIGHT);
-    let parts = ledger.parts().into_iter().filter(is_shown);
+    let shares = parts(report).map(|(name, ns)| (name, report.ledger.share(ns)));
+    let shown = shares.filter(|(_, share)| all || *share >= SLIGHT);
     let parts: Vec<String> =
-        parts.map(|(name, ns)| format!("{} {}", percent(ledger.share(ns)), named(name))).collect();
+        shown.map(|(name, share)| format!("{} {name}", percent(share))).collect();
     (parts.len() > 1).then(|| parts.join(", "))
 }
 
 pub fn table(report: &Report, title: &str, findings: &[&Finding]) -> String {
-    let rows = findings.iter().map(|finding| row(report, finding));
-    FINDINGS.heading(title, &["sort", "saves", "share"]) + &rows.collect::<String>()
+    let rows: Vec<_> = findings.iter().map(|it| (place(report, it), figures(report, it))).collect();
+    FINDINGS.table(title, &["sort", "saves", "share"], &rows, false)
 }
 
 pub fn name(kind: Loss) -> &'static str {
@@ -44,7 +53,7 @@ pub fn name(kind: Loss) -> &'static str {
     }
 }
 
-fn row(report: &Report, finding: &Finding) -> String {
+fn figures(report: &Report, finding: &Finding) -> Vec<String> {
     let late = finding.late(report);
     let is_estimate = late.as_ref().is_some_and(|late| late.first().estimated);
     let loss = match (late.as_ref().map(|late| late.first().pattern), finding.kind) {
@@ -55,10 +64,7 @@ fn row(report: &Report, finding: &Finding) -> String {
         (_, kind) => name(kind),
     };
     let saved = finding.cost_ns.map_or("unknown".into(), |ns| marked(duration(ns), is_estimate));
-    FINDINGS.row(
-        &place(report, finding),
-        &[loss.into(), saved, finding.cost_share.map(percent).unwrap_or_default()],
-    )
+    vec![loss.into(), saved, finding.cost_share.map(percent).unwrap_or_default()]
 }
 
 /// Who, and the one name that says most of where.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use laggard_report::machine::{Counter, Host, Machine, Region, Stack};
 use laggard_units::{bytes, duration, percent};
-use laggard_words::{Grid, beside, shorten};
+use laggard_words::{Grid, shorten};
 
 use crate::add;
 
@@ -38,7 +38,8 @@ pub fn text(machine: &Machine, all: bool, room: usize) -> String {
 fn hosts_table(hosts: &[Host], most: usize) -> String {
     let shown = hosts.len().min(most);
     let title = format!("Hosts{}", super::more(shown, hosts.len()));
-    let mut out = HOSTS.heading(&title, &["busy", "steal", "available", "disk", "network", "IB"]);
+    let grid = HOSTS.holding(hosts[..shown].iter().map(|it| &it.host));
+    let mut out = grid.heading(&title, &["busy", "steal", "available", "disk", "network", "IB"]);
     for host in &hosts[..shown] {
         let sizes = [
             host.least_available_bytes,
@@ -49,7 +50,7 @@ fn hosts_table(hosts: &[Host], most: usize) -> String {
         let [c, d, e, f] = sizes.map(|size| size.map(bytes));
         let cells = [host.busy.map(percent), host.steal.map(percent), c, d, e, f];
         let cells = cells.each_ref().map(|cell| cell.as_deref().unwrap_or("unknown"));
-        out += &HOSTS.row(&host.host, &cells);
+        out += &grid.row(&host.host, &cells);
     }
     if shown == 0 { String::new() } else { format!("\n{out}") }
 }
@@ -77,13 +78,14 @@ fn counters_table(counters: &[Counter], room: Option<usize>) -> String {
         let is_cut = room.is_some() && (shown < order.len() || columns.len() < counters.len());
         let title = if is_cut { "Counters (more with --all)" } else { "Counters" };
         let events = cells(&|it| it.event.clone());
+        let grid = COUNTERS.holding(order[..shown].iter().map(|it| &it.name));
         out += &format!(
             "\n{}",
-            COUNTERS.heading(title, &events.iter().map(String::as_str).collect::<Vec<_>>())
+            grid.heading(title, &events.iter().map(String::as_str).collect::<Vec<_>>())
         );
-        out += &COUNTERS.row("(whole run)", &cells(&|it| figure(&it.event, it.total, it.coverage)));
+        out += &grid.row("(whole run)", &cells(&|it| figure(&it.event, it.total, it.coverage)));
         for Region { name, kind, .. } in &order[..shown] {
-            out += &COUNTERS.row(
+            out += &grid.row(
                 name,
                 &cells(&|it| {
                     let found = it.regions.iter().find(|it| (&it.name, &it.kind) == (name, kind));
@@ -109,18 +111,14 @@ fn stacks_table(stacks: &[Stack], room: usize) -> String {
     }
     let mut sums: Vec<_> = sums.into_iter().collect();
     sums.sort_by_key(|(_, samples)| std::cmp::Reverse(*samples));
-    let place = |function, region, width| beside(function, width, &shorten(region, 28));
-    let mut out = String::new();
-    for ((function, region), samples) in sums.into_iter().take(room.saturating_sub(2)) {
-        if out.is_empty() {
-            out = format!(
-                "\n{}",
-                STACKS.heading(&place("Sampled functions", "in", 34), &["samples", "share"])
-            );
+    let row = |((function, region), samples): ((&str, Option<&str>), u64)| {
+        let name = region.map_or(function.into(), |region| format!("{function} in {region}"));
+        (name, vec![samples.to_string(), percent(samples as f64 / total.max(1) as f64)])
+    };
+    match &sums.into_iter().take(room.saturating_sub(2)).map(row).collect::<Vec<_>>()[..] {
+        [] => String::new(),
+        rows => {
+            format!("\n{}", STACKS.table("Sampled functions", &["samples", "share"], rows, false))
         }
-        let share = percent(samples as f64 / total.max(1) as f64);
-        out += &STACKS
-            .row_in_full(&place(function, region.unwrap_or(""), 32), &[samples.to_string(), share]);
     }
-    out
 }

@@ -24,7 +24,7 @@ use std::fmt::Write;
 use laggard_record::Kind;
 use laggard_report::{Finding, Region, Report};
 use laggard_units::{duration, percent};
-use laggard_words::{Grid, plural, shorten, wrap};
+use laggard_words::{Grid, plural, shorten, width, wrap};
 
 use explain::explain;
 use notes::notes;
@@ -100,12 +100,18 @@ pub fn render(report: &Report, all: bool) -> String {
     let is_crowded =
         job.is_some() || !machine.is_empty() || !long_run.is_empty() || !report.tasks.is_empty();
     let room = if is_crowded { room } else { room.max(FEWEST_REGIONS) };
-    let shown = if all { regions.len() } else { regions.len().min(room) };
-    if shown > 0 {
+    let rows: Vec<_> =
+        regions.iter().take(if all { usize::MAX } else { room }).map(|it| region_row(it)).collect();
+    let table = |shown: usize| {
         let title = format!("Time, over all threads{}", more(shown, report.regions.len()));
-        out += &format!("\n{}", REGIONS.heading(&title, &["count", "total", "median", "p99"]));
-        regions[..shown].iter().for_each(|region| out += &region_row(region, all));
-    }
+        format!(
+            "\n{}",
+            REGIONS.table(&title, &["count", "total", "median", "p99"], &rows[..shown], all)
+        )
+    };
+    // A long name takes two lines.
+    let fits = |table: &String| all || table.lines().count() <= room + 2;
+    out.extend((1..=rows.len()).rev().map(table).find(fits));
     out + "\n" + &footer
 }
 
@@ -125,7 +131,7 @@ fn without_repeats(regions: &[Region]) -> Vec<&Region> {
         .collect()
 }
 
-fn region_row(region: &Region, in_full: bool) -> String {
+fn region_row(region: &Region) -> (String, Vec<String>) {
     let time = |ns: u64| marked(duration(ns), region.estimated);
     let known = |ns: Option<u64>| ns.map_or("unknown".into(), time);
     let name = match &region.sites[..] {
@@ -138,9 +144,8 @@ fn region_row(region: &Region, in_full: bool) -> String {
         }
         _ => region.name.clone(),
     };
-    let name = shorten(&name, if in_full { usize::MAX } else { REGIONS.names });
     let (total, median, p99) = (time(region.total_ns), known(region.p50_ns), known(region.p99_ns));
-    REGIONS.row_in_full(&name, &[region.count.to_string(), total, median, p99])
+    (name, vec![region.count.to_string(), total, median, p99])
 }
 
 fn footer(report: &Report) -> String {
@@ -166,7 +171,7 @@ fn footer(report: &Report) -> String {
         let _ = writeln!(
             out,
             "{}: {facts}",
-            shorten(command, 78usize.saturating_sub(facts.len()).max(12))
+            shorten(command, width().saturating_sub(facts.len() + 2).max(12))
         );
     }
     out

@@ -2,7 +2,7 @@
 
 use laggard_report::{Evidence, Region, Report};
 use laggard_units::{duration, percent};
-use laggard_words::shorten;
+use laggard_words::abridge;
 
 /// Waiting gets a note from this share of the time, and this length.
 const WORTH_A_NOTE: f64 = 0.05;
@@ -57,7 +57,7 @@ pub fn notes(report: &Report) -> Vec<String> {
         Some(format!(
             "ranks spent {} of their time in {}. Whom they waited for there cannot be seen.",
             share(most.total_ns)?,
-            shorten(&most.name, 40)
+            abridge(&most.name, 40)
         ))
     });
     let paused = (report.run.paused_ns > 0).then(|| {

@@ -17,14 +17,8 @@ pub fn render(threads: &[PlainThread], all: bool) -> String {
     let title = format!("Threads, and their functions{}", more(shown, threads.len()));
     let row = |PlainThread { thread, busy_ns, idle_ns, functions, .. }: &PlainThread| {
         let names: Vec<&str> = functions.iter().take(2).map(|function| &*function.name).collect();
-        THREADS.row(
-            &format!("{thread:<3} {}", names.join(", ")),
-            &[duration(*busy_ns), duration(*idle_ns)],
-        )
+        (format!("{thread:<3} {}", names.join(", ")), vec![duration(*busy_ns), duration(*idle_ns)])
     };
-    format!(
-        "\n{}{}",
-        THREADS.heading(&title, &["busy", "idle"]),
-        threads[..shown].iter().map(row).collect::<String>()
-    )
+    let rows: Vec<_> = threads[..shown].iter().map(row).collect();
+    format!("\n{}", THREADS.table(&title, &["busy", "idle"], &rows, all))
 }

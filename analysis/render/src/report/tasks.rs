@@ -2,7 +2,7 @@
 
 use laggard_report::tasks::Graph;
 use laggard_units::{duration, percent};
-use laggard_words::{Grid, plural, shorten, wrap};
+use laggard_words::{Grid, abridge, plural, wrap};
 
 use super::more;
 use super::overhead::marked;
@@ -18,8 +18,8 @@ pub fn render(graphs: &[Graph], all: bool) -> String {
         .collect()
 }
 
-fn title(graph: &Graph, width: usize) -> String {
-    let within = |team: &String| format!("Tasks in {}", shorten(team, width));
+fn title(graph: &Graph) -> String {
+    let within = |team: &String| format!("Tasks in {}", abridge(team, 48));
     graph.parallel.as_ref().map_or("Declared tasks".into(), within)
 }
 
@@ -29,17 +29,19 @@ fn table(graph: &Graph, graphs: usize, all: bool) -> String {
         none if none.is_empty() && !all => more(1, graphs),
         some => some,
     };
-    let title = title(graph, 34usize.saturating_sub(more.len()).max(8)) + &more;
-    let mut out =
-        format!("\n{}", BY_SITE.heading(&title, &["tasks", "work", "lateness", "critical"]));
+    let title = title(graph) + &more;
+    let mut rows = Vec::new();
     for site in &graph.sites[..shown] {
-        let name = shorten(&site.site, if all { usize::MAX } else { BY_SITE.names });
         let (work, lateness) =
             (marked(duration(site.work_ns), graph.thinned > 0), duration(site.lateness_ns));
         let share = |ns: u64| percent(site.critical_ns as f64 / ns.max(1) as f64);
         let critical = graph.critical_ns.map_or("unknown".into(), share);
-        out += &BY_SITE.row_in_full(&name, &[site.tasks.to_string(), work, lateness, critical]);
+        rows.push((site.site.clone(), vec![site.tasks.to_string(), work, lateness, critical]));
     }
+    let out = format!(
+        "\n{}",
+        BY_SITE.table(&title, &["tasks", "work", "lateness", "critical"], &rows, all)
+    );
     let (Some(parallelism), Some(work_ns), Some(critical_ns)) =
         (graph.parallelism, graph.work_ns, graph.critical_ns)
     else {

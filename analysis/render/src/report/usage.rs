@@ -43,11 +43,12 @@ pub(super) fn energy(energy: &Energy, room: usize) -> String {
     let Some(room) = room.checked_sub(3) else { return String::new() };
     let shown = energy.regions.len().min(room);
     let title = format!("Energy, shared equally{}", more(shown, energy.regions.len()));
-    let mut out = format!("\n{}", ENERGY.heading(&title, &["energy", "watts", "CPU s/kJ"]));
+    let grid = ENERGY.holding(energy.regions[..shown].iter().map(|it| &it.name));
+    let mut out = format!("\n{}", grid.heading(&title, &["energy", "watts", "CPU s/kJ"]));
     let mut row = |name: &str, it: &Part| {
         let [watts, efficiency] = [it.watts, it.cpu_seconds_per_joule.map(|it| it * 1e3)]
             .map(|it| it.map_or("unknown".into(), number));
-        out += &ENERGY.row(name, &[joules(it.joules), watts, efficiency]);
+        out += &grid.row(name, &[joules(it.joules), watts, efficiency]);
     };
     row("(the whole run)", &energy.all);
     energy.regions[..shown].iter().for_each(|it| row(&it.name, it));

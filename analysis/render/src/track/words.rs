@@ -6,7 +6,7 @@ use laggard_studies::bursts::DURATION;
 use laggard_studies::key;
 use laggard_studies::track::{Stage, Track, Tracking};
 use laggard_units::number;
-use laggard_words::{Grid, csv_field, plural, shorten, wrap};
+use laggard_words::{Grid, abridge, csv_field, plural, shorten, wrap};
 use serde_json::json;
 
 use crate::bursts::words::{decimals, mean};
@@ -106,7 +106,7 @@ pub fn blocks(tracking: &Tracking) -> Vec<Block> {
 
 fn stages(tracking: &Tracking, track: &Track) -> Block {
     use Unit::*;
-    let site = track.site.as_ref().map(|it| format!(", ending at {}", shorten(it, 120)));
+    let site = track.site.as_ref().map(|it| format!(", ending at {}", abridge(it, 120)));
     let (site, movement) = (site.unwrap_or_default(), movement(tracking, track));
     let title = format!("Track {}{site}: {movement}", track.track);
     let columns = [

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use laggard_blame::thresholds::SURE_DEVIATIONS;
 use laggard_dump::tables::SpotFrame;
 
-use super::Function;
+use super::{Function, Pair};
 
 /// An inlined function is named for itself if it has at least the first of these shares of the function
 /// that holds the code, and at most the second of its caller. With more, the caller's name says the same.
@@ -34,8 +34,8 @@ struct Sum<'a> {
     lines: HashMap<(Option<&'a str>, Option<u32>), u64>,
 }
 
-/// `others` are the samples of so many `peers`. Largest first.
-pub(super) fn beyond_peers(own: &[Weighed], others: &[Weighed], peers: usize) -> Vec<Function> {
+/// By function. `others` are the samples of so many `peers`.
+fn sums<'a>(own: &'a [Weighed], others: &'a [Weighed], peers: usize) -> HashMap<&'a str, Sum<'a>> {
     let mut totals: HashMap<Path, f64> = HashMap::new();
     for it in own.iter().chain(others) {
         (1..=it.frames.len()).for_each(|depth| {
@@ -61,6 +61,27 @@ pub(super) fn beyond_peers(own: &[Weighed], others: &[Weighed], peers: usize) ->
             }
         }
     }
+    sums
+}
+
+/// The functions that take either side longest.
+pub(super) fn beside_peers(own: &[Weighed], others: &[Weighed], peers: usize) -> Vec<Pair> {
+    let pair = |(name, Sum { ns: [own_ns, peer_ns], .. }): (&str, Sum)| Pair {
+        name: name.into(),
+        own_ns: own_ns as u64,
+        peer_ns: peer_ns as u64,
+    };
+    let mut pairs: Vec<Pair> = sums(own, others, peers).into_iter().map(pair).collect();
+    let longer_ns = |it: &Pair| it.own_ns.max(it.peer_ns);
+    pairs.sort_by(|a, b| longer_ns(b).cmp(&longer_ns(a)).then_with(|| a.name.cmp(&b.name)));
+    let least_ns = pairs.first().map_or(0.0, |first| LEAST_LISTED * longer_ns(first) as f64);
+    pairs.retain(|it| longer_ns(it) as f64 >= least_ns);
+    pairs.truncate(MOST_LISTED + 1);
+    pairs
+}
+
+/// Those in which the late one surely spent more, by most first.
+pub(super) fn beyond_peers(own: &[Weighed], others: &[Weighed], peers: usize) -> Vec<Function> {
     let function = |(name, Sum { ns: [own_ns, peer_ns], variance, lines }): (&str, Sum)| {
         let is_sure = own_ns - peer_ns >= SURE_DEVIATIONS.get() as f64 * variance.sqrt();
         let ((file, line), _) =
@@ -68,7 +89,8 @@ pub(super) fn beyond_peers(own: &[Weighed], others: &[Weighed], peers: usize) ->
         let (file, is_own) = (file.map(laggard_run::source::file_name), peer_ns == 0.0);
         Some(Function { name: name.to_owned(), file, line, ns: (own_ns - peer_ns) as u64, is_own })
     };
-    let mut functions: Vec<Function> = sums.into_iter().filter_map(function).collect();
+    let mut functions: Vec<Function> =
+        sums(own, others, peers).into_iter().filter_map(function).collect();
     functions.sort_by(|a, b| b.ns.cmp(&a.ns).then_with(|| a.name.cmp(&b.name)));
     let least_ns = functions.first().map_or(0.0, |first| LEAST_LISTED * first.ns as f64);
     functions.retain(|function| function.ns as f64 >= least_ns);

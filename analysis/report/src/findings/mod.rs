@@ -22,7 +22,7 @@ use crate::locality;
 use crate::model::{Level, Report};
 pub use instructions::Instructions;
 pub use late::Late;
-pub use model::{Evidence, Finding, Function, Loss};
+pub use model::{Evidence, Finding, Function, Loss, Pair};
 pub use plain_threads::PlainThread;
 pub(crate) use samples::Samples;
 
@@ -135,6 +135,7 @@ impl Finding {
             site: site.map(str::to_owned),
             functions,
             lacks_samples,
+            beside_peers: Vec::new(),
             instructions: None,
             evidence,
         }

@@ -21,6 +21,9 @@ pub struct Finding {
     pub site: Option<String>,
     /// Where the time lies, largest first. Empty without evidence.
     pub functions: Vec<Function>,
+    /// For a late thread or rank, its functions and its peers', longest first.
+    #[serde(skip)]
+    pub beside_peers: Vec<Pair>,
     /// Whether functions were looked for, and the samples were too few to name any.
     pub lacks_samples: bool,
     /// For a late thread or rank, if they were counted.
@@ -71,6 +74,17 @@ pub struct Function {
     /// Whether no sample of a peer fell in it, and it is not the code around the site, which all run.
     #[serde(skip)]
     pub is_own: bool,
+}
+
+/// One function's time in a late thread or rank, and in its mean peer.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Pair {
+    /// As in a [`Function`].
+    pub name: String,
+    /// In the late one.
+    pub own_ns: u64,
+    /// In the mean peer.
+    pub peer_ns: u64,
 }
 
 impl Function {

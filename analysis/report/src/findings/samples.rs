@@ -11,7 +11,7 @@ use laggard_dump::tables::{HOT_SPOTS, HotSpot, SpotFrame};
 use laggard_record::{ContextId, TimelineId};
 use laggard_run::resolve::Frames;
 
-use super::functions::{Weighed, beyond_peers};
+use super::functions::{Weighed, beside_peers, beyond_peers};
 use super::instructions::{Counted, Instructions};
 use super::{Evidence, Finding, Late, Loss};
 use crate::catalogue::Node;
@@ -142,7 +142,12 @@ impl<'a> Samples<'a> {
         if origin.estimated {
             // Only the stretches that were recorded have samples.
             let whole_ns = origin.causes.work_ns().max(named_ns);
-            finding.functions.iter_mut().for_each(|it| it.ns = scale(whole_ns, it.ns, named_ns));
+            let own = finding.functions.iter_mut().map(|it| &mut it.ns);
+            let both =
+                finding.beside_peers.iter_mut().flat_map(|it| [&mut it.own_ns, &mut it.peer_ns]);
+            own.chain(both).for_each(|ns| {
+                *ns = (*ns as f64 * whole_ns as f64 / named_ns.max(1) as f64) as u64
+            });
         }
         Ok(())
     }
@@ -194,6 +199,12 @@ impl<'a> Samples<'a> {
     ) -> Result<()> {
         let (own, others) = (self.weigh(&sides.own, &weight)?, self.weigh(&sides.others, &weight)?);
         finding.functions = beyond_peers(&own, &others, sides.peers);
+        if matches!(finding.evidence, Evidence::Late { .. })
+            && sides.peers > 0
+            && !finding.functions.is_empty()
+        {
+            finding.beside_peers = beside_peers(&own, &others, sides.peers);
+        }
         let was_sampled = sides.own.iter().any(|it| self.run.has(&HOT_SPOTS, it.process));
         finding.lacks_samples = finding.functions.is_empty() && was_sampled;
         Ok(())

@@ -279,8 +279,10 @@ pub struct Sites {
 impl Sites {
     /// Finds the source of any that the run has not stored.
     pub fn read(run: &Run, process: &str, resolver: &mut Resolver) -> Result<Self> {
-        let (located, modules) =
-            (resolver.instructions(run, process)?, run.read(&MODULES, process)?);
+        let (located, modules) = (
+            resolver.instructions(run, process, Default::default())?,
+            run.read(&MODULES, process)?,
+        );
         Ok(Self {
             located: located.into_iter().map(|it| ((it.module, it.instruction), it)).collect(),
             modules: modules.into_iter().map(|it| (it.module, it.path)).collect(),

@@ -28,7 +28,12 @@ pub fn store(run: &Run) -> Result<Resolver> {
         resolver.frames.names(run, process, &run.read(&STACKS, process)?)?;
         resolver.frames.lines(run, process)?;
         resolver.frames.of_spots(run, process, &run.read(&HOT_SPOTS, process)?)?;
-        resolver.instructions(run, process)?;
+        let mut sampled = HashSet::new();
+        for sample in run.rows(&ADDRESS_SAMPLES, process)? {
+            let sample = sample?;
+            sampled.extend(sample.module.zip(sample.instruction));
+        }
+        resolver.instructions(run, process, sampled)?;
         resolver.mixes(run, process)?;
         progress.advance(1);
     }
@@ -132,14 +137,20 @@ impl Resolver {
         Ok(sites)
     }
 
-    /// The same for its first touches and allocations.
-    pub fn instructions(&mut self, run: &Run, process: &str) -> Result<Vec<Instruction>> {
+    /// The same for its first touches and allocations, and for `more` pairs of a module and an instruction.
+    pub fn instructions(
+        &mut self,
+        run: &Run,
+        process: &str,
+        more: HashSet<(u32, u64)>,
+    ) -> Result<Vec<Instruction>> {
         let mut rows = run.read(&INSTRUCTIONS, process)?;
         let touches =
             run.read(&FIRST_TOUCHES, process)?.into_iter().map(|it| (it.module, it.instruction));
         let blocks =
             run.read(&DATA_OBJECTS, process)?.into_iter().map(|it| (it.module, it.instruction));
-        let mut missing: HashSet<_> = touches.chain(blocks).filter_map(|(a, b)| a.zip(b)).collect();
+        let mut missing: HashSet<_> =
+            touches.chain(blocks).filter_map(|(a, b)| a.zip(b)).chain(more).collect();
         rows.iter().for_each(|row| _ = missing.remove(&(row.module, row.instruction)));
         if missing.is_empty() {
             return Ok(rows);

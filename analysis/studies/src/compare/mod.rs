@@ -30,7 +30,8 @@ impl Comparison {
     /// A directory that holds runs stands for all of them.
     pub fn of(before: &[PathBuf], after: &[PathBuf], options: &Options) -> Result<Self> {
         let (mut before, mut after) = (Side::read(before)?, Side::read(after)?);
-        let warnings = sides::warnings(&before, &after);
+        let mut warnings = sides::warnings(&before, &after);
+        warnings.extend(sides::leave_out_unseen_waits(&mut before, &mut after));
         let renamed = names::unify(&mut before, &mut after);
         let mut figures = judge::figures(&before, &after, &renamed, options.threshold);
         // A run that failed may have been quick only because it skipped work.

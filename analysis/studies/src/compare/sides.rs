@@ -22,6 +22,8 @@ pub struct Measured {
     /// It was killed or lost records, so its totals are too low.
     pub is_partial: bool,
     pub has_finished: bool,
+    /// Its MPI calls end early, or those of some rank are missing.
+    lacks_calls: bool,
     /// How its command failed, if it did.
     pub failure: Option<String>,
     /// The run time, summed over processes.
@@ -57,6 +59,7 @@ impl Side {
                 is_partial: !report.complete || report.dropped > 0,
                 has_finished: survey.members.iter().all(|it| it.row.complete)
                     && run.lost().is_empty(),
+                lacks_calls: report.mpi.iter().any(|job| !job.is_comparable()),
                 processes_ns: survey.members.iter().map(|it| it.row.duration_ns as f64).sum(),
                 load: Load::of(&survey),
                 losses: losses(&report),
@@ -116,6 +119,20 @@ pub fn loss_changes(before: &Side, after: &Side) -> Vec<LossChange> {
     let mut changes: Vec<_> = kinds.into_iter().map(change).collect();
     changes.sort_by_key(|it| std::cmp::Reverse(it.before_ns.abs_diff(it.after_ns)));
     changes
+}
+
+/// Waiting between ranks that was not all seen in some run would look less there. So it is then left out of
+/// all. Returns the warning of that.
+pub fn leave_out_unseen_waits(before: &mut Side, after: &mut Side) -> Option<String> {
+    let lacking = before.0.iter().chain(&after.0).find(|run| run.lacks_calls)?.path.clone();
+    for run in before.0.iter_mut().chain(&mut after.0) {
+        run.figures.0.retain(|key, _| key.call.is_none());
+        run.losses.clear();
+    }
+    Some(format!(
+        "{} lacks some of its MPI calls, so waiting between ranks is not compared; its report says why",
+        lacking.display()
+    ))
 }
 
 /// What makes the runs less than comparable.

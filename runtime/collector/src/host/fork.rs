@@ -64,6 +64,11 @@ extern "C" fn after_in_parent() {
 }
 
 extern "C" fn after_in_child() {
+    threads::forget();
+    begin_again();
+}
+
+fn begin_again() {
     let Some(Held { registry, aside, mut idle, files, policies }) = FORKING.0.take() else {
         return;
     };
@@ -72,7 +77,6 @@ extern "C" fn after_in_child() {
         drop(aside);
         Control::forget();
         laggard_probe::adopt_process();
-        threads::forget();
         sigterm::uninstall();
         *idle = laggard_probe::is_enabled().then(|| begin(false));
         laggard_probe::reset_in_child();
@@ -86,5 +90,5 @@ extern "C" fn after_in_child() {
 pub(crate) fn start_afresh() {
     laggard_probe::enable_again();
     hold();
-    after_in_child();
+    begin_again();
 }

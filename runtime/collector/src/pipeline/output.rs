@@ -228,6 +228,7 @@ impl Output {
         self.process.overhead_ns =
             Some(self.overhead.total_ns(analysis, tally, self.process.duration_ns));
         self.process.dropped = dropped;
+        self.process.unqueued = Some(registry::unplaced().min(dropped)).filter(|&count| count > 0);
         self.process.paused_ns =
             self.pipeline.pauses.total_ns(self.process.start_ns + self.process.duration_ns);
         self.process.unwritten += trace.unwritten + services.unwritten;

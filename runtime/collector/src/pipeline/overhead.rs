@@ -72,7 +72,7 @@ pub(crate) struct Overhead {
     budget: Option<f64>,
     /// The collector's CPU time that the application would have used.
     pub taken_ns: u64,
-    /// The most time that one thread has been sampled for.
+    /// The most time that one thread has been sampled for, counted at the full rate.
     pub sampled_ns: u64,
 }
 

@@ -199,7 +199,7 @@ pub struct Watcher {
     threads: Vec<Watch>,
     next_sample: Instant,
     spots: Spots,
-    /// The most time that one thread has been sampled for.
+    /// The most time that one thread has been sampled for, counted at the full rate.
     pub sampled_ns: u64,
     /// Why some thread has no context-switch records or samples.
     pub refusal: Option<String>,
@@ -273,7 +273,7 @@ impl Watcher {
                 Some(_) => {
                     watch.drain(now_ns);
                     watch.take_ticks(peers);
-                    self.sampled_ns = self.sampled_ns.max(watch.sampled.clock.sampled_ns);
+                    self.sampled_ns = self.sampled_ns.max(watch.sampled.clock.full_rate_ns);
                     self.spots.advance(&mut watch.sampled, pauses);
                 }
                 None if is_due => watch.sample(),
@@ -293,8 +293,11 @@ impl Watcher {
                 && (watch.totals.is_some()
                     || !watch.has_tried && !matches!(self.perf, Perf::Unused))
         };
-        let is_urgent = |watch: &Watch| is_sampled(watch) || watch.sampled.clock.is_on_trial();
-        self.threads.iter().any(is_urgent).then_some(self.next_sample)
+        let sample = self.threads.iter().any(is_sampled).then_some(self.next_sample);
+        let (now, now_ns) = (Instant::now(), monotonic_ns());
+        let reviews = self.threads.iter().filter_map(|it| it.sampled.clock.review_due_ns(now_ns));
+        let review = reviews.min().map(|ns| now + Duration::from_nanos(ns.saturating_sub(now_ns)));
+        sample.into_iter().chain(review.map(|at| at.max(self.next_sample))).min()
     }
 
     #[inline]

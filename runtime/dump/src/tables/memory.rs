@@ -149,7 +149,7 @@ row! {
 /// Source locations of instructions.
 pub const INSTRUCTIONS: Table<Instruction> = Table::new(
     "instructions",
-    "Where a first touch or an allocation is in the source. Written after the process ends, by `laggard`.",
+    "Where a sampled access, a first touch or an allocation is in the source. Written after the process ends, by `laggard`.",
 );
 row! {
     /// A row of [`INSTRUCTIONS`].

@@ -89,6 +89,7 @@ row! {
         overhead_ns: Option<u64>, "ns" "An estimate of what Laggard added to `duration_ns`",
         peak_bytes: Option<u64>, "bytes" "The most memory that it has had resident",
         paused_ns: Option<u64>, "ns" "The part of `duration_ns` that it asked to leave out, if it did",
+        unqueued: Option<u64>, "count" "Those of `dropped` that came to no ring, if any: a signal handler made them inside another, or their thread had none",
     }
 }
 

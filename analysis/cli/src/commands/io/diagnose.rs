@@ -8,13 +8,15 @@ use laggard_render::io::{diagnosis, sections};
 use laggard_studies::io::Outcome;
 
 use super::{CentreFiles, Limit};
+use crate::commands::one_run;
 use crate::output::Output;
 use crate::terminal::{print, print_json};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A Darshan log, or a run
-    input: PathBuf,
+    /// A Darshan log, or a run. Of several runs, the newest
+    #[arg(required = true, value_name = "INPUT")]
+    input: Vec<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -32,7 +34,10 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let html = arguments.html.as_deref().map(Output::open).transpose()?;
-    let (job, centre) = (arguments.limit.reader().job(&arguments.input)?, arguments.centre.read()?);
+    let (job, centre) = (
+        arguments.limit.reader().job(one_run::choose(&arguments.input)?)?,
+        arguments.centre.read()?,
+    );
     let outcome = Outcome::of(job, &centre, arguments.store.as_deref())?;
     if let Some(html) = &html {
         html.write_sections(&outcome.job.command, &sections(&outcome)?)?;

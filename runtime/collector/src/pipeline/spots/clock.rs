@@ -7,7 +7,7 @@
 use laggard_counters::{SLOW_PERIOD_NS as PERIOD_NS, Ticker};
 use laggard_perf::Refusal;
 
-use super::pace::{Activity, Pace, Peers};
+use super::pace::{Activity, Pace, Peers, next_look_ns};
 use super::{Sample, What};
 use crate::pipeline::absences::Absences;
 
@@ -28,7 +28,10 @@ pub(crate) struct SampleClock {
     /// Since then.
     pub activity: Activity,
     /// The time that all its ticks stand for.
-    pub sampled_ns: u64,
+    sampled_ns: u64,
+    /// The time in which they would have cost the run as much at the full rate, and the periods that one adds to that.
+    pub full_rate_ns: u64,
+    costed_periods: u64,
     /// In no order.
     pub fresh: Vec<Sample>,
 }
@@ -65,6 +68,7 @@ impl SampleClock {
         let mut ticks = Vec::new();
         let drained = ticker.drain(|tick| ticks.push((tick.time_ns, tick.address)));
         self.sampled_ns += ticks.len() as u64 * u64::from(weight) * PERIOD_NS;
+        self.full_rate_ns += ticks.len() as u64 * self.costed_periods.max(1) * PERIOD_NS;
         let has_all = !drained.was_full && drained.lost == 0;
         let known_ns = away_since.unwrap_or(known_ns);
         for (time_ns, address) in ticks {
@@ -104,9 +108,12 @@ impl SampleClock {
     pub fn review(&mut self, tid: u32, now_ns: u64, peers: Peers) {
         let is_allowed = self.ticker.is_some() || self.pace.is_some();
         let elapsed_ns = now_ns.saturating_sub(self.judged_ns);
-        let Some(pace) = self.activity.pace(elapsed_ns, peers).filter(|_| is_allowed) else {
+        let Some(pace) =
+            self.activity.pace(elapsed_ns, self.sampled_ns, peers).filter(|_| is_allowed)
+        else {
             return;
         };
+        self.costed_periods = self.activity.periods_for(peers, elapsed_ns);
         (self.pace, self.judged_ns, self.activity) = (Some(pace), now_ns, Activity::default());
         match (pace, &self.ticker) {
             (Pace::Stopped, _) => self.ticker = None,
@@ -116,8 +123,9 @@ impl SampleClock {
         }
     }
 
-    /// Whether it ticks without having been reviewed, which should then happen soon.
-    pub fn is_on_trial(&self) -> bool {
-        self.ticker.is_some() && self.pace.is_none()
+    /// When it should next be reviewed, if it ticks and has not been yet.
+    pub fn review_due_ns(&self, now_ns: u64) -> Option<u64> {
+        let is_on_trial = self.ticker.is_some() && self.pace.is_none();
+        is_on_trial.then(|| self.judged_ns + next_look_ns(now_ns.saturating_sub(self.judged_ns)))
     }
 }
