@@ -165,8 +165,12 @@ else
 	$(VENV)/bin/python -B benches/run.py $(ONLY) $(TURNS:%=--turns=%) $(OPTIONS)
 endif
 
-header docs:
-	UPDATE_GENERATED=1 cargo test --workspace --locked --test $@
+header:
+	UPDATE_GENERATED=1 cargo test --workspace --locked --test header
+
+docs: stage
+	UPDATE_GENERATED=1 cargo test --workspace --locked --test docs
+	"$(STAGE)/bin/laggard" man --markdown > docs/reference/commands.md
 
 clean:
 	cargo clean

@@ -181,7 +181,7 @@ def test_mistakes_are_named(fleet, laggard, package):
 
 
 def test_the_manual_s_example_runs(store, laggard):
-    manual = (Path(__file__).parents[2] / "docs/fleet.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/guides/fleet.md").read_text()
     (laggard.directory / "store").symlink_to(store)
     example = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
     assert "quick" in laggard.execute(sys.executable, "-Bc", example).stdout

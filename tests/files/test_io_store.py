@@ -127,5 +127,5 @@ def test_the_manual_has_every_column(laggard):
     logs(laggard, 1)
     laggard.io("ingest", "logs", "-o", "store")
     tables = json.loads((laggard.directory / "store/laggard.store").read_text())["tables"]
-    manual = (Path(__file__).parents[2] / "docs/fleet.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/formats.md").read_text()
     assert {name for it in tables.values() for name, _ in it} <= set(re.findall(r"`(\w+)`", manual))

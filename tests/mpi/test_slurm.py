@@ -97,7 +97,7 @@ def test_each_job_of_an_array_is_a_run(mpi, slurm):
 
 @only_open_mpi
 def test_the_manuals_commands_lead_from_sbatch_to_findings(mpi, slurm):
-    page = (PROGRAMS.parents[1] / "docs/clusters.md").read_text()
+    page = (PROGRAMS.parents[1] / "docs/guides/clusters.md").read_text()
     job, afterwards = re.findall(r"```sh\n(.*?)```", page, re.S)
     (mpi.directory / "job.sh").write_text(job)
     slurm("sbatch --wait -o job.out job.sh")

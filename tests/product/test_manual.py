@@ -7,7 +7,7 @@ from pathlib import Path
 from conftest import require
 
 ROOT = Path(__file__).parents[2]
-PAGES = {path: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+PAGES = {path: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FLAG = re.compile(r"(?<![\w-])--?[a-z][a-z-]*")
 
@@ -44,14 +44,33 @@ def anchors(text):
     return {re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings}
 
 
-def test_every_option_is_on_a_page_that_shows_its_command(laggard):
-    missing = []
+def test_the_page_of_commands_is_current_and_has_every_option(laggard):
+    page = PAGES[ROOT / "docs/reference/commands.md"]
+    assert page == laggard.cli("man", "--markdown").stdout, "run `make docs`"
     for command, own in options(laggard).items():
-        pages = [it for it in PAGES.values() if any(c.startswith(command) for c in calls(it))]
-        told = {flag for page in pages for flag in FLAG.findall(page)} | {"--help"}
-        missing += [(command, spellings) for spellings in own if not spellings & told]
-        assert pages, command
-    assert not missing
+        section = page.partition(f"## `laggard {command}`")[2].partition("\n## ")[0]
+        assert set().union(*own) - {"-h", "--help"} <= set(FLAG.findall(section)) and section
+
+
+def test_the_index_has_every_page_and_the_readme_few_links():
+    index = PAGES[ROOT / "docs/README.md"]
+    pages = {str(it.relative_to(ROOT / "docs")) for it in PAGES if it.name != "README.md"}
+    assert not pages - set(re.findall(r"\]\(([^)]+)\)", index))
+    assert PAGES[ROOT / "README.md"].count("](") <= 12
+
+
+def test_the_readmes_commands_work_as_typed_twice(laggard):
+    blocks = FENCED.findall(PAGES[ROOT / "README.md"])
+    lines = [it for _, block in blocks for it in block.splitlines() if it.startswith("laggard ")]
+    shutil.copy(
+        laggard.build(ROOT / "examples/heat.c", "-fopenmp", linked=True), laggard.directory / "app"
+    )
+    path = f"{laggard.prefix}/bin:{laggard.environment['PATH']}"
+    # The MPI tests have the launchers.
+    lines = [it for it in lines if "mpirun" not in it]
+    for line in 2 * lines:
+        laggard.execute("sh", "-c", line, PATH=path, OMP_NUM_THREADS=2)
+    assert len(lines) > 6 and len(list(laggard.directory.glob("laggard-app-*"))) > 2
 
 
 def test_documented_calls_use_commands_and_options_that_exist(laggard):
@@ -70,7 +89,7 @@ def test_documented_calls_use_commands_and_options_that_exist(laggard):
 def test_every_variable_is_listed_once_and_no_other_is_named():
     settings = (ROOT / "runtime/config/src/settings/mod.rs").read_text()
     known = re.findall(r'^    "(LAGGARD\w*)",$', settings, re.MULTILINE)
-    table = PAGES[ROOT / "docs/recording.md"]
+    table = PAGES[ROOT / "docs/reference/variables.md"]
     assert sorted(re.findall(r"^\| `(LAGGARD\w*)` ", table, re.MULTILINE)) == sorted(known) != []
     headers = "".join(it.read_text() for it in ROOT.glob("bindings/c/include/**/*.h*"))
     named = set(re.findall(r"LAGGARD_[A-Z_]+", "".join(PAGES.values())))

@@ -111,7 +111,7 @@ def test_the_tarball_works_wherever_it_is_unpacked(laggard, tmp_path):
     assert links_a_program(laggard, prefix)
     assert records_python(laggard, sys.executable, PYTHONPATH=prefix / "lib/python")
     assert (prefix / "share/man/man1/laggard.1").exists()
-    assert (prefix / "share/doc/laggard/docs/installing.md").exists()
+    assert (prefix / "share/doc/laggard/docs/start/installing.md").exists()
 
     binaries = [prefix / "bin/laggard", *prefix.glob("lib/*.so")]
     lines = call("objdump", "-p", *binaries).splitlines()

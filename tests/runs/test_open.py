@@ -15,7 +15,7 @@ from harness import EXAMPLES, MS, near
 from stalls import timing
 from stored import first, restore
 
-MANUAL = Path(__file__).parents[2] / "docs/analysis.md"
+MANUAL = Path(__file__).parents[2] / "docs/guides/python.md"
 
 
 def counts(runs):

@@ -244,7 +244,7 @@ def test_pack_finds_sites_first_and_the_manuals_example_reads_it(laggard):
     os.unlink(program)
     with timing():
         assert laggard.report()["origins"][0]["site"].startswith("relax keepsake.c:")
-    manual = (Path(__file__).parents[2] / "docs/run-directory.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/run-directory.md").read_text()
     example = manual.split("```python\n")[1].split("```")[0]
     assert "relax" in laggard.execute(sys.executable, "-c", example).stdout
 

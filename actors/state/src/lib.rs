@@ -1,5 +1,5 @@
 //! `liblaggard_state`: writes and restores an application's checkpoints. `laggard/state.h` describes the
-//! functions, and `docs/state.md` the method.
+//! functions, and `docs/guides/state.md` the method.
 //!
 //! Each rank's arrays are one [`part`], kept in the [`places`] of up to three levels. Ranks on different
 //! hosts form [`sets`] that keep each other's [`parity`], and [`copies`] go to shared storage. [`state`]

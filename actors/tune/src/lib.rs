@@ -1,4 +1,4 @@
-//! `liblaggard_tune`: what `laggard run --io --tune` preloads, in front of `liblaggard_io`. `docs/tuning.md`
+//! `liblaggard_tune`: what `laggard run --io --tune` preloads, in front of `liblaggard_io`. `docs/guides/tuning.md`
 //! has the method.
 
 mod hints;

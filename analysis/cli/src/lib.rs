@@ -74,7 +74,11 @@ enum Command {
         shell: clap_complete::Shell,
     },
     /// Print the man page
-    Man,
+    Man {
+        /// Print the manual's page of commands instead
+        #[arg(long)]
+        markdown: bool,
+    },
     /// Decode an OTF2 trace for another laggard process
     #[command(name = trace::DECODE, hide = true)]
     DecodeOtf2 { anchor: PathBuf },
@@ -135,7 +139,8 @@ pub fn execute(words: impl IntoIterator<Item = OsString>) -> anyhow::Result<Exit
         Command::Monitor(arguments) => monitor::main(&arguments),
         Command::Doctor(arguments) => doctor::main(&arguments),
         Command::Completions { shell } => manual::completions(&Command::command(), shell),
-        Command::Man => manual::man(&Command::command()),
+        Command::Man { markdown: false } => manual::man(&Command::command()),
+        Command::Man { markdown: true } => manual::markdown(&Command::command()),
         Command::Resolve { run, await_ranks } => resolve::main(&run, await_ranks),
         Command::DecodeOtf2 { anchor } => Ok(trace::decode(&anchor)),
     }

@@ -2,7 +2,7 @@
 //!
 //! Ranks that share a clock form a *domain*. No message is received before it is sent, and nobody
 //! leaves a synchronising collective before everybody has entered it. Each such fact bounds one
-//! domain's clock by another's. `docs/clocks.md` has the method and what it assumes.
+//! domain's clock by another's. `docs/method/clocks.md` has the method and what it assumes.
 //!
 //! ```
 //! use laggard_analysts::Analyst;

@@ -1,4 +1,4 @@
-//! A job's totals. The fields are the keys of `laggard io summary --json`, which `docs/io.md` lists.
+//! A job's totals. The fields are the keys of `laggard io summary --json`, which `docs/reference/json.md` lists.
 #![allow(missing_docs)]
 
 use std::collections::BTreeMap;

@@ -136,7 +136,7 @@ fn false_drivers_are_rare_and_a_strong_one_is_found() {
     assert!(alarms <= 0.05 && others <= 0.05 && strong >= 0.85, "{alarms} {others} {strong}");
 }
 
-/// Prints the figures in `docs/explain.md`.
+/// Prints the figures in `docs/method/statistics.md`.
 #[test]
 #[ignore = "takes minutes"]
 fn how_often_it_is_wrong() {

@@ -14,7 +14,7 @@
 //!
 //! [`Windows`] does the first, and [`Engine`] the rest, so that the two can run side by side. The answer
 //! does not depend on the number of analysts, and on the size of the windows only at the limits of memory and where
-//! several hold a lock in turn. `docs/ranks.md` has the
+//! several hold a lock in turn. `docs/method/ranks.md` has the
 //! rules. Nothing here reads a clock or a file.
 //!
 //! # A worked example

@@ -1,4 +1,4 @@
-//! The report. Its JSON keys are a promise; `docs/report.md` describes each.
+//! The report. Its JSON keys are a promise; `docs/reference/json.md` describes each.
 
 use serde::Serialize;
 

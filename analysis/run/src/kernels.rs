@@ -1,4 +1,4 @@
-//! How Kokkos's and RAJA's kernels are named. `docs/kernels.md` gives the rules.
+//! How Kokkos's and RAJA's kernels are named. `docs/guides/kernels.md` gives the rules.
 
 use std::collections::HashMap;
 

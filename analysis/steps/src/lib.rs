@@ -2,7 +2,7 @@
 //!
 //! Feed [`Steps`] each rank's [`Action`]s in that rank's order, with any interleaving of ranks. It
 //! solves *closed cuts* as they form, so its memory follows the communication that is under way and
-//! not the length of the run. `docs/steps.md` has the rules.
+//! not the length of the run. `docs/method/steps.md` has the rules.
 //!
 //! ```
 //! use laggard_steps::{Action, Envelope, Function, Options, Steps};

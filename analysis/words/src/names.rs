@@ -6,7 +6,7 @@ use crate::{printable, shorten};
 
 const CUT: &str = "..";
 const CALLER: &str = " from ";
-/// What is left of a name keeps to this, unless more is asked for. It fits a line of its own.
+/// A name is cut only if it is wider than this, and than its line.
 const LONGEST: usize = crate::USUAL_WIDTH - 2;
 /// A longer text is no name, and trying each form of it would take too long.
 const LONGEST_NAME: usize = 4096;
@@ -25,9 +25,10 @@ pub fn abridge(name: &str, width: usize) -> String {
         }
     }
     // One that takes a line of its own anyway may as well use it.
-    match name.width() > width && width < LONGEST {
-        true => abridge(&whole, LONGEST),
-        false => shorten(&name, width.max(LONGEST).max(crate::width() - 2)),
+    let line = crate::width() - 2;
+    match name.width() > width && width < line {
+        true => abridge(&whole, line),
+        false => shorten(&name, width.max(LONGEST)),
     }
 }
 

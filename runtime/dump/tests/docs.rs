@@ -1,4 +1,4 @@
-//! `docs/tables.md` is the one that the table definitions generate. `make docs` rewrites it.
+//! `docs/reference/tables.md` is the one that the table definitions generate. `make docs` rewrites it.
 
 use std::fmt::Write;
 
@@ -34,12 +34,12 @@ fn the_reference_matches_the_code() {
         write!(out, "\n## `{name}`\n\n{description}\n").unwrap();
         describe(&mut out, &columns);
     }
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/tables.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/tables.md");
     if std::env::var_os("UPDATE_GENERATED").is_some() {
         std::fs::write(path, &out).unwrap();
     }
     assert!(
         std::fs::read_to_string(path).unwrap() == out,
-        "docs/tables.md is out of date; run `make docs`"
+        "docs/reference/tables.md is out of date; run `make docs`"
     );
 }

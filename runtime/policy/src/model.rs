@@ -1,4 +1,4 @@
-//! The model's file, which `docs/policies.md` specifies. Every release must read version 1.
+//! The model's file, which `docs/reference/formats.md` specifies. Every release must read version 1.
 //!
 //! A tree is stored in the order of a walk, with no links, so no file can describe a cycle.
 

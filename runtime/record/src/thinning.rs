@@ -1,4 +1,4 @@
-//! What takes the place of the events that a budget leaves out. `docs/budget.md` gives the rules.
+//! What takes the place of the events that a budget leaves out. `docs/method/budget.md` gives the rules.
 //!
 //! An execution at a thinned site is *skipped*, and only counted; or it is a *sample*, chosen by
 //! chance, which stands for a known number of them. A long one is always recorded, and stands for

@@ -1,4 +1,4 @@
-//! Amounts as people type them. `docs/recording.md` has the spellings. None is negative or infinite,
+//! Amounts as people type them. `docs/reference/variables.md` has the spellings. None is negative or infinite,
 //! and a caller checks its own range.
 
 use crate::{DAY, YEAR};

@@ -1,4 +1,4 @@
-//! A run in another tool's format. `docs/exports.md` describes each.
+//! A run in another tool's format. `docs/guides/exports.md` describes each.
 
 mod arrows;
 mod hatchet;

@@ -1,4 +1,4 @@
-//! What the report says about a job. The JSON keys are a promise; `docs/report.md` describes each.
+//! What the report says about a job. The JSON keys are a promise; `docs/reference/json.md` describes each.
 
 use serde::{Deserialize, Serialize};
 

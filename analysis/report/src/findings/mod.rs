@@ -1,4 +1,4 @@
-//! One list of what to mend, ranked by the run time that would be saved. `docs/findings.md` has the rules.
+//! One list of what to mend, ranked by the run time that would be saved. `docs/method/findings.md` has the rules.
 
 mod functions;
 mod instructions;

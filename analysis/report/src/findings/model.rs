@@ -1,4 +1,4 @@
-//! A finding. The JSON keys are a promise; `docs/findings.md` describes each.
+//! A finding. The JSON keys are a promise; `docs/reference/json.md` describes each.
 
 use serde::Serialize;
 

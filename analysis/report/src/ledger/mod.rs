@@ -1,4 +1,4 @@
-//! One ledger of the time of all the threads that a run holds. `docs/findings.md` defines its parts.
+//! One ledger of the time of all the threads that a run holds. `docs/method/findings.md` defines its parts.
 //!
 //! Waiting is measured by the adapters, and time in the kernel or off the CPU by samples. What is left
 //! is useful work. Each part is taken from what the earlier ones left, so they always add up.

@@ -1,4 +1,4 @@
-//! The keys `memory` and `locality`. `docs/memory.md` describes each.
+//! The keys `memory` and `locality`. `docs/reference/json.md` describes each.
 
 use laggard_dump::tables::Traffic;
 use serde::Serialize;

@@ -1,4 +1,4 @@
-//! How much of a delay is the slowness of remote memory. `docs/causes.md` gives the argument.
+//! How much of a delay is the slowness of remote memory. `docs/method/causes.md` gives the argument.
 //!
 //! It is judged here, from sums by place, because most stretches are shorter than the time between
 //! samples.

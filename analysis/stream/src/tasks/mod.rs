@@ -1,4 +1,4 @@
-//! Task graphs: steps, lateness, origins and the critical path. `docs/tasks.md` gives the rules.
+//! Task graphs: steps, lateness, origins and the critical path. `docs/method/tasks.md` gives the rules.
 //!
 //! Threads' events are put back in order of time, and each is applied to its graph: that of its
 //! team since the last barrier, or the one of the adapter interface. Logical time runs along tasks,

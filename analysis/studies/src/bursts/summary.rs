@@ -1,4 +1,4 @@
-//! What each cluster is like. The JSON keys are a promise; `docs/bursts.md` describes each.
+//! What each cluster is like. The JSON keys are a promise; `docs/reference/json.md` describes each.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! The answer. Its JSON keys are a promise; `docs/checkpoints.md` describes each.
+//! The answer. Its JSON keys are a promise; `docs/reference/json.md` describes each.
 
 use anyhow::Result;
 use laggard_checkpoint::{Level, Model, Schedule, Storage, single};

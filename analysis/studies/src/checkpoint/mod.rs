@@ -12,7 +12,7 @@ pub use advice::{Advice, LevelRow, Plan, Point, Sweeps};
 pub use failures::History;
 pub use problem::Problem;
 
-/// What is known of a job and its machine. Amounts are text, as `docs/checkpoints.md` describes it.
+/// What is known of a job and its machine. Amounts are text, as `docs/guides/checkpoints.md` describes it.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// A run whose checkpoints give the costs, and the schedule to compare with.

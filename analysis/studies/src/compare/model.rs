@@ -1,4 +1,4 @@
-//! A comparison. Its JSON keys are a promise; `docs/compare.md` describes each.
+//! A comparison. Its JSON keys are a promise; `docs/reference/json.md` describes each.
 
 use serde::Serialize;
 

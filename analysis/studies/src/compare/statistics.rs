@@ -1,4 +1,4 @@
-//! Whether two small samples differ. `docs/compare.md` gives the reasoning.
+//! Whether two small samples differ. `docs/method/statistics.md` gives the reasoning.
 
 /// What runs are taken to vary by until they show otherwise, on a logarithmic scale...
 pub const PRIOR_SD: f64 = 0.04;

@@ -1,4 +1,4 @@
-//! What was found. The JSON keys are a promise; `docs/explain.md` describes each.
+//! What was found. The JSON keys are a promise; `docs/reference/json.md` describes each.
 
 use laggard_learn::drivers::{Explanation, explain};
 use laggard_learn::statistics::{mean, median, variance};

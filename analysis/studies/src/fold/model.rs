@@ -1,4 +1,4 @@
-//! A folded region or cluster. The JSON keys are a promise; `docs/bursts.md` describes each.
+//! A folded region or cluster. The JSON keys are a promise; `docs/reference/json.md` describes each.
 
 use laggard_bursts::{Curve, Label};
 use laggard_run::source::OURS;

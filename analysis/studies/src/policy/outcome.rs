@@ -1,4 +1,4 @@
-//! How good the models are. The JSON keys are a promise; `docs/policies.md` describes each.
+//! How good the models are. The JSON keys are a promise; `docs/reference/json.md` describes each.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

@@ -1,4 +1,4 @@
-//! Clusters each input, and pairs the clusters. The JSON keys are a promise; `docs/bursts.md` has them.
+//! Clusters each input, and pairs the clusters. The JSON keys are a promise; `docs/reference/json.md` has them.
 
 use anyhow::{Context, Result};
 use laggard_bursts::{Frame, Label, NOISE, join_simultaneous, renumber};

@@ -1,4 +1,4 @@
-//! Every table of a run. `docs/tables.md` is generated from these definitions.
+//! Every table of a run. `docs/reference/tables.md` is generated from these definitions.
 
 mod analysis;
 mod communications;

@@ -1,4 +1,4 @@
-//! Keeping to a budget. `docs/budget.md` gives the rules.
+//! Keeping to a budget. `docs/method/budget.md` gives the rules.
 //!
 //! Each thread keeps account of what its records cost ([`Budget`]). While that is too much, each site
 //! that runs often records one execution in some power of two ([`Pace`]), and counts the others

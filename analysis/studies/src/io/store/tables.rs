@@ -1,4 +1,4 @@
-//! The store's columns, which `docs/fleet.md` describes.
+//! The store's columns, which `docs/reference/formats.md` describes.
 
 use super::part::Type::*;
 use super::part::{Table, Type};
