@@ -39,8 +39,14 @@ pub(super) fn functions(finding: &Finding) -> Option<(&'static str, String)> {
         format!("{} {sign}{}", abridge(&place, 90), duration(*ns))
     };
     let named: Vec<String> = finding.functions.iter().take(FUNCTIONS).map(function).collect();
+    let unnamed = match finding.evidence {
+        Evidence::Kernel { kernel_ns, faults, .. } if !is_faulting(kernel_ns, faults) => {
+            "unknown: the kernel's own code is not sampled"
+        }
+        _ => "too few samples to tell",
+    };
     match &named[..] {
-        [] => finding.lacks_samples.then(|| ("Functions", "too few samples to tell".into())),
+        [] => finding.lacks_samples.then(|| ("Functions", unnamed.into())),
         _ => Some(("Functions", named.join("; "))),
     }
 }
@@ -162,7 +168,7 @@ pub fn explain(report: &Report, finding: &Finding) -> Words {
                 percent(time_share),
                 if is_in_mpi { ", mostly inside MPI" } else { "" }
             ),
-            "binding each thread and rank to a core that nothing else uses",
+            "a core for each thread and rank, bound to it; a threaded BLAS starts threads of its own, which OMP_NUM_THREADS limits",
         ),
     };
     let saving = finding.cost_ns.zip(finding.cost_share).map(|(ns, share)| {
@@ -222,9 +228,13 @@ fn calls(
     }
 }
 
+fn is_faulting(kernel_ns: u64, faults: u64) -> bool {
+    kernel_ns / faults.max(1) <= SLOWEST_FAULT_NS
+}
+
 fn kernel(kernel_ns: u64, faults: u64, is_repeated: bool) -> (String, &'static str) {
     let (time, count) = (duration(kernel_ns) + " over all threads", plural(faults, "fault"));
-    match (kernel_ns / faults.max(1) <= SLOWEST_FAULT_NS, is_repeated) {
+    match (is_faulting(kernel_ns, faults), is_repeated) {
         (true, true) => (
             format!(
                 "Page faults took {time}: memory is given back and faulted in again, in {count}."

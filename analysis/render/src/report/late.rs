@@ -63,6 +63,7 @@ pub(super) fn explain(report: &Report, whole: &Finding, finding: &Late) -> Words
     // Threads' long delays are all recorded, so only a count of short ones is an estimate.
     let is_sampled = origin.level == Level::Rank
         || (origin.level == Level::Thread && origin.typical_ns < LONG_SPAN_NS);
+    let each = if count > 1 { " each time" } else { "" };
     let count = marked(count.to_string(), origin.estimated && is_sampled);
     let is_spread = origin.is_in_other_regions && origin.level != Level::Task;
     let elsewhere = if is_spread { ", and in other regions in most others" } else { "" };
@@ -73,7 +74,7 @@ pub(super) fn explain(report: &Report, whole: &Finding, finding: &Late) -> Words
     facts.push(("How often", times));
 
     let (typical, usual) = (duration(origin.typical_ns), duration(origin.usual_ns));
-    facts.push(("How much", format!("{typical} longer each time than its peers' {usual}")));
+    facts.push(("How much", format!("{typical} longer{each} than its peers' {usual}")));
     let holder = origin.holder.as_ref().map(|site| abridge(site, 80));
     let file = origin.file.as_ref().map(|path| tail(path, 56));
 
