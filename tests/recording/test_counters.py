@@ -163,4 +163,4 @@ def test_stacks_follow_cpu_time_and_outlive_the_program(laggard, program):
         assert samples["long", "spin", "heavy", "stacks"] == pytest.approx(60, rel=0.3)
         assert samples["short", "spin", "light", "stacks"] == pytest.approx(20, rel=0.4)
         assert sum(count for key, count in samples.items() if key[0] == "asleep") <= 1
-    assert "Sampled functions in samples share spin long" in laggard.text()
+    assert "Sampled functions samples share spin in long" in laggard.text()

@@ -54,7 +54,7 @@ def test_the_address_holds_the_event_and_the_zoom(ring, browser):
         inspector = show_worst(page)
         page.get_by_role("button", name="Zoom in").click()
         page.locator(LABELS).and_(page.locator("button")).first.click()
-        page.wait_for_function("location.hash.includes('open=')")
+        page.wait_for_function("() => location.hash.includes('open=')")
         chosen, address = state(page), page.url
         assert "Rank 37 took" in chosen[0]
 
@@ -81,7 +81,7 @@ def test_the_address_holds_the_timeline_and_may_be_nonsense(laggard, browser):
     with pages.opened(browser, pages.write(laggard)) as page:
         menu = page.get_by_label("Whose timelines")
         menu.select_option("Threads")
-        page.wait_for_function("location.hash.includes('scene=1')")
+        page.wait_for_function("() => location.hash.includes('scene=1')")
         page.reload()
         expect(menu).to_have_value("Threads")
         page.evaluate("location.hash = 'none?scene=9&event=1e9&time=x,&logical=5,1&object=no'")

@@ -207,7 +207,8 @@ def test_bad_input_is_named(laggard, program):
     def failure(*arguments, status=1):
         return laggard.cli(*arguments, status=status).stderr
 
-    assert "nothing to explore" in explore(laggard, program, status=2, run="idle").stderr
+    assert "nothing to explore" in explore(laggard, "true", run="idle").stderr
+    assert "exited with status 2" in explore(laggard, program, status=2, run="failed").stderr
     assert "idle has no trials" in failure("policy", "idle")
     assert "cannot be used with" in failure("run", "--explore", "--model", "m", "true", status=2)
     explore(laggard, program, "four", 16)

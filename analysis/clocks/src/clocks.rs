@@ -64,14 +64,6 @@ impl Clocks {
         self.domain(rank).map_or(Some(0), |domain| domain.error_ns)
     }
 
-    /// The most by which a difference between any two ranks' corrected times is wrong.
-    pub fn worst_difference_ns(&self) -> Option<u64> {
-        let errors: Option<Vec<u64>> = self.domains.iter().map(|at| at.error_ns).collect();
-        let mut errors = errors?;
-        errors.sort_unstable();
-        Some(errors.iter().rev().take(2).fold(0, |sum, &error| error.saturating_add(sum)))
-    }
-
     /// Whether two ranks read one clock.
     pub fn same_clock(&self, one: u32, other: u32) -> bool {
         self.by_rank.get(one as usize) == self.by_rank.get(other as usize)

@@ -138,7 +138,7 @@ fn a_host_that_only_listens_keeps_its_prior_and_has_no_bound() {
     let layout = Layout::of_hosts([("a", 5), ("b", 0), ("c", 1005), ("c", 9)]);
     let clocks = job.estimate(layout, &one_minute_off);
     assert_eq!((clocks.error_ns(2), clocks.correct(2, 1000)), (None, 0));
-    assert!(clocks.error_ns(1).is_some() && clocks.worst_difference_ns().is_none());
+    assert!(clocks.error_ns(1).is_some());
     assert!(clocks.same_clock(2, 3) && !clocks.same_clock(0, 1));
 }
 

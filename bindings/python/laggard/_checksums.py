@@ -12,7 +12,6 @@ from ._errors import RunError
 
 SEAL = b"LCRC"
 # A message's marker and length, and its description's root offset, come before the seal.
-SEAL_OFFSET = 12
 HEAD = struct.Struct("<4sI4x4sII")
 CONTINUATION = b"\xff" * 4
 END_OF_STREAM = CONTINUATION + bytes(4)

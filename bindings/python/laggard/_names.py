@@ -69,7 +69,9 @@ class Names:
             )
             self._contexts[process, row["context"]] = shared.setdefault((*facts.values(),), facts)
 
-        self._objects = {(row["process"], row["object"]): row for row in rows("object_labels")}
+        self._objects: dict[Key, Row] = {
+            (row["process"], row["object"]): row for row in rows("object_labels")
+        }
 
     def join(self, columns: dict[str, pyarrow.Array], schema: pyarrow.Schema) -> None:
         """Adds those of `schema` that are joined, and that `columns` lacks."""

@@ -148,7 +148,8 @@ fn idle_graph(books: &Books, graph: &Graph) -> Option<Finding> {
     let threads = f64::from(graph.threads);
     let idle_share = idle_ns as f64 / (threads * graph.elapsed_ns? as f64).max(idle_ns as f64);
     let is_coarse = idle_share > 1.0 - ENOUGH && graph.tasks_ns() / graph.tasks.max(1) >= COARSE_NS;
-    let evidence = match parallelism < ENOUGH * threads {
+    let is_narrow = parallelism < ENOUGH * threads;
+    let evidence = match is_narrow {
         true => {
             let critical_share = longest.work_ns as f64 / graph.critical_ns?.max(1) as f64;
             Evidence::NarrowGraph {
@@ -164,6 +165,9 @@ fn idle_graph(books: &Books, graph: &Graph) -> Option<Finding> {
     let cost_ns = books.saving(|_| {
         idle_ns.saturating_sub(explained_ns) / u64::from(graph.threads.max(1)) / processes
     });
-    (explained_ns < idle_ns / 2)
+    // Late tasks may be all that makes it narrow, however long threads also slept beside ready tasks.
+    let forced_ns = (graph.critical_ns? as f64 * (threads - parallelism)) as u64;
+    let in_question_ns = if is_narrow { idle_ns.min(forced_ns) } else { idle_ns };
+    (explained_ns < in_question_ns / 2)
         .then(|| books.finding(Loss::Dependence, cost_ns, Some(&longest.site), evidence))
 }
