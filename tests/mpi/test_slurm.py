@@ -52,6 +52,19 @@ def slurm(mpi, cluster):
     mpi.execute(*inside, "scancel", "--partition=all", "--signal=KILL")
 
 
+def to_the_steps_end(command):
+    """Waits until the report is printed and the controller knows of no step, and not for `srun`.
+
+    Slurm 22.05 starts PMIx for each component of a heterogeneous step without a lock. About one
+    `srun true : true` in fifty then never exits, though all its tasks have.
+    """
+    return f"""
+        {command} >step.out 2>&1 &
+        until grep -qs "Read this again" step.out; do sleep 0.1; done
+        while squeue --steps --noheader | grep -q .; do sleep 0.1; done
+    """
+
+
 def assert_whole(mpi, output, ranks, hosts):
     mpi.output = output
     report = mpi.report()
@@ -74,7 +87,7 @@ def test_a_step_is_one_run(mpi, slurm, command):
 @only_open_mpi
 def test_a_heterogeneous_step_of_two_programs_is_one_run(mpi, slurm):
     shutil.copy(mpi.directory / "app", mpi.directory / "other")
-    slurm("srun -N 2 -n 2 laggard run -- ./app : -n 1 laggard run -- ./other")
+    slurm(to_the_steps_end("srun -N 2 -n 2 laggard run -- ./app : -n 1 laggard run -- ./other"))
     (output,) = mpi.directory.glob("laggard-*")
     assert_whole(mpi, output, 3, 3)
 
@@ -82,7 +95,7 @@ def test_a_heterogeneous_step_of_two_programs_is_one_run(mpi, slurm):
 @only_open_mpi
 def test_a_heterogeneous_step_within_one_allocation_is_one_run(mpi, slurm):
     task = "laggard run -o run -- ./app"
-    slurm(f"salloc -N 3 srun -N 1 -n 1 {task} : -N 2 -n 2 {task}")
+    slurm(to_the_steps_end(f"salloc -N 3 srun -N 1 -n 1 {task} : -N 2 -n 2 {task}"))
     assert not (mpi.directory / "run-2").exists()
     assert_whole(mpi, mpi.directory / "run", 3, 3)
 
