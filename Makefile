@@ -14,7 +14,7 @@ NVTX_HEADERS = -isystem $(VENV)/lib/python3*/site-packages/nvidia/*/include
 KERNEL_HEADERS := -isystem /usr/include/trilinos -Itests/programs/raja
 # Empty where hwloc 2 is missing: the topology then comes from sysfs alone.
 HWLOC = $(shell pkg-config --atleast-version=2 hwloc 2>/dev/null && echo laggard-hwloc)
-PRODUCT := --locked --no-default-features -p laggard-cli -p laggard-c -p laggard-mpi -p laggard-heap -p laggard-posix -p laggard-state -p laggard-tune
+PRODUCT := --locked --no-default-features --features laggard-cli/mimalloc -p laggard-cli -p laggard-c -p laggard-mpi -p laggard-heap -p laggard-posix -p laggard-state -p laggard-tune
 ARM := $(abspath $(TARGET)/arm)
 ARM_CARGO := RUSTC="$(ARM)/rust/bin/rustc" CARGO_TARGET_DIR="$(ARM)" CARGO_BUILD_TARGET=aarch64-unknown-linux-gnu \
     CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=cc \
