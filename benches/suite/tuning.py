@@ -18,6 +18,7 @@ READS = {
     "Strided by `lseek`, cold, 100 µs": "seeking 2000 16384 100",
     "Strided, cold, without computing": "strided 2000 16384 0",
     "Sequential, cold": "sequential 4000 65536 20",
+    "Sequential, from memory": "sequential 400000 512 0 cached",
     "Random, cold": "random 2000 16384 100",
     "Strided, from memory": "strided 400000 512 0 cached",
 }

@@ -31,16 +31,23 @@ def tuned(laggard, *command, name="run", **variables):
 
 
 @pytest.mark.parametrize("pattern", ["strided", "backwards", "seeking", "sequential", "random"])
-def test_only_strided_reads_are_read_ahead_of(laggard, data, pattern):
-    command = [laggard.build("reader.c"), data, pattern, 256, 4096, 300]
+def test_regular_reads_are_read_ahead_of(laggard, data, pattern):
+    size = 256 << 10 if pattern == "sequential" else 4096
+    command = [laggard.build("reader.c"), data, pattern, 256, size, 300]
     result = tuned(laggard, *command)
     assert result.stdout.split()[0] == laggard.execute(*command).stdout.split()[0]
     found = laggard.report().get("tuned", [])
-    if pattern in ("sequential", "random"):
+    if pattern == "random":
         assert found == []
         return
     with timing():
         assert [it["path"] for it in found] == [str(data)] and "read ahead of" in result.stderr
+
+
+@pytest.mark.parametrize("pattern", ["strided", "sequential"])
+def test_a_programs_own_advice_stands(laggard, data, pattern):
+    tuned(laggard, laggard.build("reader.c"), data, pattern, 256, 128 << 10, 0, "advised")
+    assert "tuned" not in laggard.report()
 
 
 def test_reads_from_memory_are_left_alone_and_nothing_is_tuned_unasked(laggard, data):

@@ -1,4 +1,4 @@
-// reader FILE PATTERN READS BYTES MICROS [cached]: reads a file that is not in memory, and computes after each
+// reader FILE PATTERN READS BYTES MICROS [cached|advised]: reads a file that is not in memory, and computes after each
 // read. PATTERN is strided, backwards, seeking, sequential or random. Prints a digest, and the seconds.
 #include <fcntl.h>
 #include <stdint.h>
@@ -20,7 +20,9 @@ int main(int count, char **arguments) {
     long reads = atol(arguments[3]), bytes = atol(arguments[4]), micros = atol(arguments[5]);
     int file = open(arguments[1], O_RDONLY);
     long stride = strcmp(pattern, "sequential") ? lseek(file, 0, SEEK_END) / reads : bytes;
-    if (count == 6) posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
+    const char *how = count > 6 ? arguments[6] : "";
+    if (strcmp(how, "cached")) posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
+    if (!strcmp(how, "advised")) posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM);
     unsigned char *data = malloc(bytes);
     uint64_t digest = 0;
     double start = now();

@@ -4,6 +4,7 @@
 mod hints;
 mod pace;
 mod reads;
+mod stream;
 
 use std::ffi::{c_char, c_int};
 

@@ -3,10 +3,11 @@
 //! A few reads are watched. If they are slow and evenly spaced, the next are announced to the kernel, for as
 //! long as that makes them faster. Otherwise it rests, each time for twice as long.
 //!
-//! Sequential reads are left to the kernel. It fetches them in larger pieces than advice does, and in bursts, so
-//! that a few reads cannot show the harm that advice would do.
+//! If they are slow and sequential, a [`Stream`] takes over.
 
 use std::ops::Range;
+
+use crate::stream::{Step, Stream};
 
 const WATCHED: u64 = 6;
 /// Reads with no more than this between them are sequential to the kernel.
@@ -31,6 +32,31 @@ pub struct Read {
     pub time_ns: u64,
 }
 
+/// Some reads that were read ahead of, and the time that this saved or lost.
+#[derive(Clone, Copy)]
+pub struct Judged {
+    pub reads: u64,
+    pub saved_ns: i64,
+}
+
+impl Judged {
+    /// From a read's time before, and now.
+    pub fn of(reads: u64, before_ns: u64, mean_ns: u64) -> Self {
+        Self { reads, saved_ns: (before_ns as i64 - mean_ns as i64) * reads as i64 }
+    }
+}
+
+pub fn helps(before_ns: u64, mean_ns: u64) -> bool {
+    mean_ns * 100 < before_ns * HELPS
+}
+
+/// How far the kernel reads ahead of sequential reads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Window {
+    Usual,
+    Wide,
+}
+
 /// What follows a read.
 #[derive(Default)]
 pub struct Next {
@@ -38,8 +64,8 @@ pub struct Next {
     pub ahead: Range<u64>,
     /// From one to the next.
     pub stride: i64,
-    /// The reads that have just been judged, and the time that they saved or lost.
-    pub judged: Option<(u64, i64)>,
+    pub window: Option<Window>,
+    pub judged: Option<Judged>,
     /// The reads to leave alone.
     pub rest: u32,
 }
@@ -47,14 +73,16 @@ pub struct Next {
 pub struct Pace {
     last: Option<Read>,
     stride: i64,
-    /// The reads since the last judgement, of those the ones that kept the stride, and their time.
+    /// The reads since the last judgement, of those the ones that kept a stride or were sequential, and their time.
     reads: u64,
     regular: u64,
+    sequential: u64,
     time_ns: u64,
     /// While reading ahead: a read's time before that, and the reads since.
     trial: Option<(u64, u64)>,
     /// How many of the coming reads have been announced.
     announced: u64,
+    stream: Option<Stream>,
     rest: u32,
 }
 
@@ -64,9 +92,11 @@ impl Pace {
         stride: 0,
         reads: 0,
         regular: 0,
+        sequential: 0,
         time_ns: 0,
         trial: None,
         announced: 0,
+        stream: None,
         rest: LEAST_REST,
     };
 
@@ -74,10 +104,23 @@ impl Pace {
         let stride =
             self.last.replace(read).map_or(0, |last| read.offset.wrapping_sub(last.offset) as i64);
         let is_sequential = (0..=(read.bytes + PAGE) as i64).contains(&stride);
+        if let Some(stream) = &mut self.stream {
+            return match is_sequential.then(|| stream.after(read)) {
+                None => self.back_off(None),
+                Some(Step::Watch) => Next::default(),
+                Some(Step::Widen) => Next { window: Some(Window::Wide), ..Next::default() },
+                Some(Step::Keep { judged, rest }) => {
+                    (self.last, self.rest) = (None, LEAST_REST);
+                    Next { judged: Some(judged), rest, ..Next::default() }
+                }
+                Some(Step::Stop(judged)) => self.back_off(Some(judged)),
+            };
+        }
         let is_regular = std::mem::replace(&mut self.stride, stride) == stride && !is_sequential;
         self.announced = if is_regular { self.announced.saturating_sub(1) } else { 0 };
         (self.reads, self.time_ns) = (self.reads + 1, self.time_ns + read.time_ns);
         self.regular += u64::from(is_regular);
+        self.sequential += u64::from(is_sequential);
 
         let mut next = match self.trial {
             None if self.reads == WATCHED => self.judge_watched(),
@@ -102,6 +145,10 @@ impl Pace {
 
     fn judge_watched(&mut self) -> Next {
         let (reads, regular, mean_ns) = self.take();
+        if self.sequential == reads && mean_ns >= SLOW_NS {
+            self.stream = Some(Stream::default());
+            return Next::default();
+        }
         // It takes two reads to learn a stride, and a third to see it kept.
         if regular + 2 < reads || mean_ns < SLOW_NS {
             return self.back_off(None);
@@ -112,8 +159,8 @@ impl Pace {
 
     fn judge_trial(&mut self, (before_ns, so_far): (u64, u64)) -> Next {
         let (reads, _, mean_ns) = self.take();
-        let judged = Some((reads, (before_ns as i64 - mean_ns as i64) * reads as i64));
-        if mean_ns * 100 >= before_ns * HELPS {
+        let judged = Some(Judged::of(reads, before_ns, mean_ns));
+        if !helps(before_ns, mean_ns) {
             return self.back_off(judged);
         }
         self.rest = LEAST_REST;
@@ -126,9 +173,9 @@ impl Pace {
         Next { judged, rest, ..Next::default() }
     }
 
-    pub fn back_off(&mut self, judged: Option<(u64, i64)>) -> Next {
-        let rest = self.rest;
+    pub fn back_off(&mut self, judged: Option<Judged>) -> Next {
+        let (rest, was_wide) = (self.rest, self.stream.as_ref().is_some_and(Stream::is_widened));
         *self = Self { rest: (2 * rest).min(MOST_REST), ..Self::NEW };
-        Next { judged, rest, ..Next::default() }
+        Next { window: was_wide.then_some(Window::Usual), judged, rest, ..Next::default() }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::time::Instant;
 
 use crate::laggard_io1_read_ahead;
-use crate::pace::{Next, Pace, Read};
+use crate::pace::{Judged, Next, Pace, Read, Window};
 
 /// An argument or a result. An `int` fills only the low half.
 type Word = isize;
@@ -21,6 +21,8 @@ struct Descriptor {
     rest: AtomicU32,
     /// The time of the last advice, which counts against the next read.
     advice_ns: AtomicU64,
+    /// Whether the program has told the kernel its pattern, and so tunes its reads itself.
+    has_own_pattern: AtomicBool,
     is_held: AtomicBool,
     pace: UnsafeCell<Option<Pace>>,
 }
@@ -32,6 +34,7 @@ static ALL: [Descriptor; DESCRIPTORS] = [const {
     Descriptor {
         rest: AtomicU32::new(0),
         advice_ns: AtomicU64::new(0),
+        has_own_pattern: AtomicBool::new(false),
         is_held: AtomicBool::new(false),
         pace: UnsafeCell::new(None),
     }
@@ -90,22 +93,39 @@ fn advise(own: &Descriptor, descriptor: c_int, offset: Option<Word>, bytes: u64,
     let offset = u64::try_from(offset.map_or_else(|| position() - bytes as i64, |it| it as i64));
     let time_ns = (end - start).as_nanos() as u64 + advice_ns;
     let next = own.with_pace(|pace| match (pace.get_or_insert(Pace::NEW), offset) {
-        (pace, Ok(offset)) => pace.after(Read { offset, bytes, time_ns }),
-        (pace, Err(_)) => pace.back_off(None),
+        (pace, Ok(offset)) if !own.has_own_pattern.load(Relaxed) => {
+            pace.after(Read { offset, bytes, time_ns })
+        }
+        (pace, _) => Next { window: None, ..pace.back_off(None) },
     });
-    if let Some((reads, saved_ns)) = next.judged {
+    if let Some(Judged { reads, saved_ns }) = next.judged {
         laggard_io1_read_ahead(descriptor, reads, saved_ns);
+    }
+    // SAFETY: it takes only numbers, and changes nothing that the program can see.
+    let tell = |at: i64, bytes: u64, advice: c_int| unsafe {
+        libc::syscall(libc::SYS_fadvise64, descriptor, at, bytes, advice);
+    };
+    match next.window {
+        Some(Window::Wide) => tell(0, 0, libc::POSIX_FADV_SEQUENTIAL),
+        Some(Window::Usual) => tell(0, 0, libc::POSIX_FADV_NORMAL),
+        None => {}
     }
     for number in next.ahead {
         let at = (offset.unwrap_or(0) as i64).wrapping_add(next.stride.wrapping_mul(number as i64));
         if at >= 0 {
-            // SAFETY: it takes only numbers, and changes nothing that the program can see.
-            unsafe {
-                libc::syscall(libc::SYS_fadvise64, descriptor, at, bytes, libc::POSIX_FADV_WILLNEED)
-            };
+            tell(at, bytes, libc::POSIX_FADV_WILLNEED);
         }
     }
     own.advice_ns.store(end.elapsed().as_nanos() as u64, Relaxed);
+}
+
+fn pass_advice(descriptor: Word, advice: Word, call: impl FnOnce() -> Word) -> Word {
+    let is_pattern =
+        matches!(advice as c_int, libc::POSIX_FADV_RANDOM | libc::POSIX_FADV_SEQUENTIAL);
+    if let Some(own) = ALL.get(descriptor as c_int as usize).filter(|_| is_pattern) {
+        own.has_own_pattern.store(true, Relaxed);
+    }
+    call()
 }
 
 /// The definition that ours hides.
@@ -155,9 +175,12 @@ wrap! {
     pread64 c"pread64"(descriptor, data, length, offset) |call| pass(descriptor, Some(offset), call);
     __pread_chk c"__pread_chk"(descriptor, data, length, offset, room) |call| pass(descriptor, Some(offset), call);
     __pread64_chk c"__pread64_chk"(descriptor, data, length, offset, room) |call| pass(descriptor, Some(offset), call);
+    posix_fadvise c"posix_fadvise"(descriptor, offset, length, advice) |call| pass_advice(descriptor, advice, call);
+    posix_fadvise64 c"posix_fadvise64"(descriptor, offset, length, advice) |call| pass_advice(descriptor, advice, call);
     close c"close"(descriptor) |call| {
         // The number's next file starts afresh.
         if let Some(own) = ALL.get(descriptor as c_int as usize) {
+            own.has_own_pattern.store(false, Relaxed);
             own.with_pace(|pace| {
                 *pace = None;
                 Next::default()

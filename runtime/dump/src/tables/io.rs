@@ -46,7 +46,7 @@ row! {
         added_hints: Option<Arc<str>>, "text" "With `--tune`, those of `hints` that Laggard added",
         untuned_bandwidth: Option<f64>, "number" "The bytes a second that earlier such files had without those",
         reads_ahead: Option<u64>, "count" "With `--tune`, the reads during which the kernel was asked to read ahead",
-        saved_ns: Option<i64>, "ns" "How much less those took than as many before them",
+        saved_ns: Option<i64>, "signed ns" "How much less those took than as many before them. It is negative for a loss",
         stripe_size: Option<u64>, "bytes" "On Lustre, the size of a stripe",
         targets: Option<Vec<u64>>, "number" "On Lustre, the storage targets, in the order of the stripes",
     }
