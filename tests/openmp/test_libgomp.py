@@ -211,3 +211,9 @@ def test_the_users_own_ompt_tool_keeps_its_place(laggard, variable):
     laggard.compiler = "clang"
     result = laggard.run(laggard.build("teams.c", "-fopenmp"), "alone", **{variable: tool})
     assert result.stdout == "the other tool runs\n" and "room for one tool" in laggard.text()
+
+
+def test_a_loop_is_named_after_the_function_that_holds_it_and_not_after_a_helper(laggard):
+    laggard.run(laggard.build("helpers.cpp", "-fopenmp"), OMP_NUM_THREADS=2)
+    loops = [it["name"] for it in laggard.report()["regions"] if it["kind"] == "loop"]
+    assert sorted(name.split()[0] for name in loops) == ["orphan", "rank"]

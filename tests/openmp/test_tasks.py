@@ -277,3 +277,10 @@ def test_the_wavefront_example_has_its_slow_tile_found(openmp):
         assert first["site"] == f"main wavefront.c:{line}" and first["cause"] == "blocked"
         assert near(first["worst"]["delay_ns"], 300)
     assert (report["tasks"][0]["tasks"], report["tasks"][0]["steps"]) == (144, 23)
+
+
+def test_the_report_says_when_it_counts_a_task_more_than_once(openmp):
+    note = "counted and timed anew"
+    run(openmp, "medley")
+    # GCC never suspends an untied task.
+    assert (note in openmp.text()) == (openmp.compiler == "clang")

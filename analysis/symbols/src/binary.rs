@@ -178,6 +178,23 @@ impl Binary {
         }
     }
 
+    /// For the call that starts a loop. GCC can place that in a helper that was inlined to give the loop's bound.
+    /// A function that holds the loop also has its later calls into the runtime. `None` unless it is in a helper.
+    pub fn outside_helpers(&self, return_address: u64) -> Option<Location> {
+        let inside = return_address.checked_sub(1)?;
+        let frames = self.frames(inside);
+        let calls = (frames.len() > 1).then(|| self.calls_around(inside))?;
+        let later = calls.iter().filter(|call| call.address >= return_address);
+        let later: Vec<_> = later.map(|call| self.frames(call.address)).collect();
+        let holds_loop = |depth: usize| {
+            let (own, callers) = (&frames[depth], &frames[depth + 1..]);
+            let mut inner = later.iter().filter_map(|it| it.strip_suffix(callers)?.last());
+            later.is_empty() || inner.any(|it| it.function == own.function)
+        };
+        let helper = (0..frames.len() - 1).take_while(|&depth| !holds_loop(depth)).last()?;
+        self.frames_or_symbol(inside).into_iter().nth(helper + 1)
+    }
+
     /// Locates an instruction. Code inlined from a system header counts as the line that called it.
     pub fn instruction(&self, address: u64) -> Location {
         let is_own = |frame: &&Location| {

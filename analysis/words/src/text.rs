@@ -60,18 +60,22 @@ pub fn shorten(text: &str, width: usize) -> String {
     format!("{start}..{}", String::from_iter(end))
 }
 
-/// The words of a text, of which an amount with its unit is one.
+/// The words of a text. An amount with its unit is one, and so is a template's name unless it is very long.
 fn unbroken(text: &str) -> Vec<String> {
+    const LONGEST_WORD: usize = 50;
     const UNITS: [&str; 9] = ["ns", "us", "ms", "s", "B", "KiB", "MiB", "GiB", "TiB"];
     let mut words: Vec<String> = Vec::new();
     for word in text.split(' ') {
         let is_unit =
             word.split([',', ';', '.', '/', ')']).next().is_some_and(|it| UNITS.contains(&it));
-        match words
-            .last_mut()
-            .filter(|last| is_unit && last.ends_with(|c: char| c.is_ascii_digit()))
-        {
-            Some(amount) => *amount += &format!(" {word}"),
+        let is_amount = |last: &str| is_unit && last.ends_with(|c: char| c.is_ascii_digit());
+        let is_open = |last: &str| {
+            last.len() + word.len() < LONGEST_WORD
+                && last.len() > 1
+                && last.matches('<').count() > last.matches('>').count()
+        };
+        match words.last_mut().filter(|last| is_amount(last) || is_open(last)) {
+            Some(last) => *last += &format!(" {word}"),
             None => words.push(word.into()),
         }
     }
@@ -105,6 +109,14 @@ pub fn tail(path: &str, width: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_templates_name_is_not_wrapped() {
+        assert_eq!(
+            unbroken("in Graph<int, true>::size for 3 ms, a < b"),
+            ["in", "Graph<int, true>::size", "for", "3 ms,", "a", "<", "b"]
+        );
+    }
 
     #[test]
     fn escapes_are_shown_and_not_obeyed() {

@@ -18,7 +18,7 @@ mod tasks;
 pub(crate) mod usage;
 pub(crate) mod verdict;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use laggard_record::Kind;
@@ -148,10 +148,23 @@ fn region_row(region: &Region) -> (String, Vec<String>) {
     (name, vec![region.count.to_string(), total, median, p99])
 }
 
+/// Whether the table of times has more spans for some site than that made tasks.
+fn has_resumed_tasks(report: &Report) -> bool {
+    let mut tasks: HashMap<String, u64> = HashMap::new();
+    for site in report.tasks.iter().flat_map(|graph| &graph.sites) {
+        let count = tasks.entry(format!("{} ({})", site.site, Kind::Task.name())).or_default();
+        *count = count.saturating_add(site.tasks);
+    }
+    report.regions.iter().any(|it| tasks.get(&it.name).is_some_and(|&tasks| it.count > tasks))
+}
+
 fn footer(report: &Report) -> String {
     let run = &report.run;
     let mut out: String =
         report.warnings.iter().map(|warning| wrap("Warning: ", warning)).collect();
+    if has_resumed_tasks(report) {
+        out += &wrap("", "An untied task is counted and timed anew each time that it is resumed.");
+    }
     out.extend(overhead::thinning(run).map(|text| wrap("", &text)));
     if let Some(command) = &run.command {
         let cost = run

@@ -115,6 +115,12 @@ impl Resolver {
             }
             let module = modules.iter().find(|module| Some(module.module) == context.module)?;
             let mut found = self.locate(module, context.address?, ran_at)?;
+            if context.kind == Kind::Loop
+                && found.body.is_none()
+                && let Some(own) = self.binary(module, ran_at)?.outside_helpers(context.address?)
+            {
+                found = own;
+            }
             // As in `RAJA::region`, of which RAJA tells nobody.
             if found.is_library()
                 && !is_in_kernel(context)
