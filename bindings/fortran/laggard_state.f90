@@ -13,11 +13,12 @@ module laggard_state
       character(*), intent(in) :: name
     end function
 
-    ! The array must be contiguous, and a target, since later calls read and write it.
+    ! The array may be a scalar. It must be contiguous, and a target, since later calls read and write it.
     integer(c_int) function laggard_state_protect(name, array, bytes)
       import :: c_int, c_size_t
       character(*), intent(in) :: name
       type(*), target :: array(*)
+!GCC$ ATTRIBUTES NO_ARG_CHECK :: array
       integer(c_size_t), intent(in) :: bytes
     end function
 

@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import struct
+import sys
 import tempfile
 import time
 import zlib
@@ -143,7 +144,7 @@ def test_a_lost_host_is_rebuilt_wherever_the_ranks_land(mpi, before, lost, after
 def test_shared_storage_survives_the_loss_of_every_host(mpi):
     solver, shared = Solver(mpi), {"LAGGARD_STATE_SHARED": "shared"}
     solver.run(9, "abc", **shared)
-    assert 1 <= len(solver.files("shared/solver/*")) <= 3
+    assert 1 <= len(solver.files("shared/solver/*")) <= 2
     solver.lose("abc")
     solver.goes_on_from(9, "def", **shared)
     solver.lose("def")
@@ -210,9 +211,25 @@ def test_the_report_has_each_level(mpi):
     assert shared["level"] == 3 and shared["latency_s"] > 0 and report["warnings"] == []
 
 
+def test_an_mpi_that_a_plug_in_loads_is_found(mpi):
+    plugin = mpi.build("state.c", "-shared", "-fPIC", *linking(mpi))
+    solver = Solver(mpi)
+    host = f"""import ctypes, sys
+words = (ctypes.c_char_p * 4)(*map(str.encode, sys.argv))
+ctypes.CDLL("{plugin}").main(4, words)"""
+    mpi.execute(*mpi.mpirun(2), sys.executable, "-c", host, 3, WORDS, "always", HOSTS="ab")
+    solver.goes_on_from(3, "ab")
+
+
+def test_ranks_whose_mpi_cannot_be_seen_do_not_each_take_the_checkpoint_for_their_own(laggard):
+    solver, launched = Solver(laggard), {"PMI_RANK": 1, "PMI_SIZE": 2}
+    solver.fails("one of several ranks", **launched)
+    assert list(solver.run(2, LAGGARD_STATE_ALONE="on", **launched)["saved"]) == [1, 2]
+
+
 def test_fortran(laggard):
     program = laggard.build("state.f90", *linking(laggard))
-    assert [laggard.execute(program).stdout for _ in range(2)] == ["300\n", "600\n"]
+    assert [laggard.execute(program).stdout for _ in range(2)] == ["303\n", "606\n"]
 
 
 @pytest.mark.parametrize("mpi", ["mpich"], indirect=True)

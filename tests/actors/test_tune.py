@@ -83,14 +83,15 @@ def test_a_second_run_tries_hints_and_writes_the_same_file(mpi):
 
 
 @pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
-def test_the_program_s_own_hints_win(mpi):
+@pytest.mark.parametrize("size", [65536, 4194304])
+def test_the_program_s_own_hints_win(mpi, size):
     command = [*mpi.mpirun(2), mpi.build("mpi_hints.c")]
-    tuned(mpi, *command, 65536, name="first")
-    tuned(mpi, *command, 65536, name="second")
-    own = "cb_buffer_size=65536\ncb_config_list=*:*\nromio_cb_write=enable"
+    tuned(mpi, *command, size, name="first")
+    tuned(mpi, *command, size, name="second")
+    own = f"cb_buffer_size={size}\ncb_config_list=*:*\nromio_cb_write=enable"
     assert hints(mpi) == (own, "cb_config_list=*:*")
     (mpi.directory / "theirs").write_text("cb_nodes 1\n")
-    tuned(mpi, *command, 65536, name="third", ROMIO_HINTS="theirs")
+    tuned(mpi, *command, size, name="third", ROMIO_HINTS="theirs")
     assert hints(mpi)[1] is None
 
 
@@ -102,3 +103,30 @@ def test_ranks_with_a_launcher_each_choose_alike(mpi):
         mpi.execute(*mpi.mpirun(2), *run, program)
     mpi.output = mpi.directory / "second"
     assert hints(mpi)[1] == "cb_buffer_size=4194304"
+
+
+@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+def test_ranks_that_know_a_file_by_two_names_choose_alike(mpi):
+    (mpi.directory / "link").symlink_to("field.dat")
+    for name in ["first", "second"]:
+        tuned(mpi, *mpi.mpirun(2), mpi.build("mpi_strided.c"), name=name, ALIAS="link")
+    assert hints(mpi)[1] == "cb_buffer_size=4194304"
+
+
+@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+def test_writes_with_gaps_get_no_hints_since_those_would_fill_them_differently(mpi):
+    for name in ["first", "second"]:
+        tuned(mpi, *mpi.mpirun(2), mpi.build("mpi_strided.c"), name=name, GAPS=1)
+    assert hints(mpi) == (None, None)
+
+
+def test_jobs_that_begin_and_end_together_all_reach_a_new_store(laggard, data):
+    (laggard.directory / "store").mkdir()
+    (laggard.directory / "store/.lock").touch()
+    run = [laggard.command, "run", "--io", "--tune", "store", "-o"]
+    reader = [laggard.build("reader.c"), data, "strided", 4, 64, 0, "cached"]
+    jobs = [laggard.start(*run, f"run{number}", "--", *reader) for number in range(4)]
+    said = [job.communicate(timeout=60)[1] for job in jobs]
+    assert [job.returncode for job in jobs] == [0] * 4
+    with timing():
+        assert not any("cannot add" in text for text in said)

@@ -47,6 +47,22 @@ def test_the_late_rank_has_the_function_that_its_peer_lacks(mpi):
         assert function["ns"] == pytest.approx(2 * first["cost_ns"], rel=0.4)
 
 
+def test_a_rank_that_its_peer_runs_ahead_of_has_its_whole_cost_and_only_its_own_function(mpi):
+    report = run(mpi, "running_ahead")
+    first = report["findings"][0]
+    with timing():
+        assert (first["kind"], first["rank"], names(first)) == ("imbalance", 1, ["walls"])
+        assert near(first["cost_ns"], 225) and report["origins"][0]["pattern"] == "lasting"
+
+
+def test_mending_one_ranks_faults_saves_all_their_time(mpi):
+    report = run(mpi, "faults")
+    first, late = report["findings"][0], report["origins"][0]
+    with timing():
+        assert (first["kind"], first["rank"]) == ("page-faults", 1)
+        assert first["cost_ns"] == pytest.approx(late["wait_ns"], rel=0.25)
+
+
 def test_a_wrapper_is_seen_through(mpi):
     report = run(mpi, "wrapper")
     wrapper, caller = (line_of("mpi_losses.c", it) for it in ["sum", "chemistry"])

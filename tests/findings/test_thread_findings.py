@@ -45,6 +45,46 @@ def test_serial_code_is_named_with_what_sharing_it_would_save(openmp, mode):
         assert openmp.text().startswith("Serial code ran for")
 
 
+def test_serial_code_before_the_first_region_has_its_function(openmp):
+    first = run(openmp, "setup")["findings"][0]
+    with timing():
+        assert (first["kind"], names(first)) == ("serial", ["rebuild_index"])
+        assert first["evidence"]["asleep_ns"] < 100 * MS
+
+
+def test_a_program_that_never_comes_to_its_openmp_is_told_so(laggard):
+    said = laggard.run(laggard.build("losses.c", "-fopenmp")).stderr
+    assert "uses OpenMP, but none of that was recorded" in said
+
+
+def test_serial_code_that_sleeps_is_not_said_to_run(openmp):
+    first = run(openmp, "asleep")["findings"][0]
+    with timing():
+        assert first["kind"] == "serial" and openmp.text().startswith("Serial code slept")
+
+
+def test_handing_out_small_chunks_is_no_useful_work(laggard):
+    first = run(laggard, "small_chunks")["findings"][0]
+    with timing():
+        assert (first["kind"], first["evidence"]["type"]) == ("runtime", "chunks")
+        assert first["cost_share"] > 0.5 and first["site"].endswith(line_of("losses.c", "chunks"))
+    laggard.output = laggard.directory / "mended"
+    mended = run(laggard, "small_chunks", "mended")
+    assert "chunks" not in [it["evidence"]["type"] for it in mended["findings"]]
+
+
+def test_no_schedule_is_advised_for_too_few_iterations(openmp):
+    run(openmp, "few_iterations")
+    with timing():
+        assert "more, shorter iterations" in openmp.text()
+
+
+def test_time_in_system_calls_has_no_functions_and_says_why(laggard):
+    first = run(laggard, "system_calls")["findings"][0]
+    with timing():
+        assert first["kind"] == "page-faults" and "kernel's own code is not" in laggard.text()
+
+
 def test_a_region_that_runs_on_one_thread_is_serial_too(openmp):
     first = run(openmp, "serial")["findings"][0]
     with timing():
@@ -127,6 +167,23 @@ def test_even_plain_threads_are_not_blamed(laggard):
     report = run(laggard, "plain", "mended", OMP_PROC_BIND="false")
     with timing():
         assert all(it["cost_share"] < 0.1 for it in report["findings"] if it["kind"] == "imbalance")
+
+
+def test_plain_threads_that_start_anew_in_each_step_count_as_one(laggard):
+    first = run(laggard, "plain_brief", OMP_PROC_BIND="false")["findings"][0]
+    with timing():
+        assert first["kind"] == "imbalance" and near(first["cost_ns"], 200)
+    laggard.output = laggard.directory / "mended"
+    report = run(laggard, "plain_brief", "mended", OMP_PROC_BIND="false")
+    with timing():
+        assert all(it["cost_share"] < 0.1 for it in report["findings"] if it["kind"] == "imbalance")
+        assert near(report["ledger"]["useful_ns"], 800)
+
+
+def test_work_before_any_plain_thread_is_serial(laggard):
+    first = run(laggard, "plain_setup", OMP_PROC_BIND="false")["findings"][0]
+    with timing():
+        assert first["kind"] == "serial" and first["cost_ns"] == pytest.approx(300 * MS, rel=0.25)
 
 
 def test_only_the_program_itself_has_its_plain_threads_recorded(laggard):

@@ -58,6 +58,12 @@ def test_run_exits_as_the_program_did(laggard, script, status):
     assert laggard.run("sh", "-c", f"echo out; {script}", status=status).stdout == "out\n"
 
 
+def test_run_does_not_obey_the_variables_of_the_programs_allocator(laggard):
+    status = laggard.run("cat", "/proc/self/status", MIMALLOC_VERBOSE=1, MIMALLOC_ALLOW_THP=0)
+    alone = laggard.execute("grep", "THP_enabled", "/proc/self/status")
+    assert "mimalloc" not in status.stderr and alone.stdout in status.stdout
+
+
 def test_run_passes_a_termination_on_and_still_reports(laggard, teams):
     with laggard.start(laggard.command, "run", teams, "endless") as process:
         assert process.stdout.readline() == "ready\n"

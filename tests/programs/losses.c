@@ -5,6 +5,8 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/random.h>
+#include <unistd.h>
 
 #include "busy.h"
 
@@ -109,6 +111,76 @@ static void spinning(void) {
     }
 }
 
+static void setup(void) {
+    rebuild_index(600);
+#pragma omp parallel
+    forces(200);
+}
+
+static void asleep(void) {
+    for (int step = 0; step < STEPS; step++) {
+        usleep(4000);
+#pragma omp parallel
+        forces(2);
+    }
+}
+
+static void small_chunks(void) {
+    static double field[1 << 20];
+    omp_set_schedule(is_mended ? omp_sched_static : omp_sched_dynamic, 0);
+    for (double end_ms = cpu_ms() + 500; cpu_ms() < end_ms;) {
+#pragma omp parallel for schedule(runtime) /* @chunks */
+        for (int at = 0; at < 1 << 20; at++)
+            field[at] = field[at] * 0.5 + at;
+    }
+}
+
+static void few_iterations(void) {
+    for (int step = 0; step < STEPS; step++) {
+#pragma omp parallel for schedule(dynamic)
+        for (int at = 0; at < 3; at++)
+            forces(2);
+    }
+}
+
+static void system_calls(void) {
+#pragma omp parallel
+    for (double end_ms = cpu_ms() + 500; cpu_ms() < end_ms;) {
+        char bytes[1 << 16];
+        if (getrandom(bytes, sizeof bytes, 0) < 0)
+            abort();
+    }
+}
+
+static void *brief_worker(void *is_second) {
+    forces(is_mended ? 4 : 2);
+    walls(is_second && !is_mended ? 4 : 0);
+    return NULL;
+}
+
+static void *long_worker(void *nothing) {
+    forces(200);
+    return nothing;
+}
+
+static void run_two(void *(*worker)(void *)) {
+    pthread_t threads[2];
+    for (int at = 0; at < 2; at++)
+        pthread_create(&threads[at], NULL, worker, at ? threads : NULL);
+    for (int at = 0; at < 2; at++)
+        pthread_join(threads[at], NULL);
+}
+
+static void plain_brief(void) {
+    for (int step = 0; step < STEPS; step++)
+        run_two(brief_worker);
+}
+
+static void plain_setup(void) {
+    rebuild_index(600);
+    run_two(long_worker);
+}
+
 static pthread_barrier_t barrier;
 
 static void *plain_worker(void *is_second) {
@@ -140,5 +212,12 @@ int main(int argc, char **argv) {
     SCENARIO(locked);
     SCENARIO(tiny_iterations);
     SCENARIO(spinning);
+    SCENARIO(setup);
+    SCENARIO(asleep);
+    SCENARIO(small_chunks);
+    SCENARIO(few_iterations);
+    SCENARIO(system_calls);
     SCENARIO(plain);
+    SCENARIO(plain_brief);
+    SCENARIO(plain_setup);
 }

@@ -1,6 +1,7 @@
 /* Ranks that lose time in one way each, or in none. With a second argument, the loss is mended. */
 #include <mpi.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "busy.h"
@@ -150,6 +151,34 @@ static void paused(void) {
     }
 }
 
+/* MPICH would stop the sender after 64 messages. */
+static void running_ahead(void) {
+    for (int step = 0; step < 60; step++) {
+        forces(2.5);
+        if (rank == 0) {
+            MPI_Send(&step, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+        } else {
+            walls(7.5);
+            MPI_Recv(&step, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        }
+    }
+}
+
+static void faults(void) {
+    enum { BYTES = 32 << 20 };
+    for (int step = 0; step < 40; step++) {
+        forces(3);
+        if (rank == 1) {
+            char *pages = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            madvise(pages, BYTES, MADV_NOHUGEPAGE);
+            for (int at = 0; at < BYTES; at += 4096)
+                pages[at] = 1;
+            munmap(pages, BYTES);
+        }
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+}
+
 int main(int argc, char **argv) {
     prepare(argc);
     MPI_Init(&argc, &argv);
@@ -166,5 +195,7 @@ int main(int argc, char **argv) {
     SCENARIO(rare_delay);
     SCENARIO(two_causes);
     SCENARIO(paused);
+    SCENARIO(running_ahead);
+    SCENARIO(faults);
     MPI_Finalize();
 }

@@ -204,6 +204,16 @@ def test_pack_may_be_killed_at_any_moment(laggard, can_exchange):
         assert contents(run) == packed
 
 
+def test_a_copy_is_no_more_public_than_its_run(laggard):
+    run, copy = restore(laggard, "threads"), laggard.directory / "copy"
+    (run / "script").touch()
+    modes = {".": 0o700, "names": 0o700, "script": 0o700, "laggard.job": 0o600}
+    for name, mode in modes.items():
+        (run / name).chmod(mode)
+    laggard.cli("pack", run, "-o", copy)
+    assert {name: (copy / name).stat().st_mode & 0o777 for name in modes} == modes
+
+
 @pytest.mark.parametrize("name", ["threads", "ranks", "ranks-killed"])
 def test_a_packed_run_reads_as_it_did(laggard, name):
     run, copy = restore(laggard, name), laggard.directory / "copy"

@@ -39,17 +39,22 @@ impl<T: Send + 'static> Background<T> {
 pub fn start(
     places: &Places,
     id: Id,
-    rank: usize,
+    (rank, ranks): (usize, usize),
     part: File,
     when_done: impl FnOnce() + Send + 'static,
 ) -> Option<Background<f64>> {
     let (path, start) = (places.copy(id, rank)?, Instant::now());
+    let places = places.clone();
     Some(Background::start(move || {
+        let keep_older = |count| (rank == 0).then(|| places.remove_shared(id, ranks, count));
+        keep_older(2);
         let fresh = path.with_extension("new");
         copy(&part, &fresh, &path)
             .inspect_err(|_| drop(fs::remove_file(&fresh)))
             .with_context(|| format!("cannot copy a checkpoint to {}", path.display()))?;
         when_done();
+        // The next copy must find room as soon as it begins.
+        keep_older(1);
         Ok(start.elapsed().as_secs_f64())
     }))
 }

@@ -8,6 +8,8 @@
 //! Every rank makes the same MPI calls whatever happens to its files, and then all agree on the outcome.
 
 mod copies;
+mod ending;
+mod job;
 mod marks;
 mod parity;
 mod part;

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Result, ensure};
 use laggard_analysts::mpi::{Handle, Handles, Test, check, wait};
-use libloading::os::unix::Library;
+use libloading::os::unix::{Library, RTLD_LAZY};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -77,15 +77,40 @@ fn file_of(function: Flag) -> &'static OsStr {
     }
 }
 
+/// The program's MPI. A plug-in's is not among the global symbols, and counts only if it has been started.
+fn library() -> Option<Library> {
+    // SAFETY: the type is the one that the standard gives the function.
+    let initialized =
+        |it: &Library| unsafe { it.get::<Flag>(b"PMPI_Initialized") }.ok().map(|it| *it);
+    let program = Library::this();
+    if initialized(&program).is_some() {
+        return Some(program);
+    }
+    let mut paths = Vec::new();
+    laggard_image::each_module(|module| {
+        // SAFETY: the loader gives a terminated name.
+        let name = unsafe { CStr::from_ptr(module.dlpi_name) };
+        paths.push(OsStr::from_bytes(name.to_bytes()).to_owned());
+    });
+    // SAFETY: it is loaded already, so none of its code runs.
+    let open = |path| unsafe { Library::open(Some(path), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok();
+    paths.into_iter().filter_map(open).find(|it| initialized(it).is_some_and(is_set))
+}
+
 impl Ranks {
     /// A program without MPI is one rank.
     pub fn join() -> Result<Self> {
-        let program = ManuallyDrop::new(Library::this());
+        let Some(program) = library().map(ManuallyDrop::new) else {
+            // Each would take itself for the whole job, and restore another's arrays.
+            ensure!(
+                !crate::settings::has_unseen_peers(),
+                "this is one of several ranks, but no MPI library is loaded. Link MPI dynamically; or, for tasks that are independent and have names or directories of their own, set LAGGARD_STATE_ALONE=on"
+            );
+            return Ok(Self { own: 0, count: 1, mpi: None });
+        };
         // SAFETY: each type is the one that the standard gives the function, and each answer has room.
         unsafe {
-            let Ok(initialized) = program.get::<Flag>(b"PMPI_Initialized") else {
-                return Ok(Self { own: 0, count: 1, mpi: None });
-            };
+            let initialized = program.get::<Flag>(b"PMPI_Initialized")?;
             let finalized: Flag = *program.get(b"PMPI_Finalized")?;
             ensure!(
                 is_set(*initialized) && !is_set(finalized),

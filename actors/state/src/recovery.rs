@@ -10,10 +10,10 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::job::Job;
 use crate::parity::{Layout, length};
 use crate::part::{Arrays, Content, Reader, Unfit};
 use crate::places::Id;
-use crate::state::Job;
 use crate::transfer::{self, Chunk, Piece};
 
 /// A file that is whole.

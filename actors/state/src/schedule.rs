@@ -2,7 +2,7 @@
 
 use laggard_checkpoint::{self as model, Model};
 
-use crate::state::Level;
+use crate::job::Level;
 
 /// How far a cost follows each new measurement.
 const LEARNING: f64 = 0.3;
@@ -48,8 +48,9 @@ impl Schedule {
 
     /// A first checkpoint has parity, which leaves the cost of one without unknown. Until that is measured it
     /// is taken for half, which is its share of the writing on two hosts.
-    pub fn guess_local_cost(&mut self, with_parity_s: f64) {
-        self.costs[Level::Local as usize].get_or_insert(with_parity_s / 2.0);
+    fn cost(&self, level: Level) -> Option<f64> {
+        let guess = self.costs[Level::Parity as usize].filter(|_| level == Level::Local);
+        self.costs[level as usize].or(guess.map(|with_parity_s| with_parity_s / 2.0))
     }
 
     /// How long it takes until a checkpoint is at every level.
@@ -115,8 +116,7 @@ impl Schedule {
         };
         let level = |&level: &Level| {
             let needs = Level::ALL.into_iter().filter(|need| falls_to(*need) == level);
-            let (rate, time) =
-                (needs.map(|it| rates[it as usize]).sum(), self.costs[level as usize]?);
+            let (rate, time) = (needs.map(|it| rates[it as usize]).sum(), self.cost(level)?);
             let latency = (level == Level::Shared).then_some(time);
             Some(model::Level {
                 rate,
@@ -139,6 +139,15 @@ mod tests {
         assert_eq!(schedule.interval_s(), 0.0);
         schedule.measure(Level::Local, 300.0);
         assert!((schedule.interval_s() - 1276.88).abs() < 0.01);
+    }
+
+    #[test]
+    fn a_measured_cost_owes_nothing_to_its_guess() {
+        let mut schedule = Schedule::new(vec![Level::Local, Level::Parity], vec![1e-6; 3]);
+        schedule.measure(Level::Parity, 100.0);
+        assert_eq!(schedule.cost(Level::Local), Some(50.0));
+        schedule.measure(Level::Local, 2.0);
+        assert_eq!(schedule.cost(Level::Local), Some(2.0));
     }
 
     /// The machine Coastal, of Moody et al.

@@ -1,53 +1,30 @@
 //! A job's checkpoints, from opening to closing. Every function is called by all ranks together.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::copies::{self, Background};
+use crate::ending::Ending;
+use crate::job::{Job, Level};
 use crate::marks::Marks;
 use crate::part::{self, Arrays, Header};
 use crate::places::{self, Id, Places};
 use crate::ranks::Ranks;
 use crate::recovery::{self, Lost};
 use crate::schedule::Schedule;
-use crate::sets::{self, Set};
 use crate::settings::{self, Settings};
-use crate::{parity, say};
+use crate::{say, sets};
 
 /// The bits with which ranks answer whether a checkpoint is due.
 const DUE: u8 = 1;
 const ENDING: u8 = 2;
-/// Besides the time that a last checkpoint needs, this is left before the job's end.
-const MARGIN_S: f64 = 30.0;
-
-/// Each includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Level {
-    Local,
-    Parity,
-    Shared,
-}
-
-impl Level {
-    pub const ALL: [Self; 3] = [Self::Local, Self::Parity, Self::Shared];
-}
-
-/// The ranks, and where they are.
-pub struct Job {
-    pub ranks: Ranks,
-    pub places: Places,
-    /// Each rank's, by a number of its name.
-    pub hosts: Vec<usize>,
-    /// The ranks that have this one's local directory. The first looks after it.
-    pub neighbours: Vec<usize>,
-    pub sets: Vec<Set>,
-}
 
 /// The newest checkpoint.
 struct Last {
@@ -83,75 +60,9 @@ pub struct State {
     computing_since: Instant,
     last_asked: Instant,
     is_warned: Arc<AtomicBool>,
-    end_unix_s: Option<f64>,
+    ending: Ending,
     /// Whether the next checkpoint may be the job's last.
     is_ending: bool,
-}
-
-impl Job {
-    fn looks_after_directory(&self) -> bool {
-        self.neighbours[0] == self.ranks.own
-    }
-
-    /// Every checkpoint that any rank can see, and whether it was committed.
-    fn list(&self) -> Result<BTreeMap<Id, bool>> {
-        let own = || {
-            let mut ids = if self.looks_after_directory() {
-                self.places.local_ids()?
-            } else {
-                BTreeMap::new()
-            };
-            if self.ranks.own == 0 {
-                ids.extend(self.places.shared_ids()?.into_iter().map(|id| (id, true)));
-            }
-            Ok(ids)
-        };
-        let mut all = BTreeMap::new();
-        for (id, is_committed) in
-            self.ranks.gather(&self.ranks.agree(own())?)?.into_iter().flatten()
-        {
-            *all.entry(id).or_default() |= is_committed;
-        }
-        Ok(all)
-    }
-
-    /// Makes a part that has been written durable, with its parity if that is wanted.
-    fn secure(&self, part: &File, header: &Header, with_parity: bool) -> Result<()> {
-        let mut parities = Vec::new();
-        if with_parity {
-            let length = self.ranks.agree(part.metadata().map_err(Into::into))?.len();
-            let lengths = self.ranks.gather(&length)?;
-            for set in self.sets.iter().filter(|it| it.members.contains(&self.ranks.own)) {
-                parities.push(parity::encode(
-                    (&self.ranks, &self.places),
-                    set,
-                    (part, header),
-                    &lengths,
-                )?);
-            }
-        }
-        let sync = || {
-            let parities = parities.into_iter().collect::<Result<Vec<_>>>()?;
-            let synced = parities.iter().chain([part]).try_for_each(File::sync_all);
-            let synced = synced.and_then(|()| places::sync(&self.places.local));
-            synced.with_context(|| format!("cannot write to {}", self.places.local.display()))
-        };
-        self.ranks.agree(sync())
-    }
-
-    /// A file's new name says that all ranks have theirs. So one such name anywhere commits the checkpoint.
-    fn commit(&self, id: Id) -> Result<()> {
-        let (fresh, data) =
-            (self.places.fresh(id, self.ranks.own), self.places.data(id, self.ranks.own));
-        let renamed = fs::rename(fresh, &data).and_then(|()| places::sync(&self.places.local));
-        self.ranks.agree(renamed.with_context(|| format!("cannot write {}", data.display())))
-    }
-
-    fn open_part(&self, id: Id) -> Result<File> {
-        let path = self.places.data(id, self.ranks.own);
-        self.ranks
-            .agree(File::open(&path).with_context(|| format!("cannot read {}", path.display())))
-    }
 }
 
 impl State {
@@ -213,7 +124,7 @@ impl State {
             computing_since: Instant::now(),
             last_asked: Instant::now(),
             is_warned,
-            end_unix_s,
+            ending: Ending::at(end_unix_s),
             is_ending: false,
         })
     }
@@ -283,8 +194,7 @@ impl State {
             let computed_s = self.computing_since.elapsed().as_secs_f64() + step_s / 2.0;
             own |= u8::from(computed_s >= self.schedule.interval_s()) * DUE;
             let now_s = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
-            let needed_s = MARGIN_S + 2.0 * (step_s + self.schedule.whole_cost_s());
-            own |= u8::from(self.end_unix_s.take_if(|end_s| now_s + needed_s >= *end_s).is_some())
+            own |= u8::from(self.ending.has_come_near(now_s, step_s, self.schedule.whole_cost_s()))
                 * ENDING;
         }
         let all = self.job.ranks.any(own)?;
@@ -312,9 +222,9 @@ impl State {
         };
         self.job.ranks.agree(check())?;
 
-        let is_ending = std::mem::take(&mut self.is_ending);
         let local_level = all[0].level.min(self.schedule.highest_local());
         self.write(step, local_level)?;
+        let is_ending = std::mem::take(&mut self.is_ending);
         // While one copy is under way, the next waits for a later checkpoint.
         let can_share = is_ending || all.iter().all(|it| !it.is_copying);
         let level = if can_share { all[0].level } else { local_level };
@@ -355,7 +265,6 @@ impl State {
         }
         let seconds = start.elapsed().as_secs_f64();
         self.schedule.measure(level, seconds);
-        self.schedule.guess_local_cost(seconds);
 
         self.last_with_parity = self.last_with_parity.filter(|_| !job.sets.is_empty());
         let before =
@@ -386,15 +295,9 @@ impl State {
             job.ranks.agree(if is_first { places::create(&directory) } else { Ok(()) })?;
             job.open_part(id)
         })?;
-        let (places, ranks) = (job.places.clone(), job.ranks.count);
-        let when_done = move || {
-            marks.durable(number);
-            if is_first {
-                places.remove_shared(id, ranks);
-            }
-        };
-        self.copying =
-            copies::start(&job.places, id, job.ranks.own, part, when_done).map(|copy| (id, copy));
+        let when_done = move || marks.durable(number);
+        let own = (job.ranks.own, job.ranks.count);
+        self.copying = copies::start(&job.places, id, own, part, when_done).map(|copy| (id, copy));
         last.is_shared = true;
         Ok(())
     }
@@ -413,12 +316,18 @@ impl State {
 
     pub fn close(mut self) -> Result<()> {
         let copied = self.finish_background();
-        if let Some(last) =
-            self.last.as_ref().filter(|it| !it.has_parity && !self.job.sets.is_empty())
-        {
-            self.job.secure(&self.job.open_part(last.header.id)?, &last.header, true)?;
-        }
+        let secured = self.add_parity();
         self.job.places.remove_spares();
-        copied.and(self.share()).and(self.finish_copy())
+        // Without its parity, the checkpoint needs its shared copy all the more.
+        let shared = self.share().and(self.finish_copy());
+        copied.and(secured).and(shared)
+    }
+
+    /// To the newest checkpoint, if it lacks that.
+    fn add_parity(&self) -> Result<()> {
+        match self.last.as_ref().filter(|it| !it.has_parity && !self.job.sets.is_empty()) {
+            Some(last) => self.job.secure(&self.job.open_part(last.header.id)?, &last.header, true),
+            None => Ok(()),
+        }
     }
 }

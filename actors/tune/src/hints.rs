@@ -1,19 +1,19 @@
 //! Adds the planned hints to those of an `MPI_File_open`. `liblaggard_mpi` calls these two functions around it.
 //!
-//! Every rank has the same plan, so all choose alike without a message.
+//! Every rank has the same plans, but they may know one file by several names. So all take the plan for rank 0's.
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::LazyLock;
 
+use laggard_analysts::mpi::{Handle, Handles};
 use laggard_record::HintsPlan;
 use libloading::os::unix::{Library, RTLD_LAZY};
 
 use crate::laggard_io1_hinted;
 
-/// A zero-extended `int` in MPICH's ABI, and otherwise a pointer.
-type Handle = usize;
 type Ask<T> = unsafe extern "C" fn(Handle, *mut T) -> c_int;
+type Broadcast = unsafe extern "C" fn(*mut usize, c_int, Handle, c_int, Handle) -> c_int;
 type Make = unsafe extern "C" fn(*mut Handle) -> c_int;
 type Set = unsafe extern "C" fn(Handle, *const c_char, *const c_char) -> c_int;
 type Has = unsafe extern "C" fn(Handle, *const c_char, *mut c_int, *mut c_int) -> c_int;
@@ -34,9 +34,10 @@ pub struct Added {
 }
 
 /// # Safety
-/// The library is the MPI whose handles these are.
+/// The library is the MPI whose handles these are. `byte` is its `MPI_BYTE`.
 unsafe fn add(
     mpi: Library,
+    byte: Handle,
     communicator: Handle,
     name: &[u8],
     own: Option<Handle>,
@@ -46,7 +47,15 @@ unsafe fn add(
         let (mut ranks, mut info) = (0, 0);
         mpi.get::<Ask<c_int>>(b"PMPI_Comm_size").ok()?(communicator, &mut ranks);
         let key = HintsPlan::key(&String::from_utf8_lossy(name), ranks.try_into().ok()?);
-        let plan = PLANS.iter().find(|it| it.key == key)?;
+        let mut place = PLANS.iter().position(|it| it.key == key).unwrap_or(usize::MAX);
+        mpi.get::<Broadcast>(b"PMPI_Bcast").ok()?(
+            &mut place,
+            size_of::<usize>() as c_int,
+            byte,
+            0,
+            communicator,
+        );
+        let plan = PLANS.get(place)?;
         let (has, set) = (
             *mpi.get::<Has>(b"PMPI_Info_get_valuelen").ok()?,
             *mpi.get::<Set>(b"PMPI_Info_set").ok()?,
@@ -79,12 +88,16 @@ unsafe extern "C" fn laggard_tune1_before_open(
     info: &mut Handle,
     is_null: bool,
 ) -> Option<Box<Added>> {
+    PLANS.first()?;
     // SAFETY: the caller's promise. The library is loaded already.
     let added = unsafe {
-        let (library, name) = (CStr::from_ptr(library).to_bytes(), CStr::from_ptr(name).to_bytes());
-        let mpi =
-            Library::open(Some(OsStr::from_bytes(library)), RTLD_LAZY | libc::RTLD_NOLOAD).ok()?;
-        add(mpi, communicator, name, Some(*info).filter(|_| !is_null))?
+        let (library, name) = (
+            OsStr::from_bytes(CStr::from_ptr(library).to_bytes()),
+            CStr::from_ptr(name).to_bytes(),
+        );
+        let mpi = Library::open(Some(library), RTLD_LAZY | libc::RTLD_NOLOAD).ok()?;
+        let byte = Handles::of(&mpi, library).ok()?.byte;
+        add(mpi, byte, communicator, name, Some(*info).filter(|_| !is_null))?
     };
     *info = added.info;
     Some(Box::new(added))

@@ -21,7 +21,8 @@ const HELPS: u64 = 90;
 const LONGEST_TRIAL: u64 = 4096;
 const LEAST_REST: u32 = 16;
 const MOST_REST: u32 = 8192;
-const BYTES_AHEAD: u64 = 8 << 20;
+/// The most that is announced at once. Of a longer read only the start is, which the kernel goes on from.
+pub const BYTES_AHEAD: u64 = 8 << 20;
 const MOST_AHEAD: u64 = 32;
 
 #[derive(Clone, Copy)]
@@ -101,9 +102,10 @@ impl Pace {
     };
 
     pub fn after(&mut self, read: Read) -> Next {
-        let stride =
-            self.last.replace(read).map_or(0, |last| read.offset.wrapping_sub(last.offset) as i64);
-        let is_sequential = (0..=(read.bytes + PAGE) as i64).contains(&stride);
+        let last = self.last.replace(read);
+        let stride = last.map_or(0, |last| read.offset.wrapping_sub(last.offset) as i64);
+        let is_sequential =
+            last.is_none_or(|last| (1..=(last.bytes + PAGE) as i64).contains(&stride));
         if let Some(stream) = &mut self.stream {
             return match is_sequential.then(|| stream.after(read)) {
                 None => self.back_off(None),
@@ -116,7 +118,8 @@ impl Pace {
                 Some(Step::Stop(judged)) => self.back_off(Some(judged)),
             };
         }
-        let is_regular = std::mem::replace(&mut self.stride, stride) == stride && !is_sequential;
+        let is_regular =
+            std::mem::replace(&mut self.stride, stride) == stride && stride != 0 && !is_sequential;
         self.announced = if is_regular { self.announced.saturating_sub(1) } else { 0 };
         (self.reads, self.time_ns) = (self.reads + 1, self.time_ns + read.time_ns);
         self.regular += u64::from(is_regular);
@@ -137,20 +140,20 @@ impl Pace {
         next
     }
 
-    /// The number of reads, the regular ones, and their mean time.
-    fn take(&mut self) -> (u64, u64, u64) {
-        let reads = std::mem::take(&mut self.reads);
-        (reads, std::mem::take(&mut self.regular), std::mem::take(&mut self.time_ns) / reads)
+    /// Ends a count of reads, and returns their mean time.
+    fn take_mean_ns(&mut self) -> u64 {
+        (self.regular, self.sequential) = (0, 0);
+        std::mem::take(&mut self.time_ns) / std::mem::take(&mut self.reads)
     }
 
     fn judge_watched(&mut self) -> Next {
-        let (reads, regular, mean_ns) = self.take();
-        if self.sequential == reads && mean_ns >= SLOW_NS {
+        let (regular, sequential, mean_ns) = (self.regular, self.sequential, self.take_mean_ns());
+        if sequential == WATCHED && mean_ns >= SLOW_NS {
             self.stream = Some(Stream::default());
             return Next::default();
         }
         // It takes two reads to learn a stride, and a third to see it kept.
-        if regular + 2 < reads || mean_ns < SLOW_NS {
+        if regular + 2 < WATCHED || mean_ns < SLOW_NS {
             return self.back_off(None);
         }
         self.trial = Some((mean_ns, 0));
@@ -158,13 +161,13 @@ impl Pace {
     }
 
     fn judge_trial(&mut self, (before_ns, so_far): (u64, u64)) -> Next {
-        let (reads, _, mean_ns) = self.take();
-        let judged = Some(Judged::of(reads, before_ns, mean_ns));
+        let mean_ns = self.take_mean_ns();
+        let judged = Some(Judged::of(JUDGED, before_ns, mean_ns));
         if !helps(before_ns, mean_ns) {
             return self.back_off(judged);
         }
         self.rest = LEAST_REST;
-        self.trial = Some((before_ns, so_far + reads));
+        self.trial = Some((before_ns, so_far + JUDGED));
         // Those that have been announced would look fast.
         let rest = if so_far >= LONGEST_TRIAL { MOST_AHEAD as u32 } else { 0 };
         if rest > 0 {

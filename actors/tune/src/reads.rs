@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::time::Instant;
 
 use crate::laggard_io1_read_ahead;
-use crate::pace::{Judged, Next, Pace, Read, Window};
+use crate::pace::{BYTES_AHEAD, Judged, Next, Pace, Read, Window};
 
 /// An argument or a result. An `int` fills only the low half.
 type Word = isize;
@@ -113,7 +113,7 @@ fn advise(own: &Descriptor, descriptor: c_int, offset: Option<Word>, bytes: u64,
     for number in next.ahead {
         let at = (offset.unwrap_or(0) as i64).wrapping_add(next.stride.wrapping_mul(number as i64));
         if at >= 0 {
-            tell(at, bytes, libc::POSIX_FADV_WILLNEED);
+            tell(at, bytes.min(BYTES_AHEAD / 2), libc::POSIX_FADV_WILLNEED);
         }
     }
     own.advice_ns.store(end.elapsed().as_nanos() as u64, Relaxed);

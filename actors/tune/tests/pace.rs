@@ -54,3 +54,16 @@ fn each_strided_read_is_announced_once() {
     assert!(announced.windows(2).all(|it| it[1] - it[0] == 4 * BYTES));
     assert!(announced.len() >= 994 && judged == 992, "{} {judged}", announced.len());
 }
+
+#[test]
+fn records_with_headers_are_sequential_and_one_block_again_is_not() {
+    let widens = |reads: &mut dyn Iterator<Item = (u64, u64)>| {
+        let mut pace = Pace::NEW;
+        reads.take(100).any(|(offset, bytes)| {
+            pace.after(Read { offset, bytes, time_ns: 100_000 }).window.is_some()
+        })
+    };
+    let record = |at: u64| [(at * (16 + (1 << 20)), 16), (at * (16 + (1 << 20)) + 16, 1 << 20)];
+    assert!(widens(&mut (0..).flat_map(record)));
+    assert!(!widens(&mut std::iter::repeat((0, 1 << 20))));
+}

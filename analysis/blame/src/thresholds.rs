@@ -53,8 +53,8 @@ thresholds! {
     /// The executions of a stretch whose samples are kept. Ranks that exchange messages are seldom
     /// further apart; one that is, is compared with the oldest.
     ROUNDS: Count = 16;
-    /// The stretches that a timeline keeps, to be compared directly with a waiter's. They cover an
-    /// iteration of a halo exchange.
+    /// The stretches that a timeline keeps, to be compared directly with a waiter's. Earlier ones
+    /// are only summed.
     HISTORY: Count = 32;
     /// Excesses at one site count as one delay while each is within this factor of their mean. So
     /// many small ones add up, and a large one stands alone.

@@ -3,6 +3,7 @@
 //! Results go to standard output and messages to standard error. The status is 0 for success, 1
 //! for a failure and 2 for a wrong call; `run` exits as its program did, and `compare` with 3 for a
 //! regression.
+#![forbid(unsafe_code)]
 
 mod commands;
 mod help;

@@ -9,6 +9,9 @@ use serde::Serialize;
 use crate::factors::processes;
 use crate::{Interface, Job, Record, Side, quantile, sum};
 
+/// Ends the pattern of collective writes that leave some bytes between them unwritten.
+pub(crate) const WITH_GAPS: &str = ", with gaps";
+
 /// How fast one job used one file through MPI-IO.
 #[derive(Clone, Debug)]
 pub struct Trial {
@@ -49,6 +52,8 @@ impl Trial {
         if records.iter().any(is_posted) || job.hides_bytes(records) {
             return None;
         }
+        let [_, below] =
+            Side::totals(records.iter().copied().filter(|it| it.interface == Interface::Posix));
         let records: Vec<_> = records.iter().copied().filter(is_mpiio).collect();
         let [read, write] = Side::totals(records.iter().copied());
         let (bytes, mut times) = (sum([read.bytes, write.bytes]), FxHashMap::<u32, f64>::default());
@@ -76,10 +81,12 @@ impl Trial {
             least => format!("{least} to {} ranks", 2 * least - 1),
         };
         let (least, most) = (size(power), size(power + 1));
+        // MPI-IO reads and writes back what lies between the pieces that it was given.
+        let gaps = if manner == "collective" && below.bytes > write.bytes { WITH_GAPS } else { "" };
         let given = records.iter().find_map(|it| it.hints.clone());
         Some(Self {
             job: job.key.as_str().into(),
-            pattern: format!("{manner} {direction} of {least} to {most} by {ranks}").into(),
+            pattern: format!("{manner} {direction} of {least} to {most} by {ranks}{gaps}").into(),
             hints: job.log.is_none().then(|| given.unwrap_or_default()),
             bandwidth: bytes as f64 / time_s,
         })

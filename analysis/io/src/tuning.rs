@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::hints::Trial;
+use crate::hints::{Trial, WITH_GAPS};
 use crate::quantile;
 
 /// Each sizes a buffer, or spreads the same work over other ranks. None changes what is written, when that can be
@@ -15,10 +15,8 @@ const COLLECTIVE: [&[&str]; 6] = [
     &["cb_buffer_size=1048576", "cb_config_list=*:*"],
     &["cb_buffer_size=67108864"],
 ];
-const INDEPENDENT: [&[&str]; 2] = [
-    &["ind_rd_buffer_size=16777216", "ind_wr_buffer_size=4194304"],
-    &["ind_rd_buffer_size=1048576", "ind_wr_buffer_size=131072"],
-];
+const INDEPENDENT_READS: [&[&str]; 2] =
+    [&["ind_rd_buffer_size=16777216"], &["ind_rd_buffer_size=1048576"]];
 /// Trying ends once it has lost, in all, this many times an untuned run's time on the file.
 const BUDGET: f64 = 1.0;
 /// Hints are kept only if they are this much faster than none.
@@ -33,11 +31,28 @@ pub struct Choice {
     pub untuned_bandwidth: Option<f64>,
 }
 
+/// ROMIO fills the gaps of a new file with whatever its buffer held, which depends on the hints. So there are none for
+/// writes that have gaps, and none for independent ones, whose buffer serves only for that.
+fn sets_for(pattern: &str) -> &'static [&'static [&'static str]] {
+    match pattern.starts_with("collective") {
+        true if !pattern.ends_with(WITH_GAPS) => &COLLECTIVE,
+        false if pattern.contains("reads") => &INDEPENDENT_READS,
+        _ => &[],
+    }
+}
+
 impl Choice {
     /// From the trials of one pattern. Each set of hints is tried once, and the best median is kept after that.
     pub fn after(pattern: &str, trials: &[&Trial]) -> Self {
-        let sets = if pattern.starts_with("collective") { &COLLECTIVE[..] } else { &INDEPENDENT };
-        let is_ours = |line: &&str| sets.iter().any(|set| set.contains(line));
+        let sets = sets_for(pattern);
+        // The first run has no hints of ours, so one that every run has is the program's.
+        let is_everywhere = |line: &str| {
+            trials
+                .iter()
+                .all(|it| it.hints.iter().flat_map(|all| all.lines()).any(|own| own == line))
+        };
+        let ours: Vec<&str> = sets.concat().into_iter().filter(|it| !is_everywhere(it)).collect();
+        let is_ours = |line: &&str| ours.contains(line);
         let mut tried = BTreeMap::<Vec<&str>, Vec<f64>>::new();
         for trial in trials {
             let lines = trial.hints.as_deref().unwrap_or_default().lines();

@@ -10,7 +10,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use laggard_config::job::{self, ENDED};
+use laggard_config::job;
+use laggard_dump::ENDED;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 /// How long rank 0 waits for the others.

@@ -27,8 +27,10 @@ pub fn join(library: Option<&OsStr>) -> Result<Option<Analyst>> {
             .with_context(|| format!("no MPI was found; {remedy}"))?,
     };
     let analyst = mpi.start()?;
-    let (size, found) =
-        (job::size().map_or(analyst.count(), |size| size as usize), analyst.count());
+    let (size, found) = (
+        job::size().map_or(analyst.count().max(job::rank() as usize + 1), |size| size as usize),
+        analyst.count(),
+    );
     ensure!(
         found == size,
         "the launcher started {size} ranks, but this MPI sees {found}, so it is not the launcher's; {remedy}"

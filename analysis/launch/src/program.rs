@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, bail};
-use laggard_config::silence::{OPENMP_RUNTIMES, SANITIZED};
+use laggard_config::silence::SANITIZED;
+use laggard_record::OPENMP_RUNTIMES;
 use laggard_symbols::Linkage;
 
 /// Arguments examined for the program behind a wrapper such as `env`, `taskset` or `mpirun`.

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use laggard_config::silence::{IDLE, NO_FILES, UNEXPLORED, tools_are_disabled};
+use laggard_dump::Run;
 use laggard_dump::tables::PROCESSES;
 
 use crate::program::Program;
@@ -27,7 +28,8 @@ pub fn explain(
         )
     };
     // A process makes this directory before it writes anything.
-    if run.join(PROCESSES.name).exists() || tempfile::tempfile_in(run).is_err() {
+    let has_no_row = || Run::open(run).is_ok_and(|it| it.processes().is_empty());
+    if (run.join(PROCESSES.name).exists() && has_no_row()) || tempfile::tempfile_in(run).is_err() {
         format!(
             "the program could not write to {}; check its space, quota and file size limit. If it has left a process running, use `laggard report` later",
             run.display()

@@ -36,6 +36,7 @@ struct Ending {
     visit: u32,
     timeline: u32,
     round: u64,
+    is_repeated: bool,
 }
 
 impl Ending {
@@ -155,7 +156,14 @@ impl Baselines {
                 let place = self.place((stretch.round.before, visit.site), &mut arrivals);
                 let (enter, timeline, round) = (visit.enter, visit.timeline, stretch.round.number);
                 arrivals[place].push((
-                    Ending { enter, rank, visit: at as u32, timeline, round },
+                    Ending {
+                        enter,
+                        rank,
+                        visit: at as u32,
+                        timeline,
+                        round,
+                        is_repeated: stretch.round.is_repeated,
+                    },
                     &stretch.work,
                 ));
             }
@@ -185,6 +193,12 @@ fn usual_among<'a>(peers: impl Iterator<Item = &'a Sample>) -> usize {
     order[lower_median(order.len() + 1)].1
 }
 
+/// That one, and how many they are.
+fn usual_of<'a>(peers: impl Iterator<Item = &'a Sample>) -> Option<(&'a Sample, usize)> {
+    let peers: SmallVec<[&Sample; 8]> = peers.collect();
+    (!peers.is_empty()).then(|| (peers[usual_among(peers.iter().copied())], peers.len()))
+}
+
 impl Rounds {
     /// The place of a round, or of the oldest if it is older still.
     #[inline]
@@ -197,7 +211,12 @@ impl Rounds {
 
     #[inline]
     fn exceeded(&self, at: usize, ending: Ending, work: &Work) -> Option<Usual> {
-        let (peer, peers) = self.usual(at, ending.timeline())?;
+        let (peer, peers) = match ending.is_repeated {
+            true => usual_of(
+                self.rounds[at].samples.iter().filter(|it| it.timeline != ending.timeline()),
+            ),
+            false => self.usual(at, ending.timeline()),
+        }?;
         (work.ns.saturating_sub(peer.work.ns) > RANK_JITTER_PART.of(peer.work.ns)).then(|| Usual {
             visit: ending.visit,
             work: peer.work.clone(),
@@ -208,7 +227,7 @@ impl Rounds {
     /// Returns whether it gets into its round's sample.
     #[inline]
     fn add(&mut self, at: usize, ending: Ending, work: &Work) -> bool {
-        ending.round >= self.first && self.rounds[at].add(ending, work)
+        ending.round >= self.first && !ending.is_repeated && self.rounds[at].add(ending, work)
     }
 
     /// The oldest gives its memory to the new one.
@@ -230,8 +249,7 @@ impl Rounds {
         let is_own =
             |round: &&Round| matches!(&round.samples[..], [only] if only.timeline == timeline);
         let past = self.rounds.range(..at).rev().take_while(is_own).take(PEERS.get() - 1);
-        let past: SmallVec<[&Sample; 8]> = past.map(|round| &round.samples[0]).collect();
-        (!past.is_empty()).then(|| (past[usual_among(past.iter().copied())], past.len()))
+        usual_of(past.map(|round| &round.samples[0]))
     }
 }
 

@@ -15,7 +15,8 @@
 //! [`Windows`] does the first, and [`Engine`] the rest, so that the two can run side by side. The answer
 //! does not depend on the number of analysts, and on the size of the windows only at the limits of memory and where
 //! several hold a lock in turn. `docs/method/ranks.md` has the
-//! rules. Nothing here reads a clock or a file.
+//! rules. A change to them must raise `RULES` in `laggard_dump::derived`, or stored answers would outlive it.
+//! Nothing here reads a clock or a file.
 //!
 //! # A worked example
 //!

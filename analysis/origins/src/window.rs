@@ -121,6 +121,8 @@ pub(crate) struct Stretch {
 pub(crate) struct Round {
     /// The site of the call before it.
     pub before: u32,
+    /// Whether the timeline has had another stretch with this number.
+    pub is_repeated: bool,
     /// How many stretches the timeline has had between that site and the next.
     pub number: u64,
 }

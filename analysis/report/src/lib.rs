@@ -86,6 +86,18 @@ impl Report {
         Ok(report)
     }
 
+    /// Whether its processes were watched, but came to nothing that Laggard records.
+    pub fn is_blank(&self) -> bool {
+        self.regions.is_empty()
+            && self.locality.is_empty()
+            && self.threads.is_empty()
+            && self.files.is_empty()
+            && self.mpi.is_empty()
+            && self.waiting.parallel_ns == 0
+            && !self.run.has_trials
+            && self.complete
+    }
+
     /// One for comparing runs: it has every origin, and neither the hosts' load nor what the job used.
     pub fn of_delays(run: &Run) -> Result<Self> {
         Self::without_machine(run, &Options { all: true, ..Options::default() })

@@ -34,8 +34,7 @@ pub struct Totals {
 impl Totals {
     pub fn add(&mut self, row: &Process, contexts: &[Context], summaries: &Summaries) {
         let Self { overview, waiting, .. } = self;
-        let (start_ns, end_ns) =
-            (row.start_unix_ns, row.start_unix_ns.saturating_add(row.duration_ns));
+        let (start_ns, end_ns) = row.unix_period();
         let (first_ns, last_ns) = self.period_ns.unwrap_or((start_ns, end_ns));
         if start_ns <= first_ns {
             (overview.command, overview.host) = (Some(row.command.clone()), Some(row.host.clone()));

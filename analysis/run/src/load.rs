@@ -54,13 +54,17 @@ pub fn contexts(run: &Run, process: &str) -> Result<Vec<Context>> {
 /// Both, once the tables that every finished process has are seen to be there.
 pub fn identity(run: &Run, process: &str) -> Result<(Process, Vec<Context>)> {
     let (row, _) = run.process(process)?;
+    let contexts = contexts(run, process)?;
     let missing =
         |path: PathBuf| format!("{} is missing; was the whole run copied?", path.display());
     if run.has_finished(process) {
-        ensure!(run.has(&NAMES, process), missing(run.file(&NAMES, process)));
+        ensure!(
+            !contexts.is_empty() || run.has(&NAMES, process),
+            missing(run.file(&NAMES, process))
+        );
         ensure!(run.has(&PROFILE, process), missing(run.file(&PROFILE, process)));
     }
-    Ok((row, contexts(run, process)?))
+    Ok((row, contexts))
 }
 
 /// As the collector wrote them.

@@ -77,6 +77,9 @@ extern "C" fn on_load() {
     follow_loader();
     if is_enabled() {
         contain(loader::make_global);
+        if plain_threads::is_the_program() && records_openmp() {
+            contain(laggard_collector::watch_serial_start);
+        }
     }
 }
 

@@ -29,7 +29,7 @@ type Create = unsafe extern "C" fn(
 static NEXT: AtomicUsize = AtomicUsize::new(0);
 
 /// A forked child has another parent.
-fn is_the_program() -> bool {
+pub(crate) fn is_the_program() -> bool {
     static RUNNER_PID: OnceLock<Option<u32>> = OnceLock::new();
     let runner = RUNNER_PID.get_or_init(|| std::env::var(RUNNER).ok()?.parse().ok());
     *runner == Some(std::os::unix::process::parent_id())

@@ -15,7 +15,7 @@ pub use host::crew::pause;
 pub use host::loader;
 pub use host::session::{
     finish, finish_abruptly, flush, is_measured_process, keep_all_at_sigterm, resume_after_exec,
-    start,
+    start, watch_serial_start,
 };
 pub use host::threads::within;
 pub use pipeline::Pipeline;

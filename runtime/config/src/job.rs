@@ -7,15 +7,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use laggard_dump::shared::GROUP_END;
-use laggard_dump::{JOB_FILE, process_id};
+use laggard_dump::{ENDED, JOB_FILE, RANKS, process_id};
 
 use crate::launcher::place;
 
-/// Holds a word for each rank, which stands for the daemon that started it; so many of them in a file.
-const RANKS: &str = ".ranks";
+/// The words in one file of [`RANKS`].
 const RANKS_A_FILE: u32 = 512;
-/// Holds a file for each world and host, with a line for each time that the `laggard run` of one of its ranks has ended.
-pub const ENDED: &str = ".ended";
 
 /// The rank that a launcher gave this process, or 0.
 pub fn rank() -> u32 {

@@ -88,11 +88,10 @@ fn number(variable: &str) -> Option<u32> {
     text(variable)?.trim().parse().ok()
 }
 
-/// A short id that every host computes alike: FNV-1a.
+/// A short id that every host computes alike.
 fn digest(parts: &[Option<String>]) -> String {
     let bytes = parts.iter().flat_map(|part| part.iter().flat_map(|it| it.bytes()).chain([0]));
-    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    format!("{:016x}", bytes.fold(0xcbf2_9ce4_8422_2325, step))
+    format!("{:016x}", laggard_dump::stable_hash(bytes))
 }
 
 fn open_mpi() -> Option<Place> {

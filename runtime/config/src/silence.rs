@@ -16,9 +16,6 @@ pub const NO_FILES: &str = "opened, read and wrote no file, and ran no OpenMP co
 pub const UNEXPLORED: &str = "ran no loop that declares policies, so there was nothing to explore; \
                               use laggard_policy_declare, or laggard::forall with laggard::choose";
 
-/// How their files' names start.
-pub const OPENMP_RUNTIMES: [&str; 3] = ["libgomp", "libomp", "libiomp"];
-
 /// Whether the user has turned OpenMP's tools interface off.
 pub fn tools_are_disabled() -> bool {
     std::env::var("OMP_TOOL").is_ok_and(|value| value.trim().eq_ignore_ascii_case("disabled"))

@@ -9,6 +9,11 @@ pub const FORMAT_VERSION: u32 = 1;
 /// The file that marks a directory as a run. It holds the identity of the job that owns it.
 pub const JOB_FILE: &str = "laggard.job";
 
+/// A directory with a word for each rank, which stands for the daemon that started it.
+pub const RANKS: &str = ".ranks";
+/// Holds a file for each world and host, with a line for each time that the `laggard run` of one of its ranks has ended.
+pub const ENDED: &str = ".ended";
+
 /// Stands for the processes that had no room, in the name of the file of `warnings` that says so.
 pub const UNRECORDED: &str = "unrecorded";
 
@@ -17,14 +22,23 @@ pub(crate) const SHARE_PREFIX: &str = ".share@";
 pub(crate) const VERSION_KEY: &str = "laggard.format";
 pub(crate) const JOB_KEY: &str = "laggard.job";
 pub(crate) const MAGIC: &[u8; 6] = b"ARROW1";
+pub(crate) const CONTINUATION: [u8; 4] = [0xff; 4];
+/// Where the schema begins, after the magic.
+pub(crate) const FIRST_MESSAGE: u64 = 8;
+pub(crate) const BLOCK_BYTES: usize = size_of::<arrow_ipc::Block>();
 pub(crate) const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
 /// In that file's footer: where each process's rows are.
 pub(crate) const INDEX_KEY: &str = "laggard.index";
 
-/// The `process` column: FNV-1a of the files' name, cut to the 53 bits that a double holds.
-pub fn process_id(name: &str) -> u64 {
+/// FNV-1a, which every host and release computes alike.
+pub fn stable_hash(bytes: impl Iterator<Item = u8>) -> u64 {
     let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    name.bytes().fold(0xcbf2_9ce4_8422_2325, step) & ((1 << 53) - 1)
+    bytes.fold(0xcbf2_9ce4_8422_2325, step)
+}
+
+/// The `process` column: that hash of the files' name, cut to the 53 bits that a double holds.
+pub fn process_id(name: &str) -> u64 {
+    stable_hash(name.bytes()) & ((1 << 53) - 1)
 }
 
 /// Where a process keeps its part of a table.
@@ -39,7 +53,6 @@ pub(crate) use reading::*;
 mod reading {
     use std::path::{Path, PathBuf};
 
-    pub const CONTINUATION: [u8; 4] = [0xff; 4];
     /// Stands for a process in the name of the file that holds all of a table's.
     pub const PACKED: &str = "packed";
     /// Stands for a process in the table of cuts.

@@ -30,7 +30,7 @@ pub use hints::HintsPlan;
 pub use ids::{ContextId, RankId, TaskId, TeamId, TimelineId};
 pub use io::{Interface, IoAction, IoCall, IoOperation};
 pub use launch::Launch;
-pub use machine::{Cpu, Module, Thread, is_runtime};
+pub use machine::{Cpu, Module, OPENMP_RUNTIMES, Thread, is_openmp, is_runtime};
 pub use plain::{Join, PlainSlice, PlainSlices, Share, Stretch};
 pub use polls::{PollAllowance, Seen};
 pub use summary::{Barrier, Origin, Profile, SliceMember};
@@ -38,3 +38,9 @@ pub use task::{Action, Creation, Edge, EdgeKind, Execution, TaskEvent, TaskGraph
 pub use thinning::{
     Estimate, LONG_SPAN_NS, MOST_ESTIMATED_NS, Skipped, TaskPart, Weight, long_stretch_ns,
 };
+
+/// About the most that a fault on a small page takes, with its share of unmapping the page again. The kernel tells
+/// when faults happen, and not how long they take.
+pub const FAULT_NS: u64 = 5000;
+/// A call, or a run of polls, that has lasted this long counts as one that has not returned.
+pub const PENDING_NS: u64 = 100_000_000;

@@ -42,10 +42,7 @@ pub struct Thread {
 /// Whether a library, given by its path, is an OpenMP runtime, MPI with its transports, or Laggard. None
 /// of their code or threads is the program's.
 pub fn is_runtime(path: &str) -> bool {
-    const STARTS: [&str; 14] = [
-        "libgomp",
-        "libomp",
-        "libiomp",
+    const OTHERS: [&str; 11] = [
         "libmpi",
         "libopen-pal",
         "libopen-rte",
@@ -58,6 +55,18 @@ pub fn is_runtime(path: &str) -> bool {
         "libpsm2",
         "liblaggard",
     ];
+    is_openmp(path) || is_named(path, &OTHERS)
+}
+
+/// How the names of OpenMP's runtimes begin.
+pub const OPENMP_RUNTIMES: [&str; 3] = ["libgomp", "libomp", "libiomp"];
+
+/// Whether a library, given by its path, is one of those.
+pub fn is_openmp(path: &str) -> bool {
+    is_named(path, &OPENMP_RUNTIMES)
+}
+
+fn is_named(path: &str, starts: &[&str]) -> bool {
     let name = path.rsplit('/').next().unwrap_or_default();
-    STARTS.iter().any(|start| name.starts_with(start))
+    starts.iter().any(|start| name.starts_with(start))
 }

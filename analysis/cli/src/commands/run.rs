@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{ExitCode, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -108,9 +108,8 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     }
     let mut plan = Plan::of(&request)?;
     let (path, job, patience) = (plan.path.clone(), plan.job.clone(), plan.settings.patience);
-    let speaks = job::rank() == 0 && !plan.settings.quiet;
     let named = arguments.output.clone().or(plan.settings.output.clone());
-    let wanted = named.clone().unwrap_or_else(|| job::default_directory(&path, &job));
+    let wanted = named.unwrap_or_else(|| job::default_directory(&path, &job));
     let unrecorded = |why: String| {
         if job::rank() == 0 {
             say(&format!("{why}. The program runs unrecorded"));
@@ -127,7 +126,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
             ));
         }
     };
-    if directory != wanted && speaks {
+    if directory != wanted && speaks(&plan) {
         say(&format!(
             "{} holds another job's run, so this one is in {}",
             wanted.display(),
@@ -151,43 +150,53 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let status =
         child::run(&mut command).with_context(|| format!("cannot run {}", path.display()))?;
 
-    // From here on, nothing may change the program's exit status.
     let comparing = (start.elapsed() / COMPARING_SHARE).max(LEAST_COMPARING);
-    let comparing = arguments.compare_for.unwrap_or(comparing);
     let probed = directory.clone();
-    if within(patience, move || drop((tempfile::tempfile_in(probed), files))).is_none() {
-        if job::rank() == 0 {
-            say(&explain_stall(&directory));
-        }
-        return Ok(child::exit_like(status));
+    if within(patience, move || drop((tempfile::tempfile_in(probed), files))).is_some() {
+        finish(arguments, &plan, &directory, status, arguments.compare_for.unwrap_or(comparing));
+    } else if job::rank() == 0 {
+        say(&explain_stall(&directory));
     }
-    exits::store(&directory, &job, job::rank(), status);
+    Ok(child::exit_like(status))
+}
+
+fn speaks(plan: &Plan) -> bool {
+    job::rank() == 0 && !plan.settings.quiet
+}
+
+/// All that follows the program's end. It cannot fail, since nothing may change the program's exit status.
+fn finish(
+    arguments: &Arguments,
+    plan: &Plan,
+    directory: &Path,
+    status: ExitStatus,
+    comparing: Duration,
+) {
+    exits::store(directory, &plan.job, job::rank(), status);
     if job::rank() != 0 {
-        gather::sign_off(&directory);
-        return Ok(child::exit_like(status));
+        return gather::sign_off(directory);
     }
     learn_width(std::io::stderr());
     let warnings = plan.settings.warnings.clone();
-    let running = gather::await_peers(&directory, status);
-    let obstacle = || plan.explain_silence(&directory, exits::failure_of(status));
-    match conclude(&directory, &job, warnings, obstacle, named.is_some() || running > 0, comparing)
-    {
-        Ok(text) if speaks => drop(std::io::stderr().write_all(text.as_bytes())),
+    let running = gather::await_peers(directory, status);
+    let obstacle = || plan.explain_silence(directory, exits::failure_of(status));
+    let keep_if_empty = arguments.output.is_some() || plan.settings.output.is_some() || running > 0;
+    match conclude(directory, &plan.job, warnings, obstacle, keep_if_empty, comparing) {
+        Ok(text) if speaks(plan) => drop(std::io::stderr().write_all(text.as_bytes())),
         Ok(_) => {}
         Err(error) => say(&format!("{error:#}")),
     }
     if let Some(store) = arguments.tune.as_ref().filter(|_| running == 0 && directory.exists())
-        && let Err(error) = tuning::learn(store, &directory)
+        && let Err(error) = tuning::learn(store, directory)
     {
         say(&format!("cannot add the run to {}: {error:#}", store.display()));
     }
-    if running > 0 && speaks {
+    if running > 0 && speaks(plan) {
         say(&format!(
             "{} had not ended; run `laggard report` once the job has",
             plural(running.into(), "other rank")
         ));
     }
-    Ok(child::exit_like(status))
 }
 
 fn claim(wanted: &Path, job: &str, patience: Duration) -> std::io::Result<PathBuf> {
@@ -215,7 +224,7 @@ fn conclude(
     directory: &Path,
     job: &str,
     mut warnings: Vec<String>,
-    obstacle: impl FnOnce() -> String,
+    obstacle: impl Fn() -> String,
     keep_if_empty: bool,
     comparing: Duration,
 ) -> Result<String> {
@@ -245,7 +254,11 @@ fn conclude(
     resolve::refine_topology(&run);
     let again = printable(&quote(directory.as_os_str()));
     let options = Options { time_limit: Some(comparing), ..Options::default() };
-    let text = render(&Report::of(&run, &options)?, false);
+    let report = Report::of(&run, &options)?;
+    if report.is_blank() {
+        say(&format!("nothing was recorded: {}", obstacle()));
+    }
+    let text = render(&report, false);
     let trials = match policy::store_mixes(&run)? {
         true => format!("Learn from its trials with: laggard policy {again} -o MODEL\n"),
         false => String::new(),

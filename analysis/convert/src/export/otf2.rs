@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
-use laggard_dump::tables::{SETTINGS, THREADS};
+use laggard_dump::tables::THREADS;
 use laggard_formats::otf2::{Clock, Communicator, Record, Writer};
 use laggard_formats::{Region, Site};
 use laggard_record::{Communication, Kind, Operation, WORLD};
-use laggard_run::imported::ORIGIN_SETTING;
+use laggard_run::imported;
 use laggard_run::ranks::World;
 use laggard_run::times::Times;
 use laggard_words::plural;
@@ -98,13 +98,10 @@ fn clock(source: &Source, times: &Times, world: &World, first_other_ns: u64) -> 
     let starts = world.present().map(|(_, it)| times.axis(&it.process)(it.row.start_ns));
     let offset_ns = starts.min().unwrap_or(0).min(first_other_ns);
     let unix_ns = u64::try_from(times.start_unix_ns).ok().map(|start| start + offset_ns);
-    let Some((_, first)) = world.present().next().filter(|_| world.is_imported()) else {
-        return Ok(Clock { offset_ns, unix_ns });
-    };
-    let settings = source.run.read(&SETTINGS, &first.process)?;
-    let origin = settings.iter().find(|setting| setting.name == ORIGIN_SETTING);
-    let offset_ns = origin.and_then(|setting| setting.value.parse().ok()).unwrap_or(0);
-    Ok(Clock { offset_ns, unix_ns: None })
+    Ok(match imported::origin_ns(&source.run, world)? {
+        Some(offset_ns) => Clock { offset_ns, unix_ns: None },
+        None => Clock { offset_ns, unix_ns },
+    })
 }
 
 fn region(name: &Name) -> Region {

@@ -5,11 +5,10 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use laggard_clocks::Clocks;
 use laggard_dump::Run;
-use laggard_dump::tables::{CALL_GAPS, COMMUNICATIONS, SETTINGS};
-use laggard_run::imported::ORIGIN_SETTING;
-use laggard_run::load;
+use laggard_dump::tables::{CALL_GAPS, COMMUNICATIONS};
 use laggard_run::losses::Losses;
 use laggard_run::ranks::{self, Actions, Calls, Functions, World};
+use laggard_run::{imported, load};
 use laggard_steps::Action;
 use laggard_words::plural;
 
@@ -134,15 +133,9 @@ impl Input for RunInput {
     }
 
     fn origin(&self, clocks: &Clocks) -> Result<i64> {
-        let Some((_, first)) = self.world.present().next().filter(|_| self.world.is_imported())
-        else {
-            let starts =
-                self.world.present().map(|(at, rank)| clocks.correct(at, rank.row.start_ns as i64));
-            return Ok(starts.min().unwrap_or(0));
-        };
-        let settings = self.run.read(&SETTINGS, &first.process)?;
-        let origin = settings.iter().find(|setting| setting.name == ORIGIN_SETTING);
-        let damaged = |_| self.run.damaged(&SETTINGS, &first.process, "its origin is no number");
-        Ok(origin.map_or(Ok(0), |setting| setting.value.parse()).map_err(damaged)?)
+        let starts =
+            self.world.present().map(|(at, rank)| clocks.correct(at, rank.row.start_ns as i64));
+        let imported = imported::origin_ns(&self.run, &self.world)?;
+        Ok(imported.map(|ns| ns as i64).or(starts.min()).unwrap_or(0))
     }
 }

@@ -30,6 +30,8 @@ struct Pair {
 struct Thread {
     /// Where its next stretch begins, unless calls were lost since.
     last: Option<Exit>,
+    /// Whether it has had no stretch since some were lost.
+    has_lost: bool,
     polling: Polling,
     /// By the sites before and after.
     pairs: FxHashMap<(u32, u32), Pair>,
@@ -66,7 +68,7 @@ impl Threads {
         let (mut approach, mut if_polled) = (None, None);
         if lost > 0 {
             // What lies between two recorded calls is then not known to be computation.
-            (own.last, own.polling) = Default::default();
+            (own.last, own.polling, own.has_lost) = (None, Polling::default(), true);
         } else if let Some(polls) = call.polls {
             own.polling.add(call, polls);
         } else {
@@ -115,13 +117,15 @@ impl Threads {
 }
 
 impl Thread {
-    /// Counts the stretch that ends at a site, and returns its pair and its round.
+    /// Counts the stretch that ends at a site, and returns its pair and its round. The first after a gap is most
+    /// likely a long one that the peers had left already. It repeats the last round, so that theirs stay in step.
     #[inline]
     fn next_round(&mut self, site: u32) -> Option<(u32, Round)> {
         let (before, new) = (self.last?.site, Pair { index: self.pairs.len() as u32, count: 0 });
         let pair = self.pairs.entry((before, site)).or_insert(new);
-        pair.count += 1;
-        Some((pair.index, Round { before, number: pair.count - 1 }))
+        let is_repeated = std::mem::take(&mut self.has_lost) && pair.count > 0;
+        pair.count += u64::from(!is_repeated);
+        Some((pair.index, Round { before, is_repeated, number: pair.count - 1 }))
     }
 
     #[inline]

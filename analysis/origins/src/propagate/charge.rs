@@ -32,7 +32,7 @@ pub(crate) struct Charge {
 pub(super) struct Judgement {
     late_ns: u64,
     shares: Shares,
-    /// Whether it may only be a difference between their clocks.
+    /// Whether what no share explains may only be a difference between their clocks, or come from calls that are missing.
     is_unsure: bool,
     /// A master's waiting holds nobody up. If its workers then wait for it, they take over the debt.
     is_serving: bool,
@@ -121,19 +121,21 @@ impl<'a> Books<'a> {
         }
         let (late_past, waiter_past) = (&*late.history.recent(), &*waiter.history.recent());
         let pair = Pair { late, waiter, late_past, waiter_past, executions, outlook };
-        Judgement {
-            late_ns,
-            shares: pair.explain(late_ns),
-            is_unsure: false,
-            is_serving: pair.is_serving(),
-        }
+        let (shares, is_serving) = (pair.explain(late_ns), pair.is_serving());
+        let lacks_past = late.lost_at.max(waiter.lost_at) >= Some(waiter.in_step);
+        Judgement { late_ns, is_unsure: lacks_past && !is_serving, shares, is_serving }
     }
 
     /// Charges `wait_ns`, as `call` is left.
     #[inline]
     pub fn charge(&mut self, judgement: &Judgement, wait_ns: u64, call: &Inside) {
         add(&mut self.waiting.total_ns, wait_ns);
-        add(&mut self.waiting.unsure_ns, if judgement.is_unsure { wait_ns } else { 0 });
+        if judgement.is_unsure {
+            add(
+                &mut self.waiting.unsure_ns,
+                scale(wait_ns, judgement.structural_ns(), judgement.late_ns),
+            );
+        }
         add(&mut self.waiting.serving_ns, if judgement.is_serving { wait_ns } else { 0 });
         for (&Share { ref owed, delay_ns, .. }, wait_ns) in judgement.parts(wait_ns) {
             if owed.delay.key.within == Where::Tool {

@@ -56,7 +56,7 @@ impl Delay {
             why: past.work.why_beyond(peer, excess_ns),
             only_peer: None,
             idle_sites: Box::default(),
-            count: Cell::new(1),
+            count: Cell::new(past.count.into()),
             tool_ns: Cell::new(past.work.tool_ns().saturating_sub(peer.tool_ns())),
             is_open: Cell::new(false),
             place: Cell::new(None),

@@ -3,6 +3,7 @@
 //! Under lasting imbalance, and where ranks run different code, nothing is beyond the usual. The
 //! baseline is then what the waiter itself computed since it was last in step.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use laggard_blame::scale;
@@ -71,11 +72,27 @@ fn are_as_long(a_ns: u64, b_ns: u64) -> bool {
     a_ns.abs_diff(b_ns) <= STAGE_PART.of(a_ns.max(b_ns))
 }
 
+/// A timeline's stretches, and the time from which those are all that it had.
+fn all_known<'a>(
+    with_older: &'a Option<(Vec<Past>, i64)>,
+    recent: &'a [Past],
+) -> (&'a [Past], i64) {
+    with_older.as_ref().map_or((recent, remembered_from(recent)), |(all, from)| (all, *from))
+}
+
 impl Pair<'_> {
     /// Adds shares for up to `left_ns`, as far as the late one computed more.
     pub(super) fn compare_directly(&self, left_ns: u64, shares: &mut Shares) {
+        let [late, waiter] =
+            [self.late, self.waiter].map(|it| it.history.with_older(self.waiter.in_step));
+        let (late_past, late_from) = all_known(&late, self.late_past);
+        let (waiter_past, waiter_from) = all_known(&waiter, self.waiter_past);
+        let from = self.waiter.in_step.max(late_from).max(waiter_from);
+        Pair { late_past, waiter_past, ..*self }.compare_from(from, left_ns, shares);
+    }
+
+    fn compare_from(&self, from: i64, left_ns: u64, shares: &mut Shares) {
         let (late, waiter) = (self.late_past, self.waiter_past);
-        let from = self.waiter.in_step.max(remembered_from(late)).max(remembered_from(waiter));
         let theirs = Computed::new(late, from);
         let own = Computed::new(waiter, self.own_from(from, &theirs));
         let Some(main_site) = theirs.main_site().filter(|_| theirs.total_ns > own.total_ns) else {
@@ -108,7 +125,7 @@ impl Pair<'_> {
             return from;
         }
         let oldest = after(self.waiter_past, from).last();
-        oldest.filter(|it| has_its_like(it)).map_or(from, |it| it.start.min(from))
+        oldest.filter(|it| it.count == 1 && has_its_like(it)).map_or(from, |it| it.start.min(from))
     }
 
     /// Whether a delay is only work that the waiter does before another call, as when a master works
@@ -182,22 +199,43 @@ impl Pair<'_> {
     ) {
         let (late, &SiteTime { site, longest, .. }) = (self.late.timeline, surplus.site);
         let counts = |it: &&Past| it.site == site && it.work.ns >= SLIGHT_PART.of(longest.work.ns);
-        let stretches = || after(self.late_past, from).filter(counts);
+        // The ledger takes them oldest first, since it remembers only the newest.
+        let first = self.late_past.len() - after(self.late_past, from).count();
+        let stretches = || self.late_past[first..].iter().filter(counts);
         let all_ns = total(stretches().map(|it| it.ns_after(from)));
         let nothing = Work::default();
         let peer = surplus.peer.map_or(&nothing, |peer| &peer.work);
         for past in stretches() {
             let part_of = |ns| scale(ns, past.ns_after(from), all_ns);
-            let (ns, delay_ns) =
+            let (ns, mut delay_ns) =
                 (part_of(site_ns), part_of(site_ns.saturating_add(surplus.paid_ns)));
-            if ns > 0 {
-                let delay = past.delay.clone().unwrap_or_else(|| {
-                    let key = past.key(late, past.work.where_beyond(peer, delay_ns));
-                    Rc::new(Delay::against(key, late, past, peer, delay_ns))
-                });
-                let owed = Owed { delay, end: past.end };
-                shares.push(Share { owed, ns, delay_ns, is_new: true });
+            if ns == 0 {
+                continue;
             }
+            let mut past = Cow::Borrowed(past);
+            if past.count > 1 {
+                let all = past.only_after(from, 0).count;
+                past = Cow::Owned(past.only_after(from, self.count_in_debt(&past, shares)));
+                delay_ns = scale(delay_ns, past.count.into(), all.into());
+            }
+            let delay = past.delay.clone().unwrap_or_else(|| {
+                let each_ns = delay_ns.div_ceil(past.count.into());
+                let key = past.key(late, past.work.where_beyond(peer, each_ns));
+                Rc::new(Delay::against(key, late, &past, peer, each_ns))
+            });
+            let owed = Owed { delay, end: past.end };
+            shares.push(Share { owed, ns, delay_ns, is_new: true });
         }
+    }
+
+    /// How many of the stretches in a sum have shares of their own already.
+    fn count_in_debt(&self, sum: &Past, shares: &[Share]) -> u64 {
+        let owed = shares.iter().filter(|it| !it.is_new && it.owed.end <= sum.end);
+        let is_its = |it: &&Delay| {
+            (it.timeline, it.key.site, it.round.before)
+                == (self.late.timeline, sum.site, sum.round.before)
+                && it.start >= sum.start
+        };
+        total(owed.map(|it| &*it.owed.delay).filter(is_its).map(|it| it.count.get()))
     }
 }

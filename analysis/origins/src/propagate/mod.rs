@@ -214,7 +214,7 @@ impl Rank {
                 self.timelines[other as usize].hand_on();
         }
         if visit.lost > 0 {
-            self.timelines[visit.timeline as usize].forget();
+            self.timelines[visit.timeline as usize].forget(visit.enter);
         }
     }
 

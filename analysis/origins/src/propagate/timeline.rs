@@ -27,6 +27,7 @@ pub(super) struct Mark {
     /// These are as in the [`Timeline`].
     pub compute_ns: u64,
     pub has_many_senders: bool,
+    pub lost_at: Option<i64>,
 }
 
 /// All that a waiter takes over from the one that it waited for.
@@ -87,8 +88,9 @@ pub(super) struct Timeline {
     pub executions: Vec<Executions>,
     /// Whether it has any site that receives from several ranks.
     pub has_many_senders: bool,
+    /// When it left its first call after some that were lost or only counted, and so seemed in step.
+    lost_at: Option<i64>,
 }
-
 impl Timeline {
     /// `main` is the rank's first.
     pub fn new(id: TimelineId, main: Option<&Self>) -> Self {
@@ -100,11 +102,13 @@ impl Timeline {
             history: History::default(),
             executions: Vec::new(),
             has_many_senders: false,
+            lost_at: None,
         }
     }
 
     /// After a loss, nothing earlier explains anything later.
-    pub fn forget(&mut self) {
+    pub fn forget(&mut self, time: i64) {
+        self.lost_at = Some(time);
         self.standing.debt = Debt::default();
         self.history = History::default();
     }
@@ -125,13 +129,22 @@ impl Timeline {
             let outside_ns = self.count(visit.site, stretch, arrival);
             let &Stretch { pair, round, start, ref work, .. } = stretch;
             let (thread, site, work) = (visit.thread, visit.site, work.clone());
-            let mut past =
-                Past { thread, site, pair, round, start, end: arrival, work, delay: None };
+            let mut past = Past {
+                thread,
+                site,
+                pair,
+                round,
+                count: 1,
+                start,
+                end: arrival,
+                work,
+                delay: None,
+            };
             if let tool_ns @ 1.. = outside_ns - past.work.ns {
                 self.standing.debt.add(Rc::new(Delay::of_tool(self.id, &past)), arrival, tool_ns);
             }
             past.delay = usual.map(|usual| self.owe(&past, &usual));
-            self.history.push(past);
+            self.history.push(past, self.standing.in_step.unwrap_or(i64::MIN));
         }
         Entry { site: visit.site, arrival, is_first: stretch.is_none() }
     }
@@ -202,6 +215,7 @@ impl Timeline {
             history: self.history.clone(),
             compute_ns: times.compute_ns,
             has_many_senders: self.has_many_senders,
+            lost_at: self.lost_at,
         }
     }
 
@@ -241,6 +255,9 @@ impl Timeline {
             add(&mut times.wait_ns, since(arrival, ready));
             add(&mut times.elapsed_ns, since(arrival, exit));
             path.extend(self.id.rank, site, 0, since(ready, exit));
+        }
+        if is_first && self.lost_at.is_some() {
+            self.lost_at = Some(exit);
         }
         if is_first || ready > arrival {
             *in_step = Some(exit);

@@ -208,6 +208,36 @@ fn a_run_of_long_stretches_counts_each() {
 }
 
 #[test]
+fn a_rank_that_its_peer_runs_ahead_of_is_late_in_every_step() {
+    let stream = |rank| if rank == 0 { Send(1) } else { Receive(0) };
+    let calls: [&dyn Fn(u32) -> Step; 3] = [&stream, &|_| Broadcast(0), &|_| Reduce(1)];
+    for call in calls {
+        let work = |rank| Work(if rank == 1 { 4 * DELAY } else { DELAY });
+        let outcome =
+            Job::run(2, |rank| [[work(rank), call(rank)].repeat(150), vec![Barrier]].concat())
+                .outcome();
+        let [(1, delay, wait)] = blamed(&outcome)[..] else { panic!("{:?}", blamed(&outcome)) };
+        assert!(
+            [delay, wait].iter().all(|it| (it - 450 * DELAY).abs() <= 20 * DELAY),
+            "{delay} {wait}"
+        );
+        let count: u64 = outcome.origins.iter().flat_map(|(_, it)| &it.delay_counts).sum();
+        assert!(count.abs_diff(150) <= 1, "{count}");
+    }
+}
+
+#[test]
+fn work_that_no_peer_has_the_like_of_is_found_behind_many_calls() {
+    for calls in [10, 40, 100, 1000] {
+        let program = |rank: u32| {
+            let own = if rank == 1 { vec![Work(DELAY), Send(1), Receive(1)] } else { vec![] };
+            [own, vec![Broadcast(0); calls], vec![Barrier]].concat()
+        };
+        assert_eq!(only(&Job::run(2, program).outcome()), (1, 1), "{calls}");
+    }
+}
+
+#[test]
 fn phases_that_are_long_on_all_ranks_blame_nobody() {
     let round =
         |rank, at: i64| [vec![Work(WORK * (1 + at % 3 * 40) + at * 100)], ring(5)(rank)].concat();

@@ -1,4 +1,4 @@
-// Numbers as the text report writes them.
+// Numbers to the digits that the text report has. A page can show µ, and an axis needs no decimal at 0%.
 
 /** @type {[number, string][]} */
 const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];

@@ -43,6 +43,9 @@ pub(super) fn functions(finding: &Finding) -> Option<(&'static str, String)> {
         Evidence::Kernel { kernel_ns, faults, .. } if !is_faulting(kernel_ns, faults) => {
             "unknown: the kernel's own code is not sampled"
         }
+        Evidence::Gaps { serial_ns, asleep_ns, .. } if asleep_ns > serial_ns / 2 => {
+            "unknown: a thread is not sampled while it sleeps"
+        }
         _ => "too few samples to tell",
     };
     match &named[..] {
@@ -73,7 +76,23 @@ pub fn explain(report: &Report, finding: &Finding) -> Words {
             ),
             "moving work from the busiest thread to the others",
         ),
-        Evidence::Gaps { serial_ns, threads } => {
+        Evidence::Gaps { serial_ns, asleep_ns, threads } if asleep_ns > serial_ns / 2 => (
+            format!(
+                "Serial code slept or waited for {} of its {}, while {} idled.",
+                duration(asleep_ns),
+                duration(serial_ns),
+                plural(threads - 1, "thread")
+            ),
+            "`laggard run --io`, which names files if it waits for those; and overlapping the wait with work",
+        ),
+        Evidence::Chunks { runtime_share } => (
+            format!(
+                "The OpenMP runtime took {} of the threads' time between their barriers, most in {site}.",
+                percent(runtime_share)
+            ),
+            "larger chunks or schedule(static), if a loop is handed out in small ones; otherwise fewer locks and calls to the runtime",
+        ),
+        Evidence::Gaps { serial_ns, threads, .. } => {
             let before = finding
                 .site
                 .as_ref()
@@ -201,9 +220,12 @@ fn calls(
             "`laggard run --io` and `laggard io diagnose`, which says why it is slow",
         ),
         _ if place.starts_with("MPI_Win_") => (
-            format!(
-                "One-sided MPI holds the job up, {most}. Whom the ranks waited for there cannot be seen."
-            ),
+            match has_unseen_partners(place) {
+                true => format!(
+                    "One-sided MPI holds the job up, {most}. Whom the ranks waited for there cannot be seen."
+                ),
+                false => format!("One-sided MPI holds the job up, {most}."),
+            },
             "fewer epochs, and making sure that the targets enter MPI",
         ),
         Some((size, rate)) => (
@@ -226,6 +248,11 @@ fn calls(
             },
         ),
     }
+}
+
+/// Whether a text begins with a one-sided call that has every rank for its target, and so no partner.
+pub(super) fn has_unseen_partners(call: &str) -> bool {
+    call.split(' ').next().is_some_and(|it| it.starts_with("MPI_Win_") && it.ends_with("_all"))
 }
 
 fn is_faulting(kernel_ns: u64, faults: u64) -> bool {

@@ -13,10 +13,11 @@ use super::overhead::marked;
 
 /// The work that a chunk of a dynamic schedule should have.
 const CHUNK_NS: u64 = 50_000;
+/// So many even out a thread's share of a loop.
+const CHUNKS_A_THREAD: u64 = 8;
 
-/// `whole` is the finding that these are the origins of.
-pub(super) fn explain(report: &Report, whole: &Finding, finding: &Late) -> Words {
-    let (origin, with_rank) = (finding.first(), has_ranks(report));
+pub(super) fn explain(report: &Report, finding: &Finding, late: &Late) -> Words {
+    let (origin, with_rank) = (late.first(), has_ranks(report));
     let region = origin
         .region
         .as_ref()
@@ -29,7 +30,7 @@ pub(super) fn explain(report: &Report, whole: &Finding, finding: &Late) -> Words
         }
         None => format!("in {}", origin.site),
     };
-    let headline = format!("{} late {}{region}.", who(finding, with_rank), abridge(&place, 140));
+    let headline = format!("{} late {}{region}.", who(late, with_rank), abridge(&place, 140));
     let mut facts = Vec::new();
 
     if let Some(team) = origin.parallel.as_ref().filter(|team| **team != origin.site) {
@@ -42,12 +43,44 @@ pub(super) fn explain(report: &Report, whole: &Finding, finding: &Late) -> Words
         facts.push(("Mostly in", abridge(construct, 120)));
     }
 
+    facts.extend(how_often_and_much(late));
+    let holder = origin.holder.as_ref().map(|site| abridge(site, 80));
+    let file = origin.file.as_ref().map(|path| tail(path, 56));
+
+    let why = causes::describe(&origin.causes, holder.as_deref(), file.as_deref(), finding);
+    facts.extend(why.map(|why| ("Why", why)));
+    facts.extend(functions(finding));
+
+    facts.push(("Cost", cost(finding, late)));
+
+    let worst = &origin.worst;
+    let attributes = worst
+        .attributes
+        .as_ref()
+        .map_or(String::new(), |pairs| format!(" ({})", shorten(pairs, 60)));
+    facts.push((
+        "Worst",
+        format!(
+            "{}, at {} into the run{attributes}",
+            duration(worst.delay_ns),
+            duration(worst.at_ns)
+        ),
+    ));
+    facts.push((
+        "Try",
+        advice(report, origin).map_or_else(|| schedule(report, origin), str::to_owned),
+    ));
+    Words { headline, facts }
+}
+
+fn how_often_and_much(late: &Late) -> [(&'static str, String); 2] {
+    let origin = late.first();
     let of = |count: usize, text: String| if count > 1 { text } else { String::new() };
-    let mut which = of(finding.ranks().len(), format!("rank {} ", origin.rank));
+    let mut which = of(late.ranks().len(), format!("rank {} ", origin.rank));
     let count = match origin.level {
-        Level::Task => finding.in_first_rank(|origin| origin.count),
+        Level::Task => late.in_first_rank(|origin| origin.count),
         _ => {
-            which += &of(finding.threads().len(), format!("thread {} ", origin.thread));
+            which += &of(late.threads().len(), format!("thread {} ", origin.thread));
             origin.count
         }
     };
@@ -64,69 +97,47 @@ pub(super) fn explain(report: &Report, whole: &Finding, finding: &Late) -> Words
     let is_sampled = origin.level == Level::Rank
         || (origin.level == Level::Thread && origin.typical_ns < LONG_SPAN_NS);
     let each = if count > 1 { " each time" } else { "" };
-    let count = marked(count.to_string(), origin.estimated && is_sampled);
+    let shown = marked(count.to_string(), origin.estimated && is_sampled);
     let is_spread = origin.is_in_other_regions && origin.level != Level::Task;
     let elsewhere = if is_spread { ", and in other regions in most others" } else { "" };
     let times = format!(
-        "{which}in {count} of {}{elsewhere}: {verdict}",
+        "{which}in {shown} of {}{elsewhere}: {verdict}",
         plural(origin.executions, "execution")
     );
-    facts.push(("How often", times));
 
     let (typical, usual) = (duration(origin.typical_ns), duration(origin.usual_ns));
-    facts.push(("How much", format!("{typical} longer{each} than its peers' {usual}")));
-    let holder = origin.holder.as_ref().map(|site| abridge(site, 80));
-    let file = origin.file.as_ref().map(|path| tail(path, 56));
+    [("How often", times), ("How much", format!("{typical} longer{each} than its peers' {usual}"))]
+}
 
-    let why = causes::describe(&origin.causes, holder.as_deref(), file.as_deref(), whole);
-    facts.extend(why.map(|why| ("Why", why)));
-    facts.extend(functions(whole));
-
-    let [waited, saved] = [finding.sum(|origin| origin.wait_ns), whole.cost_ns.unwrap_or(0)]
+fn cost(finding: &Finding, late: &Late) -> String {
+    let origin = late.first();
+    let [waited, saved] = [late.sum(|origin| origin.wait_ns), finding.cost_ns.unwrap_or(0)]
         .map(|ns| marked(duration(ns), origin.estimated));
-    let remedy =
-        if matches!(whole.kind, Loss::Imbalance | Loss::Serial) { "balance" } else { "mending it" };
-    let waited = match finding.sum(|origin| origin.rank_wait_ns) {
+    let remedy = if matches!(finding.kind, Loss::Imbalance | Loss::Serial) {
+        "balance"
+    } else {
+        "mending it"
+    };
+    let waited = match late.sum(|origin| origin.rank_wait_ns) {
         ns @ 1.. if origin.level == Level::Thread => {
             format!("{waited}, {} of it in other ranks", duration(ns))
         }
         _ => waited,
     };
-    facts.push((
-        "Cost",
-        format!(
-            "others waited {waited}; {remedy} would save {saved}, {} of the run",
-            percent(whole.cost_share.unwrap_or(0.0))
-        ),
-    ));
-
-    let worst = &origin.worst;
-    let attributes = worst
-        .attributes
-        .as_ref()
-        .map_or(String::new(), |pairs| format!(" ({})", shorten(pairs, 60)));
-    facts.push((
-        "Worst",
-        format!(
-            "{}, at {} into the run{attributes}",
-            duration(worst.delay_ns),
-            duration(worst.at_ns)
-        ),
-    ));
-    facts.push(("Try", advice(origin).map_or_else(|| schedule(report, origin), str::to_owned)));
-    Words { headline, facts }
+    let share = percent(finding.cost_share.unwrap_or(0.0));
+    format!("others waited {waited}; {remedy} would save {saved}, {share} of the run")
 }
 
-fn who(finding: &Late, with_rank: bool) -> String {
-    let ranks = rank_list(&finding.ranks());
+fn who(late: &Late, with_rank: bool) -> String {
+    let ranks = rank_list(&late.ranks());
     let rank = if with_rank { format!(" of {ranks}") } else { String::new() };
-    match &finding.threads()[..] {
-        _ if finding.first().level == Level::Task => match finding.sum(|origin| origin.count) {
+    match &late.threads()[..] {
+        _ if late.first().level == Level::Task => match late.sum(|origin| origin.count) {
             1 => format!("A task{rank} was"),
             _ => format!("Tasks{rank} were"),
         },
-        [only] if only == "0" && finding.first().level == Level::Rank => {
-            format!("R{} {}", &ranks[1..], if finding.ranks().len() > 1 { "were" } else { "was" })
+        [only] if only == "0" && late.first().level == Level::Rank => {
+            format!("R{} {}", &ranks[1..], if late.ranks().len() > 1 { "were" } else { "was" })
         }
         [one] => format!("Thread {one}{rank} was"),
         [most @ .., last] if most.len() < 4 => {
@@ -137,10 +148,12 @@ fn who(finding: &Late, with_rank: bool) -> String {
 }
 
 /// `None` for a loop that is always uneven.
-fn advice(origin: &Origin) -> Option<&'static str> {
+fn advice(report: &Report, origin: &Origin) -> Option<&'static str> {
     let is = |kind: Kind| {
         origin.construct.as_ref().is_some_and(|name| name.ends_with(&format!("({})", kind.name())))
     };
+    let has_few_iterations = counted_loop(report, origin)
+        .is_some_and(|(region, iterations)| iterations / region.count.max(1) < 2);
     Some(match origin.pattern {
         _ if origin.cause == Cause::Lock => {
             "holding the lock for less time, or a reduction or atomic instead"
@@ -178,6 +191,9 @@ fn advice(origin: &Origin) -> Option<&'static str> {
         Pattern::Shifting if origin.level == Level::Rank => {
             "rebalancing as the work moves, and binding ranks to free cores"
         }
+        Pattern::Lasting | Pattern::Shifting if has_few_iterations => {
+            "more, shorter iterations, as by `collapse`: no schedule can share so few evenly"
+        }
         Pattern::Lasting => return None,
         Pattern::Shifting => "smaller chunks, and OMP_PROC_BIND=true on cores free of other work",
         Pattern::Sporadic | Pattern::Unknown => {
@@ -186,20 +202,37 @@ fn advice(origin: &Origin) -> Option<&'static str> {
     })
 }
 
-/// Handing out a chunk takes about a microsecond, so a dynamic schedule of small ones would do harm.
+/// Handing out a chunk takes about a microsecond, so a dynamic schedule of small ones would do harm. A guided one
+/// does no good if the first iterations are the long ones.
 fn schedule(report: &Report, origin: &Origin) -> String {
-    let is_it = |region: &&Region| Some(&region.name) == origin.construct.as_ref();
-    let chunk = report.regions.iter().find(is_it).and_then(|region| {
-        let iterations = region.iterations.filter(|&count| count > 0)?;
+    let chunk = counted_loop(report, origin).and_then(|(region, iterations)| {
         let chunk = scale(CHUNK_NS, iterations, region.total_ns.max(1))
             .max(1)
             .checked_next_power_of_two()?;
         // `count` is of threads' shares, each of which should be many chunks.
-        Some(chunk).filter(|&chunk| chunk == 1 || chunk <= iterations / region.count.max(1) / 8)
+        Some(chunk).filter(|&chunk| {
+            chunk == 1 || chunk <= iterations / region.count.max(1) / CHUNKS_A_THREAD
+        })
     });
+    let chunks =
+        (CHUNKS_A_THREAD * u64::from(report.run.threads.unwrap_or(1))).next_multiple_of(10);
+    let sort = if origin.usual_ns.saturating_add(origin.typical_ns) / CHUNKS_A_THREAD >= CHUNK_NS {
+        "dynamic"
+    } else {
+        "static"
+    };
     match chunk {
         Some(1) => "spreading the work evenly, as with schedule(dynamic)".into(),
         Some(chunk) => format!("spreading the work evenly, as with schedule(dynamic, {chunk})"),
-        None => "spreading the work evenly; for a loop, schedule(guided)".into(),
+        None => {
+            format!("spreading the work evenly; for n iterations, schedule({sort}, n/{chunks}+1)")
+        }
     }
+}
+
+/// The loop in which an origin was late, and its iterations, if the runtime has counted them.
+fn counted_loop<'a>(report: &'a Report, origin: &Origin) -> Option<(&'a Region, u64)> {
+    let region =
+        report.regions.iter().find(|region| Some(&region.name) == origin.construct.as_ref())?;
+    Some((region, region.iterations.filter(|&count| count > 0)?))
 }

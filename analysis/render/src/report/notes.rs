@@ -4,6 +4,8 @@ use laggard_report::{Evidence, Region, Report};
 use laggard_units::{duration, percent};
 use laggard_words::abridge;
 
+use super::explain::has_unseen_partners;
+
 /// Waiting gets a note from this share of the time, and this length.
 const WORTH_A_NOTE: f64 = 0.05;
 const WORTH_A_NOTE_NS: u64 = 10_000_000;
@@ -42,14 +44,7 @@ pub fn notes(report: &Report) -> Vec<String> {
             duration(job.elapsed_ns)
         ))
     });
-    let is_blind = |region: &&Region| {
-        let calls = ["lock", "unlock", "flush", "start", "complete", "wait", "test"];
-        region
-            .name
-            .strip_prefix("MPI_Win_")
-            .is_some_and(|call| calls.iter().any(|start| call.starts_with(start)))
-    };
-
+    let is_blind = |region: &&Region| has_unseen_partners(&region.name);
     let is_told = report.findings.iter().take(1).any(
         |it| matches!(&it.evidence, Evidence::Calls { call, .. } if call.starts_with("MPI_Win_")),
     );

@@ -75,6 +75,8 @@ impl Outstanding {
 #[derive(Serialize, Deserialize)]
 pub struct Standing {
     pub outstanding: Outstanding,
+    /// Whether it has made calls since its last row, whose counts it has yet to write.
+    pub is_in_gap: bool,
     pub calls: Vec<Communication>,
     /// Each as it is reported, if it has a name; and its last call, if it is in none.
     pub entries: Vec<Option<Stuck>>,

@@ -94,9 +94,12 @@ impl Across {
         outcome.unmatched.lost =
             members.iter().map(|it| it.left_out).fold(outcome.unmatched.lost, u64::saturating_sub);
         // Past its limit, a rank's rows no longer say what it has begun.
-        let are_all_whole = !self.has_gaps && members.iter().all(|it| it.communicated_ns.is_none());
-        let stuck =
-            unfinished::stuck(&Vec::from_iter(standing.into_iter().flatten()), are_all_whole);
+        let is_cut = members.iter().any(|it| it.communicated_ns.is_some());
+        let stuck = unfinished::stuck(
+            &Vec::from_iter(standing.into_iter().flatten()),
+            is_cut,
+            self.has_gaps,
+        );
         let job = Job { stuck, ..self.job(&outcome, &members, names, is_hurried) };
         let ends = members
             .iter()

@@ -4,17 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_dump::tables::PENDING;
-use laggard_record::{Communication, Operation};
+use laggard_dump::tables::{CALL_GAPS, PENDING};
+use laggard_record::{Communication, Operation, PENDING_NS};
 use laggard_run::ranks::Rank;
 
 use super::Across;
 use super::model::Stuck;
 use super::stuck::{Awaited, Outstanding, Standing, awaited};
 use crate::names::Names;
-
-/// Polling that has lasted this long counts as a call that has not returned.
-const LASTING_NS: u64 = 100_000_000;
 
 fn flushed_ns(rank: &Rank) -> u64 {
     rank.row.start_ns.saturating_add(rank.row.duration_ns)
@@ -32,17 +29,27 @@ fn pending(run: &Run, rank: &Rank, outstanding: &Outstanding) -> Result<Vec<Comm
         last.is_none_or(|it| it.timeline != call.timeline || it.start_ns < call.start_ns)
     });
     let polls = outstanding.polling(flushed_ns(rank));
-    calls.extend(polls.filter(|polls| calls.is_empty() && polls.duration_ns >= LASTING_NS));
+    calls.extend(polls.filter(|polls| calls.is_empty() && polls.duration_ns >= PENDING_NS));
     Ok(calls)
 }
 
-/// Who waits for whom. `standing` is by rank. `are_all_whole` says whether the rows of each tell all that it has begun.
-pub(super) fn stuck(standing: &[Option<Box<Standing>>], are_all_whole: bool) -> Vec<Stuck> {
+/// Who waits for whom. `standing` is by rank. `is_cut` says whether some rank's rows end early, and `has_gaps` whether
+/// some calls were only counted.
+pub(super) fn stuck(
+    standing: &[Option<Box<Standing>>],
+    is_cut: bool,
+    has_gaps: bool,
+) -> Vec<Stuck> {
+    let are_all_counted = !is_cut && standing.iter().flatten().all(|it| !it.is_in_gap);
     let (mut stuck, mut wanted) = (Vec::new(), BTreeSet::new());
     for own in standing.iter().flatten() {
         for (call, entry) in own.calls.iter().zip(&own.entries) {
-            let is_known =
-                are_all_whole || matches!(call.operation, Operation::Send | Operation::Post);
+            let is_known = match call.operation {
+                Operation::Send | Operation::Post => true,
+                // Requests are not counted.
+                Operation::Done | Operation::Poll => !is_cut && !has_gaps,
+                _ => are_all_counted,
+            };
             let Awaited { ranks: waits_for, takes_any: any_source } =
                 if is_known { awaited(own, call, standing) } else { Awaited::default() };
             wanted.extend(&waits_for);
@@ -87,7 +94,12 @@ impl Across {
             let duration_ns = flushed_ns(rank).saturating_sub(last.end_ns());
             Some(Stuck { in_call: false, duration_ns, ..self.entry(names, number, &last)? })
         });
+        let last_gap = run.read(&CALL_GAPS, &rank.process)?.pop();
+        let is_in_gap = last_gap.is_some_and(|gap| {
+            outstanding.last.is_none_or(|last| last.end_ns().saturating_add(1) < gap.end_ns)
+        });
         Ok(Some(Box::new(Standing {
+            is_in_gap,
             outstanding,
             calls,
             entries,

@@ -54,7 +54,7 @@ pub(crate) fn add(
         late::groups(&report.origins).into_iter().map(|it| books.late(it)).collect();
     for finding in shared.into_iter().filter(|finding| books.matters(finding)) {
         match all.iter_mut().find(|late| books.is_one_loss(late, finding.kind)) {
-            Some(late) => late.absorb(&finding),
+            Some(late) => late.absorb(&finding, books.report),
             None => all.push(finding),
         }
     }
@@ -142,12 +142,13 @@ impl Finding {
     }
 
     /// Takes over the loss that made its peers late. Without that, the waiting for them would go too.
-    fn absorb(&mut self, loss: &Self) {
-        // Time in the kernel is the worst thread's already, where the others are means.
+    fn absorb(&mut self, loss: &Self, report: &Report) {
+        // Time in the kernel is that of a process's worst thread already, where all else is a mean.
+        let is_of_ranks = self.late(report).is_some_and(|late| late.first().level == Level::Rank);
         let before = (self.cost_ns.unwrap_or(0), self.cost_share.unwrap_or(0.0));
         let more = (loss.cost_ns.unwrap_or(0), loss.cost_share.unwrap_or(0.0));
         let (cost_ns, share) = match loss.kind {
-            Loss::PageFaults => (before.0.max(more.0), before.1.max(more.1)),
+            Loss::PageFaults if !is_of_ranks => (before.0.max(more.0), before.1.max(more.1)),
             _ => (before.0.saturating_add(more.0), (before.1 + more.1).min(1.0)),
         };
         (self.kind, self.cost_ns, self.cost_share) = (loss.kind, Some(cost_ns), Some(share));

@@ -103,8 +103,10 @@ pub enum Evidence {
     Late { origins: Vec<usize> },
     /// Of so many plain threads, the busiest worked for so long, and the idlest for so long.
     Uneven { threads: u64, busy_ns: u64, idlest: u32, least_ns: u64 },
-    /// One of so many threads ran alone for so long.
-    Gaps { serial_ns: u64, threads: u64 },
+    /// One of so many threads was alone for so long, and asleep for at least a part of that.
+    Gaps { serial_ns: u64, asleep_ns: u64, threads: u64 },
+    /// Threads spent this share of their time in the runtime while they had work, as in being handed a loop's chunks.
+    Chunks { runtime_share: f64 },
     /// Ranks waited this share of their time for others that had no more work.
     Chain { wait_share: f64 },
     /// Threads waited this share of their time for their turn at an ordered section.

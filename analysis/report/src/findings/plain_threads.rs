@@ -94,7 +94,7 @@ pub(crate) fn examine(
         functions: beyond_peers(samples, &[], 0),
     });
     let cpus = samples.run.read(&CPUS, process)?.len();
-    Ok((threads.collect(), pool(account, &members, cpus)))
+    Ok((threads.collect(), pool(account, lanes(members), cpus.max(1))))
 }
 
 fn is_spinning(sample: &Weighed) -> bool {
@@ -102,8 +102,63 @@ fn is_spinning(sample: &Weighed) -> bool {
     function.is_some_and(|name| SPINNING.iter().any(|end| name.ends_with(end)))
 }
 
-/// `members` are busiest first.
-fn pool(account: &mut Account, members: &[Member], cpus: usize) -> Option<Pool> {
+impl Member {
+    fn life_ns(&self) -> u64 {
+        self.row.end_ns.saturating_sub(self.row.start_ns)
+    }
+
+    /// Goes on with a later thread's work.
+    fn take_over(&mut self, later: Self) {
+        self.row.end_ns = later.row.end_ns;
+        crate::add(&mut self.busy_ns, later.busy_ns);
+        self.samples.extend(later.samples);
+    }
+}
+
+/// Threads may be started anew for each step. The busiest of each step then count as one thread, and so do the next.
+fn lanes(members: Vec<Member>) -> Vec<Member> {
+    let longest_ns = members.iter().map(Member::life_ns).max().unwrap_or(0);
+    let (lasting, mut brief): (Vec<_>, Vec<_>) =
+        members.into_iter().partition(|it| it.row.timeline.0 == 0 || it.life_ns() > longest_ns / 2);
+    brief.sort_by_key(|member| (member.row.start_ns, member.row.timeline));
+    let mut steps: Vec<Vec<Member>> = Vec::new();
+    for member in brief {
+        let has_ended = |it: &Member| it.row.end_ns <= member.row.start_ns;
+        match steps.last_mut().filter(|step| !step.iter().all(has_ended)) {
+            Some(step) => match step.iter_mut().find(|it| has_ended(it)) {
+                Some(earlier) => earlier.take_over(member),
+                None => step.push(member),
+            },
+            None => steps.push(vec![member]),
+        }
+    }
+    let mut lanes: Vec<Member> = Vec::new();
+    for mut step in steps {
+        step.sort_by_key(|member| Reverse(member.busy_ns));
+        let more = step.split_off(step.len().min(lanes.len()));
+        lanes.iter_mut().zip(step).for_each(|(lane, member)| lane.take_over(member));
+        lanes.extend(more);
+    }
+    lanes.extend(lasting);
+    lanes
+}
+
+/// Takes from the main thread the work that it must have done while there was no other, and returns that.
+fn take_serial_ns(members: &mut [Member], cpus: usize) -> Option<u64> {
+    let others = || members.iter().filter(|it| it.row.timeline.0 > 0).map(|it| &it.row);
+    let together_ns =
+        others().map(|it| it.end_ns).max()?.saturating_sub(others().map(|it| it.start_ns).min()?);
+    let all_ns = members.iter().map(|it| it.busy_ns).fold(0, u64::saturating_add);
+    let main = members.iter_mut().find(|it| it.row.timeline.0 == 0)?;
+    let without_room_ns = all_ns.saturating_sub(together_ns.saturating_mul(cpus as u64));
+    let serial_ns = main.busy_ns.saturating_sub(together_ns).max(without_room_ns).min(main.busy_ns);
+    main.busy_ns -= serial_ns;
+    Some(serial_ns)
+}
+
+fn pool(account: &mut Account, mut members: Vec<Member>, cpus: usize) -> Option<Pool> {
+    let alone_ns = take_serial_ns(&mut members, cpus).unwrap_or(0);
+    members.sort_by_key(|member| Reverse(member.busy_ns));
     let (first, others) =
         members.split_first().filter(|(first, _)| first.busy_ns >= MATTERS.ns())?;
     // A helper that hardly works is no partner, and nor is a thread of another phase.
@@ -115,24 +170,27 @@ fn pool(account: &mut Account, members: &[Member], cpus: usize) -> Option<Pool> 
     };
     let partners: Vec<&Member> = others.iter().filter(is_partner).collect();
     let least = partners.last()?;
-    let threads = (partners.len() + 1).min(cpus.max(1)) as u64;
+    let threads = (partners.len() + 1).min(cpus) as u64;
     let pool_ns = partners.iter().map(|it| it.busy_ns).fold(first.busy_ns, u64::saturating_add);
     let saving_ns = first.busy_ns.saturating_sub(pool_ns / threads);
 
-    let all_ns = members.iter().map(|it| it.busy_ns).fold(0, u64::saturating_add);
+    let all_ns = members.iter().map(|it| it.busy_ns).fold(alone_ns, u64::saturating_add);
+    let serial_ns = alone_ns.saturating_mul(threads - 1);
     let (whole_ns, imbalance_ns) =
         (account.times.duration_ns.saturating_mul(threads), saving_ns.saturating_mul(threads));
-    let unknown_ns = whole_ns.saturating_sub(all_ns).saturating_sub(imbalance_ns);
+    let unknown_ns =
+        [all_ns, imbalance_ns, serial_ns].into_iter().fold(whole_ns, u64::saturating_sub);
     account.ledger = Ledger {
         whole_ns,
         imbalance_ns,
+        serial_ns,
         unknown_ns,
         useful_ns: 0,
         preempted_ns: 0,
         ..account.ledger
     }
     .balanced();
-    account.times.threads = threads;
+    (account.times.threads, account.serial_ns) = (threads, alone_ns);
 
     let theirs: Vec<Weighed> = partners.iter().flat_map(|it| it.samples.iter().cloned()).collect();
     Some(Pool {

@@ -106,6 +106,14 @@ impl<'a> Samples<'a> {
                 (_, Some(late)) if late.first().level != Level::Task => {
                     self.name_late(finding, &late, accounts)?
                 }
+                (Evidence::Chunks { .. }, _) => {
+                    let worst = of_rank.max_by_key(|it| it.times.dispatch_ns());
+                    finding.site = worst.and_then(|Account { times, .. }| {
+                        let (barrier, _) =
+                            times.sampled.dispatch_ns.iter().max_by_key(|(_, ns)| **ns)?;
+                        Some(self.label(self.node(&times.process, Some(*barrier))?.team?))
+                    });
+                }
                 (Evidence::Gaps { .. }, _) => {
                     let worst = of_rank.max_by_key(|it| it.ledger.serial_ns);
                     worst.map_or(Ok(()), |account| self.name_serial(finding, account))?;
@@ -276,9 +284,11 @@ impl<'a> Samples<'a> {
         let was_sampled = |it: &Account| self.run.has(&HOT_SPOTS, &it.times.process);
         for Account { times, .. } in peer_ranks(late, accounts, was_sampled) {
             let ends = self.ends(&times.process, origin);
-            sides
-                .others
-                .push(self.pick(&times.process, |spot| is_before(spot, Level::Rank, &ends))?);
+            // One that never comes there may do the same work before another call.
+            let is_alike = |spot: &HotSpot| {
+                is_before(spot, Level::Rank, &ends) || (ends.is_empty() && !spot.is_in_call)
+            };
+            sides.others.push(self.pick(&times.process, is_alike)?);
             sides.peers += 1;
         }
         // Without a peer, all its functions would look like an excess.

@@ -18,7 +18,7 @@ pub(super) fn all(books: &Books) -> Vec<Finding> {
     let runtime = small_tasks(books).or_else(|| forks(books));
     let graph = || books.report.tasks.iter().find_map(|graph| idle_graph(books, graph));
     let others = [runtime, ordered(books).or_else(graph)];
-    [serial(books), locks(books), kernel(books), files(books)]
+    [serial(books), chunks(books), locks(books), kernel(books), files(books)]
         .into_iter()
         .chain(others)
         .flatten()
@@ -41,7 +41,10 @@ impl Books<'_> {
 
 fn serial(books: &Books) -> Option<Finding> {
     let Account { times, serial_ns, .. } = books.worst(|it| it.ledger.serial_ns)?;
-    let evidence = Evidence::Gaps { serial_ns: *serial_ns, threads: times.threads };
+    // A smaller team's time counts as serial too, and is no gap.
+    let gaps_ns = times.duration_ns.saturating_sub(times.teams_ns).min(*serial_ns);
+    let asleep_ns = times.sampled.serial_awake_ns.map_or(0, |ns| gaps_ns.saturating_sub(ns));
+    let evidence = Evidence::Gaps { serial_ns: *serial_ns, asleep_ns, threads: times.threads };
     let finding =
         books.finding(Loss::Serial, books.shared_saving(|it| it.ledger.serial_ns), None, evidence);
     Some(Finding { rank: Some(times.rank), thread: Some(0), ..finding })
@@ -88,20 +91,29 @@ fn files(books: &Books) -> Option<Finding> {
     Some(Finding { rank: Some(books.worst(|it| it.ledger.io_ns)?.times.rank), ..finding })
 }
 
+fn chunks(books: &Books) -> Option<Finding> {
+    let lost_ns = |it: &Account| it.times.dispatch_ns();
+    let runtime_share =
+        books.report.ledger.share(books.accounts.iter().map(lost_ns).fold(0, u64::saturating_add));
+    let finding = books.finding(
+        Loss::Runtime,
+        books.shared_saving(lost_ns),
+        None,
+        Evidence::Chunks { runtime_share },
+    );
+    Some(Finding { rank: Some(books.worst(lost_ns)?.times.rank), ..finding })
+}
+
 fn forks(books: &Books) -> Option<Finding> {
-    let Account { times, ledger, .. } = books.worst(|it| it.ledger.runtime_ns)?;
+    let lost_ns = |it: &Account| it.ledger.runtime_ns.saturating_sub(it.times.dispatch_ns());
+    let worst @ Account { times, .. } = books.worst(lost_ns)?;
     let teams = books.report.regions.iter().filter(|region| region.kind == Kind::Parallel.name());
-    let each_ns = ledger.runtime_ns / times.threads / times.forks.max(1);
+    let each_ns = lost_ns(worst) / times.threads / times.forks.max(1);
     let (site, evidence) = (
         &teams.max_by_key(|team| team.count)?.name,
         Evidence::Forks { regions: times.forks, each_ns },
     );
-    Some(books.finding(
-        Loss::Runtime,
-        books.shared_saving(|it| it.ledger.runtime_ns),
-        Some(site),
-        evidence,
-    ))
+    Some(books.finding(Loss::Runtime, books.shared_saving(lost_ns), Some(site), evidence))
 }
 
 fn ordered(books: &Books) -> Option<Finding> {

@@ -40,12 +40,13 @@ pub struct Times {
     pub sampled: Sampled,
     /// The executions of its outermost parallel regions, their length, and their threads' time.
     pub forks: u64,
-    teams_ns: u64,
+    pub teams_ns: u64,
     in_teams_ns: u64,
     /// In barriers, and in waits for tasks and for turns.
     idle_ns: u64,
     pub ordered_ns: u64,
     has_tasks: bool,
+    has_nested_teams: bool,
     /// Whether it has tested or probed, and so may have waited outside any call.
     pub has_polls: bool,
     /// Whether its tasks are so many and so small that handling them is much of its time.
@@ -90,6 +91,7 @@ impl Times {
         let mut teams: Vec<Option<ContextId>> = Vec::with_capacity(contexts.len());
         for context in contexts {
             let around = context.parent.and_then(|parent| teams[parent.index()]);
+            times.has_nested_teams |= around.is_some() && context.kind == Kind::Parallel;
             teams.push(around.or((context.kind == Kind::Parallel).then_some(context.context)));
         }
         let team_of = |context: ContextId| teams.get(context.index()).copied().flatten();
@@ -191,6 +193,7 @@ impl Times {
             ledger.runtime_ns =
                 ledger.runtime_ns.max(self.sampled.runtime_ns.saturating_sub(spinning_ns));
         }
+        add(&mut ledger.runtime_ns, self.dispatch_ns());
         ledger.locks_ns = self.locks_ns;
         ledger.io_ns = self.io.outside_ns.saturating_mul(threads).saturating_add(self.io.inside_ns);
         add(&mut ledger.page_faults_ns, self.without_io(self.sampled.kernel.total_ns));
@@ -202,6 +205,16 @@ impl Times {
             team_dependence_ns,
             team_preempted_ns,
             times: self,
+        }
+    }
+
+    /// Its threads' time in the runtime while they had work, as in being handed a loop's chunks. Threads also spin
+    /// there while they wait for a lock or a turn; and for tasks or a nested team, which leaves it unknown.
+    pub fn dispatch_ns(&self) -> u64 {
+        let all_ns = self.sampled.dispatch_ns.values().copied().fold(0, u64::saturating_add);
+        match self.has_tasks || self.has_nested_teams {
+            true => 0,
+            false => all_ns.saturating_sub(self.locks_ns).saturating_sub(self.ordered_ns),
         }
     }
 

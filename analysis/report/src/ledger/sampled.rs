@@ -4,14 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_dump::tables::{BINDINGS, HOT_SPOTS, HotSpot, PENDING};
-use laggard_record::{Module, TimelineId, is_runtime};
+use laggard_dump::tables::{BINDINGS, Binding, HOT_SPOTS, HotSpot, PENDING};
+use laggard_record::{ContextId, FAULT_NS, Module, TimelineId, is_openmp, is_runtime};
 
 use super::Times;
 use crate::add;
 
-/// About the most that a fault on a small page takes, with its share of unmapping the page again.
-const FAULT_NS: u64 = 5000;
 /// The kernel's own count of its time goes in such steps.
 const STEP_NS: u64 = 10_000_000;
 
@@ -43,6 +41,10 @@ pub struct Sampled {
     pub preempted_between_ns: u64,
     /// In OpenMP's or MPI's own code, outside recorded calls.
     pub runtime_ns: u64,
+    /// The part of that in OpenMP's runtime and in recorded stretches, by the barriers that end those.
+    pub dispatch_ns: BTreeMap<ContextId, u64>,
+    /// The most that the main thread can have been awake in serial code.
+    pub serial_awake_ns: Option<u64>,
     /// The most that the main thread can have spent in serial code. `None` without samples.
     pub most_serial_ns: Option<u64>,
 }
@@ -55,6 +57,8 @@ struct Thread {
     faults: u64,
     /// In the program's code, and in no recorded stretch.
     unplaced_ns: u64,
+    /// Running in a recorded stretch, a call or a runtime.
+    placed_ns: u64,
     all_ns: u64,
 }
 
@@ -63,15 +67,30 @@ impl Sampled {
         let (process, has_teams) = (&*times.process, times.threads > 1);
         let runtimes: HashSet<u32> =
             modules.iter().filter(|it| is_runtime(&it.path)).map(|it| it.module).collect();
+        let openmp: HashSet<u32> =
+            modules.iter().filter(|it| is_openmp(&it.path)).map(|it| it.module).collect();
         let (mut sampled, mut threads) = (Self::default(), BTreeMap::<TimelineId, Thread>::new());
         // A call that never ended, as in a hang, has not claimed its samples.
         let is_stuck = !run.read(&PENDING, process)?.is_empty();
         for mut spot in run.read(&HOT_SPOTS, process)? {
             spot.is_in_call |= is_stuck && spot.call.is_none() && spot.thread.is_none();
             let is_runtime = spot.module.is_some_and(|module| runtimes.contains(&module));
+            let is_dispatch =
+                spot.thread.is_some() && spot.module.is_some_and(|it| openmp.contains(&it));
+            if let Some(barrier) = spot.barrier.filter(|_| is_dispatch) {
+                add(sampled.dispatch_ns.entry(barrier).or_default(), spot.running_ns);
+            }
             sampled.add_spot(threads.entry(spot.timeline).or_default(), &spot, is_runtime);
         }
         let bindings = run.read(&BINDINGS, process)?;
+        if let Some(Binding { running_ns: Some(running_ns), queued_ns, .. }) =
+            bindings.iter().find(|it| it.timeline.0 == 0)
+        {
+            let elsewhere_ns = threads.get(&TimelineId(0)).map_or(0, |main| main.placed_ns);
+            sampled.serial_awake_ns = Some(
+                running_ns.saturating_add(queued_ns.unwrap_or(0)).saturating_sub(elsewhere_ns),
+            );
+        }
         let may_yield = has_teams || times.has_polls || bindings.len() > 1;
         for row in &bindings {
             let Some((system_ns, faults)) = row.system_ns.zip(row.faults) else { continue };
@@ -102,6 +121,9 @@ impl Sampled {
         [spot.running_ns, spot.kernel_ns, spot.preempted_ns]
             .into_iter()
             .for_each(|ns| add(&mut thread.all_ns, ns));
+        if spot.is_in_call || spot.thread.is_some() || is_runtime {
+            add(&mut thread.placed_ns, spot.running_ns);
+        }
         if spot.is_in_call {
             return add(&mut self.preempted_in_mpi_ns, spot.preempted_ns);
         }

@@ -63,17 +63,13 @@ pub struct Energy {
     pub regions: Vec<Part>,
 }
 
-fn life(row: &Process) -> Period {
-    (row.start_unix_ns, row.start_unix_ns.saturating_add(row.duration_ns))
-}
-
 /// When a context ran. Older runs do not say, and then it is the process's life.
 fn extent(row: &RegionEnergy, own: &Process) -> Period {
     let time = |ns: u64| {
         own.start_unix_ns.saturating_add(ns.saturating_sub(own.start_ns).min(own.duration_ns))
     };
     let known = row.start_ns.map(time).zip(row.end_ns.map(time));
-    known.filter(|(start_ns, end_ns)| start_ns < end_ns).unwrap_or(life(own))
+    known.filter(|(start_ns, end_ns)| start_ns < end_ns).unwrap_or(own.unix_period())
 }
 
 /// What one process saw of its host, in order.
@@ -126,7 +122,8 @@ pub(super) fn of(run: &Run, rows: &Rows, warnings: &mut Vec<String>) -> Result<O
     let mut survey = Survey::new(run)?;
     let (mut hosts, mut regions) = (Vec::new(), BTreeMap::<String, Part>::new());
     for (name, rows) in &by_host {
-        let (presence, mut seen) = (Presence::of(rows.iter().map(|it| life(&it.1))), Vec::new());
+        let (presence, mut seen) =
+            (Presence::of(rows.iter().map(|it| it.1.unix_period())), Vec::new());
         for (process, own) in rows {
             let (contexts, places) = survey.places(process)?;
             let is_root = |row: &RegionEnergy| row.context == ContextId::ROOT;

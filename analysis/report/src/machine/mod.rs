@@ -79,8 +79,7 @@ pub(crate) fn add(report: &mut Report, run: &Run, monitor: Option<&Path>) -> Res
         |it: &&String| monitor.is_some() || run.has(&BINDINGS, it) || run.has(&METRICS, it);
     for process in run.processes().iter().filter(is_wanted) {
         let (row, _) = run.process(process)?;
-        let (start_ns, end_ns) =
-            (row.start_unix_ns, row.start_unix_ns.saturating_add(row.duration_ns));
+        let (start_ns, end_ns) = row.unix_period();
         let new = Stay { processes: Vec::new(), period_ns: (start_ns, end_ns) };
         let stay = stays.entry(row.host).or_insert(new);
         stay.period_ns = (stay.period_ns.0.min(start_ns), stay.period_ns.1.max(end_ns));

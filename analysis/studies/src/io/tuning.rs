@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use laggard_io::darshan::MOST_BYTES;
@@ -13,11 +14,13 @@ use laggard_run::draft::Interruption;
 
 use super::ingest::Ingestion;
 use super::inputs::Inputs;
-use super::store::{Store, rows};
+use super::store::{Busy, Store, is_unused, rows};
 use super::{Centre, Reader};
 
 /// A variable has limited room. The files that have been seen most often come first.
 const MOST_FILES: usize = 100;
+/// How long a run waits for its turn at the store, as when the jobs of an array end together.
+const PATIENCE: Duration = Duration::from_secs(2);
 /// In the run, while it lasts.
 const PLAN_FILE: &str = ".tuning";
 
@@ -48,7 +51,7 @@ fn plans(trials: &[(String, Trial)]) -> Vec<HintsPlan> {
 pub fn plan(store: &Path, run: &Path) -> Result<String> {
     let path = run.join(PLAN_FILE);
     if !path.exists() {
-        let is_new = store.read_dir().map_or(!store.exists(), |mut it| it.next().is_none());
+        let is_new = !store.exists() || is_unused(store)?;
         let trials = if is_new { Vec::new() } else { rows::trials_by_key(&Store::open(store)?)? };
         let mut draft = tempfile::Builder::new().prefix(PLAN_FILE).tempfile_in(run)?;
         plans(&trials).iter().try_for_each(|plan| writeln!(draft, "{plan}"))?;
@@ -69,5 +72,13 @@ pub fn learn(store: &Path, run: &Path) -> Result<()> {
     let (reader, centre) = (Reader { most_bytes: MOST_BYTES }, Centre::default());
     let ingestion =
         Ingestion { reader, centre, threads: None, interruption: Interruption::watch()? };
-    ingestion.add(Inputs::under(&[run.into()])?, store).map(drop)
+    let start = Instant::now();
+    loop {
+        match ingestion.add(Inputs::under(&[run.into()])?, store) {
+            Err(error) if error.is::<Busy>() && start.elapsed() < PATIENCE => {
+                std::thread::sleep(PATIENCE / 100)
+            }
+            outcome => return outcome.map(drop),
+        }
+    }
 }

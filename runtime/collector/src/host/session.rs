@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, SystemTime};
 
 use laggard_config::settings::Settings;
 use laggard_config::silence::{SANITIZED, explain_stall};
 use laggard_config::{forward, job};
 use laggard_probe::{Clock, KeepErrno, Lock, Options, Undisturbed};
+use laggard_record::OPENMP_RUNTIMES;
 
 use crate::host::control::Control;
 use crate::host::membership::{Membership, announce};
@@ -85,6 +87,14 @@ pub fn start() -> bool {
         }
     }
     laggard_probe::is_enabled()
+}
+
+/// Has an OpenMP program sampled from now on, since its serial code mostly comes before its first parallel region.
+/// An MPI program's own start comes early enough.
+pub fn watch_serial_start() {
+    if silence::has_library(&OPENMP_RUNTIMES) && !silence::has_library(&["libmpi"]) {
+        laggard_probe::with_thread(|_| {});
+    }
 }
 
 fn configure() -> Option<Config> {

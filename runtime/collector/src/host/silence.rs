@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use laggard_config::silence::{IDLE, NO_FILES, OPENMP_RUNTIMES, UNEXPLORED, tools_are_disabled};
+use laggard_config::silence::{IDLE, NO_FILES, UNEXPLORED, tools_are_disabled};
 use laggard_probe::registry;
+use laggard_record::OPENMP_RUNTIMES;
 
 pub(crate) fn is_sanitized() -> bool {
     crate::host::loader::symbol(c"__tsan_init").is_some()

@@ -10,7 +10,7 @@
 //! counted by channel as lost ones are, which keeps later messages with their partners.
 
 use laggard_dump::tables::CallGap;
-use laggard_record::{Communication, Operation, TimelineId};
+use laggard_record::{Communication, Operation, PENDING_NS, TimelineId};
 use rustc_hash::FxHashMap;
 
 /// The slots in the time in which a job's age doubles.
@@ -37,6 +37,7 @@ pub(super) struct CallWindows {
     start_ns: u64,
     /// The time of day, less the rows' clock.
     offset_ns: fn() -> u64,
+    slot_ns: u64,
     slot_end_ns: u64,
     /// What the window may still take.
     rows_left: u64,
@@ -58,6 +59,7 @@ impl CallWindows {
         Self {
             start_ns,
             offset_ns,
+            slot_ns: 0,
             slot_end_ns: 0,
             rows_left: 0,
             last_call,
@@ -99,6 +101,7 @@ impl CallWindows {
             let age_ns = now_ns.saturating_sub(self.start_ns).max(1);
             let slot_ns = ((1 << age_ns.ilog2()) / SLOTS).max(SHORTEST_SLOT_NS);
             self.slot_end_ns = now_ns + slot_ns - now_ns.wrapping_add((self.offset_ns)()) % slot_ns;
+            self.slot_ns = slot_ns;
             self.rows_left = room.left_bytes / PART / room.bytes_a_row.max(1);
             return self.open(write);
         }
@@ -112,6 +115,13 @@ impl CallWindows {
         if self.counts.len() >= MOST_CHANNELS {
             self.write_counts(&mut write);
         }
+    }
+
+    /// Whether it holds rows back, and has had no call for so long that the rank may hang.
+    pub fn is_silent(&self, now_ns: u64) -> bool {
+        let (_, start_ns, duration_ns) = self.last_call;
+        !self.is_open
+            && now_ns.saturating_sub(start_ns + duration_ns) >= PENDING_NS.max(self.slot_ns / SLOTS)
     }
 
     /// Writes all that is counted or held.

@@ -5,12 +5,9 @@ use std::time::SystemTime;
 
 use laggard_dump::tables::{CALL_GAPS, PENDING};
 use laggard_dump::{CallTable, Flushed, ProcessWriter, Purpose};
-use laggard_record::{Communication, Operation, PlainRow, TimelineId, WORLD};
+use laggard_record::{Communication, Operation, PENDING_NS, PlainRow, TimelineId, WORLD};
 
 use super::call_windows::{CallWindows, Room};
-
-/// A call is shown as pending from this age.
-const LASTING_NS: u64 = 100_000_000;
 
 /// A guess, until some have been encoded.
 const ROW_BYTES: u64 = 32;
@@ -133,7 +130,9 @@ impl Communications {
     }
 
     pub(crate) fn flush(&mut self, writer: &mut ProcessWriter, close: bool) -> Flushed {
-        if let Some(windows) = self.windows.as_mut().filter(|_| close && !self.is_cut) {
+        if let Some(windows) = self.windows.as_mut().filter(|_| !self.is_cut)
+            && (close || windows.is_silent(laggard_probe::monotonic_ns()))
+        {
             windows.open(|row| self.table.push(row, writer));
         }
         // A reader must know of a gap before it meets the rows beyond it.
@@ -157,7 +156,7 @@ impl Communications {
         calls: &[Communication],
         writer: &mut ProcessWriter,
     ) -> io::Result<()> {
-        let lasting = calls.iter().copied().filter(|call| call.duration_ns >= LASTING_NS);
+        let lasting = calls.iter().copied().filter(|call| call.duration_ns >= PENDING_NS);
         let has_pending = lasting.clone().next().is_some();
         if has_pending || self.had_pending {
             writer.replace(&PENDING, lasting)?;

@@ -13,7 +13,7 @@ use laggard_config::settings::Evidence;
 use laggard_dump::ProcessWriter;
 use laggard_perf::Refusal;
 use laggard_probe::monotonic_ns;
-use laggard_record::{Causes, Thread, TimelineId};
+use laggard_record::{Causes, FAULT_NS, Thread, TimelineId};
 use laggard_sensors::{FAULT_PERIOD, SchedulerTotals, Switch, Switches};
 
 use crate::host::control::Control;
@@ -21,9 +21,7 @@ use crate::pipeline::absences::{Absences, BLOCKED, FAULTS, PREEMPTED, UNSEEN};
 use crate::pipeline::pauses::Pauses;
 use crate::pipeline::spots::{Peers, Sampled, Spots};
 
-/// The most that one minor fault is taken to cost, and the spacing beyond which faults are not
-/// counted: the kernel tells when they happen, and not how long they take.
-const FAULT_NS: u64 = 5000;
+/// The spacing beyond which faults are not counted.
 const SPARSE_FAULTS_NS: u64 = 20_000;
 /// The time between two readings of the scheduler's totals: the least, and what each thread adds.
 /// That keeps them under 1% of one CPU.

@@ -3,13 +3,12 @@
 use std::io;
 use std::time::Duration;
 
-use laggard_config::silence::OPENMP_RUNTIMES;
 use laggard_dump::tables::*;
 use laggard_dump::{Appender, Batch, Flushed, ProcessWriter};
 use laggard_locality::Locality;
 use laggard_memory::Sampler;
 use laggard_probe::{Reader, registry};
-use laggard_record::{ContextId, Kind, Leaf, Record, SliceMember, Span};
+use laggard_record::{ContextId, Kind, Leaf, OPENMP_RUNTIMES, Record, SliceMember, Span};
 use laggard_stream::WorstSlices;
 
 use super::{Event, Pass, Service, Wants, flushed};

@@ -84,6 +84,7 @@ pub const VARIABLES: &[&str] = &[
     "LAGGARD_STATE_SHARED",
     "LAGGARD_STATE_MTBF",
     "LAGGARD_STATE_SIGNAL",
+    "LAGGARD_STATE_ALONE",
 ];
 
 /// Settings as they apply.
@@ -157,6 +158,11 @@ const SWITCH: [(&str, bool); 8] = [
     ("yes", true),
     ("no", false),
 ];
+
+/// Whether a value is one of the words for on.
+pub fn is_on(value: &str) -> bool {
+    SWITCH.contains(&(&value.to_lowercase(), true))
+}
 
 impl Settings {
     /// Reads the settings from a list of variables. With `LAGGARD` off, only a model applies.

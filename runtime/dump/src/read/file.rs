@@ -19,7 +19,9 @@ use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 
 use super::{ReadError, tail};
-use crate::layout::{CONTINUATION, END_OF_STREAM, FORMAT_VERSION, MAGIC, VERSION_KEY};
+use crate::layout::{
+    CONTINUATION, END_OF_STREAM, FIRST_MESSAGE, FORMAT_VERSION, MAGIC, VERSION_KEY,
+};
 use crate::seal;
 use crate::shared::holding::Pieces;
 
@@ -30,7 +32,6 @@ const MOST_BATCH_ROWS: u64 = 1 << 20;
 const MOST_FOOTER_BYTES: u64 = 256 << 20;
 /// Most of a run's files are smaller. They are read with one call, and not a dozen.
 const SMALL_BYTES: u64 = 32 << 10;
-const FIRST_MESSAGE: u64 = 8;
 const MISMATCH: &str = "a checksum does not match";
 
 /// The schema last seen in a table, with its bytes. A table's files mostly have the same.
@@ -175,6 +176,11 @@ impl TableFile {
 
     pub fn has_footer(&self) -> bool {
         self.stream_end.is_some()
+    }
+
+    /// Whether the batches end at an offset, with a footer after them.
+    pub fn ends_at(&self, offset: u64) -> bool {
+        self.stream_end == Some(offset)
     }
 
     pub fn footer(&self) -> Result<Vec<u8>, ReadError> {

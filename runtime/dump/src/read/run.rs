@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -20,9 +20,9 @@ use super::{Narrow, Place, ReadError, Rows, rows};
 use crate::cell::Value;
 use crate::layout::{self, JOB_KEY, REPAIRER};
 use crate::shared::roll::{self, Roll};
-use crate::shared::{GROUP_END, group_of, is_shared};
+use crate::shared::{GROUP_END, group_of};
 use crate::tables::{self, CUTS, PROCESSES, Process};
-use crate::{Column, JOB_FILE, ProcessWriter, Row, Table, table_path};
+use crate::{Column, JOB_FILE, Row, Table, table_path};
 
 /// Fewer files are read sooner than another thread is woken.
 const FILES_A_THREAD: usize = 16;
@@ -30,7 +30,7 @@ const FILES_A_THREAD: usize = 16;
 /// A run, open for reading. It holds no file open.
 pub struct Run {
     path: PathBuf,
-    folders: Mutex<FxHashMap<String, Arc<Folder>>>,
+    pub(super) folders: Mutex<FxHashMap<String, Arc<Folder>>>,
     processes: Vec<String>,
     /// Those that say that they closed their files, with their rows and ranks.
     finished: FxHashMap<String, (Process, u32)>,
@@ -43,7 +43,7 @@ pub struct Run {
     /// Which of how many readers has it. Each has only some of its processes, and stores nothing.
     pub(crate) share: (usize, usize),
     /// By table, what has been stored and is not yet written.
-    gathered: Mutex<BTreeMap<&'static str, Gathered>>,
+    pub(super) gathered: Mutex<BTreeMap<&'static str, Gathered>>,
 }
 
 impl Run {
@@ -246,8 +246,12 @@ impl Run {
         most: usize,
         convert: fn(&Source, &RecordBatch) -> Result<T, ReadError>,
     ) -> Result<T, ReadError> {
+        if place.is_last {
+            return Ok(T::default());
+        }
         let (source, mut next) = (self.folder(table).source(process)?, *place);
         let Some((batch, _)) = source.next(&mut next, most)? else { return Ok(T::default()) };
+        next.is_last = source.ends_at(&next) && self.has_finished(process);
         convert(&source, &batch).inspect(|_| *place = next)
     }
 
@@ -290,7 +294,8 @@ impl Run {
             let processes: Vec<String> =
                 folder.processes_in(&files)?.into_iter().chain(repaired).collect();
             let is_cut = |process: &String| {
-                Ok((self.has_finished(process) || table == PROCESSES.name)
+                // A process counts as finished only if its own row was whole.
+                Ok(self.has_finished(process) != (table == PROCESSES.name)
                     && (self.was_repaired(table, process) || folder.lacks_footer(process)?))
             };
             let found: Vec<Result<bool, ReadError>> =
@@ -327,64 +332,6 @@ impl Run {
         let source = self.folder(PROCESSES.name).source(first)?;
         let job = source.schema().and_then(|schema| schema.metadata().get(JOB_KEY));
         Ok(job.cloned().unwrap_or_default())
-    }
-
-    /// Replaces a process's rows of a table. Rows that have been packed stay as they are. Those for a shared file are
-    /// written with the rest of their group's, by [`flush`](Self::flush) at the latest.
-    pub fn store<R: Row>(
-        &self,
-        table: &Table<R>,
-        process: &str,
-        rows: impl IntoIterator<Item = R>,
-    ) -> io::Result<()> {
-        if self.share.1 > 1 {
-            return Err(io::Error::other("several are reading it"));
-        }
-        let folder = self.folder(table.name);
-        let is_packed = matches!(folder.source(process), Ok(Source::Packed(..)));
-        if is_packed || folder.path != self.path.join(table.name) {
-            return Err(io::Error::other(format!("its table {} is packed", table.name)));
-        }
-        let job = self.job().map_err(io::Error::other)?;
-        let rank = self.rank(process).map_err(io::Error::other)?;
-        let mut writer = ProcessWriter::new(self.path.clone(), job, process.to_owned(), rank);
-        let Some(group) = group_of(process).filter(|_| is_shared(table.name)) else {
-            self.folders.lock().retain(|name, it| name != table.name || !it.is_missing);
-            return writer.replace(table, rows);
-        };
-        let (file, mut gathered) = (writer.whole(table, rows)?, self.gathered.lock());
-        let (own, other): (Vec<_>, Vec<_>) =
-            gathered.remove(table.name).into_iter().partition(|it| it.group == group);
-        let new = || Gathered {
-            group: group.into(),
-            schema: writer.schema::<R>(),
-            files: BTreeMap::new(),
-        };
-        gathered
-            .entry(table.name)
-            .or_insert(own.into_iter().next().unwrap_or_else(new))
-            .files
-            .insert(process.into(), file);
-        other.into_iter().try_for_each(|other| self.write(table.name, other))
-    }
-
-    /// Writes all that has been stored.
-    pub fn flush(&self) -> io::Result<()> {
-        std::mem::take(&mut *self.gathered.lock())
-            .into_iter()
-            .try_for_each(|(table, it)| self.write(table, it))
-    }
-
-    fn write(&self, table: &str, gathered: Gathered) -> io::Result<()> {
-        gathered.write(&self.folder(table))?;
-        self.folders.lock().retain(|name, it| name != table || !it.is_missing);
-        Ok(())
-    }
-}
-
-impl Drop for Run {
-    fn drop(&mut self) {
-        let _ = self.flush();
     }
 }
 

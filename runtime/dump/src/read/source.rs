@@ -23,6 +23,8 @@ pub struct Place {
     /// The process's rows that have been read.
     rows: u64,
     is_packed: bool,
+    /// Whether no more will ever come, so that the file need not be opened to learn it.
+    pub(super) is_last: bool,
 }
 
 pub(crate) enum Source {
@@ -58,6 +60,11 @@ impl Source {
 
     pub fn lacks_footer(&self) -> bool {
         matches!(self, Self::Own(file, _) if !file.has_footer())
+    }
+
+    /// Whether all its rows have been read, and a sound footer follows them.
+    pub fn ends_at(&self, place: &Place) -> bool {
+        matches!(self, Self::Own(file, _) if file.ends_at(place.offset) && file.footer().is_ok())
     }
 
     fn wanted(&self, rows: RecordBatch) -> Result<RecordBatch, ReadError> {
@@ -104,7 +111,13 @@ impl Source {
                 true => (batch.end(), 0),
                 false => (batch.block.offset() as u64, skip + count),
             };
-            *place = Place { offset, skip: next, rows: place.rows + count as u64, is_packed };
+            *place = Place {
+                offset,
+                skip: next,
+                rows: place.rows + count as u64,
+                is_packed,
+                is_last: false,
+            };
             let rows = self.wanted(batch.rows.slice(skip, count))?;
             if rows.num_rows() > 0 {
                 let bytes = batch.bytes * rows.num_rows() as u64 / len as u64;

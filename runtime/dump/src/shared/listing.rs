@@ -9,12 +9,11 @@ use arrow_ipc::Block;
 use arrow_schema::Schema;
 
 use super::part::{Draft, Kind, word};
-use crate::layout::MAGIC;
+use crate::layout::{BLOCK_BYTES, MAGIC};
 use crate::write::Ending;
 
 /// In place of the number of blocks, for a file without a footer.
 const UNCLOSED: u64 = u64::MAX;
-const BLOCK_BYTES: usize = size_of::<Block>();
 
 /// A later one is greater.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

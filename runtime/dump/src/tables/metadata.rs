@@ -195,3 +195,10 @@ row! {
         end_ns: u64, "ns" "Just after the start of the call with which the next window begins, or of the last so far",
     }
 }
+
+impl Process {
+    /// Its start and its end, in nanoseconds since 1970.
+    pub fn unix_period(&self) -> (u64, u64) {
+        (self.start_unix_ns, self.start_unix_ns.saturating_add(self.duration_ns))
+    }
+}

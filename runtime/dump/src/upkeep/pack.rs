@@ -1,19 +1,23 @@
 //! Merges each table's files into one, a table at a time.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::{fs, io};
 
 use super::merge::{Merger, common_schema};
 use super::repair::{note_cuts, remove_sign_offs};
 use super::{Result, UpkeepError, at, is_known, swap, tables_of};
-use crate::layout::PACKED;
+use crate::layout::{PACKED, RANKS};
 use crate::read::commands;
 use crate::read::file::stem;
 use crate::read::folder::{Folder, list};
 use crate::read::packed::Packed;
 use crate::tables::{COMMUNICATIONS, CUTS, DERIVED, PROCESSES};
 use crate::{Place, ReadError, Run};
+
+/// All that a file's owner may do.
+const OWN: u32 = 0o700;
 
 /// Told, after each batch, the table, and how many of how many processes are done. Returns whether
 /// to go on.
@@ -68,7 +72,7 @@ pub fn pack(run: &Run, progress: Progress) -> Result<Packing> {
         crate::derived::remove(path).map_err(at(path))?;
     }
     remove_sign_offs(path);
-    let _ = fs::remove_dir_all(path.join(".ranks"));
+    let _ = fs::remove_dir_all(path.join(RANKS));
     packing.finish(path)
 }
 
@@ -91,6 +95,9 @@ fn has_secrets(folder: &Folder, table: &str) -> Result<bool> {
 pub fn pack_into(run: &Run, to: &Path, progress: Progress) -> Result<Packing> {
     let tables = tables_of(run)?;
     let mut packing = Packing { before: size(run, &tables)?, ..Packing::default() };
+    // Whoever cannot read the run cannot read its copy.
+    let mode = mode_of(to)? & (mode_of(run.path())? | OWN);
+    let _ = fs::set_permissions(to, fs::Permissions::from_mode(mode));
     note_cuts(run, &tables, &BTreeSet::new(), to)?;
     let is_hidden =
         |path: &Path| path.file_name().is_some_and(|it| it.as_encoded_bytes()[0] == b'.');
@@ -100,7 +107,7 @@ pub fn pack_into(run: &Run, to: &Path, progress: Progress) -> Result<Packing> {
     copy(run.path(), to, &|path| !is_hidden(path) && !is_table(path))?;
     for table in tables.iter().filter(|table| *table != CUTS.name) {
         let (folder, place) = (Folder::new(run.folder(table).path.clone()), to.join(table));
-        fs::create_dir(&place).map_err(at(&place))?;
+        create_like(&folder.path, &place)?;
         let error = merge(&folder, table, &place, progress).err();
         let is_kept = error.is_some();
         if let Some(error) = error {
@@ -184,13 +191,24 @@ fn copy(from: &Path, to: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Result<()>
         } else if kind.is_file() {
             let mut source = fs::File::open(&path).map_err(refused)?;
             let copy = |mut out| io::copy(&mut source, &mut out);
-            fs::File::create_new(&target).and_then(copy).map_err(at(&target))?;
+            let mut options = fs::File::options();
+            options.write(true).create_new(true).mode(mode_of(&path)?);
+            options.open(&target).and_then(copy).map_err(at(&target))?;
         } else if kind.is_dir() && path.canonicalize().map_err(refused)? != own {
-            fs::create_dir(&target).map_err(at(&target))?;
+            create_like(&path, &target)?;
             pending.extend(list(&path)?);
         }
     }
     Ok(())
+}
+
+fn mode_of(path: &Path) -> Result<u32> {
+    Ok(fs::metadata(path).map_err(at(path))?.mode() & 0o2777)
+}
+
+/// Makes a directory that is open to no more users than another.
+fn create_like(other: &Path, path: &Path) -> Result<()> {
+    fs::DirBuilder::new().mode(mode_of(other)? | OWN).create(path).map_err(at(path))
 }
 
 fn size(run: &Run, tables: &[String]) -> Result<(u64, u64)> {

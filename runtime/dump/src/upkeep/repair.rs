@@ -160,7 +160,9 @@ fn tidy(directory: &Path, table: &str, running: &BTreeSet<String>) -> Result<u64
         } else if is_reserve && layout::reserved(&path).as_deref().is_some_and(has_ended) {
             fs::File::create(&path).map_err(at(&path))?;
         } else if running.is_empty()
-            && ["@metrics", RESERVE_END].iter().any(|end| path.to_string_lossy().ends_with(end))
+            && ["@metrics", "@state", RESERVE_END]
+                .iter()
+                .any(|end| path.to_string_lossy().ends_with(end))
         {
             fs::remove_file(&path).map_err(at(&path))?;
         }
@@ -170,5 +172,5 @@ fn tidy(directory: &Path, table: &str, running: &BTreeSet<String>) -> Result<u64
 
 /// Those of ranks whose `laggard run` ended, while that of rank 0 was killed.
 pub(super) fn remove_sign_offs(run: &Path) {
-    let _ = fs::remove_dir_all(run.join(".ended"));
+    let _ = fs::remove_dir_all(run.join(layout::ENDED));
 }

@@ -11,10 +11,8 @@ use arrow_schema::Schema;
 use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset};
 
 use super::Body;
-use crate::layout::MAGIC;
+use crate::layout::{CONTINUATION, MAGIC};
 use crate::seal::{self, SEAL_BYTES};
-
-const CONTINUATION: [u8; 4] = [0xff; 4];
 
 /// The lengths of a batch's message and body, which is all that the footer needs.
 #[derive(Clone, Copy)]

@@ -4,14 +4,9 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use arrow_ipc::Block;
-
 use super::messages;
-use crate::layout::MAGIC;
+use crate::layout::{BLOCK_BYTES, FIRST_MESSAGE, MAGIC};
 use crate::seal;
-
-const FIRST_MESSAGE: u64 = 8;
-const BLOCK_BYTES: usize = size_of::<Block>();
 
 /// A file's schema and first batches.
 #[derive(Clone, Copy, Default)]

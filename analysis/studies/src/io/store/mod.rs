@@ -112,17 +112,25 @@ impl Batch {
     }
 }
 
+/// Another writer has the store.
+#[derive(Debug, thiserror::Error)]
+#[error("another `laggard io ingest` is adding to it")]
+pub struct Busy;
+
+/// Whether a directory holds at most what a first writer makes before the store.
+pub fn is_unused(path: &Path) -> Result<bool> {
+    Ok(entries(path)?.iter().all(|it| it.ends_with(LOCK) || part::is_draft(it)))
+}
+
 impl Writer {
     /// Creates the store if need be, and removes what an interrupted writer left.
     pub fn open(path: &Path) -> Result<Self> {
         fs::create_dir_all(path)?;
         let (marker, lock) = (path.join(MARKER), path.join(LOCK));
-        let is_unused =
-            || anyhow::Ok(entries(path)?.iter().all(|it| *it == lock || part::is_draft(it)));
-        ensure!(marker.exists() || is_unused()?, "it is neither a store nor empty");
+        ensure!(is_unused(path)? || marker.exists(), "it is neither a store nor empty");
         let lock = File::options().create(true).append(true).open(lock)?;
         match flock(&lock, FlockOperation::NonBlockingLockExclusive) {
-            Err(Errno::WOULDBLOCK) => bail!("another `laggard io ingest` is adding to it"),
+            Err(Errno::WOULDBLOCK) => bail!(Busy),
             // Lustre may be mounted without locks.
             Ok(()) | Err(Errno::NOSYS | Errno::NOLCK | Errno::OPNOTSUPP) => {}
             Err(error) => return Err(error).context("cannot lock it"),

@@ -2,7 +2,8 @@
 
 use std::ffi::c_void;
 use std::io;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use laggard_dump::ProcessWriter;
@@ -11,7 +12,7 @@ use laggard_probe::{Undisturbed, contain, monotonic_ns};
 use laggard_record::Thread;
 
 use crate::host::control::Control;
-use crate::host::system::thread_id;
+use crate::host::system::{thread_cpu_ns, thread_id};
 
 const MOST_THREADS: usize = 4096;
 /// An examination takes longer than starting a thread, so it is not for all of a stream of them.
@@ -40,6 +41,8 @@ pub(crate) fn watch_exit() {
             let (control, tid) = (Control::get()?, thread_id());
             let Farewells { rows, count } = &control.inbox.farewells;
             let row = (count.fetch_add(1, Relaxed) < MOST_FAREWELLS).then(|| examine(tid))??;
+            // For a thread that is running, the scheduler's own sum is up to a tick behind.
+            let row = Binding { running_ns: Some(thread_cpu_ns()), ..row };
             rows.lock().ok().map(|mut rows| rows.push((tid, row)))
         });
     }
