@@ -14,10 +14,11 @@ from measure.simulated import Simulator, files_and_mib
 from suite.scale import afresh, halo
 
 NEEDS = [*needs.OTF2, *needs.OPEN_MPI]
-# Ranks, calls and turns.
-JOBS = [(10_000, 10_000_000, 3), (100_000, 10_000_000, 1)]
+# Ranks and calls.
+JOBS = [(10_000, 10_000_000), (100_000, 10_000_000)]
 RANKS_A_HOST = 100
-COUNTS = [1, 2, 4, 8, 16]
+# Those that have a core each take turns. Of the others only steady figures count, so they run once.
+TIMED, OVERSUBSCRIBED, TURNS = [1, 2], [4, 8, 16], 3
 # Each rank prints its CPU time and peak memory, and then the bytes that it read. `time` writes a
 # character at a time, so that the ranks' lines would mix if it printed them itself.
 COUNT = 'told=$(env time -f "took %U %S %M" "$@" 2>&1) && echo "$told" && grep rchar /proc/$$/io'
@@ -34,7 +35,7 @@ class Took:
 
 
 def analyse(bench: Bench, run: Path, count: int) -> Took:
-    binding = ["--bind-to", "core"] if count <= 2 else ["--oversubscribe", "--bind-to", "none"]
+    binding = ["--bind-to", "core"] if count in TIMED else ["--oversubscribe", "--bind-to", "none"]
     launcher = [*programs.MPIRUN, *binding, "-n", str(count), *COUNTING]
     outcome = afresh(bench, run, Command([bench.laggard, "analyse", run], launcher=launcher))
     ranks = [[*map(float, it.split())] for it in re.findall(r"took (.*)", outcome.printed)]
@@ -46,22 +47,26 @@ def analyse(bench: Bench, run: Path, count: int) -> Took:
     )
 
 
-def table(bench: Bench, simulator: Simulator, ranks: int, calls: int, turn_count: int) -> Table:
+def table(bench: Bench, simulator: Simulator, ranks: int, calls: int) -> Table:
     with scratch() as directory:
         run = halo(simulator, directory, ranks, calls, ranks // RANKS_A_HOST)
         files, mib = files_and_mib(run)
-        turns = bench.interleave(
-            {f"{it}": partial(analyse, bench, run, it) for it in COUNTS}, turn_count
+        turns = bench.interleave({f"{it}": partial(analyse, bench, run, it) for it in TIMED}, TURNS)
+        once = bench.interleave(
+            {f"{it}": partial(analyse, bench, run, it) for it in OVERSUBSCRIBED}, 1
         )
     rows: list[list[Cell]] = [
         [
             f"{count}",
-            turns.ratio("1", f"{count}", lambda it: it.wall_s).cell(".2f") if count <= 2 else "",
-            turns.of(f"{count}", lambda it: it.cpu_s).cell(".2f"),
-            turns.of(f"{count}", lambda it: it.read_mib).cell(",.0f"),
-            turns.of(f"{count}", lambda it: it.peak_mib).cell(",.0f"),
+            turns.ratio("1", f"{count}", lambda it: it.wall_s).cell(".2f", ranged=count > 1)
+            if runs is turns
+            else "",
+            runs.of(f"{count}", lambda it: it.cpu_s).cell(".2f"),
+            runs.of(f"{count}", lambda it: it.read_mib).cell(",.0f"),
+            runs.of(f"{count}", lambda it: it.peak_mib).cell(",.0f"),
         ]
-        for count in COUNTS
+        for counts, runs in [(TIMED, turns), (OVERSUBSCRIBED, once)]
+        for count in counts
     ]
     title = f"A halo exchange of {ranks:,} ranks: {calls:,} calls, {files:,} files, {mib:,.0f} MiB"
     return Table(title, ["K", "Speed-up", "CPU seconds", "MiB read", "Peak MiB"], rows, len(turns))
@@ -69,6 +74,6 @@ def table(bench: Bench, simulator: Simulator, ranks: int, calls: int, turn_count
 
 def tables(bench: Bench) -> Iterator[Table]:
     simulator = Simulator(bench)
-    for ranks, calls, turns in JOBS:
+    for ranks, calls in JOBS:
         if bench.wants(f"{ranks}"):
-            yield table(bench, simulator, ranks, calls, turns)
+            yield table(bench, simulator, ranks, calls)

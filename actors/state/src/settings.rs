@@ -4,8 +4,6 @@ use std::ffi::c_int;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use laggard_config::job;
-use laggard_config::settings::is_on;
 
 const A_DAY_S: f64 = 86_400.0;
 
@@ -36,7 +34,7 @@ fn text(name: &str) -> Option<String> {
 
 /// Whether a launcher started this process beside others, and the user has not called them independent.
 pub fn has_unseen_peers() -> bool {
-    job::has_peers() && !text("LAGGARD_STATE_ALONE").is_some_and(|it| is_on(&it))
+    laggard_launcher::has_peers() && text("LAGGARD_STATE_ALONE").is_none()
 }
 
 impl Settings {

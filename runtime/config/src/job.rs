@@ -9,32 +9,11 @@ use std::time::{Duration, SystemTime};
 use laggard_dump::shared::GROUP_END;
 use laggard_dump::{ENDED, JOB_FILE, RANKS, process_id};
 
-use crate::launcher::place;
+use laggard_launcher::place;
+pub use laggard_launcher::{has_peers, rank, size, world};
 
 /// The words in one file of [`RANKS`].
 const RANKS_A_FILE: u32 = 512;
-
-/// The rank that a launcher gave this process, or 0.
-pub fn rank() -> u32 {
-    place().rank
-}
-
-/// The number of ranks that the launcher started with this one, if it says.
-pub fn size() -> Option<u32> {
-    place().size
-}
-
-/// Whether this process is, or was started by, one of several ranks.
-pub fn has_peers() -> bool {
-    // PALS tells the size only to some MPIs.
-    size().map_or(world().is_some() || rank() > 0, |size| size > 1)
-}
-
-/// The launcher's id for this process's `MPI_COMM_WORLD`, if it gives one. Each `mpirun` of a script
-/// has its own, and so has each spawned world.
-pub fn world() -> Option<String> {
-    place().world.clone()
-}
 
 /// The launcher's id for a job of several processes, or else a new one.
 ///

@@ -7,7 +7,6 @@ pub mod environ;
 pub mod forward;
 pub mod job;
 pub mod kernels;
-pub mod launcher;
 pub mod settings;
 pub mod sigpipe;
 pub mod silence;
@@ -19,3 +18,5 @@ use std::ffi::OsStr;
 pub fn quote(word: &OsStr) -> String {
     laggard_secrets::quote(&word.to_string_lossy())
 }
+
+pub use laggard_launcher as launcher;

@@ -30,15 +30,9 @@ pub(crate) const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
 /// In that file's footer: where each process's rows are.
 pub(crate) const INDEX_KEY: &str = "laggard.index";
 
-/// FNV-1a, which every host and release computes alike.
-pub fn stable_hash(bytes: impl Iterator<Item = u8>) -> u64 {
-    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    bytes.fold(0xcbf2_9ce4_8422_2325, step)
-}
-
-/// The `process` column: that hash of the files' name, cut to the 53 bits that a double holds.
+/// The `process` column: FNV-1a of the files' name, cut to the 53 bits that a double holds.
 pub fn process_id(name: &str) -> u64 {
-    stable_hash(name.bytes()) & ((1 << 53) - 1)
+    laggard_record::stable_hash(name.bytes()) & ((1 << 53) - 1)
 }
 
 /// Where a process keeps its part of a table.

@@ -21,9 +21,7 @@ mod write;
 
 pub use arrow_data::ffi::FFI_ArrowArray;
 pub use arrow_schema::ffi::FFI_ArrowSchema;
-pub use layout::{
-    ENDED, FORMAT_VERSION, JOB_FILE, RANKS, UNRECORDED, process_id, stable_hash, table_path,
-};
+pub use layout::{ENDED, FORMAT_VERSION, JOB_FILE, RANKS, UNRECORDED, process_id, table_path};
 #[cfg(feature = "read")]
 pub use read::{Narrow, Place, ReadError, Replay, Rows, Run, Tasks};
 pub use row::{Column, Row, Sequenced, Table};

@@ -159,11 +159,6 @@ const SWITCH: [(&str, bool); 8] = [
     ("no", false),
 ];
 
-/// Whether a value is one of the words for on.
-pub fn is_on(value: &str) -> bool {
-    SWITCH.contains(&(&value.to_lowercase(), true))
-}
-
 impl Settings {
     /// Reads the settings from a list of variables. With `LAGGARD` off, only a model applies.
     pub fn parse(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {

@@ -16,8 +16,8 @@ use crate::read::packed::Packed;
 use crate::tables::{COMMUNICATIONS, CUTS, DERIVED, PROCESSES};
 use crate::{Place, ReadError, Run};
 
-/// All that a file's owner may do.
-const OWN: u32 = 0o700;
+/// A directory that has this bit hands its group down.
+const SET_GROUP: u32 = 0o2000;
 
 /// Told, after each batch, the table, and how many of how many processes are done. Returns whether
 /// to go on.
@@ -96,7 +96,7 @@ pub fn pack_into(run: &Run, to: &Path, progress: Progress) -> Result<Packing> {
     let tables = tables_of(run)?;
     let mut packing = Packing { before: size(run, &tables)?, ..Packing::default() };
     // Whoever cannot read the run cannot read its copy.
-    let mode = mode_of(to)? & (mode_of(run.path())? | OWN);
+    let mode = fs::metadata(to).map_err(at(to))?.mode() & (mode_like(run.path())? | SET_GROUP);
     let _ = fs::set_permissions(to, fs::Permissions::from_mode(mode));
     note_cuts(run, &tables, &BTreeSet::new(), to)?;
     let is_hidden =
@@ -192,7 +192,7 @@ fn copy(from: &Path, to: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Result<()>
             let mut source = fs::File::open(&path).map_err(refused)?;
             let copy = |mut out| io::copy(&mut source, &mut out);
             let mut options = fs::File::options();
-            options.write(true).create_new(true).mode(mode_of(&path)?);
+            options.write(true).create_new(true).mode(mode_like(&path)?);
             options.open(&target).and_then(copy).map_err(at(&target))?;
         } else if kind.is_dir() && path.canonicalize().map_err(refused)? != own {
             create_like(&path, &target)?;
@@ -202,13 +202,16 @@ fn copy(from: &Path, to: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Result<()>
     Ok(())
 }
 
-fn mode_of(path: &Path) -> Result<u32> {
-    Ok(fs::metadata(path).map_err(at(path))?.mode() & 0o2777)
+/// For a copy, before the umask: open to those who can read the original, and a program if that is one.
+fn mode_like(original: &Path) -> Result<u32> {
+    let mode = fs::metadata(original).map_err(at(original))?.mode();
+    let own = if mode & 0o100 == 0 { 0o6 } else { 0o7 };
+    let if_readable = |shift: u32| if mode >> shift & 0o4 == 0 { 0 } else { own << shift };
+    Ok(own << 6 | if_readable(3) | if_readable(0))
 }
 
-/// Makes a directory that is open to no more users than another.
-fn create_like(other: &Path, path: &Path) -> Result<()> {
-    fs::DirBuilder::new().mode(mode_of(other)? | OWN).create(path).map_err(at(path))
+fn create_like(original: &Path, directory: &Path) -> Result<()> {
+    fs::DirBuilder::new().mode(mode_like(original)?).create(directory).map_err(at(directory))
 }
 
 fn size(run: &Run, tables: &[String]) -> Result<(u64, u64)> {

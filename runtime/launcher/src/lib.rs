@@ -1,4 +1,5 @@
 //! What an MPI launcher has told this process, read with no communication.
+#![forbid(unsafe_code)]
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -41,11 +42,14 @@ impl Program {
 
 /// This process's place in a launch.
 #[derive(Default)]
-pub(crate) struct Place {
+pub struct Place {
+    /// As [`rank`].
     pub rank: u32,
+    /// As [`size`].
     pub size: Option<u32>,
     /// Shared by all that one `mpirun` starts, spawned worlds included.
     pub launch: Option<String>,
+    /// As [`world`].
     pub world: Option<String>,
     /// Where a later launch may have the same ids: this run of the daemon that started the rank.
     pub daemon: Option<String>,
@@ -58,7 +62,7 @@ impl Place {
 }
 
 /// Read once, since reading the environment later could race with `setenv`.
-pub(crate) fn place() -> &'static Place {
+pub fn place() -> &'static Place {
     static PLACE: OnceLock<Place> = OnceLock::new();
     // The innermost launcher wins: an MPI's own may run inside Flux, and that inside a Slurm step. `jsrun` also
     // sets Open MPI's variables, and Flux and Slurm may set those of PALS.
@@ -80,6 +84,28 @@ pub fn ranks_on_this_host() -> u32 {
     stated.into_iter().find_map(number).or_else(flux).or_else(slurm).unwrap_or(1).max(1)
 }
 
+/// The rank that a launcher gave this process, or 0.
+pub fn rank() -> u32 {
+    place().rank
+}
+
+/// The number of ranks that the launcher started with this one, if it says.
+pub fn size() -> Option<u32> {
+    place().size
+}
+
+/// Whether this process is, or was started by, one of several ranks.
+pub fn has_peers() -> bool {
+    // PALS tells the size only to some MPIs.
+    size().map_or(world().is_some() || rank() > 0, |size| size > 1)
+}
+
+/// The launcher's id for this process's `MPI_COMM_WORLD`, if it gives one. Each `mpirun` of a script
+/// has its own, and so has each spawned world.
+pub fn world() -> Option<String> {
+    place().world.clone()
+}
+
 fn text(variable: &str) -> Option<String> {
     std::env::var(variable).ok()
 }
@@ -91,7 +117,7 @@ fn number(variable: &str) -> Option<u32> {
 /// A short id that every host computes alike.
 fn digest(parts: &[Option<String>]) -> String {
     let bytes = parts.iter().flat_map(|part| part.iter().flat_map(|it| it.bytes()).chain([0]));
-    format!("{:016x}", laggard_dump::stable_hash(bytes))
+    format!("{:016x}", laggard_record::stable_hash(bytes))
 }
 
 fn open_mpi() -> Option<Place> {
