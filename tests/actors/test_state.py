@@ -144,7 +144,7 @@ def test_a_lost_host_is_rebuilt_wherever_the_ranks_land(mpi, before, lost, after
 def test_shared_storage_survives_the_loss_of_every_host(mpi):
     solver, shared = Solver(mpi), {"LAGGARD_STATE_SHARED": "shared"}
     solver.run(9, "abc", **shared)
-    assert 1 <= len(solver.files("shared/solver/*")) <= 2
+    assert 1 <= len(solver.files("shared/solver/*")) <= 3
     solver.lose("abc")
     solver.goes_on_from(9, "def", **shared)
     solver.lose("def")
@@ -211,6 +211,13 @@ def test_the_report_has_each_level(mpi):
     assert shared["level"] == 3 and shared["latency_s"] > 0 and report["warnings"] == []
 
 
+def test_shared_storage_has_room_for_a_third_copy_when_one_ends(laggard):
+    solver = Solver(laggard)
+    for steps in range(1, 5):
+        solver.run(steps, LAGGARD_STATE_SHARED="shared")
+    assert len(solver.files("shared/solver/*/0.data")) == 2
+
+
 def test_an_mpi_that_a_plug_in_loads_is_found(mpi):
     plugin = mpi.build("state.c", "-shared", "-fPIC", *linking(mpi))
     solver = Solver(mpi)
@@ -224,6 +231,7 @@ ctypes.CDLL("{plugin}").main(4, words)"""
 def test_ranks_whose_mpi_cannot_be_seen_do_not_each_take_the_checkpoint_for_their_own(laggard):
     solver, launched = Solver(laggard), {"PMI_RANK": 1, "PMI_SIZE": 2}
     solver.fails("one of several ranks", **launched)
+    solver.fails("one of several ranks", LAGGARD_STATE_ALONE="off", **launched)
     assert list(solver.run(2, LAGGARD_STATE_ALONE="on", **launched)["saved"]) == [1, 2]
 
 

@@ -54,7 +54,10 @@ def test_serial_code_before_the_first_region_has_its_function(openmp):
 
 def test_a_program_that_never_comes_to_its_openmp_is_told_so(laggard):
     said = laggard.run(laggard.build("losses.c", "-fopenmp")).stderr
-    assert "uses OpenMP, but none of that was recorded" in said
+    assert "uses OpenMP, but none of that was recorded" in said and "Read this" not in said
+    assert "uses OpenMP, but none of that was recorded" in laggard.text()
+    laggard.cli("run", "--", laggard.build("losses.c", "-fopenmp"))
+    assert not list(laggard.directory.glob("laggard-*"))
 
 
 def test_serial_code_that_sleeps_is_not_said_to_run(openmp):
@@ -178,6 +181,15 @@ def test_plain_threads_that_start_anew_in_each_step_count_as_one(laggard):
     with timing():
         assert all(it["cost_share"] < 0.1 for it in report["findings"] if it["kind"] == "imbalance")
         assert near(report["ledger"]["useful_ns"], 800)
+
+
+def test_work_beside_threads_that_were_not_recorded_is_not_blamed(laggard):
+    findings = run(laggard, "plain_stream", OMP_PROC_BIND="false")["findings"]
+    with timing():
+        assert all(
+            it["cost_share"] < 0.1 for it in findings if it["kind"] in ["serial", "imbalance"]
+        )
+        assert laggard.text().startswith("Unknown")
 
 
 def test_work_before_any_plain_thread_is_serial(laggard):

@@ -77,12 +77,14 @@ def test_a_hang_between_windows_still_names_who_holds_it_up(mpi):
     limit = {"LAGGARD_COMMUNICATION_LIMIT": LIMIT, "LAGGARD_ON_FULL": "wait"}
     due, stuck = [(1, "MPI_Barrier", [0]), (0, "MPI_Waitall", [])], []
     with mpi.start(mpi.command, "run", "-o", mpi.output, "--", *command, **limit) as job:
-        deadline = time.monotonic() + 30
-        while stuck != due and time.monotonic() < deadline:
-            time.sleep(0.5)
-            if (mpi.output / "pending").exists():
-                jobs = mpi.report()["mpi"]
-                stuck = [(it["rank"], it["call"], it["waits_for"]) for it in jobs[0]["stuck"]]
-        job.terminate()
-        job.communicate()
+        try:
+            deadline = time.monotonic() + 30
+            while stuck != due and time.monotonic() < deadline:
+                time.sleep(0.5)
+                jobs = mpi.report()["mpi"] if (mpi.output / "pending").exists() else []
+                entries = [entry for it in jobs for entry in it["stuck"]]
+                stuck = [(it["rank"], it["call"], it["waits_for"]) for it in entries]
+        finally:
+            job.terminate()
+            job.communicate(timeout=60)
     assert stuck == due and mpi.table("call_gaps")

@@ -60,7 +60,8 @@ def to_the_steps_end(command):
     """
     return f"""
         {command} >step.out 2>&1 &
-        until grep -qs "Read this again" step.out; do sleep 0.1; done
+        while [ -e /proc/$!/cwd ] && ! grep -qs "Read this again" step.out; do sleep 0.1; done
+        grep -q "Read this again" step.out || {{ cat step.out >&2; exit 1; }}
         while squeue --steps --noheader | grep -q .; do sleep 0.1; done
     """
 

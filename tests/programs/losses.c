@@ -176,6 +176,21 @@ static void plain_brief(void) {
         run_two(brief_worker);
 }
 
+/* It starts more threads than are recorded, and works beside each. */
+static void *helper(void *nothing) {
+    forces(0.5);
+    return nothing;
+}
+
+static void plain_stream(void) {
+    for (int step = 0; step < 1500; step++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, helper, NULL);
+        helper(NULL);
+        pthread_join(thread, NULL);
+    }
+}
+
 static void plain_setup(void) {
     rebuild_index(600);
     run_two(long_worker);
@@ -219,5 +234,6 @@ int main(int argc, char **argv) {
     SCENARIO(system_calls);
     SCENARIO(plain);
     SCENARIO(plain_brief);
+    SCENARIO(plain_stream);
     SCENARIO(plain_setup);
 }

@@ -46,15 +46,14 @@ pub fn start(
     let (path, start) = (places.copy(id, rank)?, Instant::now());
     let places = places.clone();
     Some(Background::start(move || {
-        let keep_older = |count| (rank == 0).then(|| places.remove_shared(id, ranks, count));
-        keep_older(2);
+        let make_room = || (rank == 0).then(|| places.remove_shared(id, ranks));
+        make_room();
         let fresh = path.with_extension("new");
         copy(&part, &fresh, &path)
             .inspect_err(|_| drop(fs::remove_file(&fresh)))
             .with_context(|| format!("cannot copy a checkpoint to {}", path.display()))?;
         when_done();
-        // The next copy must find room as soon as it begins.
-        keep_older(1);
+        make_room();
         Ok(start.elapsed().as_secs_f64())
     }))
 }

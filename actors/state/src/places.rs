@@ -193,17 +193,18 @@ impl Places {
             .for_each(|path| drop(fs::remove_file(path)));
     }
 
-    /// Of the copies before one that is under way, keeps so many of the newest that have every rank's part.
-    pub fn remove_shared(&self, under_way: Id, ranks: usize, count: usize) {
+    /// Keeps the copy that is under way, and the two newest that have every rank's part, of which that may be one.
+    pub fn remove_shared(&self, under_way: Id, ranks: usize) {
         let mut whole = 0;
         for id in
-            self.shared_ids().unwrap_or_default().into_iter().rev().filter(|it| *it < under_way)
+            self.shared_ids().unwrap_or_default().into_iter().rev().filter(|it| *it <= under_way)
         {
             let Some(directory) = self.copies(id) else { continue };
             let Ok(parts) = entries(&directory) else { continue };
-            match whole < count && parts.iter().filter(|it| is_data(it)).count() >= ranks {
-                true => whole += 1,
-                false => drop(fs::remove_dir_all(directory)),
+            if whole < 2 && parts.iter().filter(|it| is_data(it)).count() >= ranks {
+                whole += 1;
+            } else if id != under_way {
+                let _ = fs::remove_dir_all(directory);
             }
         }
     }

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use laggard_units::parse::SWITCH;
 
 const A_DAY_S: f64 = 86_400.0;
 
@@ -34,7 +35,8 @@ fn text(name: &str) -> Option<String> {
 
 /// Whether a launcher started this process beside others, and the user has not called them independent.
 pub fn has_unseen_peers() -> bool {
-    laggard_launcher::has_peers() && text("LAGGARD_STATE_ALONE").is_none()
+    let is_on = |value: String| SWITCH.contains(&(&value.to_lowercase(), true));
+    laggard_launcher::has_peers() && !text("LAGGARD_STATE_ALONE").is_some_and(is_on)
 }
 
 impl Settings {

@@ -18,12 +18,11 @@ type Make = unsafe extern "C" fn(*mut Handle) -> c_int;
 type Set = unsafe extern "C" fn(Handle, *const c_char, *const c_char) -> c_int;
 type Has = unsafe extern "C" fn(Handle, *const c_char, *mut c_int, *mut c_int) -> c_int;
 
-/// A file of hints is the user's own choice too, and ours would override it.
 static PLANS: LazyLock<Vec<HintsPlan>> = LazyLock::new(|| {
-    let text =
-        std::env::var("LAGGARD_TUNE").ok().filter(|_| std::env::var_os("ROMIO_HINTS").is_none());
-    text.unwrap_or_default().lines().filter_map(HintsPlan::parse).collect()
+    std::env::var("LAGGARD_TUNE").unwrap_or_default().lines().filter_map(HintsPlan::parse).collect()
 });
+/// A file of hints is the user's own choice too, and ours would override it.
+static HAS_OWN_HINTS: LazyLock<bool> = LazyLock::new(|| std::env::var_os("ROMIO_HINTS").is_some());
 
 /// What was added to one call.
 pub struct Added {
@@ -47,7 +46,8 @@ unsafe fn add(
         let (mut ranks, mut info) = (0, 0);
         mpi.get::<Ask<c_int>>(b"PMPI_Comm_size").ok()?(communicator, &mut ranks);
         let key = HintsPlan::key(&String::from_utf8_lossy(name), ranks.try_into().ok()?);
-        let mut place = PLANS.iter().position(|it| it.key == key).unwrap_or(usize::MAX);
+        let mut place =
+            PLANS.iter().position(|it| it.key == key && !*HAS_OWN_HINTS).unwrap_or(usize::MAX);
         mpi.get::<Broadcast>(b"PMPI_Bcast").ok()?(
             &mut place,
             size_of::<usize>() as c_int,

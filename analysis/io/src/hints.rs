@@ -10,7 +10,7 @@ use crate::factors::processes;
 use crate::{Interface, Job, Record, Side, quantile, sum};
 
 /// Ends the pattern of collective writes that leave some bytes between them unwritten.
-pub(crate) const WITH_GAPS: &str = ", with gaps";
+pub const WITH_GAPS: &str = ", with gaps";
 
 /// How fast one job used one file through MPI-IO.
 #[derive(Clone, Debug)]

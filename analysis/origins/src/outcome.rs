@@ -122,7 +122,7 @@ pub struct Waiting {
     pub charged_ns: u64,
     /// The part that Laggard's own work explains.
     pub tool_ns: u64,
-    /// The part that may only be a difference between clocks.
+    /// The part that may only be a difference between clocks, or come from missing calls.
     pub unsure_ns: u64,
     /// The part in which a master waited for its workers, as it is meant to.
     pub serving_ns: u64,

@@ -5,16 +5,15 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use laggard_config::launcher::RUNNER;
 use laggard_loader::Module;
 use laggard_probe::{KeepErrno, Undisturbed, is_enabled, with_thread_to_open};
-use laggard_record::is_runtime;
+use laggard_record::{MOST_PLAIN_THREADS, is_runtime};
 
-/// Giving a thread its ring takes as long as creating it, so a stream of short ones is left alone.
-const MOST_THREADS: usize = 512;
-/// It also takes some of the thread's stack.
+/// Giving a thread its ring takes some of its stack.
 const LEAST_STACK_BYTES: usize = 64 << 10;
 
 type Start = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
@@ -63,7 +62,7 @@ unsafe extern "C" fn create(
         && !Undisturbed::is_held()
         && stack_bytes >= LEAST_STACK_BYTES
         && is_the_program()
-        && CREATED.fetch_add(1, Relaxed) < MOST_THREADS;
+        && CREATED.fetch_add(1, Relaxed) < MOST_PLAIN_THREADS;
     if !is_wanted {
         // SAFETY: the program's own call.
         return unsafe { next(thread, attributes, start, argument) };

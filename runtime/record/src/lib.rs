@@ -45,6 +45,9 @@ pub const FAULT_NS: u64 = 5000;
 /// A call, or a run of polls, that has lasted this long counts as one that has not returned.
 pub const PENDING_NS: u64 = 100_000_000;
 
+/// The first so many plain threads are recorded. Giving one its ring takes as long as creating it.
+pub const MOST_PLAIN_THREADS: usize = 512;
+
 /// FNV-1a, which every host and release computes alike.
 pub fn stable_hash(bytes: impl Iterator<Item = u8>) -> u64 {
     let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);

@@ -3,6 +3,18 @@
 
 use crate::{DAY, YEAR};
 
+/// The words for on and off, in lower case.
+pub const SWITCH: [(&str, bool); 8] = [
+    ("on", true),
+    ("off", false),
+    ("1", true),
+    ("0", false),
+    ("true", true),
+    ("false", false),
+    ("yes", true),
+    ("no", false),
+];
+
 /// Why some text is refused. It reads on from "… is".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {

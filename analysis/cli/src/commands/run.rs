@@ -233,7 +233,7 @@ fn conclude(
     if is_empty {
         warnings.push(format!("nothing was recorded: {}", obstacle()));
     }
-    let store = || {
+    let store = |warnings: &[String]| {
         let rows = warnings.iter().map(|text| Warning { text: text.clone() });
         ProcessWriter::new(directory.to_owned(), job.to_owned(), LAUNCHER.into(), 0)
             .replace(&WARNINGS, rows)
@@ -241,10 +241,10 @@ fn conclude(
     if is_empty {
         warnings.iter().for_each(|warning| say(warning));
         // The reason has been given, and may be that nothing can be written.
-        let _ = if keep_if_empty { store() } else { job::release(directory) };
+        let _ = if keep_if_empty { store(&warnings) } else { job::release(directory) };
         return Ok(String::new());
     }
-    if !warnings.is_empty() && store().is_err() {
+    if !warnings.is_empty() && store(&warnings).is_err() {
         warnings.iter().for_each(|warning| say(warning));
     }
     // Reports do not need these samples' functions, and the program may be rebuilt before something does.
@@ -256,7 +256,12 @@ fn conclude(
     let options = Options { time_limit: Some(comparing), ..Options::default() };
     let report = Report::of(&run, &options)?;
     if report.is_blank() {
-        say(&format!("nothing was recorded: {}", obstacle()));
+        let reason = format!("nothing was recorded: {}", obstacle());
+        report.warnings.iter().chain([&reason]).for_each(|warning| say(warning));
+        warnings.push(reason);
+        drop(run);
+        let _ = if keep_if_empty { store(&warnings) } else { std::fs::remove_dir_all(directory) };
+        return Ok(String::new());
     }
     let text = render(&report, false);
     let trials = match policy::store_mixes(&run)? {

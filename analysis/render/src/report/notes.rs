@@ -46,7 +46,7 @@ pub fn notes(report: &Report) -> Vec<String> {
     });
     let is_blind = |region: &&Region| has_unseen_partners(&region.name);
     let is_told = report.findings.iter().take(1).any(
-        |it| matches!(&it.evidence, Evidence::Calls { call, .. } if call.starts_with("MPI_Win_")),
+        |it| matches!(&it.evidence, Evidence::Calls { call, .. } if has_unseen_partners(call)),
     );
     let inside = report.regions.iter().find(is_blind).filter(|_| !is_told).and_then(|most| {
         Some(format!(

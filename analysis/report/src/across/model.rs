@@ -44,7 +44,7 @@ pub struct Job {
     pub serving_ns: u64,
     /// The part that Laggard caused.
     pub tool_ns: u64,
-    /// The part that doubt about clocks leaves without an origin.
+    /// The part that doubt about clocks, or missing calls, leave without an origin.
     pub unsure_ns: u64,
     /// `None` if the job is cut.
     pub efficiency: Option<Efficiency>,

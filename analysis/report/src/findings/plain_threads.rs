@@ -6,8 +6,10 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
+use laggard_blame::scale;
 use laggard_blame::thresholds::{MATTERS, POOL_PART};
 use laggard_dump::tables::{BINDINGS, Binding, CPUS};
+use laggard_record::MOST_PLAIN_THREADS;
 use serde::Serialize;
 
 use super::functions::{Weighed, beyond_peers};
@@ -94,7 +96,11 @@ pub(crate) fn examine(
         functions: beyond_peers(samples, &[], 0),
     });
     let cpus = samples.run.read(&CPUS, process)?.len();
-    Ok((threads.collect(), pool(account, lanes(members), cpus.max(1))))
+    let threads = threads.collect();
+    if members.len() > MOST_PLAIN_THREADS {
+        cut_to_last_start(&mut members);
+    }
+    Ok((threads, pool(account, lanes(members), cpus.max(1))))
 }
 
 fn is_spinning(sample: &Weighed) -> bool {
@@ -112,6 +118,15 @@ impl Member {
         self.row.end_ns = later.row.end_ns;
         crate::add(&mut self.busy_ns, later.busy_ns);
         self.samples.extend(later.samples);
+    }
+}
+
+/// Later threads were not recorded, so the others' work from then on would seem to have none beside it.
+fn cut_to_last_start(members: &mut [Member]) {
+    let last_ns = members.iter().map(|it| it.row.start_ns).max().unwrap_or(0);
+    for member in members.iter_mut().filter(|it| it.row.end_ns > last_ns) {
+        member.busy_ns = scale(member.busy_ns, last_ns - member.row.start_ns, member.life_ns());
+        member.row.end_ns = last_ns;
     }
 }
 

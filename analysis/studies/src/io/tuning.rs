@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use laggard_io::darshan::MOST_BYTES;
-use laggard_io::hints::Trial;
+use laggard_io::hints::{Trial, WITH_GAPS};
 use laggard_io::tuning::Choice;
 use laggard_record::HintsPlan;
 use laggard_run::draft::Interruption;
@@ -31,6 +31,7 @@ fn plans(trials: &[(String, Trial)]) -> Vec<HintsPlan> {
         by_pattern.entry(&*trial.pattern).or_default().push(trial);
         *by_key.entry(key).or_default().entry(&*trial.pattern).or_default() += 1;
     }
+    by_key.retain(|_, patterns| !patterns.keys().any(|it| it.ends_with(WITH_GAPS)));
     let usual = |(key, patterns): (_, BTreeMap<_, usize>)| {
         Some((key, patterns.into_iter().max_by_key(|it| it.1)?))
     };

@@ -103,7 +103,8 @@ impl CallWindows {
             self.slot_end_ns = now_ns + slot_ns - now_ns.wrapping_add((self.offset_ns)()) % slot_ns;
             self.slot_ns = slot_ns;
             self.rows_left = room.left_bytes / PART / room.bytes_a_row.max(1);
-            return self.open(write);
+            self.is_open = true;
+            return self.catch_up(write);
         }
         if self.is_open && self.rows_left == 0 {
             self.is_open = false;
@@ -120,15 +121,14 @@ impl CallWindows {
     /// Whether it holds rows back, and has had no call for so long that the rank may hang.
     pub fn is_silent(&self, now_ns: u64) -> bool {
         let (_, start_ns, duration_ns) = self.last_call;
-        !self.is_open
+        !self.held.is_empty()
             && now_ns.saturating_sub(start_ns + duration_ns) >= PENDING_NS.max(self.slot_ns / SLOTS)
     }
 
-    /// Writes all that is counted or held.
-    pub fn open(&mut self, mut write: impl FnMut(&Communication)) {
+    /// Writes all that is counted or held. A gap goes on all the same.
+    pub fn catch_up(&mut self, mut write: impl FnMut(&Communication)) {
         self.write_counts(&mut write);
         self.held.drain(..).for_each(|row| write(&row));
-        self.is_open = true;
     }
 
     fn extend_gap(&mut self, end_ns: u64) {
@@ -201,7 +201,7 @@ mod tests {
             let left_bytes = limit.saturating_sub(rows.len() as u64 * ROW_BYTES);
             windows.push(&send, Room { left_bytes, bytes_a_row: ROW_BYTES }, |row| rows.push(*row));
         }
-        windows.open(|row| rows.push(*row));
+        windows.catch_up(|row| rows.push(*row));
         (rows, windows.gaps)
     }
 

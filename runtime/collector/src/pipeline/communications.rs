@@ -133,7 +133,10 @@ impl Communications {
         if let Some(windows) = self.windows.as_mut().filter(|_| !self.is_cut)
             && (close || windows.is_silent(laggard_probe::monotonic_ns()))
         {
-            windows.open(|row| self.table.push(row, writer));
+            windows.catch_up(|row| {
+                self.table.push(row, writer);
+                self.rows += 1;
+            });
         }
         // A reader must know of a gap before it meets the rows beyond it.
         let error = self.write_gaps(writer).err();

@@ -7,6 +7,8 @@ mod triggers;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use laggard_units::parse::SWITCH;
+
 pub use amounts::{parse_period, parse_share};
 pub use events::{parse_events, refusals};
 
@@ -147,17 +149,6 @@ pub struct Settings {
     /// One for each mistake.
     pub warnings: Vec<String>,
 }
-
-const SWITCH: [(&str, bool); 8] = [
-    ("on", true),
-    ("off", false),
-    ("1", true),
-    ("0", false),
-    ("true", true),
-    ("false", false),
-    ("yes", true),
-    ("no", false),
-];
 
 impl Settings {
     /// Reads the settings from a list of variables. With `LAGGARD` off, only a model applies.
