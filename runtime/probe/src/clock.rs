@@ -107,6 +107,7 @@ impl Segment {
 /// The conversion is continuous and piecewise linear. A new piece begins whenever the run has
 /// doubled in length, and steers towards the reference. Old pieces are kept, so a tick always
 /// converts to the same time, and spans that nest in ticks nest in nanoseconds.
+#[derive(Clone)]
 pub struct Clock {
     origin: Anchor,
     earlier: Vec<Segment>,

@@ -256,7 +256,7 @@ impl Watcher {
     }
 
     /// Call at the start of each pass.
-    pub(crate) fn update(&mut self, pauses: &Pauses, ranks: u32) {
+    pub(crate) fn update(&mut self, pauses: &mut Pauses, ranks: u32) {
         let peers = Peers { threads: self.threads.len() as u64, ranks: ranks.into() };
         let (is_due, now_ns) = (Instant::now() >= self.next_sample, monotonic_ns());
         for watch in &mut self.threads {

@@ -194,8 +194,7 @@ impl Worker {
         self.clock.calibrate();
         // Read before draining: what happened before a barrier exit at this time is in the rings.
         let plan = Plan { until_ns: self.clock.now_ns(), will_flush, is_last };
-        let Pipeline { pauses, writer, .. } = &mut self.output.pipeline;
-        self.has_new_pause = pauses.update(control, &self.clock, plan.until_ns, writer);
+        self.has_new_pause = self.output.pipeline.pauses.update(&self.clock, plan.until_ns);
         for reader in registry::take_readers() {
             self.output.add_thread(reader.thread(), reader.is_retired());
             self.readers.push(reader);
@@ -256,7 +255,7 @@ impl Worker {
     fn drain(&mut self, until_ns: u64) {
         self.output.learn_room();
         let Self { clock, readers, joins, zipper, output: Output { pipeline, .. }, .. } = self;
-        pipeline.watcher.update(&pipeline.pauses, pipeline.communications.ranks().unwrap_or(1));
+        pipeline.watcher.update(&mut pipeline.pauses, pipeline.communications.ranks().unwrap_or(1));
         pipeline.drain(readers, until_ns, clock, joins, zipper);
     }
 

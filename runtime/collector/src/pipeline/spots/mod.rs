@@ -96,7 +96,7 @@ pub(crate) struct Spots {
 
 impl Spots {
     /// Sums what has been placed, and queues what is new.
-    pub fn advance(&mut self, Sampled { clock, queue, tally }: &mut Sampled, pauses: &Pauses) {
+    pub fn advance(&mut self, Sampled { clock, queue, tally }: &mut Sampled, pauses: &mut Pauses) {
         queue.settle(|sample| tally.add(sample, &mut self.modules));
         clock.fresh.retain(|sample| !pauses.hold(sample.time_ns, sample.time_ns));
         queue.extend(&mut clock.fresh);
