@@ -69,8 +69,9 @@ def test_a_wrapper_is_seen_through(mpi):
     with timing():
         first = report["origins"][0]
         assert first["site"] == f"global_sum {wrapper} from chemistry {caller}"
-        assert (first["rank"], first["executions"], first["pattern"]) == (0, 100, "lasting")
+        assert (first["rank"], first["pattern"]) == (0, "lasting")
         assert names(report["findings"][0]) == ["chemistry"]
+    assert first["executions"] == 100
 
 
 def test_large_messages_are_a_finding_with_their_size_and_rate(mpi):
@@ -128,6 +129,8 @@ def test_ranks_that_are_late_for_different_reasons_have_a_finding_each(mpi):
     with timing():
         found = sorted([(it["rank"], it["cause"] == "blocked") for it in some] for some in origins)
         assert found == [[(1, True)], [(2, False)]]
+        text = " ".join(mpi.cli("report", mpi.output, "--all").stdout.split())
+        assert "finding the sleep" in text and "giving this rank less work" in text
 
 
 def test_mpi_pcontrol_leaves_a_part_out_and_later_messages_still_match(mpi):

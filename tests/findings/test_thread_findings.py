@@ -2,11 +2,12 @@
 
 import os
 import re
+import subprocess
 
 import pytest
 
 from conftest import require
-from harness import MS, line_of, near, rewrite
+from harness import MS, PROGRAMS, line_of, near, rewrite
 from stalls import timing
 
 
@@ -141,10 +142,33 @@ def test_a_dynamic_schedule_is_advised_with_a_chunk_that_does_no_harm(openmp):
         assert chunk and 512 <= int(chunk[1]) <= 2**17
 
 
-def test_time_on_a_cpu_is_not_called_more_work_without_evidence(laggard):
-    run(laggard, "spinning")
+def test_cache_misses_are_not_called_more_work_without_evidence(laggard):
+    first = run(laggard, "scattered")["findings"][0]
     with timing():
+        assert (first["kind"], first["thread"]) == ("imbalance", 1)
         assert "more work, slower work, or spinning" in laggard.text()
+
+
+def test_a_thread_that_spins_for_another_is_not_the_culprit(openmp):
+    report = run(openmp, "spinning")
+    with timing():
+        first, origin = report["findings"][0], report["origins"][0]
+        assert (first["kind"], first["thread"], origin["cause"]) == ("dependence", None, "lock")
+        assert origin["spun_in"].endswith(line_of("losses.c", "spin"))
+        assert openmp.text().startswith("Thread 1 was held up by another thread")
+        assert "schedule" not in openmp.text()
+
+
+def test_faults_on_huge_pages_are_not_work(laggard):
+    first = run(laggard, "huge_faults")["findings"][0]
+    with timing():
+        assert first["kind"] == "page-faults"
+
+
+def test_regions_that_are_too_short_lose_their_time_to_the_runtime(openmp):
+    first = run(openmp, "tiny_regions")["findings"][0]
+    with timing():
+        assert (first["kind"], first["evidence"]["type"]) == ("runtime", "forks")
 
 
 def test_threads_on_one_cpu_are_told_so(laggard):
@@ -164,6 +188,26 @@ def test_plain_threads_have_their_time_and_their_imbalance(laggard):
         first = report["findings"][0]
         assert (first["kind"], first["thread"], names(first)[0]) == ("imbalance", 1, "walls")
         assert first["cost_share"] == pytest.approx(0.375, abs=0.12)
+
+
+def test_a_plain_thread_is_idle_while_it_spins(laggard):
+    report = run(laggard, "plain_spinning", OMP_PROC_BIND="false")
+    with timing():
+        first = report["findings"][0]
+        assert (first["kind"], first["thread"]) == ("imbalance", 2)
+        assert first["cost_share"] == pytest.approx(0.375, abs=0.12)
+
+
+@pytest.mark.parametrize("language", ["cpp", "rs"])
+def test_threads_of_other_languages_are_plain_threads(laggard, language):
+    require(len(os.sched_getaffinity(0)) >= 2, "a second CPU")
+    source, program = f"uneven_threads.{language}", laggard.directory / "program"
+    if language == "rs":
+        subprocess.run(["rustc", "-O", "-g", PROGRAMS / source, "-o", program], check=True)
+    laggard.run(program if language == "rs" else laggard.build(source))
+    with timing():
+        first = laggard.report()["findings"][0]
+        assert (first["kind"], first["thread"]) == ("imbalance", 1) and "forces" in names(first)[0]
 
 
 def test_even_plain_threads_are_not_blamed(laggard):
@@ -223,6 +267,13 @@ def test_a_pause_is_left_out(openmp, mode):
         assert near(report["run"]["paused_ns"], 600) and report["ledger"]["serial_ns"] < 100 * MS
         first = report["findings"][0]
         assert (first["kind"], first["thread"]) == ("imbalance", 0) and first["cost_share"] > 0.3
+
+
+def test_no_region_is_on_the_wrong_side_of_a_pause(laggard):
+    laggard.run(
+        laggard.build("many_pauses.c", linked=True), LAGGARD="trace", LAGGARD_ON_FULL="wait"
+    )
+    assert laggard.counts() == {"kept": 20000}
 
 
 def test_python_and_compare_lead_with_the_findings(laggard, package):

@@ -104,10 +104,50 @@ static void spinning(void) {
             forces(10);
             ready = step;
         } else {
-            while (ready != step) {
+            while (ready != step) { /* @spin */
             }
             forces(4);
         }
+    }
+}
+
+/* Thread 1 alone touches new huge pages. */
+static void huge_faults(void) {
+    enum { BYTES = 64 << 20 };
+    for (int step = 0; step < 60; step++) {
+        char *pages = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        madvise(pages, BYTES, MADV_HUGEPAGE);
+#pragma omp parallel
+        {
+            forces(2);
+            for (int at = 0; at < BYTES * omp_get_thread_num(); at += 4096)
+                pages[at] = 1;
+        }
+        munmap(pages, BYTES);
+    }
+}
+
+/* Both threads read equally many numbers, but those of thread 1 are not in the cache. */
+static void scattered(void) {
+    enum { COUNT = 1 << 24, USED = 1 << 21 };
+    double *values = malloc(COUNT * sizeof *values), sum = 0;
+    int *places = malloc(USED * sizeof *places);
+    for (int at = 0; at < COUNT; at++)
+        values[at] = 1;
+    for (int at = 0; at < USED; at++)
+        places[at] = at < USED / 2 ? at : rand() % COUNT;
+    for (int step = 0; step < 150; step++) {
+#pragma omp parallel for schedule(static) reduction(+ : sum)
+        for (int at = 0; at < USED; at++)
+            sum += values[places[at]];
+    }
+    exit(sum != 150.0 * USED);
+}
+
+static void tiny_regions(void) {
+    for (int step = 0; step < 600000; step++) {
+#pragma omp parallel
+        forces(50e-6);
     }
 }
 
@@ -209,6 +249,20 @@ static void *plain_worker(void *is_second) {
     return NULL;
 }
 
+static _Atomic int turns[2];
+
+static void *spinning_worker(void *is_second) {
+    for (int step = 1; step <= STEPS; step++) {
+        forces(is_second ? 6 : 1.5);
+        turns[!!is_second] = step;
+        while (turns[!is_second] < step) {
+        }
+    }
+    return NULL;
+}
+
+static void plain_spinning(void) { run_two(spinning_worker); }
+
 static void plain(void) {
     pthread_t other;
     pthread_barrier_init(&barrier, NULL, 2);
@@ -227,6 +281,9 @@ int main(int argc, char **argv) {
     SCENARIO(locked);
     SCENARIO(tiny_iterations);
     SCENARIO(spinning);
+    SCENARIO(huge_faults);
+    SCENARIO(scattered);
+    SCENARIO(tiny_regions);
     SCENARIO(setup);
     SCENARIO(asleep);
     SCENARIO(small_chunks);
@@ -236,4 +293,5 @@ int main(int argc, char **argv) {
     SCENARIO(plain_brief);
     SCENARIO(plain_stream);
     SCENARIO(plain_setup);
+    SCENARIO(plain_spinning);
 }

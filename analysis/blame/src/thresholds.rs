@@ -40,6 +40,10 @@ thresholds! {
     EXPOSED_PART: Part = 4;
     /// With this many long executions, a thinned site's tasks are simply long, and are each other's peers.
     LONG_PEERS: Count = 8;
+    /// A thread whose own code is below this part of the critical path only went to the barrier.
+    PASSING_PART: Part = 100;
+    /// A graph is too narrow if it leaves this part of its threads idle. Any has some idle at its ends.
+    NARROW_PART: Part = 4;
 }
 
 // For ranks.
@@ -69,6 +73,9 @@ thresholds! {
     /// A stretch below this part of its site's longest is only a loop going round, as between the
     /// sends to several neighbours.
     SLIGHT_PART: Part = 8;
+    /// Peers that compute for less before a call are taken to compute for this long. Otherwise the moments between
+    /// calls that follow one another would count as executions.
+    LEAST_USUAL: Time = 16 * US;
     /// A call on a window waited for its target only if no more than this part of it was left when that came. Any rank
     /// enters MPI now and then, also during a long transfer.
     TARGET_REPLY_PART: Part = 8;
@@ -109,6 +116,15 @@ thresholds! {
     LONG: Time = 20 * MS;
     /// An origin below this part of the worst at its site is a bystander. Somebody is always last.
     BYSTANDER_PART: Part = 10;
+    /// A rank joins a finding if it caused this part of the waiting that the first did. Mending one that caused
+    /// less would hardly show.
+    COMPARABLE_PART: Part = 4;
+    /// The same for a thread, beside the first of its rank. The later of two late threads is charged most.
+    COMPARABLE_THREAD_PART: Part = 10;
+    /// A rank starts a group if it is this part of the widest spread away from every other. So the groups are few.
+    DISTINCT_PART: Part = 4;
+    /// It must also be this part of the time between two calls away, which jitter is not.
+    GROUP_NOISE_PART: Part = 10;
     /// A loss that all share is a finding from this part of the run. Every program has a little of each.
     SHARED_LOSS_PART: Part = 20;
     /// A plain thread shares the busiest one's work if it is busy for this part of that time. One that
@@ -117,6 +133,9 @@ thresholds! {
     /// A function is named if its samples exceed the peers' by this many standard deviations. Chance
     /// does that for one in 700.
     SURE_DEVIATIONS: Count = 3;
+    /// Functions tell of a delay only if that is this part of what the late one ran beyond its peers. The rest
+    /// delayed nobody, and would hide what did.
+    TELLING_PART: Part = 4;
 }
 
 #[derive(Clone, Copy)]

@@ -1,5 +1,6 @@
 //! Each rank's delays over the run, and groups of ranks in which those are alike, so that many read as a few.
 
+use laggard_blame::thresholds::DISTINCT_PART;
 use serde::{Deserialize, Serialize};
 
 use crate::{add, total};
@@ -7,8 +8,6 @@ use crate::{add, total};
 /// The periods in which a rank's delays are summed. Their length doubles as needed.
 const PERIODS: usize = 32;
 const MAX_GROUPS: usize = 6;
-/// A rank starts a group if it is this share of the widest spread away from every other group.
-const DISTINCT: f64 = 0.25;
 
 /// The delays of one rank that others waited for, by when they began.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -104,7 +103,7 @@ pub fn groups(ranks: &[(u32, &Lateness)], length_ns: u64, noise_ns: u64) -> Vec<
     let farthest = |nearest: &[(f64, usize)]| {
         (0..nearest.len()).max_by(|&a, &b| nearest[a].0.total_cmp(&nearest[b].0)).unwrap_or(0)
     };
-    let least = (nearest[farthest(&nearest)].0 * DISTINCT).max(noise_ns as f64);
+    let least = (nearest[farthest(&nearest)].0 * DISTINCT_PART.share()).max(noise_ns as f64);
     for group in 1..MAX_GROUPS {
         let centre = farthest(&nearest);
         if nearest[centre].0 <= least {

@@ -13,7 +13,7 @@ pub enum Cause {
     Preempted,
     /// It slept, or waited in the kernel.
     Blocked,
-    /// It waited for a lock.
+    /// It waited for a lock, or spun until another thread let it go on.
     Lock,
     /// It was in calls on files.
     Io,
@@ -107,6 +107,14 @@ impl Split {
         if let (Some(work_ns), Some(faults_ns)) = (&mut self.work_ns, &mut self.page_faults_ns) {
             let more_ns = kernel_ns.saturating_sub(*faults_ns).min(*work_ns);
             (*work_ns, *faults_ns) = (*work_ns - more_ns, *faults_ns + more_ns);
+        }
+    }
+
+    /// Moves a share of it to waiting for a lock, which is what spinning amounts to.
+    pub(crate) fn set_spun_share(&mut self, share: f64) {
+        if let Some(work_ns) = &mut self.work_ns {
+            let spun_ns = ((*work_ns as f64 * share) as u64).min(*work_ns);
+            (*work_ns, self.lock_ns) = (*work_ns - spun_ns, self.lock_ns.saturating_add(spun_ns));
         }
     }
 

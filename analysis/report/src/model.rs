@@ -234,6 +234,8 @@ pub struct Origin {
     pub causes: Split,
     /// Where the lock that it waited for was taken.
     pub holder: Option<String>,
+    /// Where it spun, if that was the wait.
+    pub spun_in: Option<String>,
     /// The file that took longest, where I/O is part of the delay.
     pub file: Option<String>,
     /// Its largest delay.
@@ -254,4 +256,11 @@ pub struct Worst {
     pub step: Option<u64>,
     /// For a thread, those that it had set.
     pub attributes: Option<String>,
+}
+
+impl Origin {
+    /// Where it spun, if that is why it was late. It then only passed another thread's delay on.
+    pub fn spin(&self) -> Option<&str> {
+        self.spun_in.as_deref().filter(|_| self.cause == Cause::Lock)
+    }
 }

@@ -50,11 +50,7 @@ impl Regions {
         let kind = if function.is_some() { Kind::Mpi } else { context.kind };
         let common = function.or((kind == Kind::Io).then(Place::of_files));
         let place = common.as_ref().unwrap_or(place);
-        let mut above =
-            std::iter::successors(context.parent, |parent| contexts[parent.index()].parent);
-        let is_recursive = above.any(|outer| {
-            contexts[outer.index()].kind == context.kind && places[outer.index()] == *place
-        });
+        let is_recursive = is_recursive(context, place, contexts, places);
 
         let Sum { profile: sum, buckets, .. } = self.sums.entry((kind, place.clone())).or_default();
         sum.min_ns = if sum.count == 0 { row.min_ns } else { sum.min_ns.min(row.min_ns) };
@@ -149,4 +145,15 @@ fn own_times(profile: &[Profile], contexts: &[Context]) -> Vec<Option<u64>> {
         }
     }
     times
+}
+
+/// Whether a context at a place lies inside another like it. The lists are its process's.
+pub fn is_recursive(
+    context: &Context,
+    place: &Place,
+    contexts: &[Context],
+    places: &[Place],
+) -> bool {
+    let mut above = std::iter::successors(context.parent, |it| contexts[it.index()].parent);
+    above.any(|it| contexts[it.index()].kind == context.kind && places[it.index()] == *place)
 }

@@ -259,11 +259,13 @@ impl Binary {
     }
 
     fn code(&self, function: &Function) -> Option<Vec<u8>> {
-        let (range, offset) =
-            self.segments.iter().find(|(range, _)| range.contains(&function.start))?;
-        let size = Some(function.size).filter(|&size| size < MAX_FUNCTION_BYTES)?;
+        self.code_at(function.start, Some(function.size).filter(|&it| it < MAX_FUNCTION_BYTES)?)
+    }
+
+    pub(crate) fn code_at(&self, start: u64, size: u64) -> Option<Vec<u8>> {
+        let (range, offset) = self.segments.iter().find(|(range, _)| range.contains(&start))?;
         let mut code = vec![0; size as usize];
-        let at = offset.checked_add(function.start - range.start)?;
+        let at = offset.checked_add(start - range.start)?;
         self.file.read_exact_at(&mut code, at).ok().map(|()| code)
     }
 

@@ -8,6 +8,7 @@ mod demangle;
 mod library;
 mod linkage;
 mod mix;
+mod spin;
 
 pub use binary::{Binary, Location, SymbolError};
 pub use demangle::{type_name, variable_name};

@@ -1,14 +1,10 @@
 //! What the timelines have to say in the outcome.
 
-use laggard_blame::thresholds::SLIGHT_PART;
+use laggard_blame::thresholds::{LEAST_USUAL, SLIGHT_PART};
 
 use super::Propagation;
 use super::timeline::{Executions, Timeline};
 use crate::{Key, Origin, PathShare, RankTimes, Waiting, total};
-
-/// Peers that compute for less before a call are taken to compute for this long. Otherwise the moments between
-/// calls that follow one another would count as executions.
-const LEAST_USUAL_NS: u64 = 16_000;
 
 impl Propagation {
     /// That of its own ranks.
@@ -53,7 +49,7 @@ impl Propagation {
         let at_site = timelines.flat_map(|it| &it.executions).filter(|it| it.site == key.site);
         // A rare delay may come with a rare long stretch in all ranks, which is not the usual one.
         let main_ns = at_site.clone().max_by_key(|it| it.total_ns).map_or(0, Executions::mean_ns);
-        let least_ns = SLIGHT_PART.of(main_ns.min(LEAST_USUAL_NS.max(origin.usual_ns as u64)));
+        let least_ns = SLIGHT_PART.of(main_ns.min(LEAST_USUAL.ns().max(origin.usual_ns as u64)));
         (at_site.filter(|it| it.mean_ns() >= least_ns))
             .map(|it| it.count.saturating_sub(it.unjudged))
             .sum()

@@ -5,7 +5,7 @@ import { besidePeers } from "page/functions.js";
 
 /** @typedef {import("page/view.js").View} View */
 
-const CAUSES = ["more work", "preempted", "blocked", "page faults", "I/O", "waiting for a lock"];
+const CAUSES = ["on its CPU", "preempted", "blocked", "page faults", "I/O", "waiting for a lock"];
 
 /** @param {View} view @param {Finding[]} findings @param {Delay} delay */
 function findingOf({ scene }, findings, { lane, row, late_thread: lateThread }) {
@@ -42,7 +42,7 @@ function originOf(view, chosen, delay, findings, deeper) {
   const where = row === null ? "in an event that this page does not hold" : `${scene.isRanks ? "before" : "in"} ${scene.site(row)}`;
   const place = row === null ? who : link(`${who}, step ${count(scene.step[row])}`, () => view.visit(row, false));
   const isPart = !scene.isRanks && scene.data.grids !== null;
-  const unknown = !fact("Why") && !scene.isTasks && "unknown, since none was recorded for this stretch";
+  const unknown = !fact("Why") && !scene.isTasks && "unknown: causes are not kept for a process's first 40 ms, for very short stretches, or in an imported trace";
   return h(
     "div",
     { class: "origin stack" },

@@ -1,7 +1,8 @@
 //! An origin's causes in words.
 
-use laggard_report::{Cause, Finding, Instructions, Split};
+use laggard_report::{Cause, Finding, Instructions, Origin};
 use laggard_units::percent;
+use laggard_words::{abridge, tail};
 
 /// A part is mentioned from this share of the delay.
 const WORTH_MENTIONING: f64 = 0.15;
@@ -21,12 +22,8 @@ fn on_its_cpu(finding: &Finding) -> String {
 }
 
 /// The larger parts in words, unless nothing is known.
-pub fn describe(
-    split: &Split,
-    holder: Option<&str>,
-    file: Option<&str>,
-    finding: &Finding,
-) -> Option<String> {
+pub fn describe(origin: &Origin, finding: &Finding) -> Option<String> {
+    let Origin { causes: split, holder, spun_in, file, .. } = origin;
     let total_ns: f64 = split.parts().iter().map(|(_, ns)| *ns as f64).sum();
     let describe = |(cause, ns): (Cause, u64)| {
         let words = match cause {
@@ -36,10 +33,14 @@ pub fn describe(
             Cause::PageFaults => "page faults or other time in the kernel".into(),
             Cause::RemoteMemory => "remote memory: its data is on another NUMA node".into(),
             Cause::Tool => "Laggard's own work".into(),
-            Cause::Lock => holder.map_or("waiting for a lock".into(), |site| {
-                format!("waiting for a lock, held at {site}")
-            }),
-            Cause::Io => file.map_or("I/O".into(), |file| format!("I/O on {file}")),
+            Cause::Lock => match (spun_in, holder) {
+                (Some(site), _) => format!("spinning in {}", abridge(site, 80)),
+                (_, Some(site)) => format!("waiting for a lock, held at {}", abridge(site, 80)),
+                _ => "waiting for a lock".into(),
+            },
+            Cause::Io => {
+                file.as_ref().map_or("I/O".into(), |it| format!("I/O on {}", tail(it, 56)))
+            }
             Cause::Unknown => "unknown".to_owned(),
         };
         (ns as f64 >= WORTH_MENTIONING * total_ns)

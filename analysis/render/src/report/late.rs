@@ -5,7 +5,7 @@ use laggard_record::{Kind, LONG_SPAN_NS};
 use laggard_report::{Cause, Finding, Late, Level, Loss, Origin, Pattern, Region, Report};
 use laggard_run::source::call_at;
 use laggard_units::{duration, percent};
-use laggard_words::{abridge, plural, rank_list, shorten, tail};
+use laggard_words::{abridge, plural, rank_list, shorten};
 
 use super::causes;
 use super::explain::{Words, functions, has_ranks};
@@ -30,7 +30,11 @@ pub(super) fn explain(report: &Report, finding: &Finding, late: &Late) -> Words 
         }
         None => format!("in {}", origin.site),
     };
-    let headline = format!("{} late {}{region}.", who(late, with_rank), abridge(&place, 140));
+    let (who, place) = (who(late, with_rank), abridge(&place, 140));
+    let headline = match origin.spin() {
+        Some(_) => format!("{who} held up by another thread, and so late {place}{region}."),
+        None => format!("{who} late {place}{region}."),
+    };
     let mut facts = Vec::new();
 
     if let Some(team) = origin.parallel.as_ref().filter(|team| **team != origin.site) {
@@ -44,11 +48,7 @@ pub(super) fn explain(report: &Report, finding: &Finding, late: &Late) -> Words 
     }
 
     facts.extend(how_often_and_much(late));
-    let holder = origin.holder.as_ref().map(|site| abridge(site, 80));
-    let file = origin.file.as_ref().map(|path| tail(path, 56));
-
-    let why = causes::describe(&origin.causes, holder.as_deref(), file.as_deref(), finding);
-    facts.extend(why.map(|why| ("Why", why)));
+    facts.extend(causes::describe(origin, finding).map(|why| ("Why", why)));
     facts.extend(functions(finding));
 
     facts.push(("Cost", cost(finding, late)));
@@ -155,6 +155,9 @@ fn advice(report: &Report, origin: &Origin) -> Option<&'static str> {
     let has_few_iterations = counted_loop(report, origin)
         .is_some_and(|(region, iterations)| iterations / region.count.max(1) < 2);
     Some(match origin.pattern {
+        _ if origin.spin().is_some() => {
+            "speeding up or sharing out the work that it waits for, or giving it work for meanwhile"
+        }
         _ if origin.cause == Cause::Lock => {
             "holding the lock for less time, or a reduction or atomic instead"
         }
@@ -164,9 +167,7 @@ fn advice(report: &Report, origin: &Origin) -> Option<&'static str> {
         _ if origin.cause == Cause::Preempted => {
             "binding each thread and rank to a core that nothing else uses"
         }
-        _ if origin.cause == Cause::PageFaults => {
-            "reusing that memory, touching it beforehand, or huge pages"
-        }
+        _ if origin.cause == Cause::PageFaults => "reusing that memory, or touching it beforehand",
         _ if origin.cause == Cause::RemoteMemory => {
             "touching its data first from this thread, and binding threads and ranks"
         }

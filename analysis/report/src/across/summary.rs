@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use laggard_analysts::Analyst;
+use laggard_blame::thresholds::GROUP_NOISE_PART;
 use laggard_dump::Run;
 use laggard_dump::tables::{COMMUNICATIONS, CPUS};
 use laggard_origins::{Key, Lateness, Origin, Outcome, RankTimes};
@@ -13,9 +14,6 @@ use serde::{Deserialize, Serialize};
 use super::model::{ClockRow, Efficiency, Group, Job, PathShare, RankRow};
 use super::{Across, unfinished};
 use crate::names::Names;
-
-/// Ranks are told apart from one over this of the time between two calls.
-const NOISE: u64 = 10;
 
 /// What the report takes from a job. Ids are those of the [`Names`].
 pub struct Summary {
@@ -247,7 +245,11 @@ impl Across {
 fn groups(members: &[Member], elapsed_ns: u64, seen_ns: u64) -> Vec<Group> {
     let ranks: Vec<_> = members.iter().map(|it| (it.rank, &it.lateness)).collect();
     let stretches = members.iter().map(|it| it.lateness.stretches).max().unwrap_or(0);
-    let groups = laggard_origins::groups(&ranks, elapsed_ns, seen_ns / stretches.max(1) / NOISE);
+    let groups = laggard_origins::groups(
+        &ranks,
+        elapsed_ns,
+        GROUP_NOISE_PART.of(seen_ns / stretches.max(1)),
+    );
     groups
         .into_iter()
         .map(|laggard_origins::Group { ranks, lateness_ns }| Group { ranks, lateness_ns })

@@ -24,6 +24,13 @@ pub(super) struct Weighed {
     pub ns: u64,
 }
 
+impl Weighed {
+    /// Whether its code only waits for another thread.
+    pub fn spins(&self) -> bool {
+        self.frames.first().is_some_and(|frame| frame.spins == Some(true))
+    }
+}
+
 type Path<'a> = Vec<Option<&'a str>>;
 
 #[derive(Default)]

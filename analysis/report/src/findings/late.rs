@@ -3,14 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use laggard_blame::thresholds::{COMPARABLE_PART, COMPARABLE_THREAD_PART};
+
 use crate::causes::Cause;
 use crate::model::{Level, Origin};
-
-/// A rank joins a finding if it caused one over this of the waiting that the first did.
-const COMPARABLE: u64 = 4;
-
-/// The same for a thread, beside the first of its rank.
-const COMPARABLE_THREAD: u64 = 10;
 
 /// The origins at one place that share a cause, most waiting first.
 pub struct Late<'a>(Vec<&'a Origin>);
@@ -92,7 +88,7 @@ pub(super) fn groups(origins: &[Origin]) -> Vec<Vec<usize>> {
         let first_cause = *first_causes.entry(place).or_insert(origin.cause);
         let cause = if origin.cause == Cause::Unknown { first_cause } else { origin.cause };
         let first_ns = *first_waits.entry((place, origin.rank)).or_insert(origin.wait_ns);
-        let is_slight = origin.wait_ns < first_ns / COMPARABLE_THREAD;
+        let is_slight = origin.wait_ns < COMPARABLE_THREAD_PART.of(first_ns);
         alike
             .entry((place, cause as u8, is_slight))
             .or_default()
@@ -110,7 +106,7 @@ pub(super) fn groups(origins: &[Origin]) -> Vec<Vec<usize>> {
             match groups.last_mut().filter(|_| waited(&rank) >= least_ns) {
                 Some(group) => group.extend(rank),
                 None => {
-                    least_ns = waited(&rank) / COMPARABLE;
+                    least_ns = COMPARABLE_PART.of(waited(&rank));
                     groups.push(rank);
                 }
             }

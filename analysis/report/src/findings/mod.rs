@@ -4,6 +4,7 @@ mod functions;
 mod instructions;
 mod late;
 mod model;
+mod on_cpu;
 mod plain_threads;
 mod ranks;
 mod samples;
@@ -45,7 +46,7 @@ pub(crate) fn add(
         pools.extend(pool);
     }
     report.ledger = Ledger::of(&accounts);
-    samples.explain_kernel_time(&mut report.origins, &accounts)?;
+    on_cpu::explain(samples, &mut report.origins, &accounts)?;
 
     let books = Books { report, accounts: &accounts };
     let pools = pools.into_iter().map(|pool| pool.finding(&books));
@@ -112,12 +113,17 @@ impl Books<'_> {
         let (first, (cost_ns, cost_share)) = (late.first(), late.cost());
         let single = format!("({})", Kind::Single.name());
         let is_single = first.construct.as_ref().is_some_and(|name| name.ends_with(&single));
-        let kind = if is_single { Loss::Serial } else { Loss::Imbalance };
+        let kind = match () {
+            _ if first.spin().is_some() => Loss::Dependence,
+            _ if is_single => Loss::Serial,
+            _ => Loss::Imbalance,
+        };
         Finding {
             cost_ns: Some(cost_ns),
             cost_share: Some(cost_share),
             rank: Some(first.rank),
-            thread: Some(first.thread).filter(|_| first.level != Level::Task),
+            thread: Some(first.thread)
+                .filter(|_| first.level != Level::Task && kind != Loss::Dependence),
             ..Finding::new(kind, Some(&first.site), Evidence::Late { origins: origins.clone() })
         }
     }

@@ -29,7 +29,7 @@ pub struct PlainThread {
     pub rank: u32,
     /// 0 for the main thread. The others count up as they start.
     pub thread: u32,
-    /// On a CPU, and not spinning in a function that is known for that.
+    /// On a CPU, and not seen to spin.
     pub busy_ns: u64,
     /// The rest of its life, but for the time in which it waited for a CPU.
     pub idle_ns: u64,
@@ -71,12 +71,11 @@ pub(crate) fn examine(
     let mut members = Vec::new();
     for row in rows {
         let (all, kernel_ns) = samples.of_thread(process, row.timeline)?;
-        let (spun, samples): (Vec<_>, Vec<_>) = all.into_iter().partition(is_spinning);
         // One that yields is in the kernel for most of that time.
-        let spun_ns = spun
-            .iter()
-            .map(|it| it.ns)
-            .fold(if spun.is_empty() { 0 } else { kernel_ns }, u64::saturating_add);
+        let yielded_ns = if all.iter().any(is_in_known_wait) { kernel_ns } else { 0 };
+        let (spun, samples): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|it| it.spins() || is_in_known_wait(it));
+        let spun_ns = spun.iter().map(|it| it.ns).fold(yielded_ns, u64::saturating_add);
         members.push(Member {
             busy_ns: row.running_ns.unwrap_or(0).saturating_sub(spun_ns),
             row,
@@ -103,7 +102,7 @@ pub(crate) fn examine(
     Ok((threads, pool(account, lanes(members), cpus.max(1))))
 }
 
-fn is_spinning(sample: &Weighed) -> bool {
+fn is_in_known_wait(sample: &Weighed) -> bool {
     let function = sample.frames.first().and_then(|frame| frame.function.as_deref());
     function.is_some_and(|name| SPINNING.iter().any(|end| name.ends_with(end)))
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
 use laggard_blame::scale;
-use laggard_blame::thresholds::{MATTERS, PEERS, SURE_DEVIATIONS};
+use laggard_blame::thresholds::{PEERS, TELLING_PART};
 use laggard_dump::Run;
 use laggard_dump::tables::{HOT_SPOTS, HotSpot, SpotFrame};
 use laggard_record::{ContextId, TimelineId};
@@ -21,11 +21,9 @@ use crate::model::{Level, Origin, Report};
 use crate::names::Names;
 
 /// So many findings and origins are looked into.
-const MOST: usize = 12;
-/// Functions say nothing of a delay if the late one's samples exceed its peers' by this many times that.
-const UNEXPLAINED: u64 = 4;
+pub(super) const MOST: usize = 12;
 /// As in the table's description.
-const SAMPLE_NS: u64 = 4_000_000;
+pub(super) const SAMPLE_NS: u64 = 4_000_000;
 const SAMPLE_FAULTS: u64 = 256;
 
 pub(crate) struct Samples<'a> {
@@ -37,57 +35,26 @@ pub(crate) struct Samples<'a> {
 }
 
 /// Some of a process's samples.
-struct Picked<'a> {
+pub(super) struct Picked<'a> {
     process: &'a str,
     spots: Vec<HotSpot>,
 }
 
 /// A late one's samples, and those of so many peers.
 #[derive(Default)]
-struct Sides<'a> {
-    own: Vec<Picked<'a>>,
-    others: Vec<Picked<'a>>,
-    peers: usize,
+pub(super) struct Sides<'a> {
+    pub own: Vec<Picked<'a>>,
+    pub others: Vec<Picked<'a>>,
+    pub peers: usize,
 }
 
-fn sum(picked: &[Picked], field: fn(&HotSpot) -> u64) -> u64 {
+pub(super) fn sum(picked: &[Picked], field: fn(&HotSpot) -> u64) -> u64 {
     picked.iter().flat_map(|it| &it.spots).map(field).fold(0, u64::saturating_add)
 }
 
 impl<'a> Samples<'a> {
     pub fn new(run: &'a Run, names: &'a Names, frames: &'a mut Frames) -> Self {
         Self { run, names, frames, known: HashMap::new(), spots: HashMap::new() }
-    }
-
-    /// The faults that a thread counts are too few to show time on huge pages, and none shows a system
-    /// call. So what a late one spent in the kernel beyond its peers is moved out of its work.
-    pub(super) fn explain_kernel_time(
-        &mut self,
-        origins: &mut [Origin],
-        accounts: &[Account],
-    ) -> Result<()> {
-        for at in 0..origins.len().min(MOST) {
-            let own = accounts.iter().filter(|it| it.times.rank == origins[at].rank);
-            let most_ns = own
-                .map(|it| it.times.without_io(it.times.sampled.kernel.most_ns))
-                .max()
-                .unwrap_or(0);
-            if most_ns < MATTERS.ns() || origins[at].cause != Cause::Work {
-                continue;
-            }
-            let sides = self.of_late(&Late::of(origins, &[at]), accounts)?;
-            let kernel_ns = sum(&sides.own, |it| it.kernel_ns);
-            let more_ns = kernel_ns
-                .saturating_sub(sum(&sides.others, |it| it.kernel_ns) / sides.peers.max(1) as u64);
-            let sample_ns = SAMPLE_NS
-                .max(sum(&sides.own, |it| it.running_ns) / sum(&sides.own, |it| it.samples).max(1));
-            let deviation_ns = (kernel_ns as f64 * sample_ns as f64).sqrt();
-            if more_ns as f64 >= SURE_DEVIATIONS.get() as f64 * deviation_ns {
-                origins[at].causes.set_kernel_ns(more_ns.min(most_ns));
-                origins[at].cause = origins[at].causes.largest();
-            }
-        }
-        Ok(())
     }
 
     pub(super) fn name_functions(
@@ -136,9 +103,8 @@ impl<'a> Samples<'a> {
             return Ok(());
         }
         finding.instructions = self.instructions(late, accounts)?;
-        // The rest of the difference delayed nobody, and would hide what did.
         let usual_ns = sum(&sides.others, |it| it.running_ns) / sides.peers.max(1) as u64;
-        if sum(&sides.own, |it| it.running_ns).saturating_sub(usual_ns) / UNEXPLAINED
+        if TELLING_PART.of(sum(&sides.own, |it| it.running_ns).saturating_sub(usual_ns))
             > origin.delay_ns
         {
             return Ok(());
@@ -219,7 +185,7 @@ impl<'a> Samples<'a> {
     }
 
     /// Those that are in the program's code.
-    fn weigh(
+    pub(super) fn weigh(
         &mut self,
         all: &[Picked],
         weight: impl Fn(&HotSpot) -> (u64, u64),
@@ -255,7 +221,11 @@ impl<'a> Samples<'a> {
     }
 
     /// The samples in the stretches that end where the first of them was late.
-    fn of_late<'b>(&mut self, late: &Late, accounts: &'b [Account]) -> Result<Sides<'b>> {
+    pub(super) fn of_late<'b>(
+        &mut self,
+        late: &Late,
+        accounts: &'b [Account],
+    ) -> Result<Sides<'b>> {
         let (origin, mut sides) = (late.first(), Sides::default());
 
         let late_threads: BTreeSet<_> = late

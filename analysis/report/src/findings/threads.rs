@@ -2,13 +2,13 @@
 
 use laggard_record::Kind;
 
+use laggard_blame::thresholds::NARROW_PART;
+
 use super::{Books, Evidence, Finding, Loss};
 use crate::ledger::Account;
 use crate::model::{Level, Origin, Region};
 use crate::tasks::Graph;
 
-/// A graph is too narrow if it cannot keep this share of its threads busy.
-const ENOUGH: f64 = 0.75;
 /// Beside tasks of this mean length, the time that threads take to wake is small.
 const COARSE_NS: u64 = 20_000_000;
 const PAGE_BYTES: u64 = 4096;
@@ -159,8 +159,9 @@ fn idle_graph(books: &Books, graph: &Graph) -> Option<Finding> {
         graph.sites.iter().map(|site| site.wait_ns).chain(by_threads).fold(0, u64::saturating_add);
     let threads = f64::from(graph.threads);
     let idle_share = idle_ns as f64 / (threads * graph.elapsed_ns? as f64).max(idle_ns as f64);
-    let is_coarse = idle_share > 1.0 - ENOUGH && graph.tasks_ns() / graph.tasks.max(1) >= COARSE_NS;
-    let is_narrow = parallelism < ENOUGH * threads;
+    let is_coarse =
+        idle_share > NARROW_PART.share() && graph.tasks_ns() / graph.tasks.max(1) >= COARSE_NS;
+    let is_narrow = parallelism < (1.0 - NARROW_PART.share()) * threads;
     let evidence = match is_narrow {
         true => {
             let critical_share = longest.work_ns as f64 / graph.critical_ns?.max(1) as f64;

@@ -132,11 +132,7 @@ pub(super) fn of(run: &Run, rows: &Rows, warnings: &mut Vec<String>) -> Result<O
             for row in parts {
                 let (at, share) = (row.context.index(), presence.share(extent(&row, own)));
                 let Some((context, place)) = contexts.get(at).zip(places.get(at)) else { continue };
-                let mut above =
-                    std::iter::successors(context.parent, |it| contexts[it.index()].parent);
-                let is_recursive = above.any(|it| {
-                    contexts[it.index()].kind == context.kind && places[it.index()] == *place
-                });
+                let is_recursive = crate::regions::is_recursive(context, place, &contexts, &places);
                 if is_recursive || place.is_part_of_kernel(context.kind) {
                     continue;
                 }

@@ -155,6 +155,7 @@ fn describe(
         cause: causes.largest(),
         causes,
         holder: sum.holder.as_ref().map(|place| labels.site(place)),
+        spun_in: None,
         file: sum.file.as_ref().map(|place| place.text().to_owned()),
         worst: sum.worst.clone(),
     }

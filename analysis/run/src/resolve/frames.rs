@@ -73,6 +73,7 @@ impl Frames {
             if !frames.contains_key(&code)
                 && let Some(binary) = self.binary(file, ran_at)
             {
+                let spins = Some(binary.spins_at(address));
                 let frame = |(depth, Location { function, file, line, .. })| SpotFrame {
                     module,
                     address,
@@ -80,6 +81,7 @@ impl Frames {
                     function,
                     file,
                     line,
+                    spins,
                 };
                 frames.insert(code, (0..).zip(binary.inlined_at(address)).map(frame).collect());
             }

@@ -1,5 +1,6 @@
 //! One task graph: its tasks, its threads, and the begin and end of executions.
 
+use laggard_blame::thresholds::PASSING_PART;
 use laggard_record::{ContextId, Execution, TaskGraph, TaskId, TeamId, TimelineId};
 use rustc_hash::FxHashMap;
 
@@ -15,9 +16,6 @@ use super::task::{Effort, Life, Run, Task, is_own, own_id};
 use super::thinned::Thinned;
 use super::totals::Sums;
 use crate::assembly::Member;
-
-/// A thread whose own code is below one over this of the critical path only went to the barrier.
-const PASSING_PART: u64 = 100;
 
 #[derive(Default)]
 pub(super) struct Graph {
@@ -238,7 +236,7 @@ impl Graph {
         }
         let others_ns = seat.tasks_ns + usage.stall_ns + crate::causes::spent_by(member, 0).lock_ns;
         let work_ns = member.work_ns.saturating_sub(others_ns).min(arrival.duration_ns);
-        if work_ns <= self.longest.total_ns / PASSING_PART {
+        if work_ns <= PASSING_PART.of(self.longest.total_ns) {
             return;
         }
         let mut path = Path::default();

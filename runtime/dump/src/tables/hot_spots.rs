@@ -42,5 +42,6 @@ row! {
         function: Option<String>, "text" "The demangled function",
         file: Option<String>, "text" "The source file",
         line: Option<u32>, "number" "The line in this function",
+        spins: Option<bool>, "flag" "Whether the address is in a loop that only waits for another thread to change memory",
     }
 }

@@ -1,0 +1,64 @@
+//! What only samples tell of a late one's time on its CPU: that it was in the kernel, or spun.
+
+use anyhow::Result;
+use laggard_blame::thresholds::{MATTERS, SURE_DEVIATIONS};
+
+use super::Late;
+use super::functions::{Weighed, beyond_peers};
+use super::samples::{MOST, SAMPLE_NS, Samples, Sides, sum};
+use crate::causes::Cause;
+use crate::ledger::Account;
+use crate::model::{Level, Origin};
+
+/// Moves both out of the first origins' work.
+pub(super) fn explain(
+    samples: &mut Samples,
+    origins: &mut [Origin],
+    accounts: &[Account],
+) -> Result<()> {
+    for at in 0..origins.len().min(MOST) {
+        let own = accounts.iter().filter(|it| it.times.rank == origins[at].rank);
+        let kernel_ns = own.map(|it| it.times.without_io(it.times.sampled.kernel.most_ns)).max();
+        let kernel_ns = kernel_ns.filter(|&ns| ns >= MATTERS.ns());
+        let is_thread = origins[at].level == Level::Thread;
+        if origins[at].cause != Cause::Work || kernel_ns.is_none() && !is_thread {
+            continue;
+        }
+        let sides = samples.of_late(&Late::of(origins, &[at]), accounts)?;
+        let origin = &mut origins[at];
+        if let Some((most_ns, more_ns)) = kernel_ns.zip(more_in_kernel(&sides)) {
+            origin.causes.set_kernel_ns(more_ns.min(most_ns));
+        }
+        if is_thread {
+            explain_spinning(samples, &sides, origin)?;
+        }
+        origin.cause = origin.causes.largest();
+    }
+    Ok(())
+}
+
+/// The late one's time there beyond its peers', unless chance could give that. The faults that a thread
+/// counts are too few to show time on huge pages, and none shows a system call.
+fn more_in_kernel(Sides { own, others, peers }: &Sides) -> Option<u64> {
+    let kernel_ns = sum(own, |it| it.kernel_ns);
+    let more_ns = kernel_ns.saturating_sub(sum(others, |it| it.kernel_ns) / *peers.max(&1) as u64);
+    let sample_ns = SAMPLE_NS.max(sum(own, |it| it.running_ns) / sum(own, |it| it.samples).max(1));
+    let deviation_ns = (kernel_ns as f64 * sample_ns as f64).sqrt();
+    (more_ns as f64 >= SURE_DEVIATIONS.get() as f64 * deviation_ns).then_some(more_ns)
+}
+
+fn explain_spinning(samples: &mut Samples, sides: &Sides, origin: &mut Origin) -> Result<()> {
+    let mut spinning = |side| {
+        let all = samples.weigh(side, |spot| (spot.samples, spot.running_ns))?;
+        anyhow::Ok(Vec::from_iter(all.into_iter().filter(Weighed::spins)))
+    };
+    let loops = beyond_peers(&spinning(&sides.own)?, &spinning(&sides.others)?, sides.peers);
+    let Some(first) = loops.first() else { return Ok(()) };
+    // Samples are not of the late stretches alone, so those are taken to spin for the same share of their time.
+    let spun_ns: f64 = loops.iter().map(|it| it.ns as f64).sum();
+    let share = spun_ns / sum(&sides.own, |it| it.running_ns) as f64;
+    let stretch_ns = origin.usual_ns as f64 + origin.typical_ns as f64;
+    origin.causes.set_spun_share(share * stretch_ns / origin.typical_ns.max(1) as f64);
+    origin.spun_in = first.place();
+    Ok(())
+}
