@@ -89,32 +89,37 @@ def lammps(steps: int = 100) -> Program:
     return Program("LAMMPS, two ranks", lambda: command, eztrace="openmpi")
 
 
-def gromacs(bench: Bench) -> Program:
+def gromacs(bench: Bench, steps: int = 300) -> Program:
     def prepare() -> Command:
         shutil.rmtree(bench.built / "water", ignore_errors=True)
         (water := bench.built / "water").mkdir(parents=True)
-        steps: list[Words] = [
+        tools: list[Words] = [
             ["genconf", "-f", WATER_BOX, "-nbox", 2, 2, 2, "-o", "water.gro"],
             ["grompp", "-f", INPUTS / "water.mdp", "-p", INPUTS / "water.top", "-c", "water.gro"],
         ]
-        for words in steps:
+        for words in tools:
             bench.run(Command(["gmx", *words]), water)
         fixed = ["-ntmpi", "1", "-ntomp", "2", "-pin", "off", "-notunepme", "-noconfout"]
-        mdrun: Words = ["gmx", "mdrun", "-s", water / "topol.tpr", *fixed]
+        mdrun: Words = ["gmx", "mdrun", "-s", water / "topol.tpr", "-nsteps", steps, *fixed]
         return Command(mdrun, BOUND, figure=r" Time: +\S+ +(\S+)")
 
     return Program("GROMACS, two threads", prepare)
 
 
-def cloverleaf() -> Program:
-    command = Command(
-        [os.path.abspath(os.environ["CLOVERLEAF"])],
-        BOUND,
-        launcher=[*MPIRUN, "--bind-to", "none", "-n", 1],
-        inputs=[INPUTS / "clover.in"],
-        figure=r"Wall clock +(\S+)",
-    )
-    return Program("CloverLeaf, two threads", lambda: command)
+def cloverleaf(bench: Bench, cells: int = 320, steps: int = 50) -> Program:
+    def prepare() -> Command:
+        bench.built.mkdir(parents=True, exist_ok=True)
+        deck = (INPUTS / "clover.in").read_text().format(cells=cells, steps=steps)
+        (path := bench.built / "clover.in").write_text(deck)
+        return Command(
+            [os.path.abspath(os.environ["CLOVERLEAF"])],
+            BOUND,
+            launcher=[*MPIRUN, "--bind-to", "none", "-n", 1],
+            inputs=[path],
+            figure=r"Wall clock +(\S+)",
+        )
+
+    return Program("CloverLeaf, two threads", prepare)
 
 
 def empty_tasks(bench: Bench, compiler: str, shape: str, count: int = 2_000_000) -> Program:

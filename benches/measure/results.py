@@ -50,6 +50,9 @@ def machine() -> str:
     cpus = Path("/proc/cpuinfo").read_text()
     named = re.search(r"^model name\s*: (.*)", cpus, re.MULTILINE)
     model = re.sub(r"\((R|TM)\)| Processor", "", named[1]) if named else platform.machine()
+    # A virtual machine may give one name to every generation.
+    family = re.search(r"^cpu family\s*: (.*)", cpus, re.MULTILINE)
+    model += f" family {family[1]}" if family else ""
     virtual = " VM" if re.search(r"\bhypervisor\b", cpus) else ""
     return f"{len(os.sched_getaffinity(0))}-core {' '.join(model.split())}{virtual}"
 

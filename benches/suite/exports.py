@@ -35,6 +35,7 @@ def tables(bench: Bench) -> Iterator[Table]:
         with scratch() as directory:
             size = {"ranks": RANKS, "iterations": iterations}
             run = simulator.run(directory, "halo", functions=1, jitter=500, **size)
+            bench.cli("analyse", run)
             commands = {
                 it: Command([bench.laggard, "export", run, "--format", it.lower(), "-o", OUTPUT])
                 for it in FORMATS

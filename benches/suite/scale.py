@@ -75,21 +75,25 @@ def page(bench: Bench, simulator: Simulator) -> Table:
     with scratch() as directory:
         run = halo(simulator, directory, PAGE_RANKS, CALLS)
         html = Command([bench.laggard, "report", run, "--html", "page.html"])
-        peer = Command(["otf2-print", "--silent", directory / "trace/traces.otf2"])
         bench.cli("analyse", run)
+        bench.cli("export", run, "--format", "otf2", "-o", directory / "usual")
         variants: dict[str, Callable[[], Outcome]] = {
             "With its analysis stored": partial(bench.run, html),
             "Without": partial(afresh, bench, run, html),
-            "peer": partial(bench.run, peer),
         }
-        turns = bench.interleave(variants, 3)
+        peers = {
+            size: partial(bench.run, Command(["otf2-print", "--silent", trace / "traces.otf2"]))
+            for size, trace in [("1 MiB", directory / "usual"), ("256 KiB", directory / "trace")]
+        }
+        turns = bench.interleave(variants | peers, 3)
     rows: list[list[Cell]] = [
-        [it, turns.of(it, cpu_time).cell(".1f"), turns.ratio(it, "peer", cpu_time).cell(".2f")]
+        [it, turns.of(it, cpu_time).cell(".1f")]
+        + [turns.ratio(it, peer, cpu_time).cell(".2f") for peer in peers]
         for it in variants
-        if it != "peer"
     ]
     title = f"`--html` on {CALLS:,} calls of {PAGE_RANKS:,} ranks"
-    return Table(title, ["Run", "CPU seconds", "Over `otf2-print --silent`"], rows, len(turns))
+    columns = ["Run", "CPU seconds", "Over `otf2-print --silent`, with Score-P's chunks of 1 MiB"]
+    return Table(title, [*columns, "With the least, 256 KiB"], rows, len(turns))
 
 
 def whole_command(bench: Bench) -> Table:

@@ -268,6 +268,7 @@ def test_a_thread_delayed_by_its_writes_has_the_cause_io(laggard, how):
             "dump",
             6,
         )
+        assert laggard.report()["findings"][0]["kind"] == "io"
     assert "% I/O on " in laggard.text()
     assert laggard.report("--replay")["origins"] == laggard.report()["origins"]
 

@@ -98,8 +98,9 @@ def test_a_named_loop_is_recorded_once_by_any_way_in(laggard, raja, way):
     with timing():
         assert late(laggard) == (1, names[0], sites[0])
     first = laggard.report()["origins"][0]
+    assert (first["executions"], first["construct"]) == (4, None)
     with timing():
-        assert (first["count"], first["executions"], first["construct"]) == (4, 4, None)
+        assert first["count"] == 4
 
 
 def test_the_plugin_starts_when_named_and_is_otherwise_inert(laggard, raja):

@@ -115,6 +115,8 @@ def test_a_cache_line_written_by_two_threads(laggard, sample, program, apart, fi
     counters = sample(program, "sharing", apart)["counters"]
     assert [it for it in counters["findings"] if it.endswith("sharing")] == findings
     assert counters["shared_page"] > 20
+    shared = [it["site"] for it in laggard.report()["findings"] if it["kind"] == "sharing"]
+    assert ("counters" in shared) == bool(findings)
     assert ("padding" in laggard.text()) == (apart == 1)
 
 

@@ -2,8 +2,6 @@
 
 import pytest
 
-from stalls import timing
-
 
 @pytest.fixture
 def program(mpi):
@@ -24,8 +22,7 @@ def test_only_one_rank_may_be_recorded(mpi, program, recorded):
     ranks[recorded][:0] = ["env", "LAGGARD=1", "LAGGARD_OUTPUT=run", f"LD_PRELOAD={wrappers}"]
     mpi.execute(*mpi.mpirun(1), *ranks[0], ":", "-n", 1, *ranks[1])
     assert [(row["rank"], row["complete"]) for row in mpi.table("processes")] == [(recorded, True)]
-    with timing():
-        assert mpi.counts()["MPI_Allreduce"] == 10 and mpi.report()["origins"] == []
+    assert mpi.counts()["MPI_Allreduce"] == 10 and mpi.report()["origins"] == []
     assert f"rank {1 - recorded}" in mpi.text()
 
 

@@ -91,9 +91,10 @@ def test_lasting_imbalance_has_its_efficiency_path_and_group(mpi):
 
 def test_a_balanced_job_with_a_long_phase_blames_nobody(mpi):
     report = run(mpi, "balanced", ranks=2)
+    assert is_whole(report)
     with timing():
         assert all(origin["wait_ns"] < 60 * MS for origin in report["origins"])
-        assert is_whole(report) and report["mpi"][0]["efficiency"]["load_balance"] > 0.9
+        assert report["mpi"][0]["efficiency"]["load_balance"] > 0.9
 
 
 @pytest.mark.parametrize("mode", ["trace", "summary"])
@@ -139,8 +140,9 @@ def test_two_jobs_of_one_script_are_not_mixed(mpi):
 
 def test_a_stray_message_is_named_and_spoils_nothing_else(mpi):
     report = run(mpi, "stray")
+    assert report["mpi"][0]["unmatched_messages"] == 1
     with timing():
-        assert report["mpi"][0]["unmatched_messages"] == 1 and report["origins"][0]["rank"] == 2
+        assert report["origins"][0]["rank"] == 2
     assert "from rank 0 to rank 1 with tag 77" in mpi.text()
 
 
@@ -185,8 +187,9 @@ def test_dropped_messages_are_counted_and_shift_no_later_match(mpi):
     stall = mpi.build("stall.c", "-shared", "-fPIC")
     report = run(mpi, "flood", LD_PRELOAD=stall)
     (job,) = report["mpi"]
+    assert job["unmatched_messages"] == 0
     with timing():
-        assert report["dropped"] > job["lost"] > 10_000 and job["unmatched_messages"] == 0
+        assert report["dropped"] > job["lost"] > 10_000
     sent = [row["lost"] or 1 for row in mpi.table("communications") if row["operation"] == 2]
     assert sum(sent) == 4 * (400_000 + 6)
     first = next(origin for origin in report["origins"] if origin["site"].startswith("ring"))

@@ -58,8 +58,9 @@ def test_a_serial_gap_blames_nobody(openmp):
         # A worker's late report of its join would read as 400 ms of waiting.
         assert worst_wait(report) < 100 * MS
     (team,) = of_kind(report, "parallel")
+    assert team["count"] == 3 * 4
     with timing():
-        assert team["count"] == 3 * 4 and team["max_ns"] < 200 * MS
+        assert team["max_ns"] < 200 * MS
         assert all(barrier["max_ns"] < 150 * MS for barrier in of_kind(report, "barrier"))
 
 

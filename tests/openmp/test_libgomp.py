@@ -163,7 +163,8 @@ def test_a_library_that_lies_where_another_did_has_its_own_name(openmp, host):
     assert teams(openmp) == {f"keep {SITE}": 2, f"even {SITE}": 6, f"skew {SITE}": 6}
     first = openmp.report()["origins"][0]
     with timing():
-        assert first["site"].startswith("skew ") and first["count"] == first["executions"] == 3
+        assert first["site"].startswith("skew ") and first["count"] == 3
+    assert first["executions"] == 3
 
 
 def test_a_stripped_librarys_region_is_named_by_its_exported_function(laggard, host):

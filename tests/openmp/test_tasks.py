@@ -254,6 +254,7 @@ def test_a_graph_that_lost_records_is_unknown(laggard):
     assert laggard.report()["dropped"] > 0
     assert (graph["unknown"], graph["parallelism"], graph["critical_path"]) == (1, None, [])
     assert "Parallelism and the critical path are unknown" in laggard.text()
+    assert "Nothing worth fixing" not in laggard.text()
 
 
 def test_summary_mode_has_the_findings_without_the_rows(laggard):

@@ -19,7 +19,8 @@ def run(laggard, scenario, **options):
 def test_a_barrier_without_an_address_is_not_the_join(openmp, scenario):
     first = run(openmp, scenario)["origins"][0]
     with timing():
-        assert (first["thread"], first["executions"], first["pattern"]) == (2, 6, "lasting")
+        assert (first["thread"], first["pattern"]) == (2, "lasting")
+    assert first["executions"] == 6
 
 
 @pytest.mark.parametrize("scenario", ["cancelled", "copied", "skipped_turns"])

@@ -61,8 +61,9 @@ def test_256_threads_share_two_cores(laggard, program):
 def test_a_team_of_256_has_its_late_thread(laggard):
     laggard.run(laggard.build("teams.c", "-fopenmp"), "crowd")
     report = laggard.report()
+    assert report["dropped"] == 0
     with timing():
-        assert (report["origins"][0]["thread"], report["dropped"]) == (200, 0)
+        assert report["origins"][0]["thread"] == 200
 
 
 def test_threads_past_the_limit_are_counted_as_dropped(laggard, program):

@@ -97,6 +97,15 @@ def test_parquet_has_every_row_of_every_table(laggard, name):
         ] == rows
 
 
+def test_parquet_has_the_analysis_of_a_run_that_lacked_it(laggard):
+    assert not (restore(laggard, "ranks") / "waits").exists()
+    database = parquet(export(laggard, "parquet")[0])
+    named = "rank_origins o join labels using (process, context)"
+    first = database.sql(f"select o.rank, name from {named} order by wait_ns desc").fetchone()
+    origin = laggard.report()["origins"][0]
+    assert first == (1, origin["call"])
+
+
 def test_parquet_is_partitioned_by_run(laggard):
     places = {"ranks": "a/x", "threads": "b/x", "ranks-packed": "it's 50%=*"}
     for name, place in places.items():

@@ -1,5 +1,7 @@
 //! The stages' time for a call, on a ring in memory: `cargo bench -p laggard-origins`.
 
+use std::time::{Duration, Instant};
+
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput};
 use laggard_analysts::Analyst;
 use laggard_origins::{Call, Clock, End, Engine, Window, Windows};
@@ -32,6 +34,22 @@ fn windows(mut sources: Vec<std::vec::IntoIter<Call>>) -> Vec<Window> {
     std::iter::from_fn(|| windows.next(&ALONE, &mut sources).ok()?).collect()
 }
 
+fn time_in(stage: &str, windows: &[Window], ranks: u32) -> Duration {
+    let mut engine = Engine::new(&ALONE, vec![Clock::default(); ranks as usize]);
+    let mut spent = Duration::ZERO;
+    for window in windows {
+        let mut start = Instant::now();
+        let note = |ended: &str| {
+            if ended == stage {
+                spent += start.elapsed();
+            }
+            start = Instant::now();
+        };
+        engine.add_by_stages(&ALONE, window, note).expect("it has no peer to lose");
+    }
+    spent
+}
+
 fn main() {
     let mut criterion = Criterion::default().configure_from_args();
     let mut group = criterion.benchmark_group("ring");
@@ -41,15 +59,13 @@ fn main() {
             bencher.iter_batched(|| ring(ranks), windows, BatchSize::LargeInput);
         });
         let numbered = windows(ring(ranks));
-        group.bench_function(BenchmarkId::new("the other stages", ranks), |bencher| {
-            bencher.iter(|| {
-                let mut engine = Engine::new(&ALONE, vec![Clock::default(); ranks as usize]);
-                numbered
-                    .iter()
-                    .map(|window| engine.add(&ALONE, window).map_or(0, |waits| waits.len()))
-                    .sum::<usize>()
+        for stage in ["join", "baseline", "propagate", "ledger"] {
+            group.bench_function(BenchmarkId::new(stage, ranks), |bencher| {
+                bencher.iter_custom(|turns| {
+                    (0..turns).map(|_| time_in(stage, &numbered, ranks)).sum()
+                });
             });
-        });
+        }
     }
     group.finish();
 }

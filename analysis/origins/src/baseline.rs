@@ -37,6 +37,8 @@ struct Ending {
     timeline: u32,
     round: u64,
     is_repeated: bool,
+    /// That of its [`Work`], which has mostly left the cache when this is compared.
+    work_ns: u64,
 }
 
 impl Ending {
@@ -119,7 +121,7 @@ impl Baselines {
             for (ending, work) in arrivals {
                 let at = of_all.reach(ending.round);
                 if blocks.own().contains(&ending.rank) {
-                    ranks[blocks.place(ending.rank)].extend(of_all.exceeded(at, ending, work));
+                    ranks[blocks.place(ending.rank)].extend(of_all.exceeded(at, ending));
                 }
                 of_all.add(at, ending, work);
             }
@@ -151,7 +153,7 @@ impl Baselines {
         let mut arrivals: Arrivals = self.stretches.iter().map(|_| Vec::new()).collect();
         for ((rank, own), links) in blocks.own().zip(&window.ranks).zip(links) {
             for (at, visit) in own.visits.iter().enumerate() {
-                let approach = visit.approach(links.has_polled(at));
+                let approach = visit.approach(links.polled.has(at));
                 let Some(stretch) = approach.and_then(|it| it.stretch.as_ref()) else { continue };
                 let place = self.place((stretch.round.before, visit.site), &mut arrivals);
                 let (enter, timeline, round) = (visit.enter, visit.timeline, stretch.round.number);
@@ -163,6 +165,7 @@ impl Baselines {
                         timeline,
                         round,
                         is_repeated: stretch.round.is_repeated,
+                        work_ns: stretch.work.ns,
                     },
                     &stretch.work,
                 ));
@@ -210,18 +213,20 @@ impl Rounds {
     }
 
     #[inline]
-    fn exceeded(&self, at: usize, ending: Ending, work: &Work) -> Option<Usual> {
+    fn exceeded(&self, at: usize, ending: Ending) -> Option<Usual> {
         let (peer, peers) = match ending.is_repeated {
             true => usual_of(
                 self.rounds[at].samples.iter().filter(|it| it.timeline != ending.timeline()),
             ),
             false => self.usual(at, ending.timeline()),
         }?;
-        (work.ns.saturating_sub(peer.work.ns) > RANK_JITTER_PART.of(peer.work.ns)).then(|| Usual {
-            visit: ending.visit,
-            work: peer.work.clone(),
-            only_peer: (peers == 1).then_some(peer.timeline),
-        })
+        (ending.work_ns.saturating_sub(peer.work.ns) > RANK_JITTER_PART.of(peer.work.ns)).then(
+            || Usual {
+                visit: ending.visit,
+                work: peer.work.clone(),
+                only_peer: (peers == 1).then_some(peer.timeline),
+            },
+        )
     }
 
     /// Returns whether it gets into its round's sample.

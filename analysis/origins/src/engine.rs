@@ -52,11 +52,25 @@ impl Engine {
 
     /// Takes the job's next window. Returns the waits of the analyst's calls that ended in it, by rank.
     pub fn add(&mut self, analyst: &Analyst, window: &Window) -> Result<Vec<Wait>, Broken> {
+        self.add_by_stages(analyst, window, |_| {})
+    }
+
+    /// The same, for a benchmark: it names each stage as that ends.
+    pub fn add_by_stages(
+        &mut self,
+        analyst: &Analyst,
+        window: &Window,
+        mut has_ended: impl FnMut(&str),
+    ) -> Result<Vec<Wait>, Broken> {
         let joined = self.join.link(analyst, window)?;
+        has_ended("join");
         let usual = self.baselines.compare(analyst, self.blocks, window, &joined.ranks)?;
+        has_ended("baseline");
         let Propagated { waits, charges } =
             self.propagation.run(analyst, window, joined, usual, &self.join.first_polls)?;
+        has_ended("propagate");
         self.ledger.book(analyst, charges, window.start)?;
+        has_ended("ledger");
         if let Some(edge) = window.edge {
             self.samples.reach(analyst, edge, window.until, self.seen(analyst)?)?;
         }

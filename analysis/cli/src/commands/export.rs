@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::error::ErrorKind;
+use laggard_analysts::Analyst;
 use laggard_convert::export::{self, Format};
 
 use crate::terminal::say;
@@ -33,7 +34,14 @@ pub fn main(Arguments { runs, format, output, world }: &Arguments) -> Result<Exi
     if world.is_some() && *format != Format::Otf2 {
         refuse("only --format otf2 takes --world; the others hold all of a run's jobs\n");
     }
+    // Parquet takes the analysis's tables with the others.
+    let analyse = |run: &PathBuf| laggard_report::analyse(&Analyst::alone(), run, run).err();
+    let failures =
+        Vec::from_iter(runs.iter().filter(|_| *format == Format::Parquet).filter_map(analyse));
     let made = export::write(runs, *format, output, *world)?;
+    for error in failures {
+        say(&format!("the tables of `laggard analyse` are not exported: {error:#}"));
+    }
     say(&format!("exported to {}", made.display()));
     Ok(ExitCode::SUCCESS)
 }

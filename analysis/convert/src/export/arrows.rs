@@ -1,6 +1,7 @@
 //! Gives both ends of each message the same number, a rank at a time.
 //!
 //! A channel's k-th send goes with its k-th posted receive, so an end needs only to know its k.
+//! `laggard_matching` would hold every end until its partner came, which is a whole rank here.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;

@@ -10,6 +10,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema};
+use laggard_dump::derived::{Derived, Stamp};
+use laggard_dump::tables::DERIVED;
 use laggard_dump::upkeep::Whole;
 use laggard_progress::Progress;
 use laggard_record::Kind;
@@ -26,7 +28,8 @@ const GROUP_BYTES: usize = 32 << 20;
 type Fact = fn(&Name) -> Option<&str>;
 const NAME: Fact = |name| (name.kind != Kind::Root).then_some(&name.text);
 /// A column of contexts, and a column that is added for it.
-const JOINS: [(&str, &str, Fact); 7] = [
+type Join = (&'static str, &'static str, Fact);
+const JOINS: [Join; 7] = [
     ("context", "kind", |name| Some(name.kind.name())),
     ("context", "name", NAME),
     ("region", "region_name", NAME),
@@ -64,19 +67,32 @@ fn escaped(name: &str) -> String {
 pub fn write(source: &mut Source, name: &str) -> Result<()> {
     // Opened again, since naming the contexts may have stored their sites.
     let run = laggard_dump::Run::open(source.run.path())?;
-    for table in Whole::names(&run)? {
+    let mut tables = Whole::names(&run)?;
+    if Derived::open(run.path(), Stamp::of(&run)).is_some() {
+        tables.extend(DERIVED.map(String::from));
+    }
+    for table in tables {
         let Some(whole) = Whole::open(&run, &table)? else { continue };
         let directory = source.draft.path().join(&table).join(format!("run={}", escaped(name)));
         fs::create_dir_all(&directory)?;
         let progress = Progress::start(format!("writing the rows of {table}"), None);
-        write_table(source, &whole, File::create_new(directory.join("data.parquet"))?, &progress)?;
+        // A derived table's rows are of many processes, and `labels` has their names.
+        let joins = if DERIVED.contains(&&*table) { &[][..] } else { &JOINS };
+        let file = File::create_new(directory.join("data.parquet"))?;
+        write_table(source, &whole, joins, file, &progress)?;
     }
     Ok(())
 }
 
-fn write_table(source: &mut Source, table: &Whole, file: File, progress: &Progress) -> Result<()> {
+fn write_table(
+    source: &mut Source,
+    table: &Whole,
+    joins: &[Join],
+    file: File,
+    progress: &Progress,
+) -> Result<()> {
     let has = |column| table.schema.field_with_name(column).ok().map(Field::data_type);
-    let facts: Vec<_> = JOINS
+    let facts: Vec<_> = joins
         .iter()
         .filter(|(ids, column, _)| has(ids) == Some(&DataType::Int64) && has(column).is_none())
         .collect();

@@ -85,18 +85,23 @@ pub(crate) struct Link {
 pub(crate) struct Links {
     /// In order of visit.
     pub links: Vec<Link>,
-    /// The visits whose slow polls were a wait, in order.
-    polled: Vec<u32>,
+    pub polled: Polled,
     /// Whether it has slow polls or collectives, which must wait for the second exchange.
     is_open: bool,
 }
 
-impl Links {
-    #[inline]
-    pub fn has_polled(&self, visit: usize) -> bool {
-        !self.polled.is_empty() && self.polled.binary_search(&(visit as u32)).is_ok()
-    }
+/// The visits whose slow polls were a wait, in order.
+#[derive(Default)]
+pub(crate) struct Polled(Vec<u32>);
 
+impl Polled {
+    #[inline]
+    pub fn has(&self, visit: usize) -> bool {
+        !self.0.is_empty() && self.0.binary_search(&(visit as u32)).is_ok()
+    }
+}
+
+impl Links {
     /// Takes the hosts' answers. Slow polls were a wait if they spent longer before the last partner came than after.
     fn finish(&mut self, visits: &[Visit], replies: &[Reply]) {
         for links in self.links.chunk_by_mut(|a, b| a.visit == b.visit) {
@@ -119,7 +124,7 @@ impl Links {
             if let Some((polls, came)) = visit.if_polled.as_ref().zip(last)
                 && since(polls.arrival, came) > since(came, visit.enter)
             {
-                self.polled.push(at);
+                self.polled.0.push(at);
             }
         }
     }

@@ -18,7 +18,7 @@ use threads::Threads;
 /// About so many calls make a window. They stay in the cache, and take milliseconds to analyse.
 const CALLS: usize = 1 << 13;
 /// With many ranks it is larger, up to a point, so that each is fetched into the cache for this many.
-const DEEP: usize = 24;
+const DEEP: usize = 48;
 const MOST_CALLS: usize = 1 << 16;
 /// What every rank is asked for, at least and at most, beyond its share of those.
 const FEWEST: usize = 8;

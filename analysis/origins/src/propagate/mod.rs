@@ -24,7 +24,7 @@ use laggard_analysts::{Analyst, Blocks, Broken};
 use smallvec::SmallVec;
 
 use crate::baseline::Usual;
-use crate::join::{Joined, Links, Role, Subject};
+use crate::join::{Joined, Link, Polled, Role, Subject};
 use crate::window::{Approach, Outlook, TimelineId, Visit, Visits};
 use crate::{Clock, Wait, Waiting, Window};
 use charge::Books;
@@ -78,9 +78,9 @@ struct Cursor<'a> {
     own: &'a Visits,
     /// The place of the next visit.
     at: usize,
-    links: Links,
-    /// The place of that visit's first link.
-    link: usize,
+    /// They are used up, so that a message is freed while it is still in the cache.
+    links: IntoIter<Link>,
+    polled: Polled,
     usual: Peekable<IntoIter<Usual>>,
     waits: Vec<Wait>,
 }
@@ -127,8 +127,8 @@ impl Propagation {
             rank,
             own,
             at: 0,
-            links,
-            link: 0,
+            links: links.links.into_iter(),
+            polled: links.polled,
             usual: usual.into_iter().peekable(),
             waits: Vec::new(),
         });
@@ -173,7 +173,7 @@ impl Rank {
             };
             if let Some(visit) = cursor.own.visits.get(cursor.at).filter(may_enter) {
                 self.prepare(cursor.rank, visit);
-                let has_polled = cursor.links.has_polled(cursor.at);
+                let has_polled = cursor.polled.has(cursor.at);
                 if let Some(approach) = visit.approach(has_polled) {
                     self.enter(visit, approach, has_polled, cursor, &mut pass.post);
                 }
@@ -238,14 +238,12 @@ impl Rank {
             snapshot: None,
         };
         let mut awaited = SmallVec::new();
-        while let Some(link) = cursor.links.links.get(cursor.link).filter(|it| is_its(it.visit)) {
-            cursor.link += 1;
-            post.enter(link, &mut entering);
+        let count = cursor.links.as_slice().iter().take_while(|it| is_its(it.visit)).count();
+        for link in cursor.links.by_ref().take(count) {
+            post.enter(&link, &mut entering);
             if link.role != Role::Begins {
-                awaited.push(Awaited {
-                    subject: link.subject.clone(),
-                    is_probe: link.role == Role::Probes,
-                });
+                awaited
+                    .push(Awaited { subject: link.subject, is_probe: link.role == Role::Probes });
             }
         }
         if awaited.is_empty() {

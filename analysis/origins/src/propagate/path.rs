@@ -110,12 +110,15 @@ impl<'de> Deserialize<'de> for Trail {
 pub(super) struct Path {
     trail: Trail,
     own: Vec<Step>,
+    /// Whether the last of those may still grow.
+    is_open: bool,
 }
 
 impl Path {
     #[inline]
     pub fn extend(&mut self, rank: u32, site: u32, compute_ns: u64, mpi_ns: u64) {
-        if let Some(last) = self.own.last_mut().filter(|last| last.site == site) {
+        let is_open = std::mem::replace(&mut self.is_open, true);
+        if let Some(last) = self.own.last_mut().filter(|last| is_open && last.site == site) {
             add(&mut last.compute_ns, compute_ns);
             return add(&mut last.mpi_ns, mpi_ns);
         }
@@ -123,6 +126,10 @@ impl Path {
             self.seal(rank);
         }
         self.own.push(Step { site, compute_ns, mpi_ns });
+    }
+
+    pub fn end_step(&mut self) {
+        self.is_open = false;
     }
 
     /// Goes on from a partner's.

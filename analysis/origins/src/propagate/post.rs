@@ -28,6 +28,8 @@ pub(super) struct Gathering {
     ideal_ns: u64,
     /// The analysts that are to hear that, once all have.
     ideal_wanted: SmallVec<[u32; 2]>,
+    /// Whether nothing will be asked of it after this window.
+    is_done: bool,
     pub verdict: Option<Rc<Verdict>>,
 }
 
@@ -168,7 +170,10 @@ impl<'a> Post<'a> {
                     .and_modify(|it| it.members[index as usize].plan = Some(plan));
             }
             requests.into_iter().for_each(|request| self.take_request(request, ranks));
-            all_done.extend(done);
+            for collective in done {
+                self.gatherings.entry(collective).and_modify(|it| it.is_done = true);
+                all_done.push(collective);
+            }
         }
         all_done
     }
@@ -244,14 +249,18 @@ impl<'a> Post<'a> {
         entering: &mut Entering,
     ) {
         let Some(gathering) = self.gatherings.get_mut(&collective) else { return };
-        let (member, snapshot) = (&mut gathering.members[index as usize], entering.snapshot());
+        let member = &mut gathering.members[index as usize];
+        // Of thousands of members, only the last and the usual one are asked for.
+        let may_be_wanted = !gathering.is_done || !member.wanted.is_empty();
+        let snapshot = may_be_wanted.then(|| entering.snapshot());
+        entering.timeline.show();
         let mut notes: SmallVec<[(u32, Note); 4]> = SmallVec::new();
         if role == Role::Completes {
-            member.completing = Some(snapshot);
+            member.completing = snapshot;
         } else {
-            (gathering.entered, gathering.ideal_ns) =
-                (gathering.entered + 1, gathering.ideal_ns.max(snapshot.ideal_ns));
-            member.begun = Some(snapshot);
+            member.begun = snapshot;
+            gathering.entered += 1;
+            gathering.ideal_ns = gathering.ideal_ns.max(entering.timeline.standing.ideal_ns);
         }
         for (word, to) in std::mem::take(&mut member.wanted) {
             match member.word(word, |_| entering.timeline) {

@@ -219,8 +219,14 @@ impl Timeline {
         }
     }
 
-    pub fn snapshot(&mut self, time: i64, is_doubtful: bool) -> Rc<Snapshot> {
+    /// Lets nothing join what it has so far, since another may see that.
+    pub fn show(&mut self) {
         self.standing.debt.close();
+        self.standing.path.end_step();
+    }
+
+    pub fn snapshot(&mut self, time: i64, is_doubtful: bool) -> Rc<Snapshot> {
+        self.show();
         let (ideal_ns, trail) = (self.standing.ideal_ns, self.standing.path.seal(self.id.rank));
         Rc::new(Snapshot {
             mark: self.mark(time, is_doubtful),

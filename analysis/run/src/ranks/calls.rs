@@ -101,10 +101,7 @@ impl Calls {
             self.narrow =
                 run.more_narrow(&COMMUNICATIONS, &self.process, &mut self.place, self.most_rows)?;
         }
-        for row in self.narrow.by_ref().take(UNPACKED) {
-            self.rows.push(row?);
-        }
-        Ok(())
+        self.narrow.take(UNPACKED, &mut self.rows)
     }
 }
 

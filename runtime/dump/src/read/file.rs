@@ -36,7 +36,7 @@ const MISMATCH: &str = "a checksum does not match";
 
 /// The schema last seen in a table, with its bytes. A table's files mostly have the same.
 #[derive(Default)]
-pub(crate) struct LastSchema(Mutex<Option<(Vec<u8>, SchemaRef)>>);
+pub(crate) struct LastSchema(Mutex<Option<(Buffer, SchemaRef)>>);
 
 pub(crate) struct TableFile {
     pub path: PathBuf,
@@ -48,7 +48,7 @@ pub(crate) struct TableFile {
     /// If its batches have the rows of several processes, the one that is wanted.
     pub only: Option<u64>,
     /// All of it, if it is small.
-    bytes: Option<Vec<u8>>,
+    bytes: Option<Buffer>,
     /// Where the mark that ends the stream is, if a footer follows it.
     stream_end: Option<u64>,
     /// Whether it has checksums, which an earlier release or another writer does not add.
@@ -125,7 +125,7 @@ impl TableFile {
         path: PathBuf,
         (file, metadata): Opened,
         pieces: Arc<Pieces>,
-        bytes: Option<Vec<u8>>,
+        bytes: Option<Buffer>,
     ) -> Result<Self, ReadError> {
         let len = pieces.state().len;
         Self {
@@ -166,7 +166,7 @@ impl TableFile {
         let Some(end) = at.checked_sub(u64::from(u32::from_le_bytes(*length)) + 8) else {
             return Ok(None);
         };
-        Ok((self.read(end, 8)? == END_OF_STREAM).then_some(end))
+        Ok((*self.read(end, 8)? == END_OF_STREAM).then_some(end))
     }
 
     /// As of when it was opened.
@@ -183,7 +183,7 @@ impl TableFile {
         self.stream_end == Some(offset)
     }
 
-    pub fn footer(&self) -> Result<Vec<u8>, ReadError> {
+    pub fn footer(&self) -> Result<Buffer, ReadError> {
         let start = self.stream_end.ok_or_else(|| self.damaged("it is cut short"))? + 8;
         let footer = match self.len() - 10 - start {
             len if len > MOST_FOOTER_BYTES => Err(self.damaged("its footer is impossibly long")),
@@ -196,15 +196,15 @@ impl TableFile {
     }
 
     /// Fewer bytes than asked for where the file ends. A writer shortens it after a failed write.
-    pub fn read(&self, offset: u64, len: u64) -> io::Result<Vec<u8>> {
+    pub fn read(&self, offset: u64, len: u64) -> io::Result<Buffer> {
         let len = len.min(self.len().saturating_sub(offset)) as usize;
         if let Some(all) = &self.bytes {
-            let rest = all.get(offset as usize..).unwrap_or_default();
-            return Ok(rest[..len.min(rest.len())].to_vec());
+            let start = all.len().min(offset as usize);
+            return Ok(all.slice_with_length(start, len.min(all.len() - start)));
         }
         let mut bytes = vec![0; len];
         if let Some(pieces) = &self.pieces {
-            return pieces.read(&self.file, offset, &mut bytes).map(|()| bytes);
+            return pieces.read(&self.file, offset, &mut bytes).map(|()| Buffer::from_vec(bytes));
         }
         let mut filled = 0;
         while filled < bytes.len() {
@@ -215,7 +215,7 @@ impl TableFile {
                 Err(cause) => return Err(cause),
             }
         }
-        Ok(bytes)
+        Ok(Buffer::from_vec(bytes))
     }
 
     pub fn damaged(&self, why: impl ToString) -> ReadError {
@@ -292,7 +292,7 @@ impl TableFile {
         }
     }
 
-    fn part(&self, offset: u64, len: u64) -> Result<Vec<u8>, Stop> {
+    fn part(&self, offset: u64, len: u64) -> Result<Buffer, Stop> {
         let needs = offset.saturating_add(len);
         let is_inside = needs <= self.stream_end.unwrap_or(self.len());
         let bytes = self.read(offset, if is_inside { len } else { 0 }).map_err(Stop::Io)?;
@@ -300,7 +300,7 @@ impl TableFile {
     }
 
     /// The part of a message before its body.
-    fn description(&self, offset: u64) -> Result<Vec<u8>, Stop> {
+    fn description(&self, offset: u64) -> Result<Buffer, Stop> {
         let prefix = self.part(offset, 8)?;
         let len = u64::from(u32::from_le_bytes([prefix[4], prefix[5], prefix[6], prefix[7]]));
         let bytes = match len {
@@ -331,7 +331,7 @@ impl TableFile {
         {
             return Err(too_large(start));
         }
-        let body = Buffer::from_vec(self.part(start, len)?);
+        let body = self.part(start, len)?;
         // Only zeros follow the last byte but two of the last buffer, which ends a zstd frame.
         let ends = header.buffers().into_iter().flatten().filter(|it| it.length() > 0);
         let last = ends.map(|it| it.offset().saturating_add(it.length()) as u64).max();

@@ -7,6 +7,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use arrow_buffer::Buffer;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -240,7 +241,7 @@ impl Index {
 }
 
 impl Holding {
-    fn last_version(&self, file: &File) -> io::Result<Option<(Part, Vec<u8>)>> {
+    fn last_version(&self, file: &File) -> io::Result<Option<(Part, Buffer)>> {
         let highest = self.versions.iter().max_by_key(|part| part.number);
         // One that has left writes no more.
         if let Some(part) =
@@ -249,7 +250,7 @@ impl Holding {
         {
             return Ok(Some(read));
         }
-        let mut last: Option<(Part, Vec<u8>)> = None;
+        let mut last: Option<(Part, Buffer)> = None;
         for _ in 0..ATTEMPTS {
             let mut is_torn = false;
             for part in &self.versions {

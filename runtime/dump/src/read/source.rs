@@ -118,7 +118,8 @@ impl Source {
                 is_packed,
                 is_last: false,
             };
-            let rows = self.wanted(batch.rows.slice(skip, count))?;
+            let rows =
+                self.wanted(if count == len { batch.rows } else { batch.rows.slice(skip, count) })?;
             if rows.num_rows() > 0 {
                 let bytes = batch.bytes * rows.num_rows() as u64 / len as u64;
                 return Ok(Some((commands::masked(self.path(), &rows).unwrap_or(rows), bytes)));

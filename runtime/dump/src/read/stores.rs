@@ -38,7 +38,7 @@ impl Gathered {
             if let Some(file) =
                 inside.filter(|it| !it.is_short).map(|it| it.file).filter(|it| it.has_footer())
             {
-                self.files.entry(process).or_insert(file.read(0, file.len())?);
+                self.files.entry(process).or_insert(file.read(0, file.len())?.to_vec());
             }
         }
         replace_file(&shared.path, |draft| {

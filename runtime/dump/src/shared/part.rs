@@ -13,6 +13,8 @@ use std::fs::File;
 use std::io::{self, IoSlice, Seek, Write};
 use std::os::unix::fs::FileExt;
 
+use arrow_buffer::Buffer;
+
 use crate::layout::MAGIC;
 
 const MARK: &[u8; 12] = b"ARROW1\0\0LPRT";
@@ -158,7 +160,7 @@ impl Part {
     }
 
     /// As it is now, with its contents, unless those are torn or damaged. It must not be a piece.
-    pub fn read(&self, file: &File) -> io::Result<Option<(Self, Vec<u8>)>> {
+    pub fn read(&self, file: &File) -> io::Result<Option<(Self, Buffer)>> {
         let head_len = (self.contents - self.start) as usize;
         let mut bytes = vec![0; head_len + self.room.min(MOST_BYTES) as usize];
         match file.read_exact_at(&mut bytes, self.start) {
@@ -169,11 +171,8 @@ impl Part {
             let contents = bytes[head_len..].get(..now.len as usize);
             contents.is_some_and(|it| bytes[28..32] == checksum([&bytes[32..FIXED_BYTES], it]))
         });
-        Ok(now.map(|now| {
-            bytes.truncate(head_len + now.len as usize);
-            bytes.drain(..head_len);
-            (now, bytes)
-        }))
+        let contents = |len| Buffer::from_vec(bytes).slice_with_length(head_len, len);
+        Ok(now.map(|now| (now, contents(now.len as usize))))
     }
 }
 

@@ -90,7 +90,7 @@ pub(super) fn end_at(folder: &Folder, process: &str, offset: u64, ending: &[u8])
         0 => Draft { kind: Kind::Piece, name: process, number: offset, contents: ending }
             .append(&out, 0),
         _ => {
-            let contents = [&file.read(0, offset)?, ending].concat();
+            let contents = [&file.read(0, offset)?[..], ending].concat();
             Draft {
                 kind: Kind::Version,
                 name: process,

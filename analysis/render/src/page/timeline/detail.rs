@@ -73,6 +73,12 @@ impl Detail {
         self.is_whole || self.centres.iter().any(|centre| centre.0.abs_diff(step) <= self.radius)
     }
 
+    /// No later one will be kept.
+    pub fn last_step(&self) -> u64 {
+        let last = self.centres.iter().map(|centre| centre.0.saturating_add(self.radius)).max();
+        if self.is_whole { u64::MAX } else { last.unwrap_or(0) }
+    }
+
     pub fn has_lane(&self, lane: u32) -> bool {
         lane.is_multiple_of(self.stride) || self.near.contains(&lane)
     }

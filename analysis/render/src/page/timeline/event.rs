@@ -1,5 +1,7 @@
 //! What ranks, threads and tasks have in common: a stretch of computation, and then perhaps a wait.
 
+use std::ops::ControlFlow;
+
 use anyhow::Result;
 
 /// Times are the page's. `id` is unique in a scene, and the same in every scan of it.
@@ -54,6 +56,6 @@ pub struct Batch {
 }
 
 pub trait Source {
-    /// Passes on every batch, with each lane's events in order. It can be called again.
-    fn scan(&mut self, take: &mut dyn FnMut(&Batch)) -> Result<()>;
+    /// Passes on every batch, with each lane's events in order, until `take` has enough. It can be called again.
+    fn scan(&mut self, take: &mut dyn FnMut(&Batch) -> ControlFlow<()>) -> Result<()>;
 }

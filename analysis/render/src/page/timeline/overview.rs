@@ -27,6 +27,8 @@ pub struct Overview {
     period: (i64, i64),
     /// By column of steps: the event in which most lateness began.
     pub worst: Vec<Option<Event>>,
+    /// By column of steps: how many events had come with its last.
+    reached: Vec<u64>,
     pub events: u64,
     pub last_step: u64,
 }
@@ -66,6 +68,7 @@ impl Overview {
             steps_per_column: 2,
             period,
             worst: vec![None; COLUMNS],
+            reached: vec![0; COLUMNS],
             events: 0,
             last_step: 0,
         }
@@ -84,6 +87,7 @@ impl Overview {
             self.band_of[event.lane as usize] as usize,
             (event.step / self.steps_per_column) as usize,
         );
+        self.reached[column] = self.events;
         let cell = &mut self.by_step[column * self.bands + band];
         (cell.lateness, cell.weight) =
             (cell.lateness + event.lateness_ns as f64, cell.weight + 1.0);
@@ -104,8 +108,16 @@ impl Overview {
         }
     }
 
+    /// How many events a scan must pass on to have given all up to a step.
+    pub fn events_through(&self, step: u64) -> u64 {
+        let columns = (step / self.steps_per_column).saturating_add(1);
+        self.reached.iter().take(columns as usize).copied().max().unwrap_or(0)
+    }
+
     fn halve(&mut self) {
         for column in 0..COLUMNS {
+            let reached = std::mem::take(&mut self.reached[column]);
+            self.reached[column / 2] = self.reached[column / 2].max(reached);
             let worst = [self.worst[column].take(), self.worst[column / 2]];
             self.worst[column / 2] = worst.into_iter().flatten().max_by_key(|it| it.own_ns);
             for band in 0..self.bands {

@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 
+use std::ops::ControlFlow;
+
 use anyhow::Result;
 use laggard_dump::Run;
 use laggard_record::{ContextId, Kind};
@@ -61,7 +63,7 @@ impl<'a> Ranks<'a> {
 }
 
 impl Source for Ranks<'_> {
-    fn scan(&mut self, take: &mut dyn FnMut(&Batch)) -> Result<()> {
+    fn scan(&mut self, take: &mut dyn FnMut(&Batch) -> ControlFlow<()>) -> Result<()> {
         let (size, mut functions, mut readers) =
             (self.world.size(), Functions::default(), Vec::new());
         for rank in &self.world.ranks {
@@ -77,10 +79,11 @@ impl Source for Ranks<'_> {
             RefCell::new((0..size).map(|_| Lane::new(self.clock.start)).collect::<Vec<_>>());
         let mut steps = Steps::new(size, Options::for_ranks(size));
         let mut phases = Phases::default();
-        steps.pull_phases(
+        // Its error is `None` if `take` has enough.
+        let pulled = steps.pull_phases(
             |steps, rank| {
                 let Some((calls, actions)) = &mut readers[rank as usize] else { return Ok(false) };
-                let Some(rows) = calls.next(self.run)? else { return Ok(false) };
+                let Some(rows) = calls.next(self.run).map_err(Some)? else { return Ok(false) };
                 // A rank that was killed may have written calls, and not yet their names.
                 let names =
                     rows.last().and_then(|it| self.names[rank as usize].get(it.context.index()));
@@ -88,14 +91,14 @@ impl Source for Ranks<'_> {
                 let time = |time_ns| self.clock.time(rank, time_ns);
                 lanes.borrow_mut()[rank as usize].call(rows, names, time);
                 actions.translate(rows, time, |action| steps.push(rank, action));
-                anyhow::Ok(true)
+                Ok(true)
             },
-            |phase| {
-                take(phases.batch(phase, &mut lanes.borrow_mut()));
-                Ok(())
-            },
-        )?;
-        take(&phases.finalize(lanes.into_inner()));
+            |phase| take(phases.batch(phase, &mut lanes.borrow_mut())).continue_value().ok_or(None),
+        );
+        if let Err(error) = pulled {
+            return error.map_or(Ok(()), Err);
+        }
+        let _ = take(&phases.finalize(lanes.into_inner()));
         self.is_approximate = steps.doubts() != Default::default();
         Ok(())
     }

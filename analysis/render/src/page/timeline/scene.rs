@@ -1,6 +1,7 @@
 //! One picture: the ranks of a job, or the threads or tasks of a process.
 
 use std::cmp::Reverse;
+use std::ops::ControlFlow;
 
 use anyhow::Result;
 use laggard_progress::Progress;
@@ -69,7 +70,7 @@ pub struct Scanned {
     pub found: Vec<Option<(u64, Event)>>,
 }
 
-/// Reads the source once, and again if not everything fits in `room`.
+/// Reads the source once, and again, as far as the last window, if not everything fits in `room`.
 pub fn scan(
     source: &mut impl Source,
     outline: &Outline,
@@ -96,6 +97,7 @@ pub fn scan(
                 }
             }
         }
+        ControlFlow::Continue(())
     })?;
     if !detail.is_whole {
         let mut worst: Vec<&Event> = overview.worst.iter().flatten().collect();
@@ -107,9 +109,16 @@ pub fn scan(
             findings.chain(worst).take(CENTRES).map(|it| (it.step, it.lane, it.start)).collect();
         detail = Detail::new(centres, &partners()?, overview.last_step, outline.lanes, room);
         let progress = Progress::start("keeping the worst delays", Some(overview.events));
+        let (mut seen, mut wanted) = (0, overview.events);
         source.scan(&mut |batch| {
             progress.advance(batch.events.len() as u64);
+            seen += batch.events.len() as u64;
+            let last_step = detail.last_step();
             detail.add(batch);
+            if detail.last_step() < last_step {
+                wanted = overview.events_through(detail.last_step());
+            }
+            if seen < wanted { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
     }
     detail.events.sort_unstable_by_key(|it| (it.lane, it.step, it.start));

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use std::ops::ControlFlow;
+
 use anyhow::Result;
 use laggard_dump::Run;
 use laggard_dump::tables::TASKS;
@@ -75,7 +77,7 @@ impl<'a> Tasks<'a> {
 }
 
 impl Source for Tasks<'_> {
-    fn scan(&mut self, take: &mut dyn FnMut(&Batch)) -> Result<()> {
+    fn scan(&mut self, take: &mut dyn FnMut(&Batch) -> ControlFlow<()>) -> Result<()> {
         let (mut batch, mut latest) = (Batch::default(), vec![None; self.numbers.len()]);
         for task in laggard_dump::Tasks::open(self.run, self.stay.process)? {
             let (row, edges) = task?;
@@ -103,7 +105,9 @@ impl Source for Tasks<'_> {
             batch.messages.extend(shown.filter_map(|edge| Some((edge.source?, event.id))));
             batch.events.clear();
             batch.events.push(event);
-            take(&batch);
+            if take(&batch).is_break() {
+                break;
+            }
         }
         Ok(())
     }

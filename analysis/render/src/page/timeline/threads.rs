@@ -1,5 +1,7 @@
 //! One process's slices, as events. A lane is a timeline.
 
+use std::ops::ControlFlow;
+
 use anyhow::Result;
 use laggard_blame::{Blame, Peer, Spent};
 use laggard_dump::Run;
@@ -122,7 +124,7 @@ impl<'a> Threads<'a> {
 }
 
 impl Source for Threads<'_> {
-    fn scan(&mut self, take: &mut dyn FnMut(&Batch)) -> Result<()> {
+    fn scan(&mut self, take: &mut dyn FnMut(&Batch) -> ControlFlow<()>) -> Result<()> {
         let (mut batch, mut members, mut next_id) =
             (Batch::default(), Vec::<SliceMember>::new(), 0);
         for row in self.run.rows(&SLICES, self.stay.process)?.map(Some).chain([None]) {
@@ -132,7 +134,9 @@ impl Source for Threads<'_> {
                 members.first().is_some_and(|first| Some(slice(first)) != row.as_ref().map(slice));
             if is_next || members.len() == MOST_MEMBERS {
                 self.fill(&mut batch, &members, next_id);
-                take(&batch);
+                if take(&batch).is_break() {
+                    break;
+                }
                 next_id += members.drain(..).len() as u64;
             }
             members.extend(row.filter(|row| (row.timeline.0 as usize) < self.numbers.len()));
