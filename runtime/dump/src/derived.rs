@@ -11,7 +11,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::read::folder::{Folder, list};
-use crate::row::ByColumn;
 use crate::tables::{self, DERIVED};
 use crate::write::BATCH_ROWS;
 use crate::{Appender, Narrow, Place, ProcessWriter, ReadError, Row, Rows, Run, Table, table_path};
@@ -24,8 +23,6 @@ const VOUCHER: &str = ".analysis";
 const MOST_VOUCHER_BYTES: u64 = 1 << 30;
 /// Raised when the same run gives other tables, so that older ones are made again.
 const RULES: u32 = 4;
-/// So many rows stay in the first cache.
-const UNPACKED: usize = 64;
 /// What the analysis across ranks reads.
 const INPUTS: [&str; 6] = {
     use tables::*;
@@ -95,20 +92,11 @@ impl Derived {
     }
 
     /// The rows of a table of whole numbers, more quickly.
-    pub fn each<R: ByColumn + Clone>(
-        &self,
-        table: &Table<R>,
-        mut take: impl FnMut(R),
-    ) -> Result<(), ReadError> {
+    pub fn each<R: Row>(&self, table: &Table<R>, mut take: impl FnMut(R)) -> Result<(), ReadError> {
         let (source, mut place) =
             (Folder::new(self.directory.join(table.name)).source(ANALYST)?, Place::default());
-        let mut rows = Vec::new();
         while let Some((batch, _)) = source.next(&mut place, usize::MAX)? {
-            let mut narrow = Narrow::new(&source, &batch)?;
-            while !narrow.is_empty() {
-                narrow.take(UNPACKED, &mut rows)?;
-                rows.drain(..).for_each(&mut take);
-            }
+            Narrow::new(&source, &batch)?.try_for_each(|row| row.map(&mut take))?;
         }
         Ok(())
     }

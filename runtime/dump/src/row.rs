@@ -86,17 +86,6 @@ pub trait Row: Sized + 'static {
     fn read<'a>(values: &mut impl Iterator<Item = Value<'a>>) -> Result<Self, &'static str>;
 }
 
-/// One that can be read a column at a time, which is quicker.
-pub trait ByColumn: Row {
-    /// Gives each row the next value, for the column at that place among [`Row::columns`]. Fails as `read` does.
-    #[doc(hidden)]
-    fn fill(
-        rows: &mut [Self],
-        column: usize,
-        values: impl Iterator<Item = Value<'static>>,
-    ) -> Result<(), &'static str>;
-}
-
 /// A record with its place in the stream, so that a replay can merge the tables again.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sequenced<R> {
@@ -148,20 +137,6 @@ macro_rules! row {
             fn read<'a>(values: &mut impl Iterator<Item = $crate::cell::Value<'a>>) -> Result<Self, &'static str> {
                 use $crate::cell::Cell;
                 Ok(Self { $($field: values.next().and_then(Cell::from_value).ok_or(stringify!($field))?),* })
-            }
-        }
-
-        impl $crate::row::ByColumn for $type {
-            #[inline(always)]
-            fn fill(rows: &mut [Self], column: usize, values: impl Iterator<Item = $crate::cell::Value<'static>>) -> Result<(), &'static str> {
-                let mut places = 0..;
-                $(if places.next() == Some(column) {
-                    for (row, value) in rows.iter_mut().zip(values) {
-                        row.$field = $crate::cell::Cell::from_value(value).ok_or(stringify!($field))?;
-                    }
-                    return Ok(());
-                })*
-                Ok(())
             }
         }
     };

@@ -101,7 +101,10 @@ impl Calls {
             self.narrow =
                 run.more_narrow(&COMMUNICATIONS, &self.process, &mut self.place, self.most_rows)?;
         }
-        self.narrow.take(UNPACKED, &mut self.rows)
+        for row in self.narrow.by_ref().take(UNPACKED) {
+            self.rows.push(row?);
+        }
+        Ok(())
     }
 }
 

@@ -19,7 +19,6 @@ use super::stores::Gathered;
 use super::{Narrow, Place, ReadError, Rows, rows};
 use crate::cell::Value;
 use crate::layout::{self, JOB_KEY, REPAIRER};
-use crate::row::ByColumn;
 use crate::shared::roll::{self, Roll};
 use crate::shared::{GROUP_END, group_of};
 use crate::tables::{self, CUTS, PROCESSES, Process};
@@ -229,7 +228,7 @@ impl Run {
     }
 
     /// The same in little memory, for a table of whole numbers.
-    pub fn more_narrow<R: ByColumn + Clone>(
+    pub fn more_narrow<R: Row>(
         &self,
         table: &Table<R>,
         process: &str,
