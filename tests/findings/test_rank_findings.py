@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from conftest import require
-from harness import PROGRAMS, line_of, near
+from harness import MS, PROGRAMS, line_of, near
 from stalls import timing
 
 # Its ranks yield while they wait, so that more of them than cores do no harm.
@@ -112,6 +112,20 @@ def test_the_workers_of_a_healthy_farm_are_not_late(mpi):
     with timing():
         assert blame(report) < 0.02
         assert report["ledger"]["serving_ns"] > 0.25 * report["ledger"]["whole_ns"]
+
+
+def test_a_thread_that_only_listens_makes_nobody_late(mpi):
+    report = run(mpi, "listeners")
+    with timing():
+        assert all(near(it["listening_ns"], 800) for it in report["mpi"][0]["by_rank"])
+        assert blame(report) < 0.05 and report["ledger"]["unknown_ns"] < 150 * MS
+
+
+def test_time_asleep_beside_a_listener_is_not_useful(mpi):
+    ledger = run(mpi, "listeners_uneven")["ledger"]
+    with timing():
+        assert near(ledger["unknown_ns"] + ledger["imbalance_ns"], 700)
+        assert "Nothing worth fixing" not in mpi.text() and "a further thread of" in mpi.text()
 
 
 def test_a_rare_delay_is_counted_against_all_executions(mpi):

@@ -1,5 +1,6 @@
 /* Ranks that lose time in one way each, or in none. With a second argument, the loss is mended. */
 #include <mpi.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -179,9 +180,29 @@ static void faults(void) {
     }
 }
 
+static void *listen_once(void *nothing) {
+    for (int arrived = 0; !arrived; usleep(1000))
+        MPI_Iprobe(!rank, 1, MPI_COMM_WORLD, &arrived, MPI_STATUS_IGNORE);
+    MPI_Recv(NULL, 0, MPI_INT, !rank, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    return nothing;
+}
+
+/* A second thread of each rank waits for the other's word that it has done. */
+static void work_beside_listener(double ms) {
+    pthread_t listener;
+    pthread_create(&listener, NULL, listen_once, NULL);
+    forces(ms);
+    MPI_Send(NULL, 0, MPI_INT, !rank, 1, MPI_COMM_WORLD);
+    pthread_join(listener, NULL);
+}
+
+static void listeners(void) { work_beside_listener(800); }
+static void listeners_uneven(void) { work_beside_listener(rank ? 800 : 100); }
+
 int main(int argc, char **argv) {
     prepare(argc);
-    MPI_Init(&argc, &argv);
+    int level = argc > 1 && strstr(argv[1], "listeners") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+    MPI_Init_thread(&argc, &argv, level, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     MPI_Bcast(&turns_a_ms, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
@@ -197,5 +218,7 @@ int main(int argc, char **argv) {
     SCENARIO(paused);
     SCENARIO(running_ahead);
     SCENARIO(faults);
+    SCENARIO(listeners);
+    SCENARIO(listeners_uneven);
     MPI_Finalize();
 }

@@ -101,7 +101,7 @@ def test_parquet_has_the_analysis_of_a_run_that_lacked_it(laggard):
     assert not (restore(laggard, "ranks") / "waits").exists()
     database = parquet(export(laggard, "parquet")[0])
     named = "rank_origins o join labels using (process, context)"
-    first = database.sql(f"select o.rank, name from {named} order by wait_ns desc").fetchone()
+    first = database.sql(f"select o.rank, name from {named} order by wait_ns desc").fetchall()[0]
     origin = laggard.report()["origins"][0]
     assert first == (1, origin["call"])
 

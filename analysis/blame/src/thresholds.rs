@@ -68,6 +68,9 @@ thresholds! {
     UNEXPLAINED_PART: Part = 16;
     /// A rank that computes this part of what another does has another role, as a master has.
     IDLE_PART: Part = 64;
+    /// A further thread of a rank only listens for messages if it computes less than this part of its waiting,
+    /// and of what their sender computes. Handling one takes more than a master's passing it on.
+    LISTENING_PART: Part = 16;
     /// Two stages of a pipeline do the same work if they differ by less than this part of the longer.
     STAGE_PART: Part = 3;
     /// A stretch below this part of its site's longest is only a loop going round, as between the

@@ -149,6 +149,8 @@ pub struct RankTimes {
     pub wait_ns: u64,
     /// All of it.
     pub elapsed_ns: u64,
+    /// The longest that another of its threads waited, which only listens for messages.
+    pub listening_ns: u64,
 }
 
 /// The factors whose product is the share of all ranks' time that is spent outside MPI.

@@ -96,7 +96,7 @@ fn add_totals(weight: Weight, sum: &mut Outcome, before: &Outcome, now: &Outcome
     sum.ranks.resize(sum.ranks.len().max(now.ranks.len()), RankTimes::default());
     for (rank, (sum, now)) in sum.ranks.iter_mut().zip(&now.ranks).enumerate() {
         let before = before.ranks.get(rank).copied().unwrap_or_default();
-        gain!(weight, sum, before, now; compute_ns, wait_ns, elapsed_ns);
+        gain!(weight, sum, before, now; compute_ns, wait_ns, elapsed_ns, listening_ns);
     }
     for now in &now.critical_path {
         let is_it = |share: &PathShare| share.site == now.site;

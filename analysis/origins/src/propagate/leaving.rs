@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use laggard_blame::scale;
+use laggard_blame::thresholds::LISTENING_PART;
 
 use super::charge::Judgement;
 use super::delay::Debt;
@@ -109,6 +110,11 @@ impl Pass<'_> {
         let (mut ideal_ns, mut ready) = (partners.ideal_ns, mark.time);
         for late in partners.waited_for(mark.time, call.exit) {
             let until = late.mark.time.min(call.exit);
+            let listening_ns = timeline.listening_ns.saturating_add(since(ready, until));
+            if only_listens(mark, &late.mark, listening_ns) {
+                (timeline.listening_ns, ready) = (listening_ns, until);
+                continue;
+            }
             let judgement = self.books.judge(&late.mark, mark, &timeline.executions, call.outlook);
             self.books.charge(&judgement, since(ready, until), call);
             waits.extend(wait(call, ready, &late.mark, || judgement.origin(since(ready, until))));
@@ -121,6 +127,13 @@ impl Pass<'_> {
         timeline.standing.ideal_ns = timeline.standing.ideal_ns.max(ideal_ns);
         ready
     }
+}
+
+/// A thread that does next to nothing but wait for messages, beside its rank's main one, holds nobody up by that.
+#[inline]
+fn only_listens(waiter: &Mark, late: &Mark, waited_ns: u64) -> bool {
+    waiter.timeline.index > 0
+        && waiter.compute_ns < LISTENING_PART.of(late.compute_ns.min(waited_ns))
 }
 
 #[inline]

@@ -2,8 +2,8 @@
 
 use laggard_blame::thresholds::{LEAST_USUAL, SLIGHT_PART};
 
-use super::Propagation;
 use super::timeline::{Executions, Timeline};
+use super::{Propagation, Rank};
 use crate::{Key, Origin, PathShare, RankTimes, Waiting, total};
 
 impl Propagation {
@@ -14,7 +14,10 @@ impl Propagation {
 
     /// In order of rank. `None` for one that made no call.
     pub fn times(&self) -> impl Iterator<Item = Option<RankTimes>> {
-        self.ranks.iter().map(|rank| Some(rank.timelines.first()?.standing.times))
+        self.ranks.iter().map(|Rank { timelines, .. }| {
+            let listening_ns = timelines.iter().map(|it| it.listening_ns).max()?;
+            Some(RankTimes { listening_ns, ..timelines[0].standing.times })
+        })
     }
 
     /// How many stretches each rank has had.

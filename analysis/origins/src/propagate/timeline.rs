@@ -88,6 +88,8 @@ pub(super) struct Timeline {
     pub executions: Vec<Executions>,
     /// Whether it has any site that receives from several ranks.
     pub has_many_senders: bool,
+    /// As in [`RankTimes`].
+    pub listening_ns: u64,
     /// When it left its first call after some that were lost or only counted, and so seemed in step.
     lost_at: Option<i64>,
 }
@@ -102,6 +104,7 @@ impl Timeline {
             history: History::default(),
             executions: Vec::new(),
             has_many_senders: false,
+            listening_ns: 0,
             lost_at: None,
         }
     }

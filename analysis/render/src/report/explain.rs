@@ -171,7 +171,7 @@ pub fn explain(report: &Report, finding: &Finding) -> Words {
             "a cut-off, `final`, or more work in each",
         ),
         Evidence::Kernel { kernel_ns, faults, is_repeated } => {
-            kernel(kernel_ns, faults, is_repeated)
+            kernel(kernel_ns, faults, is_repeated, report.run.threads > Some(1))
         }
         Evidence::Files { time_share } => (
             format!(
@@ -259,7 +259,12 @@ fn is_faulting(kernel_ns: u64, faults: u64) -> bool {
     kernel_ns / faults.max(1) <= SLOWEST_FAULT_NS
 }
 
-fn kernel(kernel_ns: u64, faults: u64, is_repeated: bool) -> (String, &'static str) {
+fn kernel(
+    kernel_ns: u64,
+    faults: u64,
+    is_repeated: bool,
+    has_teams: bool,
+) -> (String, &'static str) {
     let (time, count) = (duration(kernel_ns) + " over all threads", plural(faults, "fault"));
     match (is_faulting(kernel_ns, faults), is_repeated) {
         (true, true) => (
@@ -272,7 +277,10 @@ fn kernel(kernel_ns: u64, faults: u64, is_repeated: bool) -> (String, &'static s
             format!(
                 "Page faults took {time}, in {count}, mostly on memory that was used for the first time."
             ),
-            "huge pages, or touching that memory on all threads",
+            match has_teams {
+                true => "allocating no more than is used, or touching that memory on all threads",
+                false => "allocating no more than is used; huge pages help only with large arrays",
+            },
         ),
         (false, _) => (
             format!("The kernel took {time}, in system calls or in faults on huge pages."),

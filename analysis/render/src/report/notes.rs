@@ -55,11 +55,20 @@ pub fn notes(report: &Report) -> Vec<String> {
             abridge(&most.name, 40)
         ))
     });
+    let ranks = report.mpi.iter().flat_map(|job| &job.by_rank);
+    let listening = ranks.max_by_key(|it| it.listening_ns).and_then(|most| {
+        share(most.listening_ns.min(report.ledger.unknown_ns))?;
+        Some(format!(
+            "a further thread of rank {} did little but wait for messages, for {}. If its main thread slept until they came, as an executor's does, that rank could take on work.",
+            most.rank,
+            duration(most.listening_ns)
+        ))
+    });
     let paused = (report.run.paused_ns > 0).then(|| {
         format!(
             "the program paused the recording for {}, which is left out.",
             duration(report.run.paused_ns)
         )
     });
-    [hurried.or(cut), sampled, paused, tool, inside].into_iter().flatten().collect()
+    [hurried.or(cut), sampled, paused, tool, inside, listening].into_iter().flatten().collect()
 }

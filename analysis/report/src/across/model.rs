@@ -115,6 +115,8 @@ pub struct RankRow {
     pub compute_ns: u64,
     /// Waiting for other ranks.
     pub wait_ns: u64,
+    /// That of a further thread which only listens for messages.
+    pub listening_ns: u64,
     /// The delay of its own that others waited for, on average for each call.
     pub lateness_ns: Option<u64>,
     /// From `MPI_Init` to `MPI_Finalize`.

@@ -174,10 +174,20 @@ impl Across {
             PathShare { site, call, rank, compute_ns, mpi_ns }
         };
         let rank_row = |member: &Member| {
-            let &Member { rank, times: RankTimes { compute_ns, wait_ns, elapsed_ns }, .. } = member;
+            let &Member { rank, times, .. } = member;
+            let RankTimes { compute_ns, wait_ns, elapsed_ns, listening_ns } = times;
             let (host, lateness_ns) = (member.host.clone(), member.lateness.mean_ns());
             let start_ns = self.clocks.correct(rank, member.start_ns).abs_diff(self.start);
-            RankRow { rank, host, compute_ns, wait_ns, lateness_ns, elapsed_ns, start_ns }
+            RankRow {
+                rank,
+                host,
+                compute_ns,
+                wait_ns,
+                listening_ns,
+                lateness_ns,
+                elapsed_ns,
+                start_ns,
+            }
         };
         let is_missing = |rank: &u32| members.binary_search_by_key(rank, |it| it.rank).is_err();
         Job {

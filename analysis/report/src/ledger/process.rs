@@ -182,6 +182,12 @@ impl Times {
             // The profile has every call, so it shows what the windows have missed.
             add(&mut ledger.unknown_ns, profiled_ns.saturating_sub(mpi_ns).saturating_mul(threads));
         }
+        if let Some((_, row)) = place {
+            // It may have slept until a listening thread had a message for it.
+            let asleep_ns =
+                self.without_io(self.sampled.asleep_ns).saturating_sub(self.mpi_life_ns);
+            add(&mut ledger.unknown_ns, asleep_ns.min(row.listening_ns));
+        }
         let (team_dependence_ns, team_preempted_ns) = self.book_teams(&mut ledger, held_ns);
 
         let alone_ns =

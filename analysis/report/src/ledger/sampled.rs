@@ -43,6 +43,8 @@ pub struct Sampled {
     pub runtime_ns: u64,
     /// The part of that in OpenMP's runtime and in recorded stretches, by the barriers that end those.
     pub dispatch_ns: BTreeMap<ContextId, u64>,
+    /// The main thread's time asleep.
+    pub asleep_ns: u64,
     /// The most that the main thread can have been awake in serial code.
     pub serial_awake_ns: Option<u64>,
     /// The most that the main thread can have spent in serial code. `None` without samples.
@@ -83,13 +85,13 @@ impl Sampled {
             sampled.add_spot(threads.entry(spot.timeline).or_default(), &spot, is_runtime);
         }
         let bindings = run.read(&BINDINGS, process)?;
-        if let Some(Binding { running_ns: Some(running_ns), queued_ns, .. }) =
+        if let Some(Binding { running_ns: Some(running_ns), queued_ns, start_ns, end_ns, .. }) =
             bindings.iter().find(|it| it.timeline.0 == 0)
         {
             let elsewhere_ns = threads.get(&TimelineId(0)).map_or(0, |main| main.placed_ns);
-            sampled.serial_awake_ns = Some(
-                running_ns.saturating_add(queued_ns.unwrap_or(0)).saturating_sub(elsewhere_ns),
-            );
+            let awake_ns = running_ns.saturating_add(queued_ns.unwrap_or(0));
+            sampled.serial_awake_ns = Some(awake_ns.saturating_sub(elsewhere_ns));
+            sampled.asleep_ns = end_ns.saturating_sub(*start_ns).saturating_sub(awake_ns);
         }
         let may_yield = has_teams || times.has_polls || bindings.len() > 1;
         for row in &bindings {
