@@ -114,6 +114,12 @@ def test_the_workers_of_a_healthy_farm_are_not_late(mpi):
         assert report["ledger"]["serving_ns"] > 0.25 * report["ledger"]["whole_ns"]
 
 
+def test_empty_rounds_do_not_make_an_imbalance_sporadic(mpi):
+    first = run(mpi, "until_done")["origins"][0]
+    with timing():
+        assert (first["rank"], first["pattern"]) == (0, "lasting") and first["count"] < 100
+
+
 def test_a_thread_that_only_listens_makes_nobody_late(mpi):
     report = run(mpi, "listeners")
     with timing():

@@ -180,6 +180,14 @@ static void faults(void) {
     }
 }
 
+/* Both ranks go round until all is done, and in most rounds nothing is left. */
+static void until_done(void) {
+    for (int round = 0; round < 1000; round++) {
+        forces(round % 20 ? 0.05 : rank ? 1 : 12);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+}
+
 static void *listen_once(void *nothing) {
     for (int arrived = 0; !arrived; usleep(1000))
         MPI_Iprobe(!rank, 1, MPI_COMM_WORLD, &arrived, MPI_STATUS_IGNORE);
@@ -218,6 +226,7 @@ int main(int argc, char **argv) {
     SCENARIO(paused);
     SCENARIO(running_ahead);
     SCENARIO(faults);
+    SCENARIO(until_done);
     SCENARIO(listeners);
     SCENARIO(listeners_uneven);
     MPI_Finalize();

@@ -103,6 +103,8 @@ thresholds! {
     /// It is also lasting if one peer alone was late in that part of the executions, and so many times.
     /// Chance does not pick the same one so often.
     RECURRING: Count = 32;
+    /// Or if it was late so many times, and for this part of the run. Executions that take no time then hide it.
+    RECURRING_PART: Part = 2;
     /// With fewer executions there is no telling lasting from sporadic.
     FEWEST_FOR_PATTERN: Count = 3;
     /// An origin whose typical delay is below this part of its stretch is jitter, however it adds up.

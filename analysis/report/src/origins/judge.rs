@@ -107,19 +107,16 @@ fn describe(
     let of_any = notable(&site.delay_counts);
     let is_alone = level != Level::Task && of_any.saturating_sub(count) <= ON_TIME_PART.of(of_any);
     let is_in_other_regions = !is_usual(count) && is_usual(notable(own_counts));
+    // A loop that runs until all work is done has many executions with little in them.
+    let is_often = count >= ON_TIME_PART.of(executions)
+        || sum.delay_ns as f64 >= RECURRING_PART.share() * run_ns;
     let pattern = match () {
         _ if executions < FEWEST_FOR_PATTERN.get() as u64 => Pattern::Unknown,
         _ if is_usual(count) || is_in_other_regions => Pattern::Lasting,
         // Which thread runs a task is chance.
         _ if is_usual(of_any) && level == Level::Task => Pattern::Lasting,
         _ if is_usual(of_any) => Pattern::Shifting,
-        // A loop that runs until all work is done has many executions with little in them.
-        _ if count >= RECURRING.get() as u64
-            && count >= ON_TIME_PART.of(executions)
-            && is_alone =>
-        {
-            Pattern::Lasting
-        }
+        _ if count >= RECURRING.get() as u64 && is_alone && is_often => Pattern::Lasting,
         _ => Pattern::Sporadic,
     };
     // Only the long side of jitter is ever a delay, so over many executions it would add up.
