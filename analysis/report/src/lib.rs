@@ -93,6 +93,8 @@ impl Report {
             && self.threads.is_empty()
             && self.files.is_empty()
             && self.mpi.is_empty()
+            && self.tasks.is_empty()
+            && self.machine.stacks.is_empty()
             && self.waiting.parallel_ns == 0
             && !self.run.has_trials
             && self.complete

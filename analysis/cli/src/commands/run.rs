@@ -248,14 +248,16 @@ fn conclude(
         warnings.iter().for_each(|warning| say(warning));
     }
     // Reports do not need these samples' functions, and the program may be rebuilt before something does.
-    if run.processes().iter().any(|it| run.has(&SAMPLES, it) || run.has(&ADDRESS_SAMPLES, it)) {
+    let has_samples =
+        run.processes().iter().any(|it| run.has(&SAMPLES, it) || run.has(&ADDRESS_SAMPLES, it));
+    if has_samples {
         resolve::store(&run)?;
     }
     resolve::refine_topology(&run);
     let again = printable(&quote(directory.as_os_str()));
     let options = Options { time_limit: Some(comparing), ..Options::default() };
     let report = Report::of(&run, &options)?;
-    if report.is_blank() {
+    if report.is_blank() && !has_samples {
         let reason = format!("nothing was recorded: {}", obstacle());
         report.warnings.iter().chain([&reason]).for_each(|warning| say(warning));
         warnings.push(reason);

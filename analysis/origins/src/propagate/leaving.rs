@@ -111,7 +111,8 @@ impl Pass<'_> {
         for late in partners.waited_for(mark.time, call.exit) {
             let until = late.mark.time.min(call.exit);
             let listening_ns = timeline.listening_ns.saturating_add(since(ready, until));
-            if only_listens(mark, &late.mark, listening_ns) {
+            let waited_ns = timeline.standing.times.wait_ns.saturating_add(since(mark.time, until));
+            if only_listens(mark, &late.mark, waited_ns.max(listening_ns)) {
                 (timeline.listening_ns, ready) = (listening_ns, until);
                 continue;
             }

@@ -8,7 +8,7 @@ use super::functions::{Weighed, beyond_peers};
 use super::samples::{MOST, SAMPLE_NS, Samples, Sides, sum};
 use crate::causes::Cause;
 use crate::ledger::Account;
-use crate::model::{Level, Origin};
+use crate::model::{Level, Origin, Pattern};
 
 /// Moves both out of the first origins' work.
 pub(super) fn explain(
@@ -20,8 +20,10 @@ pub(super) fn explain(
         let own = accounts.iter().filter(|it| it.times.rank == origins[at].rank);
         let kernel_ns = own.map(|it| it.times.without_io(it.times.sampled.kernel.most_ns)).max();
         let kernel_ns = kernel_ns.filter(|&ns| ns >= MATTERS.ns());
-        let is_thread = origins[at].level == Level::Thread;
-        if origins[at].cause != Cause::Work || kernel_ns.is_none() && !is_thread {
+        // Samples are of all its stretches there, so they tell of spinning only if it is late in most.
+        let may_spin =
+            origins[at].level == Level::Thread && origins[at].pattern == Pattern::Lasting;
+        if origins[at].cause != Cause::Work || kernel_ns.is_none() && !may_spin {
             continue;
         }
         let sides = samples.of_late(&Late::of(origins, &[at]), accounts)?;
@@ -29,7 +31,7 @@ pub(super) fn explain(
         if let Some((most_ns, more_ns)) = kernel_ns.zip(more_in_kernel(&sides)) {
             origin.causes.set_kernel_ns(more_ns.min(most_ns));
         }
-        if is_thread {
+        if may_spin {
             explain_spinning(samples, &sides, origin)?;
         }
         origin.cause = origin.causes.largest();
@@ -54,7 +56,6 @@ fn explain_spinning(samples: &mut Samples, sides: &Sides, origin: &mut Origin) -
     };
     let loops = beyond_peers(&spinning(&sides.own)?, &spinning(&sides.others)?, sides.peers);
     let Some(first) = loops.first() else { return Ok(()) };
-    // Samples are not of the late stretches alone, so those are taken to spin for the same share of their time.
     let spun_ns: f64 = loops.iter().map(|it| it.ns as f64).sum();
     let share = spun_ns / sum(&sides.own, |it| it.running_ns) as f64;
     let stretch_ns = origin.usual_ns as f64 + origin.typical_ns as f64;

@@ -1,7 +1,6 @@
 //! A job's communication events, with the steps of `laggard steps`.
 
 use std::cell::RefCell;
-
 use std::ops::ControlFlow;
 
 use anyhow::Result;

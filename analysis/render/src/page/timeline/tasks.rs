@@ -1,7 +1,6 @@
 //! One process's task executions, as events, with their edges as messages. A lane is a timeline.
 
 use std::collections::BTreeMap;
-
 use std::ops::ControlFlow;
 
 use anyhow::Result;
