@@ -1,12 +1,13 @@
 //! `laggard export`: a run in another tool's format.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::error::ErrorKind;
 use laggard_analysts::Analyst;
 use laggard_convert::export::{self, Format};
+use laggard_dump::Run;
 
 use crate::terminal::say;
 
@@ -34,14 +35,22 @@ pub fn main(Arguments { runs, format, output, world }: &Arguments) -> Result<Exi
     if world.is_some() && *format != Format::Otf2 {
         refuse("only --format otf2 takes --world; the others hold all of a run's jobs\n");
     }
-    // Parquet takes the analysis's tables with the others.
-    let analyse = |run: &PathBuf| laggard_report::analyse(&Analyst::alone(), run, run).err();
-    let failures =
-        Vec::from_iter(runs.iter().filter(|_| *format == Format::Parquet).filter_map(analyse));
+    let failures = match format {
+        Format::Parquet => runs.iter().filter_map(|run| analyse(run).err()).collect(),
+        _ => Vec::new(),
+    };
     let made = export::write(runs, *format, output, *world)?;
     for error in failures {
         say(&format!("the tables of `laggard analyse` are not exported: {error:#}"));
     }
     say(&format!("exported to {}", made.display()));
     Ok(ExitCode::SUCCESS)
+}
+
+/// Parquet takes the analysis's tables with the others.
+fn analyse(run: &Path) -> Result<()> {
+    if !Run::open(run)?.processes().is_empty() {
+        laggard_report::analyse(&Analyst::alone(), run, run)?;
+    }
+    Ok(())
 }
