@@ -1,8 +1,12 @@
-//! Standard zstd frames (RFC 8878), built without searching for matches.
+//! Standard zstd frames (RFC 8878), built from two things that are known of a trace, and with no general search.
 //!
 //! Neighbouring values of a column mostly share their high bytes. So each value becomes its low
 //! bytes as literals, and a match that copies the rest from the value before. When a run of values
 //! has one literal length, zstd's RLE mode describes all those sequences in three bytes.
+//!
+//! And programs loop, so that a column of sites, peers or tags has a period. What repeats it is one long match.
+
+use std::ops::Range;
 
 const MAGIC: [u8; 4] = 0xfd2f_b528_u32.to_le_bytes();
 /// A four-byte content size follows a window of 128 KiB, which is also the largest block.
@@ -15,6 +19,10 @@ const CHUNK: usize = 128;
 const MAX_RUN: usize = 8192;
 /// The shortest match whose length code follows the power-of-two rule in `Sequences::write`.
 const LONG_MATCH: usize = 131;
+
+/// The longest period that is looked for, and the values that must repeat to show one.
+const MOST_PERIOD: usize = 256;
+const REPEATED: usize = 48;
 
 #[derive(Clone, Copy)]
 enum Block {
@@ -60,42 +68,88 @@ pub(super) fn constant(out: &mut Vec<u8>, value: u64, count: usize, size: usize)
 /// Appends a frame of the low `size` bytes of each value.
 pub(super) fn integers(out: &mut Vec<u8>, values: &[u64], size: usize) {
     frame(out, values.len() * size, |out| {
-        raw(out, &values[..values.len().min(1)], size);
-        let width_from = |start: usize| {
-            let chunk = &values[start - 1..values.len().min(start + CHUNK)];
-            let changed = chunk.iter().fold(0, |changed, value| changed | (value ^ chunk[0]));
-            (u64::BITS - changed.leading_zeros()).div_ceil(8) as usize
-        };
-        let mut offset_is_known = false;
-        let (mut start, mut next_width) = (1, None);
-        while start < values.len() {
-            let width = next_width.take().unwrap_or_else(|| width_from(start));
-            let mut end = values.len().min(start + CHUNK);
-            while end < values.len()
-                && end - start < MAX_RUN
-                && *next_width.insert(width_from(end)) == width
-            {
-                (end, next_width) = (values.len().min(end + CHUNK), None);
-            }
-            let mut run = &values[start..end];
-            start = end;
-            if width == 0 {
-                repeat(out, run[0], run.len(), size);
-            } else if width + MIN_MATCH > size {
-                raw(out, run, size);
-            } else {
-                let matched = size - width;
-                if !offset_is_known {
-                    Sequences { literals: &run[..1], width, matched, offset: Some(size) }
-                        .write(out);
-                    (run, offset_is_known) = (&run[1..], true);
-                }
-                if !run.is_empty() {
-                    Sequences { literals: run, width, matched, offset: None }.write(out);
-                }
+        let Some(first) = values.first() else { return };
+        raw(out, &[*first], size);
+        let mut last_written = 0;
+        if let Some(period) = period(values) {
+            for run in repeats(values, period) {
+                changes(out, &values[last_written..run.start], size);
+                copy(out, run.len() * size, period * size);
+                last_written = run.end - 1;
             }
         }
+        changes(out, &values[last_written..], size);
     });
+}
+
+/// Whether the values from a place on repeat those a period before.
+fn repeats_at(values: &[u64], at: usize, period: usize) -> bool {
+    let from = |at: usize| values.get(at..).and_then(<[u64]>::first_chunk::<REPEATED>);
+    values.get(at) == values.get(at - period) && from(at).is_some() && from(at) == from(at - period)
+}
+
+/// The shortest period at one of a few places, unless the values are only constant there.
+fn period(values: &[u64]) -> Option<usize> {
+    let last = values.len().checked_sub(REPEATED)?;
+    let mut places = (1..=3).map(|third| last * third / 3);
+    places.find_map(|at| {
+        let may_be = |&period: &usize| values[at - period] == values[at];
+        let mut periods = (1..=at.min(MOST_PERIOD)).filter(may_be);
+        periods.find(|&period| repeats_at(values, at, period)).filter(|&period| period > 1)
+    })
+}
+
+/// The runs of values that repeat those a period before, in order.
+fn repeats(values: &[u64], period: usize) -> impl Iterator<Item = Range<usize>> {
+    let mut end = period;
+    std::iter::from_fn(move || {
+        let mut places = (end..values.len()).step_by(REPEATED / 4);
+        let start = places.find(|&at| repeats_at(values, at, period))?;
+        let most = values.len().min(start + MAX_RUN);
+        end = start + REPEATED;
+        while end + REPEATED <= most && repeats_at(values, end, period) {
+            end += REPEATED;
+        }
+        end = (end..most).find(|&at| values[at] != values[at - period]).unwrap_or(most);
+        Some(start..end)
+    })
+}
+
+/// Writes all values but the first, which has just been written, by how each differs from the one before.
+fn changes(out: &mut Vec<u8>, values: &[u64], size: usize) {
+    let width_from = |start: usize| {
+        let chunk = &values[start - 1..values.len().min(start + CHUNK)];
+        let changed = chunk.iter().fold(0, |changed, value| changed | (value ^ chunk[0]));
+        (u64::BITS - changed.leading_zeros()).div_ceil(8) as usize
+    };
+    let mut offset_is_known = false;
+    let (mut start, mut next_width) = (1, None);
+    while start < values.len() {
+        let width = next_width.take().unwrap_or_else(|| width_from(start));
+        let mut end = values.len().min(start + CHUNK);
+        while end < values.len()
+            && end - start < MAX_RUN
+            && *next_width.insert(width_from(end)) == width
+        {
+            (end, next_width) = (values.len().min(end + CHUNK), None);
+        }
+        let mut run = &values[start..end];
+        start = end;
+        if width == 0 {
+            repeat(out, run[0], run.len(), size);
+        } else if width + MIN_MATCH > size {
+            raw(out, run, size);
+        } else {
+            let matched = size - width;
+            if !offset_is_known {
+                Sequences { literals: &run[..1], width, matched, offset: Some(size) }.write(out);
+                (run, offset_is_known) = (&run[1..], true);
+            }
+            if !run.is_empty() {
+                Sequences { literals: run, width, matched, offset: None }.write(out);
+            }
+        }
+    }
 }
 
 fn raw(out: &mut Vec<u8>, values: &[u64], size: usize) {
@@ -106,15 +160,22 @@ fn raw(out: &mut Vec<u8>, values: &[u64], size: usize) {
 /// `count` more copies of the value just written.
 fn repeat(out: &mut Vec<u8>, value: u64, count: usize, size: usize) {
     match count * size {
-        ..LONG_MATCH => raw(out, &[value; LONG_MATCH / 4 + 1][..count], size),
-        matched => {
-            Sequences { literals: &[value], width: 0, matched, offset: Some(size) }.write(out)
+        bytes if value == 0 => {
+            block_header(out, Block::Rle, bytes, false);
+            out.push(0);
         }
+        ..LONG_MATCH => raw(out, &[value; LONG_MATCH / 4 + 1][..count], size),
+        bytes => copy(out, bytes, size),
     }
 }
 
+/// So many bytes, which are a long match, from so far back.
+fn copy(out: &mut Vec<u8>, matched: usize, offset: usize) {
+    Sequences { literals: &[0], width: 0, matched, offset: Some(offset) }.write(out);
+}
+
 fn low_bytes(out: &mut Vec<u8>, values: &[u64], width: usize) {
-    fn copy<const WIDTH: usize>(to: &mut [u8], values: &[u64]) {
+    fn narrow<const WIDTH: usize>(to: &mut [u8], values: &[u64]) {
         for (to, value) in to.chunks_exact_mut(WIDTH).zip(values) {
             to.copy_from_slice(&value.to_le_bytes()[..WIDTH]);
         }
@@ -124,12 +185,12 @@ fn low_bytes(out: &mut Vec<u8>, values: &[u64], width: usize) {
     let to = &mut out[start..];
     match width {
         0 => {}
-        1 => copy::<1>(to, values),
-        2 => copy::<2>(to, values),
-        3 => copy::<3>(to, values),
-        4 => copy::<4>(to, values),
-        5 => copy::<5>(to, values),
-        _ => copy::<8>(to, values),
+        1 => narrow::<1>(to, values),
+        2 => narrow::<2>(to, values),
+        3 => narrow::<3>(to, values),
+        4 => narrow::<4>(to, values),
+        5 => narrow::<5>(to, values),
+        _ => narrow::<8>(to, values),
     }
 }
 
@@ -196,15 +257,17 @@ mod tests {
         values.iter().flat_map(|value| value.to_le_bytes().into_iter().take(size)).collect()
     }
 
-    /// Runs of values that differ in a given number of low bits.
+    /// Runs of values that differ in a given number of low bits, and may have a period.
     fn column() -> impl Strategy<Value = Vec<u64>> {
         let length = prop_oneof![4 => 0..40usize, 4 => 100..700usize, 1 => 8000..20_000usize];
         let bits = prop_oneof![Just(0u32), 0..=64u32];
-        prop::collection::vec((any::<u64>(), bits, length), 0..5).prop_map(|runs| {
-            let run = |(base, bits, length): (u64, u32, usize)| {
+        let base = prop_oneof![1 => Just(0), 4 => any::<u64>()];
+        let period = prop_oneof![Just(u64::MAX), Just(6), 2..300u64];
+        prop::collection::vec((base, bits, length, period), 0..5).prop_map(|runs| {
+            let run = |(base, bits, length, period): (u64, u32, usize, u64)| {
                 let noise =
                     move |n: u64| n.wrapping_mul(base | 1).checked_shr(64 - bits).unwrap_or(0);
-                (0..length as u64).map(move |n| base ^ noise(n))
+                (0..length as u64).map(move |n| base ^ noise(n % period))
             };
             runs.into_iter().flat_map(run).collect()
         })
@@ -234,6 +297,15 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn a_loop_takes_little_more_than_its_first_turn_and_what_interrupts_it() {
+        let mut sites: Vec<u64> = (0..1024).map(|n| [3, 3, 5, 8, 8, 8, 2][n % 7]).collect();
+        sites.insert(500, 9);
+        let mut out = Vec::new();
+        integers(&mut out, &sites, 8);
+        assert!(out.len() < 150, "{}", out.len());
     }
 
     #[test]
