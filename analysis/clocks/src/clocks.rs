@@ -21,8 +21,11 @@ pub struct Domain {
 impl Domain {
     #[inline]
     pub(crate) fn correct(&self, ns: i64) -> i64 {
-        let gained = (ns.saturating_sub(self.since_ns) as f64 * self.drift) as i64;
-        ns.saturating_sub(self.offset_ns).saturating_sub(gained)
+        let corrected = ns.saturating_sub(self.offset_ns);
+        if self.drift == 0.0 {
+            return corrected;
+        }
+        corrected.saturating_sub((ns.saturating_sub(self.since_ns) as f64 * self.drift) as i64)
     }
 
     /// Whether it changes any time.

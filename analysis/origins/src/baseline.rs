@@ -6,6 +6,7 @@
 //! Of many peers, those with the lowest *lots* are the sample. So an analyst need only tell the others of
 //! the few stretches that get into a sample of its own ranks.
 
+use std::cell::OnceCell;
 use std::collections::VecDeque;
 
 use laggard_analysts::{Analyst, Blocks, Broken};
@@ -66,8 +67,9 @@ struct Sample {
 #[derive(Default)]
 struct Round {
     samples: Vec<Sample>,
-    /// The place in `samples` that [`usual_among`] gives, and that of the highest lot.
-    usual: usize,
+    /// The place in `samples` that [`usual_among`] gives, once that has been needed.
+    usual: OnceCell<usize>,
+    /// That of the highest lot, once they are full.
     highest: usize,
 }
 
@@ -84,6 +86,8 @@ struct Compared {
     of_all: Rounds,
     /// Those of this analyst's ranks alone.
     of_own: Rounds,
+    /// How many ended in the last window.
+    ended: usize,
 }
 
 #[derive(Default)]
@@ -114,7 +118,10 @@ impl Baselines {
             arrivals[place].push((*ending, work));
         }
         let mut ranks: Vec<Vec<Usual>> = window.ranks.iter().map(|_| Vec::new()).collect();
-        for (Compared { of_all, .. }, mut arrivals) in self.stretches.iter_mut().zip(arrivals) {
+        for (Compared { of_all, ended, .. }, mut arrivals) in
+            self.stretches.iter_mut().zip(arrivals)
+        {
+            *ended = arrivals.len();
             if !analyst.is_alone() {
                 arrivals.sort_by_key(|(ending, _)| *ending);
             }
@@ -137,6 +144,7 @@ impl Baselines {
                 sites,
                 of_all: Rounds::default(),
                 of_own: Rounds::default(),
+                ended: 0,
             });
             arrivals.push(Vec::new());
             arrivals.len() - 1
@@ -150,7 +158,8 @@ impl Baselines {
         window: &'a Window,
         links: &[Links],
     ) -> Arrivals<'a> {
-        let mut arrivals: Arrivals = self.stretches.iter().map(|_| Vec::new()).collect();
+        let mut arrivals: Arrivals =
+            self.stretches.iter().map(|it| Vec::with_capacity(it.ended * 5 / 4)).collect();
         for ((rank, own), links) in blocks.own().zip(&window.ranks).zip(links) {
             for (at, visit) in own.visits.iter().enumerate() {
                 let approach = visit.approach(links.polled.has(at));
@@ -247,8 +256,15 @@ impl Rounds {
     /// The usual stretch in a round, and how many it was chosen from.
     fn usual(&self, at: usize, timeline: TimelineId) -> Option<(&Sample, usize)> {
         let round = &self.rounds[at];
-        if !round.samples.is_empty() {
-            return Some((&round.samples[round.usual], round.samples.len()));
+        match &round.samples[..] {
+            [] => {}
+            [only] => return Some((only, 1)),
+            all => {
+                return Some((
+                    &all[*round.usual.get_or_init(|| usual_among(all.iter()))],
+                    all.len(),
+                ));
+            }
         }
         // A rank that runs code of its own is compared with its own past.
         let is_own =
@@ -270,8 +286,8 @@ impl Round {
         } else {
             return false;
         }
-        if self.samples.len() > 1 {
-            self.usual = usual_among(self.samples.iter());
+        self.usual.take();
+        if self.samples.len() == PEERS.get() {
             self.highest =
                 (0..self.samples.len()).max_by_key(|&at| self.samples[at].lot).unwrap_or(0);
         }

@@ -22,7 +22,7 @@ const ANALYST: &str = "analysis";
 const VOUCHER: &str = ".analysis";
 const MOST_VOUCHER_BYTES: u64 = 1 << 30;
 /// Raised when the same run gives other tables, so that older ones are made again.
-const RULES: u32 = 5;
+const RULES: u32 = 6;
 /// What the analysis across ranks reads.
 const INPUTS: [&str; 6] = {
     use tables::*;

@@ -15,11 +15,13 @@ use crate::{Source, Window};
 use ahead::Ahead;
 use threads::Threads;
 
-/// About so many calls make a window. They stay in the cache, and take milliseconds to analyse.
-const CALLS: usize = 1 << 13;
+/// About so many calls make a window. They stay in the second-level cache, and take a millisecond to analyse.
+const CALLS: usize = 1 << 11;
 /// With many ranks it is larger, up to a point, so that each is fetched into the cache for this many.
 const DEEP: usize = 48;
 const MOST_CALLS: usize = 1 << 16;
+/// A rank whose clock stands still may give so many to one window.
+const MOST_AT_ONCE: usize = 1 << 13;
 /// What every rank is asked for, at least and at most, beyond its share of those.
 const FEWEST: usize = 8;
 const MOST: usize = 256;
@@ -130,7 +132,7 @@ impl Windows {
         let until = edge.map_or(until, |(time, _)| time);
         (self.until, self.start) = (until, self.start.or(first));
 
-        let (start, most) = (self.start.unwrap_or(0), self.calls.max(CALLS));
+        let (start, most) = (self.start.unwrap_or(0), self.calls.max(MOST_AT_ONCE));
         let ranks = self
             .ranks
             .iter_mut()

@@ -237,8 +237,8 @@ impl Rank {
             has_polled,
             snapshot: None,
         };
-        let mut awaited = SmallVec::new();
         let count = cursor.links.as_slice().iter().take_while(|it| is_its(it.visit)).count();
+        let mut awaited = SmallVec::with_capacity(count);
         for link in cursor.links.by_ref().take(count) {
             post.enter(&link, &mut entering);
             if link.role != Role::Begins {
