@@ -103,6 +103,14 @@ def test_the_late_thread_has_the_function_that_its_peer_lacks(openmp):
         assert "% more work" in openmp.text()
 
 
+def test_a_late_task_has_the_function_that_its_peers_lack(openmp):
+    report = run(openmp, "late_task")
+    first = report["findings"][0]
+    with timing():
+        assert (report["origins"][0]["level"], names(first)) == ("task", ["walls"])
+        assert first["functions"][0]["ns"] == pytest.approx(20 * 32 * MS, rel=0.3)
+
+
 def test_functions_outlast_the_program_and_the_packing(laggard):
     program = laggard.directory / "copy"
     program.write_bytes(laggard.build("losses.c", "-fopenmp").read_bytes())

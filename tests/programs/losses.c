@@ -192,6 +192,22 @@ static void system_calls(void) {
     }
 }
 
+/* Of each step's four tasks, the last has more to do. */
+static void late_task(void) {
+#pragma omp parallel
+#pragma omp single
+    for (int step = 0; step < 20; step++) {
+        for (int at = 0; at < 4; at++) {
+#pragma omp task
+            {
+                forces(8);
+                walls(at == 3 ? 32 : 0);
+            }
+        }
+#pragma omp taskwait
+    }
+}
+
 static void *brief_worker(void *is_second) {
     forces(is_mended ? 4 : 2);
     walls(is_second && !is_mended ? 4 : 0);
@@ -289,6 +305,7 @@ int main(int argc, char **argv) {
     SCENARIO(small_chunks);
     SCENARIO(few_iterations);
     SCENARIO(system_calls);
+    SCENARIO(late_task);
     SCENARIO(plain);
     SCENARIO(plain_brief);
     SCENARIO(plain_stream);

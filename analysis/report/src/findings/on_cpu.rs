@@ -23,7 +23,9 @@ pub(super) fn explain(
         // Samples are of all its stretches there, so they tell of spinning only if it is late in most.
         let may_spin =
             origins[at].level == Level::Thread && origins[at].pattern == Pattern::Lasting;
-        if origins[at].cause != Cause::Work || kernel_ns.is_none() && !may_spin {
+        // A site's late tasks have an origin for each thread, but their samples together.
+        let is_task = origins[at].level == Level::Task;
+        if is_task || origins[at].cause != Cause::Work || kernel_ns.is_none() && !may_spin {
             continue;
         }
         let sides = samples.of_late(&Late::of(origins, &[at]), accounts)?;

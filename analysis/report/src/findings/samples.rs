@@ -70,9 +70,7 @@ impl<'a> Samples<'a> {
                     let worst = of_rank.max_by_key(|it| it.times.sampled.kernel.most_ns);
                     worst.map_or(Ok(()), |account| self.name_faults(finding, account))?;
                 }
-                (_, Some(late)) if late.first().level != Level::Task => {
-                    self.name_late(finding, &late, accounts)?
-                }
+                (_, Some(late)) => self.name_late(finding, &late, accounts)?,
                 (Evidence::Chunks { .. }, _) => {
                     let worst = of_rank.max_by_key(|it| it.times.dispatch_ns());
                     finding.site = worst.and_then(|Account { times, .. }| {
@@ -104,8 +102,12 @@ impl<'a> Samples<'a> {
         }
         finding.instructions = self.instructions(late, accounts)?;
         let usual_ns = sum(&sides.others, |it| it.running_ns) / sides.peers.max(1) as u64;
-        if TELLING_PART.of(sum(&sides.own, |it| it.running_ns).saturating_sub(usual_ns))
-            > origin.delay_ns
+        // Whichever thread runs a late task has its samples.
+        let delay_ns = match origin.level {
+            Level::Task => late.in_first_rank(|it| it.delay_ns),
+            _ => origin.delay_ns,
+        };
+        if TELLING_PART.of(sum(&sides.own, |it| it.running_ns).saturating_sub(usual_ns)) > delay_ns
         {
             return Ok(());
         }
@@ -227,7 +229,9 @@ impl<'a> Samples<'a> {
         accounts: &'b [Account],
     ) -> Result<Sides<'b>> {
         let (origin, mut sides) = (late.first(), Sides::default());
-
+        if origin.level == Level::Task {
+            return self.of_late_tasks(late, accounts);
+        }
         let late_threads: BTreeSet<_> = late
             .origins()
             .iter()
@@ -263,6 +267,26 @@ impl<'a> Samples<'a> {
         }
         // Without a peer, all its functions would look like an excess.
         Ok(if sides.peers == 0 { Sides { own: Vec::new(), ..sides } } else { sides })
+    }
+
+    /// The samples in a site's tasks that were about as long as the late ones, against those in its shorter ones.
+    fn of_late_tasks<'b>(&mut self, late: &Late, accounts: &'b [Account]) -> Result<Sides<'b>> {
+        let (origin, mut sides) = (late.first(), Sides::default());
+        // Their lengths are rounded down to as little as half.
+        let long_ns = origin.usual_ns.saturating_add(origin.typical_ns / 2) / 2;
+        let is_long = |spot: &HotSpot| spot.task_ns > Some(long_ns);
+        for Account { times, .. } in accounts.iter().filter(|it| it.times.rank == origin.rank) {
+            let site = self.ends(&times.process, origin);
+            let is_there =
+                |it: &HotSpot| !it.is_in_call && it.task.is_some_and(|it| site.contains(&it));
+            sides.own.push(self.pick(&times.process, |it| is_there(it) && is_long(it))?);
+            sides.others.push(self.pick(&times.process, |it| is_there(it) && !is_long(it))?);
+        }
+        // A peer stands for as many usual tasks as there were late ones.
+        let usual_ns = late.in_first_rank(|it| it.count).saturating_mul(origin.usual_ns).max(1);
+        let others_ns = sum(&sides.others, |it| it.running_ns);
+        sides.peers = (others_ns as f64 / usual_ns as f64).round() as usize;
+        Ok(sides)
     }
 
     fn instructions(&self, late: &Late, accounts: &[Account]) -> Result<Option<Instructions>> {

@@ -380,8 +380,20 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
         self.records += 1;
         self.changed = true;
         self.analysis.span(span);
+        if span.task.is_some() {
+            self.place_in_task(span);
+        }
         if self.is_tracing {
             self.trace.span(span, &mut self.writer);
+        }
+    }
+
+    #[inline(never)]
+    fn place_in_task(&mut self, span: &Span) {
+        if self.analysis.kind(span.context) == Kind::Task
+            && let Some(samples) = self.watcher.samples(span.timeline)
+        {
+            samples.task(span);
         }
     }
 
@@ -392,6 +404,7 @@ impl<Describe: Fn(ContextId) -> Option<Context>> Pipeline<Describe> {
         if *stands_for == 1 {
             *causes = self.watcher.between(span.timeline, span.start_ns, span.end_ns());
         }
+        self.place_in_task(span);
         if matches!(self.analysis.kind(span.context), Kind::Task | Kind::Taskwait) {
             self.services.span(span, &mut self.writer);
             self.services.others(span, *stands_for, &mut self.writer);

@@ -8,7 +8,7 @@ use crate::row::row;
 /// Where threads spent their time.
 pub const HOT_SPOTS: Table<HotSpot> = Table::new(
     "hot_spots",
-    "One thread's samples at one instruction, before one barrier and one MPI call. Each stands for 4 ms or more, or for 256 page faults.",
+    "One thread's samples at one instruction, in one sort of task, before one barrier and one MPI call. Each stands for 4 ms or more, or for 256 page faults.",
 );
 row! {
     /// A row of [`HOT_SPOTS`].
@@ -25,6 +25,8 @@ row! {
         kernel_ns: u64, "ns" "Time on a CPU that gave no sample, and so was in the kernel, or taken by a hypervisor",
         preempted_ns: u64, "ns" "Time ready to run, while something else had the CPU",
         faults: u64, "count" "Page faults",
+        task: Option<ContextId>, "id" "The site of the task that it ran, if that was recorded",
+        task_ns: Option<u64>, "ns" "How long that task ran, rounded down to a power of two; 0 below a millisecond",
     }
 }
 

@@ -1,4 +1,4 @@
-//! Where each thread's time goes: samples, joined to its stretches and calls, and summed.
+//! Where each thread's time goes: samples, joined to its stretches, tasks and calls, and summed.
 //!
 //! The threads do nothing for it. The kernel takes the samples, and the join is by time, here.
 
@@ -11,7 +11,7 @@ use std::io;
 
 use laggard_dump::ProcessWriter;
 use laggard_dump::tables::{HOT_SPOTS, HotSpot};
-use laggard_record::{ContextId, TimelineId};
+use laggard_record::{ContextId, LONG_SPAN_NS, Span, TimelineId};
 
 use super::pauses::Pauses;
 use clock::SampleClock;
@@ -42,6 +42,14 @@ struct Place {
     barrier: Option<ContextId>,
     call: Option<ContextId>,
     is_in_call: bool,
+    task: Option<Task>,
+}
+
+/// The tasks of one site that are about as long. A late one's samples can thus be told from its peers'.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Task {
+    site: ContextId,
+    least_ns: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -76,6 +84,13 @@ impl Sampled {
         let is_thinned = count > 0 && stretch(0).is_sample;
         self.clock.activity.barriers += count as u64 * if is_thinned { THINNED } else { 1 };
         self.queue.stretches(count, stretch);
+    }
+
+    /// Takes a task that has ended, or a part of one.
+    pub fn task(&mut self, span: &Span) {
+        let least_ns =
+            if span.duration_ns < LONG_SPAN_NS { 0 } else { 1 << span.duration_ns.ilog2() };
+        self.queue.task(Task { site: span.context, least_ns }, span.start_ns, span.end_ns());
     }
 
     /// Takes its next MPI call. Empty polls do not count as one, since there may be work between them.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use laggard_record::{Arrival, ContextId};
 
-use super::Sample;
+use super::{Sample, Task};
 
 /// Past this, every second sample stands for two. That takes a stretch of seconds, which has plenty.
 const MOST_HELD: usize = 1024;
@@ -85,6 +85,14 @@ impl Queue {
         self.calls.place(&mut self.samples, end_ns, |sample| {
             (sample.place.call, sample.place.is_in_call) = (Some(call), sample.time_ns > start_ns);
         });
+    }
+
+    /// Gives a task the samples in its time, but for those of the tasks that ran inside it, which ended first.
+    pub fn task(&mut self, task: Task, start_ns: u64, end_ns: u64) {
+        let first = self.samples.partition_point(|it| it.time_ns <= start_ns);
+        for sample in self.samples.range_mut(first..).take_while(|it| it.time_ns <= end_ns) {
+            sample.place.task.get_or_insert(task);
+        }
     }
 
     /// Takes `count` stretches in order of time, of which it looks only at those that have samples.

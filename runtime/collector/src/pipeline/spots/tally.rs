@@ -98,13 +98,17 @@ impl Tally {
         self.0.extend(rows.drain(MOST_ROWS / 2..));
         for ((place, code), sum) in rows {
             let has_room = code.is_some() && self.0.len() < MOST_ROWS * 3 / 4;
-            let place = if has_room { place } else { Place { barrier: None, call: None, ..place } };
+            let place = if has_room {
+                place
+            } else {
+                Place { barrier: None, call: None, task: None, ..place }
+            };
             self.0.entry((place, None)).or_default().add(sum);
         }
     }
 
     pub fn rows(&self, timeline: TimelineId) -> impl Iterator<Item = HotSpot> {
-        self.0.iter().map(move |(&(Place { thread, barrier, call, is_in_call }, _), sum)| {
+        self.0.iter().map(move |(&(Place { thread, barrier, call, is_in_call, task }, _), sum)| {
             let (module, address) = sum.code.unzip();
             let [running_ns, kernel_ns, preempted_ns] =
                 [sum.running, sum.kernel, sum.preempted].map(|it| u64::from(it) * PERIOD_NS);
@@ -122,6 +126,8 @@ impl Tally {
                 kernel_ns,
                 preempted_ns,
                 faults,
+                task: task.map(|it| it.site),
+                task_ns: task.map(|it| it.least_ns),
             }
         })
     }
