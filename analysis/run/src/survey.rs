@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use laggard_dump::Run;
-use laggard_dump::tables::{MODULES, Process};
+use laggard_dump::tables::{MODULES, Process, Site};
 use laggard_record::{Context, Kind};
 
 use crate::labels::{self, Labels, Place};
@@ -71,10 +71,15 @@ impl<'a> Survey<'a> {
 
     /// A process's contexts and their places, by id.
     pub fn places(&mut self, process: &str) -> Result<(Vec<Context>, Vec<Place>)> {
-        let contexts = load::contexts(self.run, process)?;
+        self.located(process).map(|(contexts, places, _)| (contexts, places))
+    }
+
+    /// The same, with the sites that those places come from.
+    pub fn located(&mut self, process: &str) -> Result<(Vec<Context>, Vec<Place>, Vec<Site>)> {
+        let (_, contexts) = load::identity(self.run, process)?;
         let sites = self.resolver.sites(self.run, process, &contexts)?;
         let places = labels::places(&contexts, &sites, &self.run.read(&MODULES, process)?);
-        Ok((contexts, places))
+        Ok((contexts, places, sites))
     }
 
     /// Names one of those.

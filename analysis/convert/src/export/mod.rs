@@ -15,6 +15,7 @@ mod threads;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use laggard_dump::Run;
 use laggard_progress::{Progress, remark};
 use laggard_run::draft::Draft;
 
@@ -50,7 +51,8 @@ pub fn write(
     let draft = draft.with_context(cannot_make)?;
     for (path, name) in runs.iter().zip(parquet::run_names(runs)?) {
         let _progress = Progress::start(format!("exporting {name}"), None);
-        let mut source = Source::open(path, &draft)?;
+        let run = Run::open(path)?;
+        let mut source = Source::new(&run, &draft)?;
         match format {
             Format::Parquet => parquet::write(&mut source, &name),
             Format::Perfetto => perfetto::write(&mut source),

@@ -171,7 +171,7 @@ fn sort_calls(
     let mut calls = Calls::new(process, 1);
     let mut sorter = Sorter::new(source.draft.path());
     let (mut number, mut last_ns) = (0, 0);
-    while let Some(rows) = calls.next(&source.run)? {
+    while let Some(rows) = calls.next(source.run)? {
         source.draft.check_signals()?;
         if rows.iter().any(|row| row.context.index() >= contexts) {
             // A process that is still running may have named more since its names were read.

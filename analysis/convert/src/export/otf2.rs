@@ -34,7 +34,7 @@ struct Export {
 }
 
 pub fn write(source: &mut Source, wanted: Option<usize>) -> Result<()> {
-    let times = Times::of(&source.run)?;
+    let times = Times::of(source.run)?;
     let world = match (&times.worlds[..], wanted) {
         ([], None) => &World::default(),
         ([only], None) => only,
@@ -98,7 +98,7 @@ fn clock(source: &Source, times: &Times, world: &World, first_other_ns: u64) -> 
     let starts = world.present().map(|(_, it)| times.axis(&it.process)(it.row.start_ns));
     let offset_ns = starts.min().unwrap_or(0).min(first_other_ns);
     let unix_ns = u64::try_from(times.start_unix_ns).ok().map(|start| start + offset_ns);
-    Ok(match imported::origin_ns(&source.run, world)? {
+    Ok(match imported::origin_ns(source.run, world)? {
         Some(offset_ns) => Clock { offset_ns, unix_ns: None },
         None => Clock { offset_ns, unix_ns },
     })

@@ -38,7 +38,7 @@ pub fn write(source: &mut Source) -> Result<()> {
     let (encoded, threads, interned) = Default::default();
     let mut trace = Trace { out, encoded, last_id: 0, process: 0, edges: 0, threads, interned };
     trace.packet(Packet { flags: Some(packets::CLEARS_STATE), ..Packet::default() })?;
-    let times = Times::of(&source.run)?;
+    let times = Times::of(source.run)?;
     let mut members = FxHashMap::default();
     for (number, world) in times.worlds.iter().enumerate() {
         members.extend(world.present().map(|(rank, it)| (it.process.clone(), (number, rank))));
@@ -97,7 +97,7 @@ pub fn write(source: &mut Source) -> Result<()> {
             Ok(())
         })?;
         write_ends(&mut trace, sends, Operation::Send)?;
-        for task in Tasks::open(&source.run, process)? {
+        for task in Tasks::open(source.run, process)? {
             source.draft.check_signals()?;
             let (to, edges) = task?;
             for from in edges {
