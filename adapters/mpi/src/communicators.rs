@@ -98,14 +98,27 @@ pub fn job() -> Option<(u32, u32)> {
     JOB.get().copied()
 }
 
-/// The outer `None` is a handle that has not been seen.
+/// What is known of a handle.
+pub enum Found {
+    Unseen,
+    /// It has members in another job, so its calls are only timed.
+    Foreign,
+    Own(Communicator),
+}
+
+impl From<Option<Communicator>> for Found {
+    fn from(seen: Option<Communicator>) -> Self {
+        seen.map_or(Self::Foreign, Self::Own)
+    }
+}
+
 #[inline(always)]
-pub fn find(mpi: &Mpi, key: Key) -> Option<Option<Communicator>> {
+pub fn find(mpi: &Mpi, key: Key) -> Found {
     match job() {
         Some((size, _)) if key == Key::Communicator(mpi.world) => {
-            Some(Some(Communicator { id: WORLD, size, is_inter: false, peers: None }))
+            Found::Own(Communicator { id: WORLD, size, is_inter: false, peers: None })
         }
-        _ => table().known.get(&key).cloned(),
+        _ => table().known.get(&key).cloned().map_or(Found::Unseen, Found::from),
     }
 }
 

@@ -18,7 +18,7 @@ pub use files::entries;
 pub use host::{clock_id, clock_sources, host_name, pid_namespace};
 pub use metrics::Meter;
 pub use parts::parts;
-pub use powercap::{POWERCAP_ROOT, Powercap};
+pub use powercap::{POWERCAP_ROOT, Powercap, Unreadable};
 pub use switches::{FAULT_PERIOD, SchedulerTotals, Switch, Switches};
 pub use topology::{SYSTEM_ROOT, cpus};
 pub use traffic::{process_traffic, thread_traffic};

@@ -82,6 +82,10 @@ impl Zone {
     }
 }
 
+/// A counter cannot be read just now, so the period goes on.
+#[derive(Debug, PartialEq)]
+pub struct Unreadable;
+
 impl Powercap {
     /// Begins the first period, or says why there is no sensor. A sum that lacks a zone would
     /// mislead, so all must be readable.
@@ -110,22 +114,21 @@ impl Powercap {
         Ok(Self { zones, names, last: Instant::now(), has_missed: false })
     }
 
-    /// Ends a period, and gives its joules if they can be told. `None` if a counter cannot be read
-    /// just now: the period then goes on.
-    pub fn read(&mut self) -> Option<Option<f64>> {
-        let now: Vec<u64> =
-            self.zones.iter().map(|zone| number(&zone.counter)).collect::<Option<_>>()?;
+    /// Ends a period, and gives its joules if they can be told.
+    pub fn read(&mut self) -> Result<Option<f64>, Unreadable> {
+        let now = self.zones.iter().map(|zone| number(&zone.counter).ok_or(Unreadable));
+        let now: Vec<u64> = now.collect::<Result<_, _>>()?;
         let elapsed = std::mem::replace(&mut self.last, Instant::now()).elapsed();
         let used = self.zones.iter_mut().zip(now).map(|(zone, uj)| zone.advance(uj, elapsed));
         let used: Vec<Option<f64>> = used.collect();
-        Some(used.into_iter().sum::<Option<f64>>().filter(|_| elapsed < LONGEST_PERIOD))
+        Ok(used.into_iter().sum::<Option<f64>>().filter(|_| elapsed < LONGEST_PERIOD))
     }
 
     /// The joules since the last call, if both could read the counters and they have advanced.
     pub(crate) fn read_period(&mut self) -> Option<f64> {
         let reading = self.read();
-        let had_missed = std::mem::replace(&mut self.has_missed, reading.is_none());
-        reading?.filter(|joules| !had_missed && *joules > 0.0)
+        let had_missed = std::mem::replace(&mut self.has_missed, reading.is_err());
+        reading.ok()?.filter(|joules| !had_missed && *joules > 0.0)
     }
 }
 
@@ -167,7 +170,7 @@ mod tests {
         assert_eq!(meter.names, "package-0, package-0/dram, package-1, package-1/dram");
         for step in 1..9 {
             plant_all(step);
-            assert_eq!(meter.read(), Some(Some(90.0)));
+            assert_eq!(meter.read(), Ok(Some(90.0)));
         }
     }
 
@@ -197,6 +200,6 @@ mod tests {
             fs::write(zone.join("energy_uj"), text).unwrap();
             meter.read()
         });
-        assert_eq!(readings, [None, Some(Some(5.0)), Some(None), Some(Some(2.0))]);
+        assert_eq!(readings, [Err(Unreadable), Ok(Some(5.0)), Ok(None), Ok(Some(2.0))]);
     }
 }

@@ -4,7 +4,7 @@ use laggard_record::{Operation, Transfer};
 
 use super::{Call, Role};
 use crate::abi::Handle;
-use crate::communicators::{self, Key};
+use crate::communicators::{self, Found, Key};
 use crate::entries::Known;
 
 impl<K: Known> Call<'_, K> {
@@ -14,7 +14,7 @@ impl<K: Known> Call<'_, K> {
         let mut table = communicators::table();
         let adopted = table.assemble(self.mpi, handle, None);
         table.insert(Key::Communicator(handle), adopted.clone());
-        self.communicator = Some(adopted);
+        self.communicator = adopted.into();
     }
 
     pub(super) fn create(&mut self) {
@@ -55,7 +55,7 @@ impl<K: Known> Call<'_, K> {
             .handle_at(b'X', 0)
             .map(Key::Window)
             .or(self.arguments.file_at(b'Y').map(Key::File));
-        self.communicator = shared.and_then(|key| communicators::find(self.mpi, key));
+        self.communicator = shared.map_or(Found::Unseen, |key| communicators::find(self.mpi, key));
         self.aim(self.collective().unwrap_or_default());
         if let Some(key) = shared.or(self.arguments.handle_at(b'x', 0).map(Key::Communicator)) {
             communicators::table().remove(key);

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::abi::{Handle, Mpi, StatusRoom};
 use crate::arguments::Arguments;
-use crate::communicators::{self, Communicator, Key};
+use crate::communicators::{self, Communicator, Found, Key};
 use crate::entries::Known;
 use crate::handles::Handles;
 use crate::{lock, probe, requests};
@@ -65,8 +65,8 @@ pub enum Role {
 pub struct Call<'a, K: Known> {
     mpi: &'static Mpi,
     pub arguments: Arguments<'a, K>,
-    /// The outer `None` is a handle that was not known before the call.
-    communicator: Option<Option<Communicator>>,
+    /// As it was before the call.
+    communicator: Found,
     handles: &'a mut Handles,
     /// The first words of the transfer that the call is for, as far as that is known.
     pub purpose: [u64; 2],
@@ -87,7 +87,7 @@ impl<'a, K: Known> Call<'a, K> {
         Self {
             mpi,
             arguments,
-            communicator: None,
+            communicator: Found::Unseen,
             handles,
             purpose: [0; 2],
             matched: None,
@@ -163,7 +163,7 @@ impl<'a, K: Known> Call<'a, K> {
         if self.arguments.int_at(b'f', 0) == Some(0) {
             return self.emit(poll());
         }
-        if let (None, Some(handle)) = (&self.communicator, self.arguments.handle(b'c')) {
+        if let (Found::Unseen, Some(handle)) = (&self.communicator, self.arguments.handle(b'c')) {
             self.adopt(handle);
         }
         match role {
@@ -185,7 +185,7 @@ impl<'a, K: Known> Call<'a, K> {
 
     #[inline(always)]
     fn communicator(&self) -> Option<&Communicator> {
-        self.communicator.as_ref()?.as_ref()
+        if let Found::Own(communicator) = &self.communicator { Some(communicator) } else { None }
     }
 
     #[inline(always)]
@@ -211,7 +211,7 @@ impl<'a, K: Known> Call<'a, K> {
 
     fn after_collective(&mut self) {
         // Persistent collectives match in the order in which they were made, not started.
-        if let (true, Some(Some(parent))) =
+        if let (true, Found::Own(parent)) =
             (self.arguments.function().is_persistent, &mut self.communicator)
         {
             *parent = communicators::table().duplicate(parent);

@@ -136,11 +136,12 @@ impl Standing {
         fitting.fold(0, |sum, (_, count)| sum.saturating_add(*count))
     }
 
-    /// Whether a thread is in a call like `row`. Members in different functions will never meet.
-    fn is_in(&self, row: &Communication, function: Option<Option<&str>>) -> bool {
+    /// Whether a thread is in a call like `row`, and in its function if that is given. Members in different ones will
+    /// never meet.
+    fn is_in(&self, row: &Communication, function: Option<&str>) -> bool {
         self.calls.iter().zip(self.functions()).any(|(call, name)| {
             (call.communicator, call.operation) == (row.communicator, row.operation)
-                && function.is_none_or(|function| function == name)
+                && (function.is_none() || function == name)
         })
     }
 }
@@ -148,7 +149,8 @@ impl Standing {
 /// Whom `call` of `own` waits for.
 pub fn awaited(own: &Standing, call: &Communication, ranks: &[Option<Box<Standing>>]) -> Awaited {
     let named = own.calls.iter().zip(own.functions()).find(|(its, _)| *its == call);
-    let function = named.map(|(_, function)| function).filter(|_| call.operation.is_collective());
+    let function =
+        named.and_then(|(_, function)| function).filter(|_| call.operation.is_collective());
     let mut awaited = Awaited::default();
     for (row, before) in own.holding_up(call) {
         let has_come = |other: &Standing| match row.operation {

@@ -63,8 +63,9 @@ impl Snapshot {
 #[derive(Default)]
 pub struct Mirror {
     copied: HashMap<String, (Version, Prefix)>,
-    /// Set by the first copy, and inside if the process shares its files there.
-    member: Option<Option<Member>>,
+    /// The first copy learns whether the process shares its files there.
+    has_begun: bool,
+    member: Option<Member>,
     /// The process's part of its job's share of the disk that is copied to, if that is bounded.
     pub account: Option<Account>,
     /// Those whose tables are copied no further, for want of that share.
@@ -76,8 +77,8 @@ pub struct Mirror {
 impl Mirror {
     /// Brings `run` up to `snapshot`. After a failure, a later call goes on from there.
     pub fn copy(&mut self, snapshot: Snapshot, run: &Path) -> io::Result<()> {
-        if self.member.is_none() {
-            self.member = Some(Member::join(run, &snapshot.name)?);
+        if !self.has_begun {
+            (self.member, self.has_begun) = (Member::join(run, &snapshot.name)?, true);
         }
         for (table, mut version) in snapshot.tables {
             let (to, purpose) = (table_path(run, &table, &snapshot.name), Purpose::of(&table));
@@ -101,7 +102,7 @@ impl Mirror {
             };
             let (freed_before, account) =
                 (version.freed(), self.account.as_mut().filter(|_| !is_growing));
-            match self.member.iter_mut().flatten().find_map(|member| member.for_table(&table)) {
+            match self.member.as_mut().and_then(|member| member.for_table(&table)) {
                 Some(member) => version.share(member, &table, ending, account)?,
                 None => {
                     if let Some(account) = account {
@@ -121,7 +122,7 @@ impl Mirror {
 
     /// Call after the last copy. It closes the files of the process's group, if it is the last of that.
     pub fn finish(&mut self, job: &str) -> io::Result<()> {
-        self.member.take().flatten().map_or(Ok(()), |member| member.leave_and_close(job).map(drop))
+        self.member.take().map_or(Ok(()), |member| member.leave_and_close(job).map(drop))
     }
 
     /// Extends `prefix` over the batches for which there is room. Returns whether that is all.

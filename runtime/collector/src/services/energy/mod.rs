@@ -18,7 +18,7 @@ use laggard_dump::tables::{ENERGY, Process};
 use laggard_dump::{Flushed, ProcessWriter};
 use laggard_probe::monotonic_ns;
 use laggard_record::{Context, ContextId, Leaf, Span};
-use laggard_sensors::Powercap;
+use laggard_sensors::{Powercap, Unreadable};
 
 use super::service::rest_until;
 use super::{Event, Pass, Service, Wants, flushed};
@@ -187,9 +187,9 @@ impl Energy {
         }
         self.due_ns = now_ns + PERIOD_NS;
         let joules = match self.sensor.read() {
-            Some(joules) => joules,
-            None if is_last => None,
-            None => return,
+            Ok(joules) => joules,
+            Err(Unreadable) if is_last => None,
+            Err(Unreadable) => return,
         };
         for span in open {
             self.crowd.add(&span, now_ns.saturating_sub(span.start_ns.max(self.read_ns)));
