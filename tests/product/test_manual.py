@@ -4,7 +4,10 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 from conftest import require
+from harness import MPIRUN
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
@@ -66,11 +69,22 @@ def test_the_readmes_commands_work_as_typed_twice(laggard):
         laggard.build(ROOT / "examples/heat.c", "-fopenmp", linked=True), laggard.directory / "app"
     )
     path = f"{laggard.prefix}/bin:{laggard.environment['PATH']}"
-    # The MPI tests have the launchers.
     lines = [it for it in lines if "mpirun" not in it]
     for line in 2 * lines:
         laggard.execute("sh", "-c", line, PATH=path, OMP_NUM_THREADS=2)
     assert len(lines) > 6 and len(list(laggard.directory.glob("laggard-app-*"))) > 2
+
+
+def test_so_does_its_command_for_mpi(mpi):
+    (line,) = re.findall(r"^laggard .*mpirun.*", PAGES[ROOT / "README.md"], re.MULTILINE)
+    shutil.copy(mpi.build("mpi_exchange.c"), mpi.directory / "app")
+    launcher = mpi.directory / "mpirun"
+    launcher.write_text(f'#!/bin/sh\nexec {MPIRUN[mpi.mpi]} "$@"\n')
+    launcher.chmod(0o755)
+    path = f"{mpi.directory}:{mpi.prefix}/bin:{mpi.environment['PATH']}"
+    mpi.execute("sh", "-c", line, PATH=path)
+    (mpi.output,) = mpi.directory.glob("laggard-app-*")
+    assert mpi.report()["mpi"][0]["ranks"] == 2
 
 
 def test_documented_calls_use_commands_and_options_that_exist(laggard):

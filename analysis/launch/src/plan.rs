@@ -82,6 +82,14 @@ impl<'a> Plan<'a> {
         Ok(Self { path, job, settings, request, library, programs })
     }
 
+    /// The run directory, if none is named. It is called after the parallel program behind any launcher or wrapper.
+    pub fn default_directory(&self) -> PathBuf {
+        let is_parallel = |it: &&Program| it.library("libmpi").or(it.openmp_runtime()).is_some();
+        let behind = self.programs.iter().find(is_parallel).map(|it| &it.path);
+        let is_other = |path: &&PathBuf| self.path.canonicalize().is_ok_and(|own| own != **path);
+        job::default_directory(behind.filter(is_other).unwrap_or(&self.path), &self.job)
+    }
+
     /// The command that records in `directory`, and any temporary files that must last while it runs.
     pub fn command(&mut self, directory: &Path) -> Result<(Command, Option<TempDir>)> {
         let (words, directory) = (&self.request.command, std::path::absolute(directory)?);

@@ -109,7 +109,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let mut plan = Plan::of(&request)?;
     let (path, job, patience) = (plan.path.clone(), plan.job.clone(), plan.settings.patience);
     let named = arguments.output.clone().or(plan.settings.output.clone());
-    let wanted = named.unwrap_or_else(|| job::default_directory(&path, &job));
+    let wanted = named.unwrap_or_else(|| plan.default_directory());
     let unrecorded = |why: String| {
         if job::rank() == 0 {
             say(&format!("{why}. The program runs unrecorded"));
