@@ -130,7 +130,8 @@ fn notes(figure: &Figure) -> Vec<String> {
     let mut notes = Vec::new();
     let has_changed = matches!(figure.verdict, Verdict::Worse | Verdict::Better);
     if let Some(late) = figure.late.filter(|_| has_changed) {
-        notes.push(format!("most for rank {}, thread {}", late.rank, late.thread));
+        let rank = if late.has_ranks { format!("rank {}, ", late.rank) } else { String::new() };
+        notes.push(format!("most for {rank}thread {}", late.thread));
     }
     notes.extend(figure.call.iter().map(|call| format!("before {call}")));
     notes.extend(figure.region.iter().map(|region| format!("in region \"{region}\"")));

@@ -6,7 +6,7 @@ use crate::across::Job;
 use crate::causes::{Cause, Split};
 
 /// All that is found in one run.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Report {
     /// False if any process ended without closing its files.
     pub complete: bool,
@@ -50,6 +50,13 @@ pub struct Report {
     /// The tables behind it, such as `waits`, if they could be stored.
     #[serde(skip)]
     pub tables: Option<laggard_dump::derived::Derived>,
+}
+
+impl Report {
+    /// Whether it matters which rank something is in.
+    pub fn has_ranks(&self) -> bool {
+        self.mpi.iter().any(|job| job.ranks > 1) || self.origins.iter().any(|it| it.rank != 0)
+    }
 }
 
 /// What was run, and what recording it cost.

@@ -26,11 +26,6 @@ impl Words {
     }
 }
 
-/// Whether it matters which rank something is in.
-pub fn has_ranks(report: &Report) -> bool {
-    report.mpi.iter().any(|job| job.ranks > 1) || report.origins.iter().any(|it| it.rank != 0)
-}
-
 /// A finding's functions as a fact. Time beyond the peers' has a plus.
 pub(super) fn functions(finding: &Finding) -> Option<(&'static str, String)> {
     let sign = if finding.kind == Loss::Imbalance { "+" } else { "" };

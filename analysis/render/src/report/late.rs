@@ -8,7 +8,7 @@ use laggard_units::{duration, percent};
 use laggard_words::{abridge, plural, rank_list, shorten};
 
 use super::causes;
-use super::explain::{Words, functions, has_ranks};
+use super::explain::{Words, functions};
 use super::overhead::marked;
 
 /// The work that a chunk of a dynamic schedule should have.
@@ -17,7 +17,7 @@ const CHUNK_NS: u64 = 50_000;
 const CHUNKS_A_THREAD: u64 = 8;
 
 pub(super) fn explain(report: &Report, finding: &Finding, late: &Late) -> Words {
-    let (origin, with_rank) = (late.first(), has_ranks(report));
+    let (origin, with_rank) = (late.first(), report.has_ranks());
     let region = origin
         .region
         .as_ref()

@@ -5,7 +5,6 @@ use laggard_run::source::call_at;
 use laggard_units::{duration, percent};
 use laggard_words::{Grid, rank_list, shorten};
 
-use super::explain::has_ranks;
 use super::overhead::marked;
 
 const FINDINGS: Grid = Grid { names: 49, figures: &[11, 9, 6] };
@@ -81,7 +80,7 @@ fn place(report: &Report, finding: &Finding) -> String {
         };
     };
     let origin = late.first();
-    let mut who = Vec::from_iter(has_ranks(report).then(|| rank_list(&late.ranks())));
+    let mut who = Vec::from_iter(report.has_ranks().then(|| rank_list(&late.ranks())));
     who.extend(
         (origin.level == Level::Thread)
             .then(|| format!("thread {}", shorten(&late.threads().join(","), 8))),

@@ -106,3 +106,43 @@ fn why_alone(report: &Report) -> &'static str {
         _ => "no OpenMP team was recorded, and no MPI call",
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use laggard_report::{Evidence, Ledger, Loss, Waiting};
+
+    use super::*;
+
+    /// For ten barriers in 100 ns. If the run has a finding, that would save so many of them.
+    fn first_line(useful_ns: u64, unknown_ns: u64, saved_ns: Option<u64>) -> Option<String> {
+        let finding = |ns| Finding {
+            cost_ns: Some(ns),
+            cost_share: Some(ns as f64 / 100.0),
+            ..Finding::new(
+                Loss::Locks,
+                None,
+                Evidence::Contention { wait_share: 0.1, holder: None },
+            )
+        };
+        let locks_ns = 100 - useful_ns - unknown_ns;
+        verdict(&Report {
+            ledger: Ledger { whole_ns: 100, useful_ns, unknown_ns, locks_ns, ..Ledger::default() },
+            waiting: Waiting { slices: 10, ..Waiting::default() },
+            findings: saved_ns.map(finding).into_iter().collect(),
+            ..Report::default()
+        })
+    }
+
+    #[test]
+    fn nothing_is_worth_fixing_only_if_nearly_all_was_useful() {
+        let begins = |line: Option<String>, start| line.is_some_and(|it| it.starts_with(start));
+        assert!(begins(
+            first_line(95, 0, None),
+            "Nothing worth fixing: over 10 barriers, only 5.0%"
+        ));
+        assert!(begins(first_line(85, 0, None), "No single thing to fix: over 10 barriers, 15%"));
+        assert!(begins(first_line(70, 30, None), "Unknown: 30%"));
+        assert!(begins(first_line(40, 30, Some(30)), "Unknown in part: 30%"));
+        assert_eq!(first_line(65, 5, Some(30)), None);
+    }
+}

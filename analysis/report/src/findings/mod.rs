@@ -130,7 +130,8 @@ impl Books<'_> {
 }
 
 impl Finding {
-    fn new(kind: Loss, site: Option<&str>, evidence: Evidence) -> Self {
+    /// One of unknown cost, that names nobody.
+    pub fn new(kind: Loss, site: Option<&str>, evidence: Evidence) -> Self {
         let (cost_ns, cost_share, rank, thread, functions, lacks_samples) = Default::default();
         Self {
             kind,

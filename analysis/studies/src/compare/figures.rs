@@ -54,8 +54,9 @@ impl Figures {
             let sum = Sum { exclusive_ns, ..sum(region.total_ns, region.count) };
             figures.add(Key::new(Kind::Region, &region.name), sum);
         }
+        let has_ranks = report.has_ranks();
         for origin in &report.origins {
-            let late = Late { rank: origin.rank, thread: origin.thread };
+            let late = Late { rank: origin.rank, thread: origin.thread, has_ranks };
             let worst = Some((origin.wait_ns, late, origin.region.clone()));
             let key = Key { call: origin.call.clone(), ..Key::new(Kind::Origin, &origin.site) };
             figures.add(key, Sum { worst, ..sum(origin.wait_ns, origin.executions) });

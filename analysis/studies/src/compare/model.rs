@@ -152,4 +152,7 @@ pub struct Late {
     pub rank: u32,
     /// Its number in its team.
     pub thread: u32,
+    /// Whether its run has other ranks.
+    #[serde(skip)]
+    pub has_ranks: bool,
 }
