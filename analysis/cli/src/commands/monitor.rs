@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
+use crossbeam_channel::{RecvTimeoutError, unbounded};
 use laggard_config::job;
 use laggard_config::settings::{Settings, parse_period};
 use laggard_dump::tables::METRICS;
@@ -50,7 +50,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let label = job::host_label(&host);
 
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
-    let (interrupt, interrupted) = channel();
+    let (interrupt, interrupted) = unbounded();
     std::thread::spawn(move || signals.forever().try_for_each(|signal| interrupt.send(signal)));
     let settings = Settings::parse(std::env::vars_os().chain([("LAGGARD".into(), "1".into())]));
     let mut meter = Meter::start(Path::new("/"), &host).with_power(settings.powercap.as_deref());
