@@ -97,9 +97,12 @@ test-tools:
 	@.ci/unpack-libomp $(TARGET)/libomp 14 19
 	@$(MAKE) --no-print-directory $(VENV)/ready
 
-# A failure in one suite does not keep the other from running.
+# A failure in one suite does not keep the others from running.
 test: test-tools stage
-	$(PYTEST) -m "not full and not arm"; programs=$$?; cargo test --workspace --locked && exit $$programs
+	status=0; \
+	$(PYTEST) -m "timed and not full and not arm" || status=1; \
+	$(PYTEST) -m "not timed and not full and not arm" -n 2 --dist loadfile || status=1; \
+	cargo test --workspace --locked && exit $$status
 
 test-full: test-tools stage
 	@.ci/packages full

@@ -21,6 +21,14 @@ def pytest_addoption(parser):
     parser.addoption("--arm", default=TARGET / "arm", help="holds the build for AArch64")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A module in which some assertion depends on timing has the machine to itself."""
+    for item in items:
+        if hasattr(item.module, "timing"):
+            item.add_marker("timed")
+
+
 def require(found, what):
     """A missing prerequisite is a skip, but CI must have them all."""
     if not found:

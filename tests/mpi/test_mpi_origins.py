@@ -20,6 +20,11 @@ def first_but_preemption(report):
     return next(it for it in report["findings"] if it["kind"] != "preempted")
 
 
+def blamed(report):
+    """A rank that was kept from its CPU really was late."""
+    return {origin["rank"] for origin in report["origins"] if origin["cause"] != "preempted"}
+
+
 def is_whole(report):
     (job,) = report["mpi"]
     losses = [job[key] for key in ["unmatched_messages", "unmatched_collectives", "lost"]]
@@ -93,7 +98,7 @@ def test_a_balanced_job_with_a_long_phase_blames_nobody(mpi):
     report = run(mpi, "balanced", ranks=2)
     assert is_whole(report)
     with timing():
-        assert all(origin["wait_ns"] < 60 * MS for origin in report["origins"])
+        assert not blamed(report)
         assert report["mpi"][0]["efficiency"]["load_balance"] > 0.9
 
 
@@ -169,7 +174,7 @@ def test_nobody_else_is_blamed_for_a_rank_that_is_missing(mpi):
     report = mpi.report()
     assert report["mpi"][0]["missing_ranks"] == [2] and "rank 2 of 4 left no data" in mpi.text()
     with timing():
-        assert all(origin["wait_ns"] < 150 * MS for origin in report["origins"])
+        assert not blamed(report)
 
 
 def test_a_limit_with_no_room_for_windows_ends_the_calls_and_says_so(mpi):
@@ -203,9 +208,9 @@ def test_equal_workers_of_a_farm_are_not_blamed_for_its_idle_master(mpi):
 
 
 def test_threads_that_take_turns_at_mpi_blame_only_the_late_rank(mpi):
-    origins = run(mpi, "turns", "-fopenmp")["origins"]
+    report = run(mpi, "turns", "-fopenmp")
     with timing():
-        assert {origin["rank"] for origin in origins if origin["wait_ns"] > 150 * MS} == {2}
+        assert blamed(report) == {2}
     assert "waking threads" not in mpi.text()
 
 
