@@ -13,6 +13,7 @@ use laggard_record::{
 use rustc_hash::FxHashMap;
 
 use crate::by_thread::ByThread;
+use crate::head_starts::{HeadStarts, Ran};
 use crate::tree::Tree;
 use crate::usage::{Nesting, Usage};
 
@@ -31,6 +32,8 @@ pub(crate) struct Member {
     pub work_ns: u64,
     pub usage: Usage,
     pub attributes: Option<Attributes>,
+    /// What it ran in the barrier, as far as that may have begun after the release.
+    pub ran: Vec<Ran>,
     /// When the thread began to lose records while in the barrier.
     spoiled_ns: Option<u64>,
 }
@@ -45,7 +48,7 @@ impl Member {
     /// One whose stretch held nothing but `usage`, and that ran no task.
     pub fn new(arrival: Arrival, usage: Usage, attributes: Option<Attributes>) -> Self {
         let (finish_ns, work_ns) = (arrival.start_ns + arrival.duration_ns, arrival.duration_ns);
-        Self { arrival, finish_ns, work_ns, usage, attributes, spoiled_ns: None }
+        Self { arrival, finish_ns, work_ns, usage, attributes, ran: Vec::new(), spoiled_ns: None }
     }
 }
 
@@ -138,6 +141,7 @@ impl Timeline {
 pub(crate) struct Assembly {
     timelines: ByThread<Timeline>,
     pending: FxHashMap<SliceKey, Slice>,
+    head_starts: HeadStarts,
     /// Emptied lists of members, kept for their memory.
     spare: Vec<Vec<Member>>,
     /// No team with a higher id has had a [`Stretch`].
@@ -152,13 +156,10 @@ impl Assembly {
         if node.kind == Kind::Parallel {
             timeline.leave(team);
             // A team that a task forks inside a barrier is part of that task's work.
-            if let Some(&Stretch { team, waiting: Some((ordinal, at)), .. }) =
-                timeline.stretches.last()
+            if let Some(&Stretch { team, waiting: Some(place), .. }) = timeline.stretches.last()
                 && span.thread == 0
-                && let Some(slice) = self.pending.get_mut(&(team, ordinal))
-                && let Some(member) = slice.members.get_mut(at)
             {
-                member.work_ns += span.duration_ns;
+                self.run_in_barrier(team, place, span, span.duration_ns);
             }
             return;
         }
@@ -174,19 +175,9 @@ impl Assembly {
             (stretch.usage.stall_ns, stretch.idle_ns, stretch.waiting) = (stall_ns, 0, None);
             return;
         }
-        let member =
-            slice.zip(stretch.waiting).and_then(|(slice, (_, at))| slice.members.get_mut(at));
-        let usage = match member {
-            // Only tasks run inside a barrier, and they are work.
-            Some(member) => {
-                member.finish_ns = member.finish_ns.max(span.end_ns());
-                if !node.kind.is_idle() {
-                    member.work_ns += span.exclusive_ns();
-                }
-                &mut member.usage
-            }
-            None => &mut stretch.usage,
-        };
+        let waiting = stretch.waiting;
+        let member = slice.zip(waiting).and_then(|(slice, (_, at))| slice.members.get_mut(at));
+        let usage = member.map_or(&mut stretch.usage, |member| &mut member.usage);
         match node.kind {
             Kind::Region => usage.add(span.context, stretch.nesting.own_time(span, node.depth)),
             Kind::Io if node.is_in_mpi => stretch.idle_ns += span.exclusive_ns(),
@@ -196,6 +187,25 @@ impl Assembly {
             kind if kind.is_lock_wait() => usage.waits_mut().wait_for_lock(span),
             Kind::Lock | Kind::Critical => usage.waits_mut().hold(span),
             _ => {}
+        }
+        // Only tasks run inside a barrier, and they are work.
+        if let Some(place) = waiting {
+            let work_ns = if node.kind.is_idle() { 0 } else { span.exclusive_ns() };
+            self.run_in_barrier(team, place, span, work_ns);
+        }
+    }
+
+    /// The thread is at a place among the members of a team's slice with that ordinal.
+    fn run_in_barrier(
+        &mut self,
+        team: TeamId,
+        (ordinal, at): (u64, usize),
+        span: &Span,
+        work_ns: u64,
+    ) {
+        match self.pending.get_mut(&(team, ordinal)).and_then(|it| it.members.get_mut(at)) {
+            Some(member) => member.run(span.start_ns, span.end_ns(), work_ns),
+            None => self.head_starts.add(team, ordinal, span.timeline, span.start_ns, work_ns),
         }
     }
 
@@ -267,14 +277,10 @@ impl Assembly {
         };
         let stretch = self.timelines.entry(part.span.timeline).stretch(team, &mut self.newest);
         let own_ns = part.total_ns() - part.span.nested_ns;
-        let Some((ordinal, at)) = stretch.waiting else {
-            return stretch.idle_ns += if kind == Kind::Taskwait { own_ns } else { 0 };
-        };
-        let member = self.pending.get_mut(&(team, ordinal)).and_then(|it| it.members.get_mut(at));
-        if let Some(member) = member.filter(|_| kind == Kind::Task) {
-            member.finish_ns = member.finish_ns.max(part.span.end_ns());
-            member.work_ns =
-                (member.work_ns + own_ns).min(member.finish_ns - member.arrival.start_ns);
+        match (stretch.waiting, kind) {
+            (None, Kind::Taskwait) => stretch.idle_ns += own_ns,
+            (Some(place), Kind::Task) => self.run_in_barrier(team, place, &part.span, own_ns),
+            _ => {}
         }
     }
 
@@ -334,6 +340,7 @@ impl Assembly {
                 && !(is_patient && slice.awaits_members())
         };
         self.close_if(is_due, solve);
+        self.pending.values_mut().for_each(|slice| slice.settle(frontier));
     }
 
     /// The same for those that have all their members, and were released before a time.
@@ -362,6 +369,7 @@ impl Assembly {
         for (_, key) in closed {
             if let Some(mut slice) = self.pending.remove(&key) {
                 slice.members.sort_unstable_by_key(|member| member.arrival.thread);
+                self.head_starts.hand_over(key, &mut slice);
                 solve(&slice);
                 if self.spare.len() < MAX_SPARE {
                     slice.members.clear();

@@ -34,6 +34,7 @@ mod calls;
 mod causes;
 mod debt;
 mod estimates;
+mod head_starts;
 mod histogram;
 mod lamport;
 mod ledger;

@@ -122,3 +122,43 @@ fn a_lost_arrival_or_task_blames_nobody() {
         assert_eq!((members.len(), origins.len(), barrier.slices, barrier.unknown), (0, 0, 0, 1));
     }
 }
+
+/// Thread 0 leaves the first barrier at 100, and creates a task. Thread 1 runs it from 110 to 900, before it leaves too.
+#[test]
+fn a_task_that_is_run_in_the_barrier_before_its_own_counts_for_its_own() {
+    const TASK: ContextId = ContextId(2);
+    let pass = |thread, ordinal, start_ns, end_ns, exit_ns: u64| {
+        let [Record::Arrival(arrival), Record::Span(wait)] = stretch(thread, start_ns, end_ns)
+        else {
+            unreachable!()
+        };
+        let wait = Span { duration_ns: exit_ns - end_ns, ..wait };
+        [Record::Arrival(Arrival { ordinal, ..arrival }), Record::Span(wait)]
+    };
+    let first = [pass(0, 0, 0, 100, 100), pass(0, 1, 100, 900, 1000)].concat();
+    let [arrival, Record::Span(exit)] = pass(1, 0, 0, 100, 900) else { unreachable!() };
+    let task = Record::Span(Span { context: TASK, start_ns: 110, duration_ns: 790, ..exit });
+    let rest = [&[task, Record::Span(exit)][..], &pass(1, 1, 900, 900, 1000)].concat();
+
+    // The first slice closes before the task's record comes, or after it.
+    for frontier in [50, 500].map(Frontier::at_ns) {
+        let (mut analysis, mut rows) = (Analysis::default(), Vec::new());
+        analysis.define(&Context::ROOT);
+        for (context, kind) in [(BARRIER, Kind::Barrier), (TASK, Kind::Task)] {
+            analysis.define(&Context {
+                context,
+                parent: Some(ContextId::ROOT),
+                kind,
+                ..Context::ROOT
+            });
+        }
+        let mut take = |slice: &[SliceMember]| {
+            rows.extend(slice.iter().map(|it| (it.start_ns, it.work_ns, it.wait_ns)))
+        };
+        first.iter().chain([&arrival]).for_each(|record| analysis.record(record));
+        analysis.advance(frontier, &mut take);
+        rest.iter().for_each(|record| analysis.record(record));
+        analysis.advance(Frontier::END, &mut take);
+        assert_eq!(rows, [(0, 100, 0), (0, 100, 0), (100, 800, 0), (110, 790, 0)]);
+    }
+}
