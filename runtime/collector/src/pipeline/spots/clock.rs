@@ -11,6 +11,8 @@ use super::pace::{Activity, Pace, Peers, next_look_ns};
 use super::{Sample, What};
 use crate::pipeline::absences::Absences;
 
+/// A thread that starts MPI sleeps often for a while, and mostly no longer than so many trials.
+const FIRST_TRIALS: u64 = 8;
 /// A tick is missing once it is this late.
 const LATE_NS: u64 = PERIOD_NS / 8;
 
@@ -25,6 +27,7 @@ pub(crate) struct SampleClock {
     /// As it was last judged, and when that was.
     pace: Option<Pace>,
     judged_ns: u64,
+    trials: u64,
     /// Since then.
     pub activity: Activity,
     /// The time that all its ticks stand for.
@@ -113,6 +116,7 @@ impl SampleClock {
         else {
             return;
         };
+        self.trials += 1;
         self.costed_periods = self.activity.periods_for(peers, elapsed_ns);
         (self.pace, self.judged_ns, self.activity) = (Some(pace), now_ns, Activity::default());
         match (pace, &self.ticker) {
@@ -123,9 +127,12 @@ impl SampleClock {
         }
     }
 
-    /// When it should next be reviewed, if it ticks and has not been yet.
+    /// When it should next be reviewed, if that cannot wait for a pass that has other work.
     pub fn review_due_ns(&self, now_ns: u64) -> Option<u64> {
-        let is_on_trial = self.ticker.is_some() && self.pace.is_none();
+        let is_on_trial = match self.pace {
+            None => self.ticker.is_some(),
+            Some(pace) => pace == Pace::Stopped && self.trials < FIRST_TRIALS,
+        };
         is_on_trial.then(|| self.judged_ns + next_look_ns(now_ns.saturating_sub(self.judged_ns)))
     }
 }
