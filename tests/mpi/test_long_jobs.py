@@ -9,7 +9,7 @@ from conftest import require
 from harness import MS
 from stalls import timing
 
-LIMIT = 2 << 20
+LIMIT = 1 << 20
 
 
 def record(mpi, way, limit):
