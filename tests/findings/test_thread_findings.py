@@ -53,6 +53,12 @@ def test_serial_code_before_the_first_region_has_its_function(openmp):
         assert first["evidence"]["asleep_ns"] < 100 * MS
 
 
+def test_sampling_comes_back_soon_after_a_restless_start(laggard):
+    first = run(laggard, "restless_setup")["findings"][0]
+    with timing():
+        assert names(first) == ["rebuild_index"] and first["functions"][0]["ns"] > 350 * MS
+
+
 def test_a_program_that_never_comes_to_its_openmp_is_told_so(laggard):
     said = laggard.run(laggard.build("losses.c", "-fopenmp")).stderr
     assert "uses OpenMP, but none of that was recorded" in said and "Read this" not in said
@@ -165,6 +171,22 @@ def test_a_thread_that_spins_for_another_is_not_the_culprit(openmp):
         assert origin["spun_in"].endswith(line_of("losses.c", "spin"))
         assert openmp.text().startswith("Thread 1 was held up by another thread")
         assert "schedule" not in openmp.text()
+
+
+def test_threads_that_spin_for_each_other_lose_that_time(laggard):
+    report = run(laggard, "flushing")
+    first = report["findings"][0]
+    with timing():
+        assert (first["kind"], first["evidence"]["type"]) == ("dependence", "spinning")
+        assert first["cost_share"] == pytest.approx(0.5, abs=0.12) and names(first) == ["flushing"]
+        assert report["ledger"]["useful_ns"] < 0.65 * report["ledger"]["whole_ns"]
+
+
+def test_a_thread_that_is_late_from_system_calls_is_not_told_to_reuse_memory(laggard):
+    first = run(laggard, "late_in_kernel")["findings"][0]
+    with timing():
+        assert (first["kind"], first["thread"]) == ("page-faults", 1)
+        assert "laggard run --io" in laggard.text() and "that memory" not in laggard.text()
 
 
 def test_faults_on_huge_pages_are_not_work(laggard):

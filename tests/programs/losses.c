@@ -111,6 +111,35 @@ static void spinning(void) {
     }
 }
 
+/* The threads work in turn, and neither is late. */
+static void flushing(void) {
+    static int turn;
+#pragma omp parallel
+    for (int step = omp_get_thread_num(); step < 2 * STEPS; step += 2) {
+        while (turn != step) {
+#pragma omp flush
+        }
+        forces(3);
+        turn = step + 1;
+#pragma omp flush
+    }
+}
+
+/* Thread 1 alone makes system calls. */
+static void late_in_kernel(void) {
+    for (int step = 0; step < STEPS; step++) {
+#pragma omp parallel
+        {
+            forces(1);
+            for (double end_ms = cpu_ms() + 5 * omp_get_thread_num(); cpu_ms() < end_ms;) {
+                char bytes[1 << 16];
+                if (getrandom(bytes, sizeof bytes, 0) < 0)
+                    abort();
+            }
+        }
+    }
+}
+
 /* Thread 1 alone touches new huge pages. */
 static void huge_faults(void) {
     enum { BYTES = 64 << 20 };
@@ -155,6 +184,13 @@ static void setup(void) {
     rebuild_index(600);
 #pragma omp parallel
     forces(200);
+}
+
+/* As in MPI_Init, the thread first sleeps too often to be sampled. */
+static void restless_setup(void) {
+    for (double end = omp_get_wtime() + 0.15; omp_get_wtime() < end;)
+        usleep(20);
+    setup();
 }
 
 static void asleep(void) {
@@ -297,10 +333,13 @@ int main(int argc, char **argv) {
     SCENARIO(locked);
     SCENARIO(tiny_iterations);
     SCENARIO(spinning);
+    SCENARIO(flushing);
+    SCENARIO(late_in_kernel);
     SCENARIO(huge_faults);
     SCENARIO(scattered);
     SCENARIO(tiny_regions);
     SCENARIO(setup);
+    SCENARIO(restless_setup);
     SCENARIO(asleep);
     SCENARIO(small_chunks);
     SCENARIO(few_iterations);

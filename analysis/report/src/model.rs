@@ -243,6 +243,9 @@ pub struct Origin {
     pub holder: Option<String>,
     /// Where it spun, if that was the wait.
     pub spun_in: Option<String>,
+    /// Whether it was late from time in the kernel, but took too few page faults to explain that.
+    #[serde(skip)]
+    pub has_few_faults: bool,
     /// The file that took longest, where I/O is part of the delay.
     pub file: Option<String>,
     /// Its largest delay.

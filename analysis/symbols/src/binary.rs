@@ -62,7 +62,9 @@ pub(crate) struct Function {
 /// An executable or library, ready for look-ups.
 pub struct Binary {
     file: File,
-    debug: Loader,
+    debug_path: PathBuf,
+    /// Reading it may take a tenth of a second, if it is compressed.
+    debug: OnceCell<Result<Loader, String>>,
     /// In order of address.
     functions: Vec<Function>,
     /// Each segment's addresses and file offset; empty if we cannot decode this architecture.
@@ -75,6 +77,17 @@ impl Binary {
     /// Opens the module that had `build_id` when it ran. One without an id must be no newer than
     /// `ran_at`.
     pub fn open(
+        path: &Path,
+        build_id: Option<&str>,
+        ran_at: SystemTime,
+    ) -> Result<Self, SymbolError> {
+        let binary = Self::open_lazily(path, build_id, ran_at)?;
+        binary.debug().map_err(|why| SymbolError::Format(why.clone()))?;
+        Ok(binary)
+    }
+
+    /// The same, but it reads the debug information only when that is needed, and does without if it is broken.
+    pub fn open_lazily(
         path: &Path,
         build_id: Option<&str>,
         ran_at: SystemTime,
@@ -106,9 +119,14 @@ impl Binary {
                 )
             })
             .collect();
-        let debug =
-            Loader::new(&debug_path).map_err(|error| SymbolError::Format(error.to_string()))?;
-        Ok(Self { file: file.try_clone()?, debug, functions, segments, users: OnceCell::new() })
+        let (debug, users) = Default::default();
+        Ok(Self { file: file.try_clone()?, debug_path, debug, functions, segments, users })
+    }
+
+    fn debug(&self) -> Result<&Loader, &String> {
+        self.debug
+            .get_or_init(|| Loader::new(&self.debug_path).map_err(|why| why.to_string()))
+            .as_ref()
     }
 
     /// Opens a file as it is now.
@@ -224,7 +242,9 @@ impl Binary {
         if let Some(body) = self.function_at(address).filter(|_| outermost.function.is_none()) {
             outermost = frames.next_if(|it| it.function.is_none()).unwrap_or(outermost);
             let line = self.outermost(body.start).line;
-            outermost.function = line.map(|line| format!("(parallel region of line {line})"));
+            let sort =
+                if body.symbol.contains("omp_task_entry") { "task" } else { "parallel region" };
+            outermost.function = line.map(|line| format!("({sort} of line {line})"));
         }
         [outermost].into_iter().chain(frames.filter(is_own)).collect()
     }
@@ -289,7 +309,9 @@ impl Binary {
     /// The frames at an address, innermost inlined one first.
     fn frames(&self, address: u64) -> Vec<Location> {
         let mut found = Vec::new();
-        let Ok(mut frames) = self.debug.find_frames(address) else { return found };
+        let Ok(Ok(mut frames)) = self.debug().map(|it| it.find_frames(address)) else {
+            return found;
+        };
         while let Ok(Some(frame)) = frames.next() {
             let symbol =
                 frame.function.and_then(|function| Some(function.raw_name().ok()?.into_owned()));
@@ -357,7 +379,8 @@ impl Binary {
         if self.frames(body.start).len() < 2 {
             return first;
         }
-        let rows = self.debug.find_location_range(body.start, body.start.saturating_add(body.size));
+        let end = body.start.saturating_add(body.size);
+        let rows = self.debug().ok().and_then(|it| it.find_location_range(body.start, end).ok());
         let places = rows.into_iter().flatten().map(|(at, ..)| self.outermost(at.max(body.start)));
         let line = places.filter(|it| it.file == first.file).filter_map(|it| it.line).min();
         Location { line: line.or(first.line), ..first }

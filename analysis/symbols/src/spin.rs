@@ -35,7 +35,7 @@ fn only_waits(turn: &[Instruction]) -> bool {
     let (Some(first), Some(last)) = (turn.first(), turn.last()) else { return false };
     let mut factory = InstructionInfoFactory::new();
     let (mut inputs, mut written, mut loads) = (Vec::<Register>::new(), Vec::new(), false);
-    for at in turn {
+    for at in turn.iter().filter(|it| !is_fence(it)) {
         let is_plain = match at.flow_control() {
             FlowControl::Next => only_looks(at.mnemonic()),
             FlowControl::UnconditionalBranch => at.ip() == last.ip(),
@@ -59,6 +59,17 @@ fn only_waits(turn: &[Instruction]) -> bool {
     loads && !inputs.iter().any(|it| written.contains(it))
 }
 
+/// As compilers write `omp flush`: by its own instruction, or by a locked one that changes nothing.
+fn is_fence(it: &Instruction) -> bool {
+    match it.mnemonic() {
+        Mnemonic::Mfence | Mnemonic::Lfence => true,
+        Mnemonic::Or | Mnemonic::Add => {
+            it.has_lock_prefix() && matches!(it.try_immediate(1), Ok(0))
+        }
+        _ => false,
+    }
+}
+
 /// Any other instruction may be work, or read a clock.
 fn only_looks(mnemonic: Mnemonic) -> bool {
     use Mnemonic::*;
@@ -73,7 +84,13 @@ mod tests {
     /// Each is a loop, from its first instruction to its last.
     #[test]
     fn only_a_loop_that_cannot_end_by_itself_spins() {
-        let loops: [(&str, &[u8], bool); 7] = [
+        let loops: [(&str, &[u8], bool); 9] = [
+            (
+                "lock or [rsp],0; cmp [rax],1; je",
+                b"\xf0\x48\x83\x0c\x24\0\x83\x38\x01\x74\xf5",
+                true,
+            ),
+            ("lock or [rax],2; cmp [rax],1; je", b"\xf0\x83\x08\x02\x83\x38\x01\x74\xf7", false),
             ("mov eax,[rdi]; cmp eax,ebx; jne", b"\x8b\x07\x39\xd8\x75\xfa", true),
             ("pause; cmp [rdi],0; jg out; jmp", b"\xf3\x90\x83\x3f\x00\x7f\x10\xeb\xf7", true),
             ("mov rdi,[rdi]; test rdi,rdi; jne", b"\x48\x8b\x3f\x48\x85\xff\x75\xf8", false),

@@ -30,6 +30,9 @@ pub fn describe(origin: &Origin, finding: &Finding) -> Option<String> {
             Cause::Work => on_its_cpu(finding),
             Cause::Preempted => "preempted: something else had its CPU".into(),
             Cause::Blocked => "blocked: asleep, or waiting in the kernel".into(),
+            Cause::PageFaults if origin.has_few_faults => {
+                "in the kernel: system calls, or faults on huge pages".into()
+            }
             Cause::PageFaults => "page faults or other time in the kernel".into(),
             Cause::RemoteMemory => "remote memory: its data is on another NUMA node".into(),
             Cause::Tool => "Laggard's own work".into(),

@@ -13,6 +13,10 @@ const LARGE_BYTES: u64 = 64 << 10;
 /// Time in the kernel is told as faults if there is at most this much for each.
 const SLOWEST_FAULT_NS: u64 = 20_000;
 
+/// The advice for other time there.
+pub(super) const FOR_THE_KERNEL: &str =
+    "`laggard run --io` if it is for files; otherwise reusing large arrays, or `strace -c`";
+
 /// A sentence, and labelled lines that support it.
 pub struct Words {
     pub headline: String,
@@ -115,6 +119,13 @@ pub fn explain(report: &Report, finding: &Finding) -> Words {
             ),
             "moving work out of the ordered sections",
         ),
+        Evidence::Spinning { wait_share } => (
+            format!(
+                "Threads spent {} of their time spinning in loops that only wait for one another, most in {site}.",
+                percent(wait_share)
+            ),
+            "smaller pieces of work between those waits, or other work for meanwhile",
+        ),
         Evidence::NarrowGraph { parallelism, threads, critical_share, creates_tasks } => (
             format!(
                 "The tasks can keep only {parallelism:.1} of {threads} threads busy. {} of their critical path is in {site}.",
@@ -182,7 +193,14 @@ pub fn explain(report: &Report, finding: &Finding) -> Words {
                 percent(time_share),
                 if is_in_mpi { ", mostly inside MPI" } else { "" }
             ),
-            "a core for each thread and rank, bound to it; a threaded BLAS starts threads of its own, which OMP_NUM_THREADS limits",
+            match !report.mpi.is_empty() && report.run.threads > Some(1) {
+                true => {
+                    "a core for each thread. A launcher may bind a whole rank to one, unless given `--map-by slot:PE=THREADS` or `--cpus-per-task`"
+                }
+                false => {
+                    "a core for each thread and rank, bound to it; a threaded BLAS starts threads of its own, which OMP_NUM_THREADS limits"
+                }
+            },
         ),
     };
     let saving = finding.cost_ns.zip(finding.cost_share).map(|(ns, share)| {
@@ -279,7 +297,7 @@ fn kernel(
         ),
         (false, _) => (
             format!("The kernel took {time}, in system calls or in faults on huge pages."),
-            "`laggard run --io` if it is for files; otherwise reusing large arrays, or `strace -c`",
+            FOR_THE_KERNEL,
         ),
     }
 }

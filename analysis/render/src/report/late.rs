@@ -8,7 +8,7 @@ use laggard_units::{duration, percent};
 use laggard_words::{abridge, plural, rank_list, shorten};
 
 use super::causes;
-use super::explain::{Words, functions};
+use super::explain::{FOR_THE_KERNEL, Words, functions};
 use super::overhead::marked;
 
 /// The work that a chunk of a dynamic schedule should have.
@@ -167,6 +167,7 @@ fn advice(report: &Report, origin: &Origin) -> Option<&'static str> {
         _ if origin.cause == Cause::Preempted => {
             "binding each thread and rank to a core that nothing else uses"
         }
+        _ if origin.has_few_faults => FOR_THE_KERNEL,
         _ if origin.cause == Cause::PageFaults => "reusing that memory, or touching it beforehand",
         _ if origin.cause == Cause::RemoteMemory => {
             "touching its data first from this thread, and binding threads and ranks"

@@ -100,6 +100,9 @@ fn why_alone(report: &Report) -> &'static str {
         }
         _ if !report.threads.is_empty() => "no two threads worked side by side",
         _ if report.regions.is_empty() && report.locality.is_empty() => "nothing was recorded",
+        _ if has_teams && !report.mpi.is_empty() => {
+            "every team had one thread. Set OMP_NUM_THREADS to 2 or more, and have the launcher give the rank as many cores"
+        }
         _ if has_teams => "every team had one thread. Set OMP_NUM_THREADS to 2 or more",
         _ if !report.tasks.is_empty() => "one thread ran every task",
         _ if !report.mpi.is_empty() => "the job had one rank",

@@ -115,8 +115,10 @@ fn telling_frame<'a>(
     totals: &HashMap<Path, f64>,
 ) -> Option<&'a SpotFrame> {
     let total = |depth: usize| totals.get(&path(&frames[..=depth])).copied().unwrap_or(0.0);
-    let says_nothing =
-        |frame: &SpotFrame| matches!(frame.function.as_deref(), None | Some("main" | "MAIN__"));
+    let says_nothing = |frame: &SpotFrame| {
+        let name = frame.function.as_deref();
+        name.is_none_or(|name| matches!(name, "main" | "MAIN__") || name.contains(" of line "))
+    };
     let tells = |&depth: &usize| {
         let is_distinct =
             total(depth) <= MOST_INLINED * total(depth - 1) || says_nothing(&frames[depth - 1]);

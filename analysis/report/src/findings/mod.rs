@@ -41,6 +41,7 @@ pub(crate) fn add(
 ) -> Result<()> {
     let mut pools = Vec::new();
     for account in &mut accounts {
+        on_cpu::book_spinning(samples, account)?;
         let (threads, pool) = plain_threads::examine(account, samples)?;
         report.threads.extend(threads);
         pools.extend(pool);
@@ -54,7 +55,7 @@ pub(crate) fn add(
     let mut all: Vec<Finding> =
         late::groups(&report.origins).into_iter().map(|it| books.late(it)).collect();
     for finding in shared.into_iter().filter(|finding| books.matters(finding)) {
-        match all.iter_mut().find(|late| books.is_one_loss(late, finding.kind)) {
+        match all.iter_mut().find(|late| books.is_one_loss(late, &finding)) {
             Some(late) => late.absorb(&finding, books.report),
             None => all.push(finding),
         }
@@ -95,9 +96,12 @@ impl Books<'_> {
     }
 
     /// Whether most of a kind of loss is what made some peers late. One finding then says both.
-    fn is_one_loss(&self, finding: &Finding, kind: Loss) -> bool {
+    fn is_one_loss(&self, finding: &Finding, loss: &Finding) -> bool {
         let ledger = &self.report.ledger;
-        let (cause, lost_ns) = match kind {
+        let (cause, lost_ns) = match loss.kind {
+            _ if matches!(loss.evidence, Evidence::Spinning { .. }) => {
+                return finding.late(self.report).is_some_and(|late| late.first().spin().is_some());
+            }
             Loss::Locks => (Cause::Lock, ledger.locks_ns),
             Loss::PageFaults => (Cause::PageFaults, ledger.page_faults_ns),
             Loss::Io => (Cause::Io, ledger.io_ns),

@@ -111,6 +111,8 @@ pub enum Evidence {
     Chain { wait_share: f64 },
     /// Threads waited this share of their time for their turn at an ordered section.
     Ordered { wait_share: f64 },
+    /// Threads spent this share of their time in loops of the program's that only wait for one another.
+    Spinning { wait_share: f64 },
     /// A graph can keep so many of its threads busy. The site holds a share of its critical path, and may
     /// be the code that creates the tasks.
     NarrowGraph { parallelism: f64, threads: u32, critical_share: f64, creates_tasks: bool },

@@ -1,14 +1,23 @@
-//! What only samples tell of a late one's time on its CPU: that it was in the kernel, or spun.
+//! What only samples tell of time on a CPU: that it was in the kernel, or spun.
 
 use anyhow::Result;
 use laggard_blame::thresholds::{MATTERS, SURE_DEVIATIONS};
 
 use super::Late;
-use super::functions::{Weighed, beyond_peers};
+use super::functions::beyond_peers;
 use super::samples::{MOST, SAMPLE_NS, Samples, Sides, sum};
 use crate::causes::Cause;
 use crate::ledger::Account;
 use crate::model::{Level, Origin, Pattern};
+
+/// Moves a process's spinning out of its useful time.
+pub(super) fn book_spinning(samples: &mut Samples, account: &mut Account) -> Result<()> {
+    let Account { times, ledger, spun_ns, .. } = account;
+    *spun_ns = samples.spun_ns(times)?.min(ledger.useful_ns);
+    ledger.useful_ns -= *spun_ns;
+    crate::add(&mut ledger.dependence_ns, *spun_ns);
+    Ok(())
+}
 
 /// Moves both out of the first origins' work.
 pub(super) fn explain(
@@ -18,11 +27,13 @@ pub(super) fn explain(
 ) -> Result<()> {
     for at in 0..origins.len().min(MOST) {
         let own = accounts.iter().filter(|it| it.times.rank == origins[at].rank);
-        let kernel_ns = own.map(|it| it.times.without_io(it.times.sampled.kernel.most_ns)).max();
+        let kernel_ns =
+            own.clone().map(|it| it.times.without_io(it.times.sampled.kernel.most_ns)).max();
         let kernel_ns = kernel_ns.filter(|&ns| ns >= MATTERS.ns());
         // Samples are of all its stretches there, so they tell of spinning only if it is late in most.
-        let may_spin =
-            origins[at].level == Level::Thread && origins[at].pattern == Pattern::Lasting;
+        let may_spin = origins[at].level == Level::Thread
+            && origins[at].pattern == Pattern::Lasting
+            && own.clone().any(|it| it.spun_ns > 0);
         // A site's late tasks have an origin for each thread, but their samples together.
         let is_task = origins[at].level == Level::Task;
         if is_task || origins[at].cause != Cause::Work || kernel_ns.is_none() && !may_spin {
@@ -37,6 +48,7 @@ pub(super) fn explain(
             explain_spinning(samples, &sides, origin)?;
         }
         origin.cause = origin.causes.largest();
+        origin.has_few_faults = origin.cause == Cause::PageFaults;
     }
     Ok(())
 }
@@ -52,11 +64,8 @@ fn more_in_kernel(Sides { own, others, peers }: &Sides) -> Option<u64> {
 }
 
 fn explain_spinning(samples: &mut Samples, sides: &Sides, origin: &mut Origin) -> Result<()> {
-    let mut spinning = |side| {
-        let all = samples.weigh(side, |spot| (spot.samples, spot.running_ns))?;
-        anyhow::Ok(Vec::from_iter(all.into_iter().filter(Weighed::spins)))
-    };
-    let loops = beyond_peers(&spinning(&sides.own)?, &spinning(&sides.others)?, sides.peers);
+    let (own, others) = (samples.spinning(&sides.own)?, samples.spinning(&sides.others)?);
+    let loops = beyond_peers(&own, &others, sides.peers);
     let Some(first) = loops.first() else { return Ok(()) };
     let spun_ns: f64 = loops.iter().map(|it| it.ns as f64).sum();
     let share = spun_ns / sum(&sides.own, |it| it.running_ns) as f64;

@@ -13,10 +13,10 @@ use laggard_run::resolve::Frames;
 
 use super::functions::{Weighed, beside_peers, beyond_peers};
 use super::instructions::{Counted, Instructions};
-use super::{Evidence, Finding, Late, Loss};
+use super::{Evidence, Finding, Function, Late, Loss};
 use crate::catalogue::Node;
 use crate::causes::Cause;
-use crate::ledger::Account;
+use crate::ledger::{Account, Times};
 use crate::model::{Level, Origin, Report};
 use crate::names::Names;
 
@@ -66,6 +66,9 @@ impl<'a> Samples<'a> {
         for finding in findings.iter_mut().take(MOST) {
             let of_rank = accounts.iter().filter(|it| Some(it.times.rank) == finding.rank);
             match (&finding.evidence, finding.late(report)) {
+                (_, Some(late)) if late.first().has_few_faults => {
+                    self.name_late(finding, &late, accounts)?
+                }
                 _ if finding.kind == Loss::PageFaults => {
                     let worst = of_rank.max_by_key(|it| it.times.sampled.kernel.most_ns);
                     worst.map_or(Ok(()), |account| self.name_faults(finding, account))?;
@@ -78,6 +81,13 @@ impl<'a> Samples<'a> {
                             times.sampled.dispatch_ns.iter().max_by_key(|(_, ns)| **ns)?;
                         Some(self.label(self.node(&times.process, Some(*barrier))?.team?))
                     });
+                }
+                (Evidence::Spinning { .. }, _) => {
+                    if let Some(Account { times, .. }) = of_rank.max_by_key(|it| it.spun_ns) {
+                        let own = [self.pick(&times.process, |spot| spot.thread.is_some())?];
+                        finding.functions = beyond_peers(&self.spinning(&own)?, &[], 0);
+                        finding.site = finding.functions.first().and_then(Function::place);
+                    }
                 }
                 (Evidence::Gaps { .. }, _) => {
                     let worst = of_rank.max_by_key(|it| it.ledger.serial_ns);
@@ -97,7 +107,9 @@ impl<'a> Samples<'a> {
     ) -> Result<()> {
         let (origin, sides) = (late.first(), self.of_late(late, accounts)?);
         // Samples do not say where a thread slept, or why it was preempted.
-        if !matches!(origin.cause, Cause::Work | Cause::RemoteMemory | Cause::Unknown) {
+        if !matches!(origin.cause, Cause::Work | Cause::RemoteMemory | Cause::Unknown)
+            && !origin.has_few_faults
+        {
             return Ok(());
         }
         finding.instructions = self.instructions(late, accounts)?;
@@ -115,9 +127,14 @@ impl<'a> Samples<'a> {
         let around = origin.site.split(' ').next();
         finding.functions.iter_mut().for_each(|it| it.is_own &= Some(&*it.name) != around);
         let named_ns = finding.functions.iter().map(|it| it.ns).fold(0, u64::saturating_add);
-        if origin.estimated {
+        let whole_ns = match origin.level {
+            // Its peers may be of other sites, whose samples were not taken off.
+            Level::Task => named_ns.min(delay_ns),
             // Only the stretches that were recorded have samples.
-            let whole_ns = origin.causes.work_ns().max(named_ns);
+            _ if origin.estimated => named_ns.max(origin.causes.work_ns()),
+            _ => named_ns,
+        };
+        if whole_ns != named_ns {
             let own = finding.functions.iter_mut().map(|it| &mut it.ns);
             let both =
                 finding.beside_peers.iter_mut().flat_map(|it| [&mut it.own_ns, &mut it.peer_ns]);
@@ -207,6 +224,27 @@ impl<'a> Samples<'a> {
             }));
         }
         Ok(weighed)
+    }
+
+    /// Those of them that are in a loop which only waits.
+    pub(super) fn spinning(&mut self, all: &[Picked]) -> Result<Vec<Weighed>> {
+        let all = self.weigh(all, |spot| (spot.samples, spot.running_ns))?;
+        Ok(all.into_iter().filter(Weighed::spins).collect())
+    }
+
+    /// The time of a process's teams in such loops.
+    pub(super) fn spun_ns(&mut self, Times { process, sampled, .. }: &Times) -> Result<u64> {
+        if sampled.hottest.is_empty() {
+            return Ok(0);
+        }
+        let loops =
+            self.frames.spinning(self.run, process, sampled.hottest.iter().map(|it| it.0))?;
+        if !loops.is_empty() {
+            // This stores them in the run, which may outlast the program.
+            self.frames.of_spots(self.run, process, &self.run.read(&HOT_SPOTS, process)?)?;
+        }
+        let spun = sampled.hottest.iter().filter(|(code, _)| loops.contains(code));
+        Ok(spun.fold(0, |sum, (_, ns)| sum.saturating_add(*ns)))
     }
 
     /// All of one thread's, and its time in the kernel.

@@ -18,11 +18,19 @@ pub(super) fn all(books: &Books) -> Vec<Finding> {
     let runtime = small_tasks(books).or_else(|| forks(books));
     let graph = || books.report.tasks.iter().find_map(|graph| idle_graph(books, graph));
     let others = [runtime, ordered(books).or_else(graph)];
-    [serial(books), chunks(books), locks(books), kernel(books), files(books)]
-        .into_iter()
-        .chain(others)
-        .flatten()
-        .collect()
+    let kernel = kernel(books).filter(|it| books.matters(it));
+    [
+        serial(books, kernel.is_none()),
+        chunks(books),
+        locks(books),
+        spinning(books),
+        kernel,
+        files(books),
+    ]
+    .into_iter()
+    .chain(others)
+    .flatten()
+    .collect()
 }
 
 impl Books<'_> {
@@ -39,14 +47,19 @@ impl Books<'_> {
     }
 }
 
-fn serial(books: &Books) -> Option<Finding> {
-    let Account { times, serial_ns, .. } = books.worst(|it| it.ledger.serial_ns)?;
+/// `with_kernel` counts its time in the kernel too, which sharing it out would also divide.
+fn serial(books: &Books, with_kernel: bool) -> Option<Finding> {
+    let kernel_ns = |it: &Account| if with_kernel { it.serial_kernel_ns } else { 0 };
+    let lost_ns = |it: &Account| {
+        it.ledger.serial_ns.saturating_add(kernel_ns(it).saturating_mul(it.times.threads - 1))
+    };
+    let worst @ Account { times, .. } = books.worst(lost_ns)?;
+    let serial_ns = worst.serial_ns.saturating_add(kernel_ns(worst));
     // A smaller team's time counts as serial too, and is no gap.
-    let gaps_ns = times.duration_ns.saturating_sub(times.teams_ns).min(*serial_ns);
+    let gaps_ns = times.duration_ns.saturating_sub(times.teams_ns).min(serial_ns);
     let asleep_ns = times.sampled.serial_awake_ns.map_or(0, |ns| gaps_ns.saturating_sub(ns));
-    let evidence = Evidence::Gaps { serial_ns: *serial_ns, asleep_ns, threads: times.threads };
-    let finding =
-        books.finding(Loss::Serial, books.shared_saving(|it| it.ledger.serial_ns), None, evidence);
+    let evidence = Evidence::Gaps { serial_ns, asleep_ns, threads: times.threads };
+    let finding = books.finding(Loss::Serial, books.shared_saving(lost_ns), None, evidence);
     Some(Finding { rank: Some(times.rank), thread: Some(0), ..finding })
 }
 
@@ -61,6 +74,14 @@ fn locks(books: &Books) -> Option<Finding> {
         Some(&most.name),
         evidence,
     ))
+}
+
+fn spinning(books: &Books) -> Option<Finding> {
+    let all_ns = books.accounts.iter().map(|it| it.spun_ns).fold(0, u64::saturating_add);
+    let evidence = Evidence::Spinning { wait_share: books.report.ledger.share(all_ns) };
+    let finding =
+        books.finding(Loss::Dependence, books.shared_saving(|it| it.spun_ns), None, evidence);
+    Some(Finding { rank: Some(books.worst(|it| it.spun_ns)?.times.rank), ..finding })
 }
 
 /// The thread with most time there is the one that the others wait for.

@@ -69,8 +69,11 @@ pub struct Account {
     pub ledger: Ledger,
     /// Whether it started MPI.
     pub is_rank: bool,
-    /// The length of its serial code.
+    /// The length of its serial code, and the time in the kernel meanwhile, which that leaves out.
     pub serial_ns: u64,
+    pub serial_kernel_ns: u64,
+    /// Its teams' time in loops that only wait, once that has been looked for.
+    pub spun_ns: u64,
     /// The parts of its ledger that are within its teams.
     pub team_dependence_ns: u64,
     pub team_preempted_ns: u64,
@@ -192,7 +195,7 @@ impl Times {
 
         let alone_ns =
             run_ns.saturating_sub(mpi_ns - mpi_inside_ns).saturating_sub(self.io.outside_ns);
-        let serial_ns = self.book_serial(&mut ledger, alone_ns);
+        let (serial_ns, serial_kernel_ns) = self.book_serial(&mut ledger, alone_ns);
         if self.has_small_tasks {
             // Creating a task is inside another's span, so only samples show it. Idle threads spin there too.
             let spinning_ns = ledger.serial_ns.saturating_add(ledger.imbalance_ns);
@@ -208,6 +211,8 @@ impl Times {
             ledger: ledger.balanced(),
             is_rank: place.is_some() || self.mpi_life_ns > 0,
             serial_ns,
+            serial_kernel_ns,
+            spun_ns: 0,
             team_dependence_ns,
             team_preempted_ns,
             times: self,
@@ -278,11 +283,11 @@ impl Times {
         (dependence_ns, preempted_ns)
     }
 
-    /// `alone_ns` is the time outside MPI and files. Returns how much of it is serial code.
-    fn book_serial(&self, ledger: &mut Ledger, alone_ns: u64) -> u64 {
+    /// `alone_ns` is the time outside MPI and files. Returns how much of it is serial code, outside the kernel and inside.
+    fn book_serial(&self, ledger: &mut Ledger, alone_ns: u64) -> (u64, u64) {
         let others = self.threads - 1;
         if others == 0 {
-            return 0;
+            return (0, 0);
         }
         let gaps_ns = alone_ns.saturating_sub(self.teams_ns);
         let most_ns = self
@@ -296,6 +301,6 @@ impl Times {
         // A smaller team leaves the other threads idle as well.
         let unused_ns = self.teams_ns.saturating_mul(self.threads).saturating_sub(self.in_teams_ns);
         ledger.serial_ns = serial_ns.saturating_mul(others).saturating_add(unused_ns);
-        ledger.serial_ns / others
+        (ledger.serial_ns / others, kernel_ns)
     }
 }

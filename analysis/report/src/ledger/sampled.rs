@@ -1,5 +1,6 @@
 //! What one process's samples say of its time, without asking which functions they fell in.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
@@ -12,6 +13,8 @@ use crate::add;
 
 /// The kernel's own count of its time goes in such steps.
 const STEP_NS: u64 = 10_000_000;
+/// A loop that spins has few instructions. So if its time matters, they are among so many of the hottest.
+const HOTTEST: usize = 48;
 
 /// A time of each thread.
 #[derive(Clone, Copy, Default)]
@@ -43,6 +46,8 @@ pub struct Sampled {
     pub runtime_ns: u64,
     /// The part of that in OpenMP's runtime and in recorded stretches, by the barriers that end those.
     pub dispatch_ns: BTreeMap<ContextId, u64>,
+    /// The program's instructions that took most of the recorded stretches, by module and address.
+    pub hottest: Vec<((u32, u64), u64)>,
     /// The main thread's time asleep.
     pub asleep_ns: u64,
     /// The most that the main thread can have been awake in serial code.
@@ -74,6 +79,7 @@ impl Sampled {
         let (mut sampled, mut threads) = (Self::default(), BTreeMap::<TimelineId, Thread>::new());
         // A call that never ended, as in a hang, has not claimed its samples.
         let is_stuck = !run.read(&PENDING, process)?.is_empty();
+        let mut by_code: BTreeMap<(u32, u64), u64> = BTreeMap::new();
         for mut spot in run.read(&HOT_SPOTS, process)? {
             spot.is_in_call |= is_stuck && spot.call.is_none() && spot.thread.is_none();
             let is_runtime = spot.module.is_some_and(|module| runtimes.contains(&module));
@@ -82,8 +88,15 @@ impl Sampled {
             if let Some(barrier) = spot.barrier.filter(|_| is_dispatch) {
                 add(sampled.dispatch_ns.entry(barrier).or_default(), spot.running_ns);
             }
+            let is_in_team = has_teams && spot.thread.is_some() && !is_runtime;
+            if let Some(code) = spot.module.zip(spot.address).filter(|_| is_in_team) {
+                add(by_code.entry(code).or_default(), spot.running_ns);
+            }
             sampled.add_spot(threads.entry(spot.timeline).or_default(), &spot, is_runtime);
         }
+        let mut by_code = Vec::from_iter(by_code);
+        by_code.sort_by_key(|&(_, ns)| Reverse(ns));
+        sampled.hottest = by_code.iter().take(HOTTEST).copied().collect();
         let bindings = run.read(&BINDINGS, process)?;
         if let Some(Binding { running_ns: Some(running_ns), queued_ns, start_ns, end_ns, .. }) =
             bindings.iter().find(|it| it.timeline.0 == 0)

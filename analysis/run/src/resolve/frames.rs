@@ -101,9 +101,28 @@ impl Frames {
         Ok(frames)
     }
 
+    /// Those of some instructions of the program's that are in a loop which only waits. That takes no debug information.
+    pub fn spinning(
+        &mut self,
+        run: &Run,
+        process: &str,
+        codes: impl Iterator<Item = (u32, u64)>,
+    ) -> Result<BTreeSet<(u32, u64)>> {
+        let stored = run.read(&SPOT_FRAMES, process)?.into_iter();
+        let stored: HashMap<_, _> = stored.map(|it| ((it.module, it.address), it.spins)).collect();
+        let (modules, ran_at) = (run.read(&MODULES, process)?, ran_at(run, process)?);
+        let mut decode = |(id, address)| {
+            let module = modules.iter().find(|it| it.module == id && !is_runtime(&it.path))?;
+            Some(self.binary(module, ran_at)?.spins_at(address))
+        };
+        let mut spins = |code| stored.get(&code).copied().unwrap_or_else(|| decode(code));
+        Ok(codes.filter(|&code| spins(code) == Some(true)).collect())
+    }
+
     fn binary(&mut self, module: &Module, ran_at: SystemTime) -> Option<&Binary> {
-        let open =
-            || Binary::open(Path::new(&module.path), module.build_id.as_deref(), ran_at).ok();
+        let open = || {
+            Binary::open_lazily(Path::new(&module.path), module.build_id.as_deref(), ran_at).ok()
+        };
         self.0.entry((module.path.clone(), module.build_id.clone())).or_insert_with(open).as_ref()
     }
 

@@ -460,7 +460,7 @@ fn warn_of_depth() {
         HAS_WARNED.store(true, Ordering::Relaxed);
         registry::warn("depth", || {
             format!(
-                "regions or tasks were nested more than {DEEPEST} deep; the deeper ones are counted as dropped (is an end missing?)"
+                "regions or tasks were nested more than {DEEPEST} deep; the deeper ones are counted as dropped (unless the program recurses so deep, an end is missing)"
             )
         });
     }
