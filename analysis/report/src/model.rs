@@ -243,6 +243,9 @@ pub struct Origin {
     pub holder: Option<String>,
     /// Where it spun, if that was the wait.
     pub spun_in: Option<String>,
+    /// How much longer it spun than its peers. It is late by less, if it then has less work.
+    #[serde(skip)]
+    pub spun_ns: u64,
     /// Whether it was late from time in the kernel, but took too few page faults to explain that.
     #[serde(skip)]
     pub has_few_faults: bool,

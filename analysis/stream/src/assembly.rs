@@ -341,6 +341,11 @@ impl Assembly {
         };
         self.close_if(is_due, solve);
         self.pending.values_mut().for_each(|slice| slice.settle(frontier));
+        self.head_starts.keep_only(|team, timeline| {
+            let mut stretches =
+                self.timelines.get(timeline).into_iter().flat_map(|it| &it.stretches);
+            stretches.any(|it| it.team == team) || self.pending.keys().any(|(its, _)| *its == team)
+        });
     }
 
     /// The same for those that have all their members, and were released before a time.

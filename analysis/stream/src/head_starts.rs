@@ -8,9 +8,10 @@ use rustc_hash::FxHashMap;
 
 use crate::assembly::{Member, Slice};
 
-/// Something that a member ran in its barrier, and what the member had before that.
+/// Something that a member ran in its barrier.
 pub(crate) struct Ran {
-    start_ns: u64,
+    own: HeadStart,
+    /// The member's, before that.
     finish_ns: u64,
     work_ns: u64,
 }
@@ -28,18 +29,23 @@ pub(crate) struct HeadStarts(FxHashMap<(TeamId, u64, TimelineId), HeadStart>);
 impl Member {
     /// Adds a task that it ran in its barrier, or a part of one.
     pub fn run(&mut self, start_ns: u64, end_ns: u64, work_ns: u64) {
-        self.ran.push(Ran { start_ns, finish_ns: self.finish_ns, work_ns: self.work_ns });
+        self.ran.push(Ran {
+            own: HeadStart { start_ns, work_ns },
+            finish_ns: self.finish_ns,
+            work_ns: self.work_ns,
+        });
         self.finish_ns = self.finish_ns.max(end_ns);
         self.work_ns = (self.work_ns + work_ns).min(self.finish_ns - self.arrival.start_ns);
     }
 
     /// Takes back what it began from a time on.
-    fn take_from(&mut self, time_ns: u64) -> Option<HeadStart> {
-        let later = &self.ran[self.ran.iter().position(|it| it.start_ns >= time_ns)?..];
-        let start_ns = later.iter().map(|it| it.start_ns).min()?;
-        let work_ns = self.work_ns.saturating_sub(later[0].work_ns);
-        (self.finish_ns, self.work_ns) = (later[0].finish_ns, later[0].work_ns);
-        Some(HeadStart { start_ns, work_ns })
+    fn take_from(&mut self, time_ns: u64) -> impl Iterator<Item = HeadStart> {
+        let first = self.ran.iter().position(|it| it.own.start_ns >= time_ns);
+        let later = first.map_or(&[][..], |first| &self.ran[first..]);
+        if let Some(first) = later.first() {
+            (self.finish_ns, self.work_ns) = (first.finish_ns, first.work_ns);
+        }
+        later.iter().map(|it| it.own)
     }
 }
 
@@ -48,7 +54,8 @@ impl Slice {
     pub fn settle(&mut self, frontier: Frontier) {
         let released_ns = self.released_ns.unwrap_or(u64::MAX);
         for member in &mut self.members {
-            member.ran.retain(|it| it.start_ns >= released_ns || !frontier.has_passed(it.start_ns));
+            let is_unsure = |start_ns| start_ns >= released_ns || !frontier.has_passed(start_ns);
+            member.ran.retain(|it| is_unsure(it.own.start_ns));
         }
     }
 }
@@ -63,9 +70,11 @@ impl HeadStarts {
         start_ns: u64,
         work_ns: u64,
     ) {
-        let it =
-            self.0.entry((team, closed + 1, thread)).or_insert(HeadStart { start_ns, work_ns: 0 });
-        (it.start_ns, it.work_ns) = (it.start_ns.min(start_ns), it.work_ns + work_ns);
+        let it = self
+            .0
+            .entry((team, closed.wrapping_add(1), thread))
+            .or_insert(HeadStart { start_ns, work_ns: 0 });
+        (it.start_ns, it.work_ns) = (it.start_ns.min(start_ns), it.work_ns.saturating_add(work_ns));
     }
 
     /// Gives the members of a closing slice their head starts, and takes those for the next.
@@ -76,10 +85,16 @@ impl HeadStarts {
         }
         let released_ns = slice.released_ns.unwrap_or(u64::MAX);
         for member in &mut slice.members {
-            if let Some(HeadStart { start_ns, work_ns }) = member.take_from(released_ns) {
-                self.add(team, ordinal, member.arrival.timeline, start_ns, work_ns);
+            let timeline = member.arrival.timeline;
+            for HeadStart { start_ns, work_ns } in member.take_from(released_ns) {
+                self.add(team, ordinal, timeline, start_ns, work_ns);
             }
         }
+    }
+
+    /// Lost records can close a team's last slice early, so that no slice takes these.
+    pub fn keep_only(&mut self, is_alive: impl Fn(TeamId, TimelineId) -> bool) {
+        self.0.retain(|&(team, _, timeline), _| is_alive(team, timeline));
     }
 
     fn give(&mut self, (team, ordinal): (TeamId, u64), members: &mut [Member]) {
@@ -91,9 +106,13 @@ impl HeadStarts {
             else {
                 continue;
             };
-            arrival.duration_ns += arrival.start_ns - own.start_ns;
-            (arrival.start_ns, *work_ns) = (own.start_ns, *work_ns + own.work_ns);
-            ran.iter_mut().for_each(|it| it.work_ns += own.work_ns);
+            // That of thinned tasks is an estimate.
+            let ahead_ns = arrival.start_ns - own.start_ns;
+            let more_ns = own.work_ns.min(ahead_ns);
+            (arrival.start_ns, arrival.duration_ns) =
+                (own.start_ns, arrival.duration_ns + ahead_ns);
+            *work_ns += more_ns;
+            ran.iter_mut().for_each(|it| it.work_ns += more_ns);
         }
         self.0.retain(|&(its_team, its_ordinal, _), _| its_team != team || its_ordinal > ordinal);
     }

@@ -1,6 +1,6 @@
 //! One module's symbols and debug information.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::fmt::Write;
 use std::fs::File;
@@ -62,7 +62,8 @@ pub(crate) struct Function {
 /// An executable or library, ready for look-ups.
 pub struct Binary {
     file: File,
-    debug_path: PathBuf,
+    /// With the time at which it was written.
+    debug_file: (PathBuf, SystemTime),
     /// Reading it may take a tenth of a second, if it is compressed.
     debug: OnceCell<Result<Loader, String>>,
     /// In order of address.
@@ -71,6 +72,8 @@ pub struct Binary {
     segments: Vec<(std::ops::Range<u64>, u64)>,
     /// For each address that some function takes, the index of one that does.
     users: OnceCell<HashMap<u64, usize>>,
+    /// A job's processes mostly ask about the same addresses.
+    pub(crate) spins: RefCell<HashMap<u64, bool>>,
 }
 
 impl Binary {
@@ -104,6 +107,7 @@ impl Binary {
         let link = elf.gnu_debuglink()?.map(|(name, _)| String::from_utf8_lossy(name).into_owned());
         let debug_path =
             separate_debug_file(path, build_id, link).unwrap_or_else(|| path.to_owned());
+        let debug_file = (debug_path.clone(), debug_path.metadata()?.modified()?);
         let debug_cache = ReadCache::new(File::open(&debug_path)?);
         let debug_elf = object::File::parse(&debug_cache)?;
 
@@ -119,14 +123,18 @@ impl Binary {
                 )
             })
             .collect();
-        let (debug, users) = Default::default();
-        Ok(Self { file: file.try_clone()?, debug_path, debug, functions, segments, users })
+        let (debug, users, spins) = Default::default();
+        Ok(Self { file: file.try_clone()?, debug_file, debug, functions, segments, users, spins })
     }
 
     fn debug(&self) -> Result<&Loader, &String> {
-        self.debug
-            .get_or_init(|| Loader::new(&self.debug_path).map_err(|why| why.to_string()))
-            .as_ref()
+        let (path, written) = &self.debug_file;
+        let load =
+            || match path.metadata().and_then(|it| it.modified()).is_ok_and(|it| it == *written) {
+                true => Loader::new(path).map_err(|why| why.to_string()),
+                false => Err(SymbolError::Rebuilt.to_string()),
+            };
+        self.debug.get_or_init(load).as_ref()
     }
 
     /// Opens a file as it is now.

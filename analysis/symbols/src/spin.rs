@@ -16,7 +16,9 @@ impl Binary {
     /// Whether the instruction at `address` is in such a loop of x86-64 code.
     pub fn spins_at(&self, address: u64) -> bool {
         let start = address.saturating_sub(MOST_BYTES);
-        self.code_at(start, 2 * MOST_BYTES).is_some_and(|code| spins(&code, start, address))
+        let decode =
+            || self.code_at(start, 2 * MOST_BYTES).is_some_and(|it| spins(&it, start, address));
+        *self.spins.borrow_mut().entry(address).or_insert_with(decode)
     }
 }
 

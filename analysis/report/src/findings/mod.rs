@@ -90,6 +90,11 @@ impl Books<'_> {
         Finding { cost_ns: Some(cost_ns), cost_share, ..Finding::new(kind, site, evidence) }
     }
 
+    /// That of all teams.
+    fn spun_ns(&self) -> u64 {
+        self.accounts.iter().map(|it| it.spun_ns).fold(0, u64::saturating_add)
+    }
+
     fn matters(&self, finding: &Finding) -> bool {
         let is_long = finding.cost_ns >= Some(MATTERS.ns()) || self.report.run.is_imported;
         is_long && finding.cost_share >= Some(SHARED_LOSS_PART.share())
@@ -100,7 +105,9 @@ impl Books<'_> {
         let ledger = &self.report.ledger;
         let (cause, lost_ns) = match loss.kind {
             _ if matches!(loss.evidence, Evidence::Spinning { .. }) => {
-                return finding.late(self.report).is_some_and(|late| late.first().spin().is_some());
+                let spinner =
+                    finding.late(self.report).filter(|late| late.first().spin().is_some());
+                return spinner.is_some_and(|late| late.first().spun_ns >= self.spun_ns() / 2);
             }
             Loss::Locks => (Cause::Lock, ledger.locks_ns),
             Loss::PageFaults => (Cause::PageFaults, ledger.page_faults_ns),

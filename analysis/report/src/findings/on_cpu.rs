@@ -71,6 +71,6 @@ fn explain_spinning(samples: &mut Samples, sides: &Sides, origin: &mut Origin) -
     let share = spun_ns / sum(&sides.own, |it| it.running_ns) as f64;
     let stretch_ns = origin.usual_ns as f64 + origin.typical_ns as f64;
     origin.causes.set_spun_share(share * stretch_ns / origin.typical_ns.max(1) as f64);
-    origin.spun_in = first.place();
+    (origin.spun_in, origin.spun_ns) = (first.place(), spun_ns as u64);
     Ok(())
 }

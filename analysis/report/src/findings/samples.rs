@@ -84,7 +84,7 @@ impl<'a> Samples<'a> {
                 }
                 (Evidence::Spinning { .. }, _) => {
                     if let Some(Account { times, .. }) = of_rank.max_by_key(|it| it.spun_ns) {
-                        let own = [self.pick(&times.process, |spot| spot.thread.is_some())?];
+                        let own = [self.pick(&times.process, HotSpot::is_in_team)?];
                         finding.functions = beyond_peers(&self.spinning(&own)?, &[], 0);
                         finding.site = finding.functions.first().and_then(Function::place);
                     }
@@ -310,8 +310,9 @@ impl<'a> Samples<'a> {
     /// The samples in a site's tasks that were about as long as the late ones, against those in its shorter ones.
     fn of_late_tasks<'b>(&mut self, late: &Late, accounts: &'b [Account]) -> Result<Sides<'b>> {
         let (origin, mut sides) = (late.first(), Sides::default());
-        // Their lengths are rounded down to as little as half.
-        let long_ns = origin.usual_ns.saturating_add(origin.typical_ns / 2) / 2;
+        // Their lengths are rounded down to as little as half. If that makes them look usual, none is named.
+        let long_ns =
+            origin.usual_ns.max(origin.usual_ns.saturating_add(origin.typical_ns / 2) / 2);
         let is_long = |spot: &HotSpot| spot.task_ns > Some(long_ns);
         for Account { times, .. } in accounts.iter().filter(|it| it.times.rank == origin.rank) {
             let site = self.ends(&times.process, origin);

@@ -77,8 +77,7 @@ fn locks(books: &Books) -> Option<Finding> {
 }
 
 fn spinning(books: &Books) -> Option<Finding> {
-    let all_ns = books.accounts.iter().map(|it| it.spun_ns).fold(0, u64::saturating_add);
-    let evidence = Evidence::Spinning { wait_share: books.report.ledger.share(all_ns) };
+    let evidence = Evidence::Spinning { wait_share: books.report.ledger.share(books.spun_ns()) };
     let finding =
         books.finding(Loss::Dependence, books.shared_saving(|it| it.spun_ns), None, evidence);
     Some(Finding { rank: Some(books.worst(|it| it.spun_ns)?.times.rank), ..finding })

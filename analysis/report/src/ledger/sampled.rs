@@ -88,7 +88,7 @@ impl Sampled {
             if let Some(barrier) = spot.barrier.filter(|_| is_dispatch) {
                 add(sampled.dispatch_ns.entry(barrier).or_default(), spot.running_ns);
             }
-            let is_in_team = has_teams && spot.thread.is_some() && !is_runtime;
+            let is_in_team = has_teams && spot.is_in_team() && !is_runtime;
             if let Some(code) = spot.module.zip(spot.address).filter(|_| is_in_team) {
                 add(by_code.entry(code).or_default(), spot.running_ns);
             }

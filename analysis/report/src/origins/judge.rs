@@ -153,6 +153,7 @@ fn describe(
         causes,
         holder: sum.holder.as_ref().map(|place| labels.site(place)),
         spun_in: None,
+        spun_ns: 0,
         has_few_faults: false,
         file: sum.file.as_ref().map(|place| place.text().to_owned()),
         worst: sum.worst.clone(),

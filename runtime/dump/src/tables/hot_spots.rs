@@ -30,6 +30,13 @@ row! {
     }
 }
 
+impl HotSpot {
+    /// Whether it is known to be of a team's work. A task may run in a barrier, and so in no stretch.
+    pub fn is_in_team(&self) -> bool {
+        self.thread.is_some() || self.task.is_some()
+    }
+}
+
 /// The names of their instructions.
 pub const SPOT_FRAMES: Table<SpotFrame> = Table::new(
     "spot_frames",
