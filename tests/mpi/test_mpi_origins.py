@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import MS, PROGRAMS, line_of, near, remove_rank
+from harness import PROGRAMS, line_of, near, remove_rank
 from stalls import timing
 
 
