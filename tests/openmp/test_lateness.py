@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MS, line_of, near
+from harness import MS, line_of, near, rewrite
 from stalls import timing
 
 
@@ -49,6 +49,21 @@ def test_imbalance_that_moves_names_every_thread(laggard):
     origins = run(laggard, "shifting")["origins"]
     with timing():
         assert {(o["thread"], o["pattern"]) for o in origins} == {(n, "shifting") for n in range(4)}
+        assert laggard.text().startswith("Threads 0, 1, 2 and 3 were late")
+
+
+def test_a_thread_whose_cause_is_unknown_shares_the_others_finding(laggard):
+    run(laggard, "shifting")
+
+    def hide_the_first(row):
+        if row["thread"] != 0:
+            return {}
+        causes = ["worked_ns", "preempted_ns", "blocked_ns", "faults_ns"]
+        return dict.fromkeys(causes, 0) | {"wait_ns": 2 * row["wait_ns"]}
+
+    rewrite(laggard.output / "origins", hide_the_first)
+    with timing():
+        assert laggard.report()["origins"][0]["cause"] == "unknown"
         assert laggard.text().startswith("Threads 0, 1, 2 and 3 were late")
 
 

@@ -62,12 +62,12 @@ def test_a_threads_delay_has_the_cause_that_its_finding_gives(laggard, browser, 
         expect(show_worst(page)).to_contain_text(re.compile(rf"Cause(\d+% unknown; )?\d+% {cause}"))
 
 
-@pytest.mark.parametrize("mode", ["auto", "summary", "triggered"])
-def test_a_delay_has_its_cause_in_every_mode(laggard, browser, mode):
+@pytest.mark.parametrize("mode", ["summary", "triggered"])
+def test_without_a_trace_a_delay_has_the_cause_of_its_finding(laggard, browser, mode):
     program = laggard.build("slow_writer.c", "-fopenmp", linked=True)
     laggard.cli("run", "--mode", mode, "-o", laggard.output, program, "sleep")
     with pages.opened(browser, pages.write(laggard)) as page:
-        expect(show_worst(page)).to_contain_text(re.compile(r"Cause.*\d+% blocked.*Held up"))
+        expect(show_worst(page)).to_contain_text(re.compile(r"Over the run\d+% blocked"))
 
 
 @open_mpi

@@ -81,11 +81,18 @@ impl<'a> Late<'a> {
 
 /// The places of each finding's origins. `origins` are most waiting first.
 pub(super) fn groups(origins: &[Origin]) -> Vec<Vec<usize>> {
+    fn place(it: &Origin) -> (&String, &Option<String>, &Option<String>, &Option<String>) {
+        (&it.site, &it.call, &it.parallel, &it.region)
+    }
+    // One whose cause is unknown goes with the first there that has one.
     let (mut first_causes, mut first_waits) = (BTreeMap::new(), BTreeMap::new());
+    for origin in origins.iter().filter(|it| it.cause != Cause::Unknown) {
+        first_causes.entry(place(origin)).or_insert(origin.cause);
+    }
     let mut alike: BTreeMap<_, BTreeMap<u32, Vec<usize>>> = BTreeMap::new();
     for (at, origin) in origins.iter().enumerate() {
-        let place = (&origin.site, &origin.call, &origin.parallel, &origin.region);
-        let first_cause = *first_causes.entry(place).or_insert(origin.cause);
+        let place = place(origin);
+        let first_cause = first_causes.get(&place).copied().unwrap_or(Cause::Unknown);
         let cause = if origin.cause == Cause::Unknown { first_cause } else { origin.cause };
         let first_ns = *first_waits.entry((place, origin.rank)).or_insert(origin.wait_ns);
         let is_slight = origin.wait_ns < COMPARABLE_THREAD_PART.of(first_ns);
