@@ -113,6 +113,11 @@ impl<'a> Samples<'a> {
             return Ok(());
         }
         finding.instructions = self.instructions(late, accounts)?;
+        // Late tasks that are little longer than their peers have samples, but those cannot be told apart.
+        let has_samples = |side| sum(side, |it| it.samples) > 0;
+        if origin.level == Level::Task && !has_samples(&sides.own) && has_samples(&sides.others) {
+            return Ok(());
+        }
         let usual_ns = sum(&sides.others, |it| it.running_ns) / sides.peers.max(1) as u64;
         // Whichever thread runs a late task has its samples.
         let delay_ns = match origin.level {
